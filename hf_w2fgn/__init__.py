@@ -1,0 +1,58 @@
+"""Flat, nested and discontinuous named-entity recognition as Hugging Face models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .core.configuration_w2ner import W2NERConfig
+    from .core.loading import load_pipeline, register
+    from .core.modeling_w2ner import W2NERModel
+    from .core.pipeline_w2fgn import W2FGNPipeline
+    from .core.processing_w2fgn import W2FGNProcessor
+    from .corpus.dataset import load_corpus
+    from .corpus.files import write_corpus
+    from .training.arguments import W2FGNTrainingArguments
+    from .training.metrics import score_entities
+    from .training.trainer import W2FGNTrainer
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "W2FGNPipeline",
+    "W2FGNProcessor",
+    "W2FGNTrainer",
+    "W2FGNTrainingArguments",
+    "W2NERConfig",
+    "W2NERModel",
+    "load_corpus",
+    "load_pipeline",
+    "register",
+    "score_entities",
+    "write_corpus",
+]
+
+_MODULES = {
+    "W2FGNPipeline": "core.pipeline_w2fgn",
+    "W2FGNProcessor": "core.processing_w2fgn",
+    "W2FGNTrainer": "training.trainer",
+    "W2FGNTrainingArguments": "training.arguments",
+    "W2NERConfig": "core.configuration_w2ner",
+    "W2NERModel": "core.modeling_w2ner",
+    "load_corpus": "corpus.dataset",
+    "load_pipeline": "core.loading",
+    "register": "core.loading",
+    "score_entities": "training.metrics",
+    "write_corpus": "corpus.files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name.startswith("W2"):
+        import_module(".core.loading", __name__).register()
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""The `w2fgn` command: one module a subcommand."""

@@ -1,0 +1,53 @@
+"""`w2fgn train`"""
+
+import json
+from collections.abc import Sequence
+
+# Written out, because listing the real flags needs torch and fills several screens.
+HELP = """\
+usage: w2fgn train [SETTINGS.json] --model_name_or_path ENCODER --train_file F --output_dir DIR [FLAGS]
+
+Fine-tune a model, keep the checkpoint with the best dev F1, and print its scores as JSON.
+Flags override SETTINGS.json, an object with flag names as keys.
+
+  --model_name_or_path NAME        a pretrained encoder, or a trained checkpoint to go on from
+  --architecture w2ner             the model to put on an encoder
+  --train_file F                   a column file (BIO, BMES), the W2NER authors' JSON, or JSON Lines
+  --validation_file F              the dev file, which picks the best checkpoint
+  --test_file F                    a file to score once, after training
+  --output_dir DIR                 where the model goes
+  --resume_from_checkpoint [DIR]   go on from the newest complete checkpoint, or from DIR
+  --overwrite_output_dir           replace the model that the output folder holds
+
+  --num_train_epochs N             passes over the training data
+  --per_device_train_batch_size N  windows in a batch
+  --learning_rate X                the encoder's learning rate
+  --head_learning_rate X           the learning rate of the rest
+  --freeze_encoder                 train only the head
+  --seed N                         the same seed repeats a run
+
+  --word_rule RULE                 characters, mixed or spaces; by default from the data
+  --window_size N                  words in a window; by default from the data
+  --window_overlap N               words that windows share; by default the longest training entity
+
+  --help_all                       list every flag, with its default: these, the model's settings,
+                                   and those of transformers' TrainingArguments
+"""
+
+
+def main(argv: Sequence[str]) -> None:
+    if not argv or {"-h", "--help"} & set(argv):
+        print(HELP, end="")
+        return
+
+    from ..training.run import run_training
+    from ..training.settings import SettingsParser
+
+    parser = SettingsParser("w2fgn train")
+    if "--help_all" in argv:
+        parser.print_help()
+        return
+    settings = parser.parse_settings(argv)
+    metrics = run_training(*settings)
+    if settings[-1].process_index == 0:
+        print(json.dumps(metrics, indent=2))

@@ -1,0 +1,56 @@
+"""W2NER's settings."""
+
+from typing import Any
+
+from .configuration_w2fgn import W2FGNConfig
+from .errors import InputError, check_count
+from .grid import GridScheme
+
+
+class W2NERConfig(W2FGNConfig):
+    """The sizes default to the paper's for Resume. The dropout rates and the last two fields depart from it.
+
+    The paper's form is `word_dropout=0.5, channel_dropout=0.5, output_dropout=0.33, none_bias=0.0,
+    loss_normalization="cells"`. With it, a few hundred sentences teach far less.
+    """
+
+    model_type = "w2ner"
+
+    use_last_four_layers: bool = True
+    lstm_hidden_size: int = 512  # H, both directions together
+    distance_embedding_size: int = 20
+    region_embedding_size: int = 20
+    conv_hidden_size: int = 96  # C
+    dilations: list[int] | tuple[int, ...] = (1, 2, 3)
+    biaffine_size: int = 512
+    grid_mlp_size: int = 288
+    word_dropout: float = 0.2
+    channel_dropout: float = 0.2
+    output_dropout: float = 0.2
+    none_bias: float = 5.0  # added to the initial output bias of NONE, the class of nearly every cell
+    loss_normalization: str = "words"  # the summed loss is divided by the number of "words" or of "cells"
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        self.dilations = list(self.dilations)
+        super().__post_init__(**kwargs)
+        self.validate_settings()
+
+    def validate_settings(self) -> None:
+        for name in W2NERConfig.__annotations__:
+            value = getattr(self, name)
+            if name.endswith("_size"):
+                check_count(name, value)
+            elif name.endswith("_dropout") and not 0 <= value < 1:
+                raise InputError(f"{name} must be at least 0 and less than 1, not {value!r}.")
+        if self.lstm_hidden_size % 2:
+            raise InputError(
+                f"lstm_hidden_size is shared by two directions, so it must be even, not {self.lstm_hidden_size}."
+            )
+        check_count("The number of dilations", len(self.dilations))
+        for dilation in self.dilations:
+            check_count("Each of dilations", dilation)
+        if self.loss_normalization not in ("words", "cells"):
+            raise InputError(f"loss_normalization must be words or cells, not {self.loss_normalization!r}.")
+
+    def label_names(self, entity_types: list[str]) -> list[str]:
+        return GridScheme(entity_types).labels

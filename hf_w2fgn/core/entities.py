@@ -1,0 +1,149 @@
+"""Entities over characters, which users see, and over words, which models see."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from .errors import InputError
+from .words import NON_SPACE, Span
+
+# entity_group, score (in predictions), word, start, end, spans
+Entity = dict[str, Any]
+
+
+class WordEntity(NamedTuple):
+    words: tuple[int, ...]  # ascending word indices
+    label: str
+    score: float = 1.0
+
+    @property
+    def extent(self) -> int:
+        """The length in words, gaps included."""
+        return self.words[-1] - self.words[0] + 1
+
+    def shifted(self, offset: int) -> "WordEntity":
+        return self._replace(words=tuple(word + offset for word in self.words))
+
+
+def make_entity(text: str, label: str, spans: Iterable[Span], score: float | None = None) -> Entity:
+    """Build the public form. Fragments are sorted, trimmed, and joined where only white space parts them."""
+    fragments: list[list[int]] = []
+    for span in sorted(spans):
+        for start, end in (stretch.span() for stretch in NON_SPACE.finditer(text, *span)):
+            if fragments and (start <= fragments[-1][1] or not NON_SPACE.search(text, fragments[-1][1], start)):
+                fragments[-1][1] = max(end, fragments[-1][1])
+            else:
+                fragments.append([start, end])
+    if not fragments:
+        raise InputError(f"The {label!r} entity covers only white space. Correct its offsets or remove it.")
+    return {
+        "entity_group": label,
+        **({} if score is None else {"score": score}),
+        "word": " ".join(text[start:end] for start, end in fragments),
+        "start": fragments[0][0],
+        "end": fragments[-1][1],
+        "spans": fragments,
+    }
+
+
+def entity_key(entity: Mapping[str, Any]) -> tuple[tuple[Span, ...], str]:
+    """What makes two entities the same: their fragments and their type."""
+    label = entity.get("entity_group") if isinstance(entity, Mapping) else None
+    if not isinstance(label, str) or not label.strip():
+        raise InputError(f'An entity needs its type as a string in "entity_group": {entity!r:.200}')
+    spans = entity.get("spans") or [[entity.get("start"), entity.get("end")]]
+    if not isinstance(spans, list | tuple) or not all(map(is_span, spans)):
+        raise InputError(
+            f'An entity needs whole numbers in "start" and "end", or pairs of them in "spans": {entity!r:.200}'
+        )
+    return tuple(sorted((int(start), int(end)) for start, end in spans)), label
+
+
+def is_span(span: object) -> bool:
+    return (
+        isinstance(span, list | tuple)
+        and len(span) == 2
+        and all(isinstance(offset, Integral) and not isinstance(offset, bool) for offset in span)
+    )
+
+
+def read_entities(text: str, entities: Iterable[Mapping[str, Any]]) -> list[Entity]:
+    """Check a user's entities against their text. Returns them in the public form, sorted, each once."""
+    unique = {}
+    for given in entities:
+        spans, label = entity_key(given)
+        for start, end in spans:
+            if not 0 <= start < end <= len(text):
+                raise InputError(
+                    f"The {label!r} entity at [{start}, {end}] does not lie in its text of {len(text)} characters. "
+                    "Offsets count code points from 0, end exclusive."
+                )
+        score = given.get("score")
+        if score is not None and not isinstance(score, Real):
+            raise InputError(f"The {label!r} entity's score must be a number, not {score!r}.")
+        entity = make_entity(text, label, spans, None if score is None else float(score))
+        unique[entity_key(entity)] = entity
+    return sort_entities(unique.values())
+
+
+def sort_entities(entities: Iterable[Entity]) -> list[Entity]:
+    return sorted(entities, key=itemgetter("start", "end", "spans", "entity_group"))
+
+
+def locate_entity(entity: Entity, words: Sequence[Span]) -> tuple[WordEntity, bool]:
+    """Return the words that an entity touches, and whether all its fragments start and end where words do."""
+    touched: set[int] = set()
+    exact = True
+    for start, end in entity["spans"]:
+        first = bisect_right(words, start, key=itemgetter(1))
+        stop = bisect_left(words, end, key=itemgetter(0))
+        touched.update(range(first, stop))
+        exact = exact and first < stop and (words[first][0], words[stop - 1][1]) == (start, end)
+    return WordEntity(tuple(sorted(touched)), entity["entity_group"]), exact
+
+
+def locate_entities(entities: Iterable[Entity], words: Sequence[Span]) -> tuple[list[WordEntity], list[WordEntity]]:
+    """Return the entities that lie on word boundaries, and the words touched by those that do not."""
+    located = [locate_entity(entity, words) for entity in entities]
+    return [e for e, exact in located if exact], [e for e, exact in located if not exact and e.words]
+
+
+def select_entities(
+    found: Iterable[WordEntity],
+    text: str,
+    words: Sequence[Span],
+    *,
+    threshold: float | None = None,
+    allow_overlaps: bool | None = None,
+    ignore_labels: Collection[str] | None = None,
+) -> list[Entity]:
+    """Filter a model's entities and give them offsets. Of two that may not share a word, the higher score stays."""
+    check_threshold(threshold)
+    ignored = {ignore_labels} if isinstance(ignore_labels, str) else set(ignore_labels or ())
+    taken: set[int] = set()
+    entities = []
+    for entity in sorted(found, key=lambda entity: (-entity.score, entity.words)):
+        if entity.score < (threshold or 0.0) or entity.label in ignored:
+            continue
+        if allow_overlaps is False and not taken.isdisjoint(entity.words):
+            continue
+        spans = _fragments(entity.words, words)
+        # A caller's own words may be blank, and blank words alone are no entity.
+        if any(NON_SPACE.search(text, *span) for span in spans):
+            taken.update(entity.words)
+            entities.append(make_entity(text, entity.label, spans, entity.score))
+    return sort_entities(entities)
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"threshold must lie between 0 and 1, not {threshold!r}.")
+
+
+def _fragments(indices: Sequence[int], words: Sequence[Span]) -> list[Span]:
+    members = set(indices)
+    starts = [words[index][0] for index in indices if index - 1 not in members]
+    ends = [words[index][1] for index in indices if index + 1 not in members]
+    return list(zip(starts, ends, strict=True))

@@ -1,0 +1,36 @@
+"""The error for a user's mistake, and the checks that several modules share."""
+
+FORMAT_VERSION = 1
+
+
+class InputError(ValueError):
+    """A mistake in the data or the settings. The message names the cause and the cure."""
+
+
+def check_format_version(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"This checkpoint has format version {version}, and this release of hf_w2fgn reads up to "
+            f"{FORMAT_VERSION}. Upgrade hf_w2fgn."
+        )
+
+
+def check_count(name: str, value: object, minimum: int = 1) -> None:
+    if type(value) is not int or value < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+
+
+def check_text(text: object) -> str:
+    """Return `text` if it is a string that can be written as UTF-8."""
+    if not isinstance(text, str):
+        raise InputError(
+            f"A text must be a string, not {type(text).__name__}. A list of words needs is_split_into_words=True."
+        )
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"There is a lone surrogate, U+{ord(text[error.start]):04X}, at offset {error.start}. "
+            "It is half of a character: restore the other half or remove it."
+        ) from None
+    return text

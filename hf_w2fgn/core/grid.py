@@ -1,0 +1,123 @@
+"""W2NER's scheme: entities as an L x L grid of word-pair classes, and back."""
+
+import heapq
+import math
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice, pairwise
+
+import numpy as np
+import torch
+
+from .entities import WordEntity
+
+IGNORE = -100
+NONE, NNW, FIRST_THW = 0, 1, 2
+
+# A window of L words yields at most max(MIN_ENTITY_LIMIT, ENTITIES_PER_WORD * L) entities.
+MIN_ENTITY_LIMIT = 256
+ENTITIES_PER_WORD = 4
+
+
+class GridScheme:
+    """An entity of words w1 < ... < wn sets NNW at each (wk, wk+1), and the THW class of its type at (wn, w1)."""
+
+    def __init__(self, entity_types: Sequence[str]) -> None:
+        self.entity_types = list(entity_types)
+        self.labels = ["NONE", "NNW", *(f"THW-{name}" for name in entity_types)]
+        self._classes = {name: index for index, name in enumerate(entity_types, FIRST_THW)}
+
+    def partition(self, entities: Iterable[WordEntity]) -> tuple[list[WordEntity], list[WordEntity]]:
+        """Split entities into those that the grid holds and those that it loses.
+
+        A head and a tail have one cell, and so one type. The type that sorts first takes it.
+        """
+        types: dict[tuple[int, int], str] = {}
+        held: list[WordEntity] = []
+        lost: list[WordEntity] = []
+        for entity in sorted(entities, key=lambda entity: entity.label):
+            winner = types.setdefault((entity.words[0], entity.words[-1]), entity.label)
+            (held if winner == entity.label else lost).append(entity)
+        return held, lost
+
+    def encode(self, length: int, entities: Iterable[WordEntity], masked: Iterable[WordEntity] = ()) -> np.ndarray:
+        """Return the [L, L] classes. Cells among a `masked` entity's words are ignored, unless another sets them."""
+        grid = np.full((length, length), NONE, dtype=np.int64)
+        for entity in masked:
+            grid[np.ix_(entity.words, entity.words)] = IGNORE
+        for entity in self.partition(entities)[0]:
+            for word, following in pairwise(entity.words):
+                grid[word, following] = NNW
+            grid[entity.words[-1], entity.words[0]] = self._classes[entity.label]
+        return grid
+
+    def decode(self, logits: torch.Tensor, lengths: Sequence[int]) -> list[list[WordEntity]]:
+        """Read each row of [B, L, L, classes] logits, in which every cell takes its likeliest class."""
+        log_probs, classes = (part.cpu().numpy() for part in logits.detach().float().log_softmax(-1).max(-1))
+        return [
+            self.decode_classes(classes[row, :length, :length], log_probs[row, :length, :length])
+            for row, length in enumerate(lengths)
+        ]
+
+    def decode_classes(self, classes: np.ndarray, log_probs: np.ndarray | None = None) -> list[WordEntity]:
+        """Return the entities of an [L, L] grid, best first. A score is the product of its cells' probabilities."""
+        log_probs = np.zeros(classes.shape) if log_probs is None else log_probs.astype(np.float64)
+        limit = max(MIN_ENTITY_LIMIT, ENTITIES_PER_WORD * len(classes))
+        paths = list(islice(_best_paths(classes, log_probs), limit + 1))
+        if len(paths) > limit:
+            warnings.warn(
+                f"A window's grid holds more than {ENTITIES_PER_WORD} entities a word and {MIN_ENTITY_LIMIT} in all, "
+                "so only the best-scoring ones are kept. The model is probably undertrained.",
+                stacklevel=2,
+            )
+        return [
+            WordEntity(path, self.entity_types[classes[path[-1], path[0]] - FIRST_THW], min(math.exp(-cost), 1.0))
+            for cost, path in paths[:limit]
+        ]
+
+
+def _best_paths(classes: np.ndarray, log_probs: np.ndarray) -> Iterator[tuple[float, tuple[int, ...]]]:
+    """Yield (-log score, words) for every NNW path from the head of a THW cell to its tail, best first.
+
+    A dense grid has 2^L paths, so they come lazily. A heap entry stands for the best path that follows a known one
+    up to some word and leaves it by the step of a given rank; each path found adds one entry for each of its words.
+    """
+    tails, heads = np.nonzero(np.tril(classes >= FIRST_THW))
+    if not len(tails):
+        return
+    successors = [np.flatnonzero(row) for row in np.triu(classes == NNW, 1)]
+    remaining = np.full(classes.shape, np.inf)  # [word, tail]: the cost of the best path between them
+    for word in reversed(range(len(classes))):
+        if len(following := successors[word]):
+            remaining[word] = (remaining[following] - log_probs[word, following, None]).min(0)
+        remaining[word, word] = 0.0
+
+    @cache
+    def steps(word: int, tail: int) -> tuple[list[int], list[float]]:
+        """The next words that lead on to `tail`, best first, and what each costs more than the best."""
+        following = successors[word]
+        costs = remaining[following, tail] - log_probs[word, following]
+        order = costs.argsort(kind="stable")[: np.isfinite(costs).sum()]
+        return following[order].tolist(), (costs[order] - remaining[word, tail]).tolist()
+
+    firsts = zip(
+        (remaining[heads, tails] - log_probs[tails, heads]).tolist(), heads.tolist(), tails.tolist(), strict=True
+    )
+    # cost, tail, how many words of the known path are kept, rank of the next step, the known path
+    heap: list[tuple[float, int, int, int, tuple[int, ...]]]
+    heap = [(cost, tail, 1, 0, (head,)) for cost, head, tail in firsts if math.isfinite(cost)]
+    heapq.heapify(heap)
+    while heap:
+        cost, tail, kept, rank, known = heapq.heappop(heap)
+        words, detours = list(known[:kept]), []
+        while words[-1] != tail:
+            choices, extra = steps(words[-1], tail)
+            if rank + 1 < len(choices):
+                detours.append((cost + extra[rank + 1] - extra[rank], tail, len(words), rank + 1))
+            words.append(choices[rank])
+            rank = 0
+        path = tuple(words)
+        yield cost, path
+        for detour in detours:
+            heapq.heappush(heap, (*detour, path))

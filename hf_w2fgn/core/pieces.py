@@ -1,0 +1,56 @@
+"""Words into the encoder's pieces."""
+
+import unicodedata
+import warnings
+from collections.abc import Iterable
+
+from transformers import PreTrainedTokenizerBase
+
+MAX_WORD_PIECES = 128
+
+_PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201a\u201b\u201c\u201d\u201e\u201f", "''''\"\"\"\"")
+
+
+def fold(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).lower().translate(_PLAIN_QUOTES)
+
+
+def special_pieces(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int]]:
+    """The ids that the tokenizer puts before and after a text."""
+    probe = tokenizer("a", return_special_tokens_mask=True, split_special_tokens=True)
+    ids, special = probe["input_ids"], probe["special_tokens_mask"]
+    return ids[: special.index(0)], ids[len(ids) - special[::-1].index(0) :]
+
+
+def tokenize_words(
+    tokenizer: PreTrainedTokenizerBase, words: Iterable[str], *, fold_unknown: bool, room: int
+) -> dict[str, list[int]]:
+    """Map each distinct word to at least one piece and to no more than fit in `room`."""
+    unknown = tokenizer.unk_token_id
+    distinct = list(set(words))
+    pieces = dict(zip(distinct, _tokenize(tokenizer, distinct), strict=True))
+    if fold_unknown:
+        retried = [word for word in distinct if unknown in pieces[word]]
+        for word, folded in zip(retried, _tokenize(tokenizer, [fold(word) for word in retried]), strict=True):
+            if folded and unknown not in folded:
+                pieces[word] = folded
+
+    limit = min(MAX_WORD_PIECES, room)
+    for word, ids in pieces.items():
+        if not ids:
+            pieces[word] = [unknown if unknown is not None else tokenizer.pad_token_id]
+        elif len(ids) > limit:
+            warnings.warn(
+                f"A word has more than {limit} pieces. The encoder reads its beginning and its end; "
+                "its offsets still cover all of it.",
+                stacklevel=2,
+            )
+            pieces[word] = ids[: limit - limit // 2] + ids[len(ids) - limit // 2 :]
+    return pieces
+
+
+def _tokenize(tokenizer: PreTrainedTokenizerBase, words: list[str]) -> list[list[int]]:
+    if not words:
+        return []
+    # split_special_tokens keeps a literal "[SEP]" in the text from acting as the separator.
+    return tokenizer(words, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]

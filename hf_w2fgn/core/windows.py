@@ -1,0 +1,132 @@
+"""Long texts into overlapping windows of words, and the windows' entities back into one list."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from operator import attrgetter
+
+import regex
+
+from .entities import WordEntity
+from .errors import InputError, check_count
+from .words import Span
+
+# Bounds on the window and overlap that are chosen from a corpus, in words. A user's own settings are not bound.
+MIN_WINDOW = 32
+MAX_WINDOW = 192
+MIN_OVERLAP = 8
+
+# A full stop ends a sentence only before white space. The ideographic marks and a line break always do.
+_SENTENCE_END = regex.compile(r"[.!?][\p{Pe}\p{Pf}\"']*+(?=\s)|[。！？；!?][\p{Pe}\p{Pf}]*+|[\n\r\u2028\u2029]")
+
+
+def check_window(size: int, overlap: int) -> None:
+    check_count("window_size", size)
+    check_count("window_overlap (stride)", overlap, minimum=0)
+    if overlap >= size:
+        raise InputError(
+            f"The overlap of {overlap} words must be less than the window of {size}. "
+            "Raise window_size or lower window_overlap (stride)."
+        )
+
+
+def choose_window(
+    lengths: Sequence[int], extents: Iterable[int], *, room: int, size: int | None = None, overlap: int | None = None
+) -> tuple[int, int]:
+    """Fill in the window size and overlap from a corpus's text lengths and entity extents, all in words.
+
+    The overlap is the longest entity that a window can hold. The window holds 99% of the texts whole, and three
+    overlaps, so that it moves on at a fair pace. It never exceeds the encoder's `room`.
+    """
+    if overlap is None:
+        ceiling = room if size is None else size
+        longest = max((extent for extent in extents if extent <= ceiling), default=0)
+        overlap = min(max(longest, min(MIN_OVERLAP, ceiling // 3)), ceiling - 1)
+    if size is None:
+        usual = sorted(lengths)[len(lengths) * 99 // 100] if lengths else 0
+        size = min(max(min(usual, MAX_WINDOW), 3 * overlap, MIN_WINDOW), room)
+    return size, overlap
+
+
+def sentence_starts(text: str, words: Sequence[Span]) -> list[int]:
+    """The indices of the words that follow a sentence end."""
+    starts = [start for start, _ in words]
+    return sorted({bisect_left(starts, match.end()) for match in _SENTENCE_END.finditer(text)})
+
+
+def plan_windows(costs: Sequence[int], breaks: Sequence[int], *, size: int, overlap: int, room: int) -> list[range]:
+    """Cover words of `costs` pieces each with windows of at most `size` words and `room` pieces.
+
+    Neighbours share at least `overlap` words, unless the pieces allow a window no more words than that; then they
+    share half of it. An edge moves back to one of the sentence `breaks` if the window still advances by at least a
+    third of its longest step.
+    """
+    totals = [0, *accumulate(costs)]
+    windows: list[range] = []
+    start = stop = 0
+    while stop < len(costs):
+        reached = stop
+        stop = min(start + size, bisect_right(totals, totals[start] + room) - 1)
+        if stop <= reached:  # the next word's pieces leave no room for the whole overlap
+            start, stop = start + 1, reached
+            continue
+        shared = overlap if overlap < stop - start else (stop - start) // 2
+        earliest = start + max(1, (stop - start - shared) // 3)
+        if stop < len(costs):
+            stop = _last_break(breaks, max(earliest + shared, reached + 1), stop)
+        windows.append(range(start, stop))
+        start = _last_break(breaks, earliest, stop - shared)
+    return windows
+
+
+def _last_break(breaks: Sequence[int], low: int, high: int) -> int:
+    """The last break from `low` to `high`, or `high` where there is none."""
+    position = bisect_right(breaks, high)
+    return breaks[position - 1] if position and breaks[position - 1] >= low else high
+
+
+def windows_holding(windows: Sequence[range], entity: WordEntity) -> range:
+    """The indices of the windows that hold all of an entity."""
+    return _windows_over(windows, entity.words[0], entity.words[-1])
+
+
+def windows_touching(windows: Sequence[range], entity: WordEntity) -> range:
+    """The indices of the windows that reach into an entity's extent."""
+    return _windows_over(windows, entity.words[-1], entity.words[0])
+
+
+def _windows_over(windows: Sequence[range], start_by: int, reach: int) -> range:
+    return range(
+        bisect_right(windows, reach, key=attrgetter("stop")), bisect_right(windows, start_by, key=attrgetter("start"))
+    )
+
+
+def merge_windows(windows: Sequence[range], found: Sequence[Iterable[WordEntity]]) -> list[WordEntity]:
+    """Merge the entities `found` in each window, which count words from its start, into the text's entities.
+
+    Each stretch of words is judged by one window: that in which it lies farthest from a cut. So nothing comes twice,
+    and a half at an edge is judged by the neighbour, which sees the whole. The half of a discontinuous entity can
+    lie far from the edge, so whatever equals the visible part of a cut entity is dropped as well, unless the window
+    that found the whole found that part too.
+    """
+    seen = [
+        {entity.words: entity for entity in (local.shifted(window.start) for local in entities)}
+        for window, entities in zip(windows, found, strict=True)
+    ]
+
+    def judge(entity: WordEntity) -> int:
+        def margin(index: int) -> float:
+            left = entity.words[0] - windows[index].start if index > 0 else float("inf")
+            right = windows[index].stop - 1 - entity.words[-1] if index < len(windows) - 1 else float("inf")
+            return min(left, right)
+
+        return max(windows_holding(windows, entity), key=margin)
+
+    kept = [(index, entity) for index, own in enumerate(seen) for entity in own.values() if judge(entity) == index]
+    halves = {
+        (other, part)
+        for index, entity in kept
+        for other in windows_touching(windows, entity)
+        if (part := tuple(word for word in entity.words if word in windows[other])) not in seen[index]
+    }
+    return [entity for index, entity in kept if (index, entity.words) not in halves]

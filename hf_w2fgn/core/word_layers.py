@@ -1,0 +1,25 @@
+"""From the encoder's pieces to one vector a word. Shapes: B batch, P pieces, L words, E and H widths."""
+
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+
+def pool_pieces(states: Tensor, piece_to_word: Tensor, length: int) -> Tensor:
+    """The maximum over each word's pieces: [B, P, E] -> [B, L, E]. Pieces of word -1 belong to none."""
+    batch, _, width = states.shape
+    slots = (piece_to_word + 1)[..., None].expand_as(states)
+    pooled = states.new_zeros(batch, length + 1, width).scatter_reduce(1, slots, states, "amax", include_self=False)
+    return pooled[:, 1:]
+
+
+class BiLSTM(nn.Module):
+    """One bidirectional layer that never reads padding: [B, L, E] -> [B, L, H], H/2 each way."""
+
+    def __init__(self, *, input_size: int, hidden_size: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(input_size, hidden_size // 2, batch_first=True, bidirectional=True)
+
+    def forward(self, words: Tensor, word_mask: Tensor) -> Tensor:
+        lengths = word_mask.sum(1).clamp(min=1).cpu()  # packing refuses an empty row
+        states, _ = self.lstm(pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False))
+        return pad_packed_sequence(states, batch_first=True, total_length=words.shape[1])[0]

@@ -1,0 +1,60 @@
+"""Text into words. A word is a pair of offsets into the text, which is never changed."""
+
+from collections.abc import Iterable, Sequence
+
+import regex
+
+from .errors import InputError, check_text
+
+Span = tuple[int, int]
+
+NON_SPACE = regex.compile(r"\S+")
+
+# Line_Break=SA is Unicode's class for the scripts written without spaces: Thai, Lao, Khmer, Myanmar and others.
+_NO_RUNS = r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Bopomofo}\p{Yi}\p{Line_Break=SA}"
+
+# From the coarsest rule to the finest. Each pattern splits a stretch that holds no white space.
+WORD_RULES = {
+    "spaces": NON_SPACE,
+    "mixed": regex.compile(rf"(?V1)(?:(?=[[\p{{L}}\p{{N}}]--[{_NO_RUNS}]])\X)++|\X"),
+    "characters": regex.compile(r"\X"),
+}
+
+_HAN = regex.compile(r"\p{Han}")
+_LETTER = regex.compile(r"\p{L}")
+
+
+def check_word_rule(rule: str) -> None:
+    if rule not in WORD_RULES:
+        raise InputError(f"word_rule must be one of {', '.join(WORD_RULES)}, not {rule!r}.")
+
+
+def split_words(text: str, rule: str, within: Iterable[Span] | None = None) -> list[Span]:
+    """Split `text`, or only the stretches `within` it. White space is never part of a word."""
+    pattern = WORD_RULES[rule]
+    return [
+        word.span()
+        for start, end in ([(0, len(text))] if within is None else within)
+        for stretch in NON_SPACE.finditer(text, start, end)
+        for word in pattern.finditer(text, *stretch.span())
+    ]
+
+
+def join_words(words: Sequence[str], delimiter: str) -> tuple[str, list[Span]]:
+    """Return the text that the words make, and where each lies in it."""
+    if not isinstance(words, list | tuple) or not all(isinstance(word, str) for word in words):
+        raise InputError("With is_split_into_words=True, each input must be a list of strings.")
+    spans, start = [], 0
+    for word in words:
+        spans.append((start, start + len(word)))
+        start += len(word) + len(delimiter)
+    return check_text(delimiter.join(words)), spans
+
+
+def choose_word_rule(texts: Iterable[str]) -> str:
+    """`characters` where most letters are Han, otherwise `mixed`."""
+    han = letters = 0
+    for text in texts:
+        han += len(_HAN.findall(text))
+        letters += len(_LETTER.findall(text))
+    return "characters" if 2 * han > letters else "mixed"

@@ -1,0 +1,64 @@
+"""transformers' training arguments, with a second learning rate and defaults that suit these models."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from transformers import TrainingArguments
+
+from ..core.errors import InputError, check_count
+
+
+def flag(default: Any, help: str, **argparse_options: Any) -> Any:
+    """A dataclass field that `HfArgumentParser` turns into a documented flag."""
+    return field(default=default, metadata={"help": help, **argparse_options})
+
+
+@dataclass
+class W2FGNTrainingArguments(TrainingArguments):
+    learning_rate: float = flag(2e-5, "The encoder's peak learning rate.")
+    head_learning_rate: float = flag(1e-3, "The peak learning rate of all but the encoder.")
+    freeze_encoder: bool = flag(False, "Train only the head.")
+    overwrite_output_dir: bool = flag(False, "Replace the model that the output folder holds.")
+    resume_from_checkpoint: str | None = flag(
+        None, "A checkpoint's folder. With no value, the newest complete one.", nargs="?", const="latest"
+    )
+    num_train_epochs: float = flag(10.0, "Passes over the training data.")
+    warmup_steps: float = flag(0.1, "Warm-up steps, or their share of all steps if less than 1.")
+    max_grad_norm: float = flag(5.0, "The norm that gradients are clipped to.")
+    train_sampling_strategy: str = flag(
+        "group_by_length", "The order of training windows.", choices=["group_by_length", "random", "sequential"]
+    )
+    eval_strategy: str | None = flag(  # type: ignore[assignment]
+        None, "By default each epoch, or with each checkpoint if those go by steps.", choices=["no", "steps", "epoch"]
+    )
+    save_strategy: str | None = flag(  # type: ignore[assignment]
+        None,
+        "By default with each evaluation, or each epoch if there is none.",
+        choices=["no", "steps", "epoch", "best"],
+    )
+    save_total_limit: int | None = flag(2, "How many checkpoints stay. The best and the newest always do.")
+    load_best_model_at_end: bool | None = flag(  # type: ignore[assignment]
+        None, "End on the best checkpoint. By default on, if there are evaluations and checkpoints."
+    )
+    metric_for_best_model: str | None = flag("f1", "The dev metric that picks the best checkpoint.")
+    logging_steps: float = flag(50, "Steps between logs of the loss.")
+
+    def __post_init__(self) -> None:
+        if self.eval_strategy is None and self.save_strategy == "steps":
+            self.eval_strategy, self.eval_steps = "steps", self.eval_steps or self.save_steps
+        self.eval_strategy = self.eval_strategy or "epoch"
+        if self.save_strategy is None and self.eval_strategy == "steps":
+            self.save_strategy, self.save_steps = "steps", self.eval_steps or self.logging_steps
+        self.save_strategy = self.save_strategy or "epoch"
+        if self.load_best_model_at_end is None:
+            self.load_best_model_at_end = "no" not in (self.eval_strategy, self.save_strategy)
+        if self.label_smoothing_factor:
+            raise InputError("label_smoothing_factor is not supported: Trainer's smoothing replaces the model's loss.")
+        for name in ("learning_rate", "head_learning_rate"):
+            if not getattr(self, name) >= 0:
+                raise InputError(f"{name} must be at least 0, not {getattr(self, name)}.")
+        for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
+            check_count(name, getattr(self, name))
+        if self.max_steps <= 0 and not self.num_train_epochs > 0:
+            raise InputError(f"num_train_epochs must be more than 0, not {self.num_train_epochs}.")
+        super().__post_init__()

@@ -1,0 +1,80 @@
+"""The output folder: finding where to resume, and never harming the model that it holds."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from transformers.trainer import TRAINER_STATE_NAME
+from transformers.utils import CONFIG_NAME, SAFE_WEIGHTS_NAME
+
+from ..core.errors import InputError
+
+# An overwritten run's checkpoints wait here until the new run ends. Trainer pushes nothing that starts with "_".
+REPLACED = "_replaced"
+
+
+def list_checkpoints(folder: Path) -> list[Path]:
+    """The checkpoints of a run, complete or not, newest first."""
+    found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-[0-9]+", path.name)]
+    return sorted(found, key=lambda path: -int(path.name.removeprefix("checkpoint-")))
+
+
+def is_complete(checkpoint: Path) -> bool:
+    """Trainer writes its state last, so a kill leaves that file absent or cut short."""
+    try:
+        json.loads((checkpoint / TRAINER_STATE_NAME).read_bytes())
+    except (OSError, ValueError):
+        return False
+    return any(checkpoint.glob("*.safetensors"))
+
+
+def find_start(folder: Path, resume: str | os.PathLike[str] | bool | None, *, overwrite: bool) -> Path | None:
+    """Return the checkpoint to resume from, or None for a new run. Refuse a new run that would replace a model."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. The output_dir must be a folder.")
+    complete = [path for path in list_checkpoints(folder) if is_complete(path)]
+    if str(resume).lower() in ("true", "latest"):
+        if complete:
+            return complete[0]
+    elif str(resume).lower() not in ("false", "none"):
+        if not is_complete(Path(str(resume))):
+            raise InputError(f"{resume} is not a complete checkpoint. Give no path, to take the newest complete one.")
+        if Path(str(resume)).resolve().parent == folder.resolve():
+            return Path(str(resume))
+    if not overwrite and (complete or (folder / CONFIG_NAME).exists() or (folder / SAFE_WEIGHTS_NAME).exists()):
+        resuming = "go on from its last checkpoint with --resume_from_checkpoint, " if complete else ""
+        raise InputError(
+            f"{folder} already holds a model. Choose another output_dir, {resuming}"
+            "or replace it with --overwrite_output_dir."
+        )
+    return None if str(resume).lower() in ("true", "latest", "false", "none") else Path(str(resume))
+
+
+def clear_checkpoints(folder: Path, start: Path | None) -> None:
+    """Remove cut-off checkpoints, and set aside those of a run that this one replaces."""
+    same_run = start is not None and start.resolve().parent == folder.resolve()
+    for checkpoint in list_checkpoints(folder):
+        if not is_complete(checkpoint):
+            shutil.rmtree(checkpoint)
+        elif not same_run:
+            (folder / REPLACED).mkdir(exist_ok=True)
+            checkpoint.rename(Path(tempfile.mkdtemp(dir=folder / REPLACED)) / checkpoint.name)
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yield a folder to write into. Its files move to `folder` once they are all written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix="_saving") as name:
+        yield Path(name)
+        for path in sorted(Path(name).rglob("*")):
+            target = folder / path.relative_to(name)
+            if path.is_dir():
+                target.mkdir(exist_ok=True)
+            else:
+                path.replace(target)

@@ -1,0 +1,120 @@
+"""A corpus as windows, and windows as batches. Grids are built for each batch, never for the corpus."""
+
+import random
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch.utils.data import Dataset, Sampler
+
+from ..core.entities import Entity, WordEntity, locate_entities, read_entities
+from ..core.errors import InputError, check_text
+from ..core.processing_w2fgn import Pieces, W2FGNProcessor
+from ..core.windows import windows_touching
+
+POOL_BATCHES = 50  # windows are sorted by length within random pools of this many batches
+
+
+class Window(NamedTuple):
+    document: int
+    number: int  # its place among the document's windows
+    pieces: Pieces
+    entities: list[WordEntity]  # counted from the window's start, as are the masked ones
+    masked: list[WordEntity]  # what is seen of entities that cannot be taught here, and must not be taught as none
+
+
+class WindowDataset(Dataset[Window]):
+    """The windows of a corpus, as the pipeline would make them, with the gold entities of each."""
+
+    def __init__(self, corpus: Iterable[Mapping[str, Any]], processor: W2FGNProcessor) -> None:
+        inputs = []
+        self.gold: list[list[Entity]] = []
+        self.annotated = True
+        for number, row in enumerate(corpus):
+            try:
+                if not isinstance(row, Mapping) or "text" not in row:
+                    raise InputError('it needs "text" and "entities", as load_corpus gives them.')
+                inputs.append(processor.split(check_text(row["text"])))
+                self.gold.append(read_entities(row["text"], row.get("entities") or ()))
+            except InputError as error:
+                raise InputError(f"Row {number} of the data set: {error}") from None
+            self.annotated = self.annotated and row.get("entities") is not None
+        self.documents = processor.make_documents(inputs)
+        self.windows = [window for index in range(len(inputs)) for window in self._cut(index, processor.entity_types)]
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+    def __getitem__(self, index: int) -> Window:
+        return self.windows[index]
+
+    def merge(self, found: Iterable[list[WordEntity]]) -> list[list[Entity]]:
+        """Each document's entities, from those found in each window of this data set."""
+        places = {(window.document, window.number): own for window, own in zip(self.windows, found, strict=True)}
+        return [
+            document.entities([places[index, number] for number in range(len(document.windows))])
+            for index, document in enumerate(self.documents)
+        ]
+
+    def _cut(self, index: int, types: Sequence[str]) -> list[Window]:
+        document = self.documents[index]
+        windows = [Window(index, n, document.window_pieces(n), [], []) for n in range(len(document.windows))]
+        exact, inexact = locate_entities(self.gold[index], document.words)
+        for entities, teachable in ((exact, True), (inexact, False)):
+            for entity in entities:
+                for number in windows_touching(document.windows, entity):
+                    span = document.windows[number]
+                    seen = entity._replace(words=tuple(word - span.start for word in entity.words if word in span))
+                    if teachable and len(seen.words) == len(entity.words) and entity.label in types:
+                        windows[number].entities.append(seen)
+                    elif seen.words:
+                        windows[number].masked.append(seen)
+        return windows
+
+
+class WindowCollator:
+    def __init__(self, processor: W2FGNProcessor) -> None:
+        self.processor = processor
+
+    def __call__(self, windows: Sequence[Window]) -> dict[str, torch.Tensor]:
+        scheme = self.processor.scheme
+        labels = [scheme.encode(len(window.pieces), window.entities, window.masked) for window in windows]
+        return dict(self.processor.collate([window.pieces for window in windows], labels))
+
+
+class LikeLengthSampler(Sampler[int]):
+    """Batches of like length in random order.
+
+    The order depends only on the seed and the epoch, so a resumed run goes on with the batches it had not reached.
+    transformers' own sampler draws from the global generator, and runs from long to short within each pool.
+    """
+
+    def __init__(self, lengths: Sequence[int], *, batch_size: int, seed: int) -> None:
+        self.lengths = lengths
+        self.batch_size = batch_size
+        self.seed = seed
+        self.epoch = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __iter__(self) -> Iterator[int]:
+        generator = random.Random(f"{self.seed} {self.epoch}")
+        order = generator.sample(range(len(self)), len(self))
+        # A small corpus still gets several pools, or its batches would be the same in every epoch.
+        pool_size = self.batch_size * max(1, min(POOL_BATCHES, len(self) // (4 * self.batch_size)))
+        batches = [
+            batch
+            for pool in _chunks(order, pool_size)
+            for batch in _chunks(sorted(pool, key=self.lengths.__getitem__), self.batch_size)
+        ]
+        full = len(self) // self.batch_size  # a short batch stays last, or it would shift all after it
+        for batch in generator.sample(batches[:full], full) + batches[full:]:
+            yield from batch
+
+
+def _chunks(items: list[int], size: int) -> list[list[int]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
