@@ -1,6 +1,7 @@
 """Entities over characters, which users see, and over words, which models see."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from operator import itemgetter
@@ -90,6 +91,16 @@ def read_entities(text: str, entities: Iterable[Mapping[str, Any]]) -> list[Enti
 
 def sort_entities(entities: Iterable[Entity]) -> list[Entity]:
     return sorted(entities, key=itemgetter("start", "end", "spans", "entity_group"))
+
+
+def entity_kinds(entities: Sequence[Entity]) -> list[str]:
+    """Name each of a text's entities `discontinuous`, `nested` if it overlaps another, or `flat`."""
+    offsets = [[offset for span in entity["spans"] for offset in range(*span)] for entity in entities]
+    depth = Counter(offset for own in offsets for offset in own)
+    return [
+        "discontinuous" if len(entity["spans"]) > 1 else "nested" if any(depth[i] > 1 for i in own) else "flat"
+        for entity, own in zip(entities, offsets, strict=True)
+    ]
 
 
 def locate_entity(entity: Entity, words: Sequence[Span]) -> tuple[WordEntity, bool]:

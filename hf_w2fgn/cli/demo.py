@@ -1,0 +1,36 @@
+"""`w2fgn demo`"""
+
+import argparse
+import logging
+import tempfile
+from collections.abc import Sequence
+
+from ..demo.toy import ENCODER, FLAGS, SENTENCES, describe
+
+logger = logging.getLogger(__name__)
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="w2fgn demo", description="Train a toy model and tag new sentences.")
+    parser.add_argument("--architecture", choices=["w2ner"], default="w2ner")
+    parser.add_argument("--model_name_or_path", default=ENCODER, help="the encoder (default: %(default)s)")
+    parser.add_argument("--output_dir", help="keep the model in this folder")
+    args = parser.parse_args(argv)
+    logger.info("Training a toy model on %s and a small model-labelled corpus.", args.model_name_or_path)
+
+    from ..core.loading import load_pipeline
+    from ..training.run import run_training
+    from ..training.settings import SettingsParser
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = args.output_dir or scratch
+        model = [f"--architecture={args.architecture}", f"--model_name_or_path={args.model_name_or_path}"]
+        metrics = run_training(*SettingsParser().parse_settings([*FLAGS, *model, f"--output_dir={folder}"]))
+        results = load_pipeline(folder)(SENTENCES)
+    print("\nSentences that the model has not seen:\n")
+    for text, entities in zip(SENTENCES, results, strict=True):
+        print(describe(text, entities), end="\n\n")
+    print(
+        f"This model is a toy. It scores {100 * metrics['eval_f1']:.1f} F1 on made-up sentences like those it learned "
+        "from,\nand is of no use on real notes. To train on your own corpus, see `w2fgn train --help`."
+    )

@@ -1,0 +1,41 @@
+"""The demo's settings and sentences, and its printed result."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.entities import Entity, entity_kinds
+
+ENCODER = "google-bert/bert-base-multilingual-cased"
+
+# None of these is in the corpus.
+SENTENCES = [
+    "She has numbness in the wrists and elbows after taking ciprofloxacin.",
+    "He reports jaw and ear pain, and a fever.",
+    "患者左肩和右膝疼痛，服用塞来昔布后好转。",
+    "她的脚趾麻木、肿胀，伴有头晕。",
+]
+
+_FOLDER = Path(__file__).parent
+FLAGS = [
+    f"--train_file={_FOLDER / 'train.jsonl'}",
+    f"--validation_file={_FOLDER / 'dev.jsonl'}",
+    "--word_rule=mixed",
+    "--num_train_epochs=12",
+    "--freeze_encoder",
+    "--head_learning_rate=3e-3",
+    "--lstm_hidden_size=256",
+    "--conv_hidden_size=64",
+    "--biaffine_size=128",
+    "--grid_mlp_size=128",
+    "--save_strategy=no",
+    "--logging_strategy=no",
+]
+
+
+def describe(text: str, entities: Sequence[Entity]) -> str:
+    rows = [
+        f"  {kind:<14}{entity['entity_group']:<9}{entity['score']:.2f}  {entity['spans']!s:<22}"
+        + " … ".join(text[start:end] for start, end in entity["spans"])
+        for entity, kind in zip(entities, entity_kinds(entities), strict=True)
+    ]
+    return "\n".join([text, *(rows or ["  no entities"])])
