@@ -38,7 +38,7 @@ class ConditionalLayerNorm(nn.Module):
         init.zeros_(self.bias)
 
     def forward(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        normed = functional.layer_norm(words.float(), words.shape[-1:], eps=1e-12).to(words.dtype)
+        normed = functional.layer_norm(words, words.shape[-1:], eps=1e-12)
         return normed, self.gain + self.gain_projection(words), self.bias + self.bias_projection(words)
 
 
@@ -163,7 +163,10 @@ class CellClassifier(nn.Linear):
 
 
 class CoPredictor(nn.Module):
-    """logits[i, j] = Biaffine(MLP(h_i), MLP(h_j)) + Linear(MLP(Q[i, j])). Q comes in bands, so each term is a method."""
+    """logits[i, j] = Biaffine(MLP(h_i), MLP(h_j)) + Linear(MLP(Q[i, j])).
+
+    Q comes in bands, so each term is a method of its own.
+    """
 
     def __init__(
         self,

@@ -46,13 +46,14 @@ def load_model(name_or_path: str | os.PathLike[str], dtype: Any = "auto", **hub_
             "To train one on an encoder, run `w2fgn train`."
         )
     try:
-        model, report = ARCHITECTURES[model_type].from_pretrained(
+        loaded: Any = ARCHITECTURES[model_type].from_pretrained(
             name_or_path, dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True, **hub_arguments
         )
     except SafetensorError as error:
         raise InputError(
             f"The weights of {name_or_path} are damaged ({error}). Copy or download them again."
         ) from error
+    model, report = loaded
     for kind in ("missing", "unexpected", "mismatched"):
         if keys := sorted(report[f"{kind}_keys"]):
             raise InputError(
@@ -69,7 +70,12 @@ def load_pipeline(
     batch_size: int | None = None,
     **hub_arguments: Any,
 ) -> W2FGNPipeline:
-    """Load a folder or a Hub id, onto a GPU where there is one. `hub_arguments` are `revision`, `token` and the like."""
+    """Load a folder or a Hub id, onto a GPU where there is one. `hub_arguments` are such as `revision` and `token`."""
+    if isinstance(device, str):
+        try:
+            torch.empty(0, device=device)
+        except (AssertionError, RuntimeError) as error:  # a build without CUDA asserts
+            raise InputError(f"There is no device {device!r} here. Name one such as cpu or cuda:0.") from error
     model = load_model(name_or_path, dtype or "auto", **hub_arguments)
     processor = W2FGNProcessor.from_pretrained(name_or_path, trust_remote_code=False, **hub_arguments)
     return W2FGNPipeline(model, processor, device=device, batch_size=batch_size)

@@ -22,7 +22,7 @@ class W2FGNModel(PreTrainedModel):
     base_model_prefix = "w2fgn"
     supports_gradient_checkpointing = True
     _supports_sdpa = True
-    _auto_class = "AutoModel"
+    _auto_class: Any = "AutoModel"
     # The stock Trainer counts labels, which is not what the loss is divided by. W2FGNTrainer counts `loss_units`.
     accepts_loss_kwargs = False
 

@@ -1,5 +1,7 @@
 """W2NER: unified named-entity recognition as word-word relation classification (Li et al. 2022)."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -44,7 +46,7 @@ class W2NERModel(W2FGNModel):
             biaffine_size=config.biaffine_size,
             cell_size=channels * len(config.dilations),
             mlp_size=config.grid_mlp_size,
-            classes=config.num_labels,
+            classes=cast(int, config.num_labels),
             dropout=config.output_dropout,
             none_bias=config.none_bias,
         )

@@ -38,7 +38,7 @@ class W2FGNProcessor(ProcessorMixin):
     `window_size` and `window_overlap` count words. `max_pieces` is the encoder's limit, special tokens included.
     """
 
-    _auto_class = "AutoProcessor"
+    _auto_class: Any = "AutoProcessor"
     tokenizer: PreTrainedTokenizerBase
 
     # None of these may be keyword-only: transformers would save such an argument and not restore it.

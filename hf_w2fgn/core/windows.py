@@ -109,10 +109,8 @@ def merge_windows(windows: Sequence[range], found: Sequence[Iterable[WordEntity]
     lie far from the edge, so whatever equals the visible part of a cut entity is dropped as well, unless the window
     that found the whole found that part too.
     """
-    seen = [
-        {entity.words: entity for entity in (local.shifted(window.start) for local in entities)}
-        for window, entities in zip(windows, found, strict=True)
-    ]
+    shifted = [[entity.shifted(window.start) for entity in own] for window, own in zip(windows, found, strict=True)]
+    labels = [{entity.words: entity.label for entity in own} for own in shifted]
 
     def judge(entity: WordEntity) -> int:
         def margin(index: int) -> float:
@@ -122,11 +120,39 @@ def merge_windows(windows: Sequence[range], found: Sequence[Iterable[WordEntity]
 
         return max(windows_holding(windows, entity), key=margin)
 
-    kept = [(index, entity) for index, own in enumerate(seen) for entity in own.values() if judge(entity) == index]
-    halves = {
-        (other, part)
-        for index, entity in kept
-        for other in windows_touching(windows, entity)
-        if (part := tuple(word for word in entity.words if word in windows[other])) not in seen[index]
-    }
-    return [entity for index, entity in kept if (index, entity.words) not in halves]
+    kept = [(index, entity) for index, own in enumerate(shifted) for entity in own if judge(entity) == index]
+    halves = set()
+    for index, entity in kept:
+        for other in windows_touching(windows, entity):
+            part = tuple(word for word in entity.words if word in windows[other])
+            if labels[other].get(part) != labels[index].get(part):
+                halves.add((other, part))
+    return _join_across_overlaps(windows, [item for item in kept if (item[0], item[1].words) not in halves])
+
+
+def _join_across_overlaps(windows: Sequence[range], kept: Iterable[tuple[int, WordEntity]]) -> list[WordEntity]:
+    """Make one entity of two of one type that run to their windows' edges and agree on the words in between.
+
+    That is how an entity longer than the overlap looks. It takes the lower of the two scores.
+    """
+    chains: list[list[WordEntity]] = []
+    waiting: dict[tuple[int, str, tuple[int, ...]], list[WordEntity]] = {}  # by next window, type and shared words
+    for index, entity in kept:
+        chain = None
+        if index > 0 and entity.words[0] == windows[index].start:
+            shared = tuple(word for word in entity.words if word in windows[index - 1])
+            chain = waiting.pop((index, entity.label, shared), None) if shared else None
+        if chain is None:
+            chains.append(chain := [])
+        chain.append(entity)
+        if index + 1 < len(windows) and entity.words[-1] == windows[index].stop - 1:
+            shared = tuple(word for word in entity.words if word in windows[index + 1])
+            waiting[index + 1, entity.label, shared] = chain
+    return [
+        WordEntity(
+            tuple(sorted({word for part in chain for word in part.words})),
+            chain[0].label,
+            min(part.score for part in chain),
+        )
+        for chain in chains
+    ]

@@ -38,30 +38,33 @@ def find_start(folder: Path, resume: str | os.PathLike[str] | bool | None, *, ov
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. The output_dir must be a folder.")
     complete = [path for path in list_checkpoints(folder) if is_complete(path)]
+    start = None
     if str(resume).lower() in ("true", "latest"):
-        if complete:
-            return complete[0]
+        start = complete[0] if complete else None
     elif str(resume).lower() not in ("false", "none"):
-        if not is_complete(Path(str(resume))):
+        start = Path(str(resume))
+        if not is_complete(start):
             raise InputError(f"{resume} is not a complete checkpoint. Give no path, to take the newest complete one.")
-        if Path(str(resume)).resolve().parent == folder.resolve():
-            return Path(str(resume))
-    if not overwrite and (complete or (folder / CONFIG_NAME).exists() or (folder / SAFE_WEIGHTS_NAME).exists()):
+    holds_model = complete or (folder / CONFIG_NAME).exists() or (folder / SAFE_WEIGHTS_NAME).exists()
+    if holds_model and not overwrite and not _continues(folder, start):
         resuming = "go on from its last checkpoint with --resume_from_checkpoint, " if complete else ""
         raise InputError(
             f"{folder} already holds a model. Choose another output_dir, {resuming}"
             "or replace it with --overwrite_output_dir."
         )
-    return None if str(resume).lower() in ("true", "latest", "false", "none") else Path(str(resume))
+    return start
+
+
+def _continues(folder: Path, start: Path | None) -> bool:
+    return start is not None and start.resolve().parent == folder.resolve()
 
 
 def clear_checkpoints(folder: Path, start: Path | None) -> None:
     """Remove cut-off checkpoints, and set aside those of a run that this one replaces."""
-    same_run = start is not None and start.resolve().parent == folder.resolve()
     for checkpoint in list_checkpoints(folder):
         if not is_complete(checkpoint):
             shutil.rmtree(checkpoint)
-        elif not same_run:
+        elif not _continues(folder, start):
             (folder / REPLACED).mkdir(exist_ok=True)
             checkpoint.rename(Path(tempfile.mkdtemp(dir=folder / REPLACED)) / checkpoint.name)
 

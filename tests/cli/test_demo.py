@@ -1,0 +1,29 @@
+import pytest
+from helpers import CORPUS, ROOT
+
+from hf_w2fgn import load_corpus
+from hf_w2fgn.demo.toy import FLAGS, SENTENCES, describe
+
+
+def test_the_shown_sentences_are_unseen():
+    texts = [text for name in ("train", "dev") for text in load_corpus(ROOT / f"hf_w2fgn/demo/{name}.jsonl")["text"]]
+    assert len({*texts, *SENTENCES}) == len(texts) + len(SENTENCES) == 184
+
+
+def test_a_result_shows_kinds_and_gaps():
+    lines = describe(CORPUS[0]["text"], [entity | {"score": 0.5} for entity in CORPUS[0]["entities"]]).splitlines()
+    assert " ".join(lines[2].split()) == "discontinuous Symptom 0.50 [[0, 11], [24, 28]] Numbness in … toes"
+
+
+def test_the_demo_runs_on_any_encoder(w2fgn, encoder, monkeypatch):
+    monkeypatch.setattr("hf_w2fgn.cli.demo.FLAGS", [*FLAGS, "--max_steps=2"])
+    status, out, _ = w2fgn("demo", "--model_name_or_path", encoder)
+    assert status == 0
+    assert all(part in out for part in [*SENTENCES, "is a toy"])
+
+
+@pytest.mark.slow
+def test_the_real_demo_finds_every_kind_in_both_languages(w2fgn):
+    _, out, _ = w2fgn("demo")
+    for half in out.split(SENTENCES[2]):
+        assert all(f"  {kind} " in half for kind in ("flat", "nested", "discontinuous"))

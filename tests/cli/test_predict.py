@@ -1,0 +1,63 @@
+import io
+import json
+import subprocess
+import sys
+
+import pytest
+from helpers import CORPUS, TEXTS, assert_same_entities, keys
+
+from hf_w2fgn import load_corpus
+
+
+def test_standard_input_gives_one_record_a_line(w2fgn, ner, checkpoint, monkeypatch):
+    texts = [TEXTS[1], "", TEXTS[0]]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\r\n".join(texts).encode())))
+    status, out, _ = w2fgn("predict", checkpoint, "--device", "cpu")
+    records = [json.loads(line) for line in out.splitlines()]
+    assert (status, [record["text"] for record in records]) == (0, texts)
+    assert_same_entities([record["entities"] for record in records], ner(texts))
+
+
+def test_predictions_keep_other_fields_and_are_a_corpus(w2fgn, checkpoint, tmp_path):
+    (tmp_path / "in.csv").write_text(f"id,note\n007,{TEXTS[0]}\n")
+    output = tmp_path / "out.jsonl"
+    assert w2fgn("predict", checkpoint, "--text_column", "note", tmp_path / "in.csv", "--output", output)[:2] == (0, "")
+    (row,) = load_corpus(output)
+    assert (row["id"], keys(row["entities"])) == ("007", keys(CORPUS[0]["entities"]))
+
+
+def test_evaluating_a_model_equals_evaluating_its_predictions(w2fgn, checkpoint, corpus_file, tmp_path):
+    assert json.loads(w2fgn("evaluate", checkpoint, corpus_file, "--json")[1])["f1"] == 1
+    assert w2fgn("evaluate", checkpoint, corpus_file)[1].splitlines()[-1].split() == [
+        *["100.00"] * 3,
+        "11",
+        "11",
+        "(all)",
+    ]
+    w2fgn("predict", checkpoint, corpus_file, "--no_allow_overlaps", "--output", tmp_path / "out")
+    scores = json.loads(w2fgn("evaluate", "--predictions", tmp_path / "out", corpus_file, "--json")[1])
+    assert scores == json.loads(w2fgn("evaluate", checkpoint, corpus_file, "--no_allow_overlaps", "--json")[1])
+    assert scores["precision"] == 1 > scores["recall"] > 0
+
+
+def test_a_failed_run_leaves_the_output_and_the_input(w2fgn, checkpoint, corpus_file, tmp_path):
+    before = corpus_file.read_bytes()
+    (tmp_path / "bad.txt").write_bytes(b"fine\n\xff\n")
+    status, _, err = w2fgn("predict", checkpoint, tmp_path / "bad.txt", "--output", corpus_file)
+    assert (status, "bad.txt, line 2" in err) == (2, True)
+    assert w2fgn("predict", checkpoint, corpus_file, "--output", corpus_file)[0] == 2
+    assert corpus_file.read_bytes() == before
+
+
+@pytest.mark.parametrize("flag", [("--threshold", 2), ("--device", "gpu"), ("--device", "cuda:99"), ("--stride", -1)])
+def test_a_bad_flag_is_named(w2fgn, checkpoint, corpus_file, flag):
+    status, out, err = w2fgn("predict", checkpoint, corpus_file, *flag)
+    assert (status, out, flag[0][2:] in err) == (2, "", True)
+
+
+def test_a_closed_pipe_ends_quietly(checkpoint, corpus_file):
+    command = [sys.executable, "-m", "hf_w2fgn", "predict", checkpoint, corpus_file]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        err = process.stderr.read()
+    assert (process.returncode, b"Broken" in err, b"Traceback" in err) == (0, False, False)

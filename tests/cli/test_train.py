@@ -1,0 +1,77 @@
+import json
+import re
+import runpy
+import sys
+
+import pytest
+from helpers import ROOT, SIZES, document, flags
+
+from hf_w2fgn import load_pipeline, write_corpus
+from hf_w2fgn.cli.train import HELP
+
+
+@pytest.fixture
+def settings(encoder, corpus_file, tmp_path):
+    files = dict.fromkeys(["train_file", "validation_file", "test_file"], str(corpus_file))
+    run = {"model_name_or_path": str(encoder), "output_dir": str(tmp_path / "run"), "num_train_epochs": 1}
+    return SIZES | files | run | {"use_cpu": True}
+
+
+def test_training_prints_only_its_scores_and_saves_its_settings(w2fgn, settings):
+    status, out, _ = w2fgn("train", *flags(settings), "--dilations", 1, 5, "--window_size", 20, "--none_bias", 0)
+    assert status == 0
+    assert {"eval_f1", "test_precision", "test_recall", "test_f1", "train_runtime"} <= json.loads(out).keys()
+    ner = load_pipeline(settings["output_dir"])
+    assert (ner.model.config.dilations, ner.model.config.none_bias, ner.processor.window_size) == ([1, 5], 0, 20)
+    assert w2fgn("train", *flags(settings))[0] == 2
+
+
+def test_the_script_and_a_json_file_give_the_same_model(w2fgn, settings, tmp_path, monkeypatch):
+    w2fgn("train", *flags(settings), "--dilations", 1, 5, "--seed", 3)
+    (tmp_path / "settings.json").write_text(json.dumps(settings | {"dilations": [1, 5], "seed": 9}), "utf-8-sig")
+    overrides = ["--seed", "3", "--output_dir", str(tmp_path / "script")]
+    monkeypatch.setattr(sys, "argv", ["run_ner.py", str(tmp_path / "settings.json"), *overrides])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(str(ROOT / "scripts" / "run_ner.py"), run_name="__main__")
+    assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("run", "script")}) == 1
+
+
+def test_a_bare_resume_flag_starts_a_run_and_goes_on_with_it(w2fgn, settings):
+    assert w2fgn("train", *flags(settings), "--resume_from_checkpoint")[0] == 0
+    status, out, _ = w2fgn("train", *flags(settings), "--resume_from_checkpoint", "--num_train_epochs", 2)
+    assert (status, json.loads(out)["train_steps_per_second"] > 0) == (0, True)
+    assert json.loads((ROOT / settings["output_dir"] / "checkpoint-2/trainer_state.json").read_bytes())["epoch"] == 2
+
+
+def test_training_goes_on_from_a_trained_model(w2fgn, settings, checkpoint):
+    status, out, _ = w2fgn("train", *flags(settings | {"model_name_or_path": checkpoint, "window_size": 50}))
+    assert (status, json.loads(out)["test_f1"]) == (0, 1.0)
+    assert load_pipeline(settings["output_dir"]).processor.window_size == 50
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"train_file": "absent.bmes"}, "absent.bmes: No such file"),
+        ({"train_file": "plain.jsonl"}, "plain.jsonl has no entities"),
+        ({"model_name_or_path": "./absent"}, "absent"),
+        ({"epochs": 3}, "--epochs=3"),
+        ({"num_train_epochs": "many"}, "num_train_epochs"),
+        ({"num_train_epochs": 0}, "num_train_epochs"),
+        ({"lstm_hidden_size": 7}, "even"),
+        ({"window_size": 4, "window_overlap": 4}, "less than the window"),
+        ({"output_dir": "plain.jsonl"}, "is a file"),
+        ({"resume_from_checkpoint": "absent"}, "not a complete checkpoint"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_status_2(w2fgn, settings, tmp_path, monkeypatch, change, message):
+    monkeypatch.chdir(tmp_path)
+    write_corpus([document("a")], "plain.jsonl")
+    status, out, err = w2fgn("train", *flags(settings | change))
+    assert (status, out) == (2, "")
+    assert message in err.splitlines()[-1]
+
+
+def test_the_short_help_names_only_real_flags(w2fgn):
+    _, everything, _ = w2fgn("train", "--help_all")
+    assert set(re.findall(r"--\w+", HELP)) - set(re.findall(r"--\w+", everything)) == {"--help_all"}

@@ -1,0 +1,62 @@
+import os
+
+import pytest
+
+
+def pytest_configure(config):
+    if config.option.markexpr == "not slow":
+        os.environ["HF_HUB_OFFLINE"] = "1"
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models lose time to more threads
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    from helpers import save_encoder
+
+    folder = tmp_path_factory.mktemp("encoder")
+    save_encoder(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def checkpoint(encoder, tmp_path_factory):
+    """A model that knows `helpers.CORPUS` by heart."""
+    from helpers import NO_DROPOUT, make_trainer
+
+    folder = tmp_path_factory.mktemp("checkpoint")
+    settings = {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "per_device_train_batch_size": 6}
+    trainer = make_trainer(
+        encoder, folder, dev=None, config=NO_DROPOUT, num_train_epochs=120, save_strategy="no", **settings
+    )
+    trainer.train()
+    trainer.save_model()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def ner(checkpoint):
+    from hf_w2fgn import load_pipeline
+
+    return load_pipeline(checkpoint, device="cpu")
+
+
+@pytest.fixture
+def corpus_file(tmp_path):
+    from helpers import CORPUS
+
+    from hf_w2fgn import write_corpus
+
+    write_corpus(CORPUS, tmp_path / "corpus.jsonl")
+    return tmp_path / "corpus.jsonl"
+
+
+@pytest.fixture
+def w2fgn(capsys):
+    """Run the command in this process, and return its exit status, standard output and standard error."""
+    from hf_w2fgn.cli.main import main
+
+    def run(*argv):
+        capsys.readouterr()
+        return main([str(argument) for argument in argv]), *capsys.readouterr()
+
+    return run

@@ -1,0 +1,225 @@
+import json
+import math
+
+import pytest
+import torch
+from helpers import CORPUS, NO_DROPOUT, TEXTS, build, data_path, scramble
+from safetensors.torch import load_file
+from torch.nn import functional
+from torch.testing import assert_close
+from transformers import AutoModel, AutoTokenizer
+
+from hf_w2fgn import W2FGNProcessor, W2NERConfig, W2NERModel
+from hf_w2fgn.core import modeling_w2ner
+from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.grid_layers import distance_ids
+
+
+def literal_distance_id(d):
+    return 19 if d == 0 else min(math.floor(math.log2(abs(d))) + 1, 9) + (9 if d < 0 else 0)
+
+
+def literal_logits(model, inputs, channel_scale=1.0):
+    """The paper's formulas, cell by cell, for one sentence."""
+    length = inputs["word_mask"].shape[1]
+    layers = model.encoder(inputs["input_ids"], output_hidden_states=True).hidden_states
+    states = (sum(layers[-4:]) / 4 if model.config.use_last_four_layers else layers[-1])[0]
+    words = torch.stack([states[inputs["piece_to_word"][0] == word].amax(0) for word in range(length)])
+    h = model.bilstm.lstm(words)[0]
+    cln, predictor = model.layer_norm, model.predictor
+
+    def cell(i, j):
+        norm = (h[i] - h[i].mean()) / (h[i].var(correction=0) + 1e-12).sqrt()
+        v = (cln.gain + cln.gain_projection.weight @ h[j]) * norm + cln.bias + cln.bias_projection.weight @ h[j]
+        distance = model.pairs.distance.weight[literal_distance_id(i - j)]
+        return torch.cat([distance, model.pairs.region.weight[2 if i >= j else 1], v]) * channel_scale
+
+    grid = torch.stack([torch.stack([cell(i, j) for j in range(length)]) for i in range(length)]).permute(2, 0, 1)
+    linear = model.projection.linear
+    grid = functional.gelu(functional.conv2d(grid, linear.weight[..., None, None], linear.bias))
+    outputs = []
+    for layer, d in zip(model.convolutions.layers, model.config.dilations, strict=True):
+        grid = functional.gelu(functional.conv2d(grid, layer.weight, layer.bias, 1, d, d, len(grid)))
+        outputs.append(grid)
+    q = torch.cat(outputs).permute(1, 2, 0)
+    s, t = (
+        torch.cat([functional.gelu(mlp.linear(h)), h.new_ones(length, 1)], 1)
+        for mlp in (predictor.row_mlp, predictor.column_mlp)
+    )
+    biaffine = torch.einsum("is,kst,jt->ijk", s, predictor.biaffine.weight, t)
+    return biaffine + predictor.classifier(functional.gelu(predictor.cell_mlp.linear(q)))
+
+
+@pytest.mark.parametrize("last_four", [True, False])
+@pytest.mark.parametrize("text", ["Numbness in unknown toes", "abc d " * 8], ids=["short", "folded"])
+def test_the_lean_form_has_the_literal_values_and_gradients(encoder, text, last_four):
+    model, processor = build(encoder, **NO_DROPOUT | {"channel_dropout": 0.5}, use_last_four_layers=last_four)
+    scramble(model).double()
+    scales = []
+    model.projection.dropout.register_forward_hook(lambda module, args, output: scales.append(output.flatten()))
+    inputs = processor(text)
+    lean = model(**inputs).logits[0]
+    literal = literal_logits(model, inputs, scales[0])
+    assert set(scales[0].tolist()) == {0.0, 2.0}
+    assert_close(lean, literal)
+    direction = torch.randn_like(lean)
+    assert_close(*(torch.autograd.grad(logits, list(model.parameters()), direction) for logits in (lean, literal)))
+
+
+def test_distance_ids():
+    assert distance_ids(600)[[0, 599]].tolist() == [[literal_distance_id(i - j) for j in range(600)] for i in (0, 599)]
+
+
+def test_a_fresh_model_gives_the_same_logits_alone_and_padded(encoder):
+    model, processor = build(encoder)
+    scramble(model).eval()
+    texts = [*TEXTS, "a b " * 15]
+    together = model(**processor([*texts, ""])).logits
+    assert together.isfinite().all()
+    for row, text in enumerate(texts):
+        alone = model(**processor(text)).logits[0]
+        assert_close(together[row, : len(alone), : len(alone)], alone, atol=2e-5, rtol=0)
+
+
+@pytest.mark.parametrize("rows", [1, 7])
+def test_bands_give_the_whole_grid(encoder, monkeypatch, rows):
+    model, processor = build(encoder)
+    scramble(model).eval()
+    inputs = processor(["a b c " * 10, "a b " * 9])
+    whole = model(**inputs).logits
+    monkeypatch.setattr(modeling_w2ner, "BAND_CELLS", 1)
+    monkeypatch.setattr(modeling_w2ner, "MIN_BAND_ROWS", rows)
+    assert_close(model(**inputs).logits, whole)
+
+
+AUTHORS_NAMES = {
+    "bert.": "encoder.",
+    "encoder.": "bilstm.lstm.",
+    "cln.gamma_dense": "layer_norm.gain_projection",
+    "cln.beta_dense": "layer_norm.bias_projection",
+    "cln.gamma": "layer_norm.gain",
+    "cln.beta": "layer_norm.bias",
+    "dis_embs": "pairs.distance",
+    "reg_embs": "pairs.region",
+    "convLayer.base.1": "projection.linear",
+    "convLayer.convs": "convolutions.layers",
+    "predictor.mlp1": "predictor.row_mlp",
+    "predictor.mlp2": "predictor.column_mlp",
+    "predictor.mlp_rel": "predictor.cell_mlp",
+    "predictor.linear": "predictor.classifier",
+    "predictor.biaffine": "predictor.biaffine",
+}
+
+
+def test_parity_with_the_authors_implementation():
+    folder = data_path("parity")
+    theirs = json.loads((folder / "config.json").read_bytes())
+    model = W2NERModel.from_encoder_pretrained(
+        folder / "encoder",
+        ["Symptom", "Date", "ORG", "LOC"],
+        distance_embedding_size=theirs["dist_emb_size"],
+        region_embedding_size=theirs["type_emb_size"],
+        lstm_hidden_size=theirs["lstm_hid_size"],
+        conv_hidden_size=theirs["conv_hid_size"],
+        biaffine_size=theirs["biaffine_size"],
+        grid_mlp_size=theirs["ffnn_hid_size"],
+        dilations=theirs["dilation"],
+    ).eval()
+    weights = {}
+    for name, value in load_file(folder / "state_dict.safetensors").items():
+        prefix = next(prefix for prefix in AUTHORS_NAMES if name.startswith(prefix))
+        if "pooler" not in name:
+            weights[name.replace(prefix, AUTHORS_NAMES[prefix], 1)] = value.squeeze() if "base" in name else value
+    model.load_state_dict(weights)
+    tokenizer = AutoTokenizer.from_pretrained(folder / "encoder")
+    processor = W2FGNProcessor(tokenizer, model.config.entity_types, fold_unknown_words=False)
+
+    records = json.loads((folder / "train.json").read_bytes())
+    expected = load_file(folder / "expected.safetensors")
+    together = model(**processor([record["sentence"] for record in records], is_split_into_words=True)).logits
+    for i, record in enumerate(records):
+        words = record["sentence"]
+        starts = [sum(len(word) + 1 for word in words[:k]) for k in range(len(words))]
+        gold = [
+            {"entity_group": e["type"], "spans": [[starts[k], starts[k] + len(words[k])] for k in e["index"]]}
+            for e in record["ner"]
+        ]
+        inputs = processor(words, gold, is_split_into_words=True)
+        assert inputs["input_ids"][0].tolist() == expected[f"{i}.input_ids"].tolist()
+        assert inputs["labels"][0].tolist() == expected[f"{i}.grid_labels"].tolist()
+        assert distance_ids(len(words)).tolist() == expected[f"{i}.distance_ids"].tolist()
+        assert_close(model(**inputs).logits[0], expected[f"{i}.logits"], atol=1e-5, rtol=0)
+        assert_close(together[i, : len(words), : len(words)], expected[f"{i}.logits"], atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("normalization", "count"), [("words", 5 + 9), ("cells", 5 * 5 + 9 * 9)])
+def test_the_loss_is_summed_over_real_cells_and_divided(encoder, normalization, count):
+    model, processor = build(encoder, loss_normalization=normalization)
+    inputs = processor(TEXTS[:2], [row["entities"] for row in CORPUS[:2]])
+    outputs = model(**inputs)
+    real = inputs["labels"] != -100
+    total = functional.cross_entropy(outputs.logits[real], inputs["labels"][real], reduction="sum")
+    assert_close(outputs.loss, total / count)
+
+
+def test_a_fresh_model_starts_as_documented(encoder):
+    model, _ = build(encoder, none_bias=7.0)
+    assert all(module.training for module in model.modules())
+    assert not model.layer_norm.gain_projection.weight.any() and not model.layer_norm.bias_projection.weight.any()
+    assert model.layer_norm.gain.eq(1).all() and not model.layer_norm.bias.any()
+    assert model.predictor.classifier.bias.round().tolist() == [7, 0, 0, 0, 0, 0]
+    assert model.convolutions.layers[0].weight.std() > 0.1
+    assert model.predictor.biaffine.weight.std().item() == pytest.approx(math.sqrt(2 / (17 * (17 + 6))), rel=0.1)
+    pretrained = AutoModel.from_pretrained(encoder, add_pooling_layer=False)
+    assert_close(model.encoder.state_dict(), pretrained.state_dict(), atol=0, rtol=0)
+
+
+def test_saving_keeps_weights_and_settings_and_no_path(encoder, tmp_path):
+    model, _ = build(encoder, dilations=(1, 4), loss_normalization="cells")
+    scramble(model).save_pretrained(tmp_path)
+    loaded = W2NERModel.from_pretrained(tmp_path)
+    assert_close(loaded.state_dict(), model.state_dict(), atol=0, rtol=0)
+    assert (loaded.config.dilations, loaded.config.loss_normalization) == ([1, 4], "cells")
+    assert loaded.config.label2id == {label: index for index, label in loaded.config.id2label.items()}
+    assert list(loaded.config.id2label.values()) == ["NONE", "NNW", "THW-Body", "THW-LOC", "THW-ORG", "THW-Symptom"]
+    assert (tmp_path / "model.safetensors").exists()
+    assert str(encoder) not in (tmp_path / "config.json").read_text()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"lstm_hidden_size": 7},
+        {"conv_hidden_size": 0},
+        {"word_dropout": 1.0},
+        {"dilations": []},
+        {"dilations": [0]},
+        {"loss_normalization": "mean"},
+    ],
+)
+def test_bad_settings_are_named(setting):
+    with pytest.raises(InputError, match=next(iter(setting))):
+        W2NERConfig(**setting)
+
+
+def test_a_misspelt_setting_is_refused(encoder):
+    with pytest.raises(InputError, match="no field word_drop"):
+        build(encoder, word_drop=0.1)
+
+
+def test_a_plain_encoder_is_not_loaded_as_a_model(encoder):
+    with pytest.raises(InputError, match="from_encoder_pretrained"):
+        W2NERModel.from_pretrained(encoder)
+
+
+def test_a_tokenizers_inputs_are_refused(ner):
+    with pytest.raises(InputError, match="AutoProcessor"):
+        ner.model(**ner.tokenizer("Oslo", return_tensors="pt"))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_agrees_with_the_cpu(encoder):
+    model, processor = build(encoder)
+    inputs = processor([*TEXTS, "a b " * 15])
+    expected = scramble(model).eval()(**inputs).logits
+    assert_close(model.cuda()(**inputs.to("cuda")).logits.cpu(), expected, atol=2e-2, rtol=0)

@@ -1,0 +1,98 @@
+import random
+from itertools import pairwise
+
+import pytest
+
+from hf_w2fgn.core.entities import WordEntity
+from hf_w2fgn.core.windows import choose_window, merge_windows, plan_windows, sentence_starts
+from hf_w2fgn.core.words import split_words
+
+
+def random_plan(generator, *, room=1000, dearest=1):
+    size = generator.randint(2, 30)
+    overlap = generator.randrange(size)
+    costs = [generator.choice([1, 1, 1, dearest]) for _ in range(generator.randrange(120))]
+    breaks = [index for index in range(len(costs)) if generator.random() < 0.1]
+    return costs, size, overlap, plan_windows(costs, breaks, size=size, overlap=overlap, room=room)
+
+
+@pytest.mark.parametrize(("room", "dearest"), [(1000, 1), (20, 3), (20, 20)])
+def test_windows_cover_every_word_within_both_limits(room, dearest):
+    generator = random.Random(0)
+    for _ in range(300):
+        costs, size, overlap, windows = random_plan(generator, room=room, dearest=dearest)
+        assert {word for window in windows for word in window} == set(range(len(costs)))
+        assert all(0 < len(window) <= size and sum(costs[window.start : window.stop]) <= room for window in windows)
+        for left, right in pairwise(windows):
+            assert left.start < right.start and left.stop < right.stop
+            assert dearest > 1 or left.stop - right.start >= overlap
+
+
+def test_edges_prefer_sentence_ends():
+    assert plan_windows([1] * 30, [8, 16, 24], size=20, overlap=4, room=99) == [range(16), range(8, 24), range(16, 30)]
+    assert plan_windows([1] * 30, [], size=20, overlap=4, room=99) == [range(20), range(16, 30)]
+
+
+def test_sentence_ends():
+    text = 'Take 2.5 mg. "Why?" She left\n他说：“好。”再见'
+    words = split_words(text, "mixed")
+    assert [text[slice(*words[index])] for index in sentence_starts(text, words)] == ['"', "She", "他", "再"]
+
+
+def test_merging_gives_each_entity_once_and_no_halves():
+    """The model here reports whatever it sees of each entity, so every cut makes a half."""
+    generator = random.Random(0)
+    halves = 0
+    for _ in range(1000):
+        costs, _, overlap, windows = random_plan(generator)
+        gold = []
+        for number in range(len(costs) // 6 if overlap else 0):
+            head = generator.randrange(len(costs))
+            others = range(head + 1, min(head + overlap, len(costs)))
+            gold.append(WordEntity((head, *(word for word in others if generator.random() < 0.4)), str(number)))
+        gold = list({entity.words: entity for entity in gold}.values())
+        found = []
+        for window in windows:
+            seen = [(e, tuple(word - window.start for word in e.words if word in window)) for e in gold]
+            seen.sort(key=lambda pair: len(pair[0].words) == len(pair[1]))  # a whole entity wins its cell
+            found.append(list({words: WordEntity(words, e.label) for e, words in seen if words}.values()))
+            halves += sum(0 < len(words) < len(e.words) for e, words in seen)
+        assert sorted(merge_windows(windows, found)) == sorted(gold)
+    assert halves > 1000
+
+
+def test_an_entity_longer_than_the_overlap_or_the_window_is_joined():
+    generator = random.Random(0)
+    joined = 0
+    for _ in range(1000):
+        costs, _, overlap, windows = random_plan(generator)
+        if overlap and costs:
+            words = range(*sorted(generator.sample(range(len(costs) + 1), 2)))
+            parts = [tuple(word - window.start for word in words if word in window) for window in windows]
+            found = [[WordEntity(part, "X")] if part else [] for part in parts]
+            assert merge_windows(windows, found) == [WordEntity(tuple(words), "X")]
+            joined += len(words) > max(map(len, parts))
+    assert joined > 300
+
+
+def test_the_window_with_more_context_decides():
+    windows = [range(10), range(4, 14)]
+    found = [[WordEntity((5,), "first"), WordEntity((8,), "first")], [WordEntity((1,), "second")]]
+    assert merge_windows(windows, found) == [WordEntity((5,), "first")]
+
+
+@pytest.mark.parametrize(
+    ("lengths", "extents", "given", "expected"),
+    [
+        ([10] * 100, [2], {}, (32, 8)),
+        ([70] * 999 + [400], [12], {}, (70, 12)),
+        ([5000], [12], {}, (192, 12)),
+        ([70], [50], {}, (150, 50)),
+        ([5000], [300], {}, (510, 300)),
+        ([5000], [12, 900], {}, (192, 12)),
+        ([70], [12, 50], {"size": 40}, (40, 12)),
+        ([70], [12], {"overlap": 0}, (70, 0)),
+    ],
+)
+def test_the_default_window_suits_the_corpus(lengths, extents, given, expected):
+    assert choose_window(lengths, extents, room=510, **given) == expected

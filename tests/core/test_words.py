@@ -1,0 +1,41 @@
+import random
+
+import pytest
+import regex
+
+from hf_w2fgn.core.words import WORD_RULES, choose_word_rule, split_words
+
+FAMILY = "👨\u200d👩\u200d👧"
+
+
+@pytest.mark.parametrize(
+    ("rule", "text", "words"),
+    [
+        ("characters", "1963年 生", ["1", "9", "6", "3", "年", "生"]),
+        ("characters", f"e\u0301{FAMILY}🇳🇴𠮷", ["e\u0301", FAMILY, "🇳🇴", "𠮷"]),
+        ("mixed", "IL-2 isn't 5mg.", ["IL", "-", "2", "isn", "'", "t", "5mg", "."]),
+        ("mixed", "用CT检查2次", ["用", "CT", "检", "查", "2", "次"]),
+        ("mixed", "コーヒー한국ไทย", list("コーヒー한국ไทย")),
+        ("mixed", "cafe\u0301s हिन्दी", ["cafe\u0301s", "हिन्दी"]),
+        ("mixed", "a\x00b\u200bc", ["a", "\x00", "b", "\u200b", "c"]),
+        ("mixed", "a \u0301b", ["a", "\u0301", "b"]),
+        ("spaces", " IL-2\u3000isn't\r\nhere.\xa0", ["IL-2", "isn't", "here."]),
+    ],
+)
+def test_words(rule, text, words):
+    assert [text[start:end] for start, end in split_words(text, rule)] == words
+
+
+@pytest.mark.parametrize("rule", WORD_RULES)
+def test_words_cover_all_but_white_space_once(rule):
+    generator = random.Random(0)
+    alphabet = "aB1 \t\n\r。中𠮷\u0301\u200d\u200b\u3000\u0600😀🇳\x00\x1c-ก"
+    for _ in range(300):
+        text = "".join(generator.choices(alphabet, k=generator.randrange(20)))
+        covered = [offset for span in split_words(text, rule) for offset in range(*span)]
+        assert covered == [match.start() for match in regex.finditer(r"\S", text)]
+
+
+def test_a_mostly_han_corpus_gets_characters():
+    assert choose_word_rule(["1963年生，在IBM工作。"]) == "characters"
+    assert choose_word_rule(["He moved to 北京 in 1963."]) == "mixed"

@@ -1,0 +1,115 @@
+"""Tiny encoders, models and corpora that the tests share."""
+
+import os
+import string
+from pathlib import Path
+
+import pytest
+import torch
+from transformers import BertConfig, BertModel, BertTokenizer
+
+from hf_w2fgn import W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, W2NERModel
+from hf_w2fgn.core.entities import entity_key, make_entity, sort_entities
+
+ROOT = Path(__file__).parent.parent
+
+SIZES = {
+    "lstm_hidden_size": 32,
+    "conv_hidden_size": 12,
+    "biaffine_size": 16,
+    "grid_mlp_size": 20,
+    "distance_embedding_size": 6,
+    "region_embedding_size": 4,
+}
+NO_DROPOUT = {"word_dropout": 0.0, "channel_dropout": 0.0, "output_dropout": 0.0}
+
+
+def document(text, *entities):
+    """Each entity is a type and then its fragments, each of which occurs once in the text."""
+    made = [
+        make_entity(text, label, [(text.index(part), text.index(part) + len(part)) for part in parts])
+        for label, *parts in entities
+    ]
+    return {"text": text, "entities": sort_entities(made)}
+
+
+CORPUS = [
+    document(
+        "Numbness in fingers and toes",
+        ("Symptom", "Numbness in fingers"),
+        ("Symptom", "Numbness in", "toes"),
+        ("Body", "fingers"),
+        ("Body", "toes"),
+    ),
+    document("她在南京大学读书。", ("ORG", "南京大学"), ("LOC", "南京")),
+    document("左手和右脚麻木", ("Symptom", "左手", "麻木"), ("Symptom", "右脚麻木")),
+    document("Mira lives in Oslo.", ("LOC", "Oslo")),
+    document("Nothing to report."),
+    document("Pain in the knee since Monday", ("Symptom", "Pain in the knee"), ("Body", "knee")),
+]
+TEXTS = [row["text"] for row in CORPUS]
+
+
+def keys(entities):
+    return [entity_key(entity) for entity in entities]
+
+
+def assert_same_entities(left, right, tolerance=1e-5):
+    assert [keys(row) for row in left] == [keys(row) for row in right]
+    scores = [[entity["score"] for row in side for entity in row] for side in (left, right)]
+    assert scores[0] == pytest.approx(scores[1], abs=tolerance)
+
+
+def data_path(*parts):
+    if "W2FGN_TEST_DATA" not in os.environ:
+        pytest.skip("W2FGN_TEST_DATA does not name the folder of corpora and parity vectors")
+    return Path(os.environ["W2FGN_TEST_DATA"], *parts)
+
+
+def save_encoder(folder):
+    """Of the capitals, its vocabulary has only those that start a known word."""
+    letters = string.ascii_lowercase + string.digits
+    known = {word for text in TEXTS for word in (text.replace(".", "").split() if text.isascii() else text)}
+    pieces = sorted({*letters, *(f"##{letter}" for letter in letters), *".,!?[]\"'", *known})
+    vocabulary = {piece: i for i, piece in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *pieces])}
+    BertTokenizer(vocab=vocabulary, do_lower_case=False, model_max_length=64).save_pretrained(folder)
+    torch.manual_seed(0)
+    config = BertConfig(
+        vocab_size=len(vocabulary),
+        hidden_size=32,
+        num_hidden_layers=4,
+        num_attention_heads=2,
+        intermediate_size=32,
+        max_position_embeddings=64,
+        hidden_dropout_prob=0.0,
+        attention_probs_dropout_prob=0.0,
+    )
+    BertModel(config).save_pretrained(folder)
+
+
+def build(encoder, corpus=CORPUS, processor_options=(), **config):
+    processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus, **dict(processor_options))
+    torch.manual_seed(0)
+    return W2NERModel.from_encoder_pretrained(encoder, processor.entity_types, **SIZES | config), processor
+
+
+def scramble(model):
+    """Move the head off its start, where several layers are zero and every cell is NONE."""
+    with torch.no_grad():
+        for name, parameter in model.named_parameters():
+            if not name.startswith("encoder."):
+                parameter.normal_(std=0.3)
+    return model
+
+
+def make_trainer(encoder, folder, train=CORPUS, dev=CORPUS, config=(), processor_options=(), callbacks=None, **args):
+    model, processor = build(encoder, train, processor_options, **dict(config))
+    defaults = {"num_train_epochs": 2, "per_device_train_batch_size": 2, "disable_tqdm": True, "use_cpu": True}
+    arguments = W2FGNTrainingArguments(str(folder), **defaults | args)
+    return W2FGNTrainer(
+        model, arguments, train_dataset=train, eval_dataset=dev, processing_class=processor, callbacks=callbacks
+    )
+
+
+def flags(settings):
+    return [f"--{name}={value}" for name, value in settings.items()]

@@ -1,0 +1,74 @@
+import random
+
+import pytest
+from helpers import CORPUS, data_path, document
+
+from hf_w2fgn import W2FGNProcessor, load_corpus
+from hf_w2fgn.training.coverage import measure_coverage
+from hf_w2fgn.training.data import LikeLengthSampler, WindowCollator, WindowDataset
+
+
+def windows_of(encoder, corpus, **options):
+    processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus, **options)
+    return WindowDataset(corpus, processor), processor
+
+
+def test_a_cut_entity_is_masked_there_and_taught_where_it_is_whole(encoder):
+    dataset, processor = windows_of(
+        encoder, [document("a b c d e f", ("X", "c", "e"))], window_size=4, window_overlap=2
+    )
+    first, second = WindowCollator(processor)(dataset.windows)["labels"].tolist()
+    assert first == [[0, 0, 0, 0], [0, 0, 0, 0], [0, 0, -100, 0], [0, 0, 0, 0]]
+    assert second == [[0, 0, 1, 0], [0, 0, 0, 0], [2, 0, 0, 0], [0, 0, 0, 0]]
+
+
+def test_what_cannot_be_learned_is_counted_by_reason(encoder):
+    corpus = [
+        document("a b c d e f g h i j", ("X", "a", "j"), ("X", "e")),
+        document("painful knee", ("X", "pain"), ("X", "knee"), ("Y", "knee")),
+        document("a b c d e f", ("X", "a", "c d", "f"), ("X", "b c", "e f")),
+    ]
+    dataset, processor = windows_of(encoder, corpus, window_size=6, window_overlap=2)
+    coverage = measure_coverage(dataset, processor)
+    assert [[entity["word"] for entity in lost] for lost in coverage.lost.values()] == [["a j"], ["pain"], ["knee"]]
+    for line, part in zip(
+        coverage.describe("training"),
+        ["1 of 7 training entities fit in no window", "word_rule=characters", "another type", "spell 2 entities"],
+        strict=True,
+    ):
+        assert part in line
+    assert dataset.gold == [row["entities"] for row in corpus]
+
+
+def test_gold_comes_back_through_the_windows_of_a_long_text(encoder):
+    text, entities = "", []
+    for row in CORPUS * 10:
+        shift = len(text)
+        entities += [e | {"spans": [[a + shift, b + shift] for a, b in e["spans"]]} for e in row["entities"]]
+        text += row["text"] + " "
+    dataset, _ = windows_of(encoder, [{"text": text, "entities": entities}], window_size=16)
+    (merged,) = dataset.merge(window.entities + window.masked for window in dataset.windows)
+    assert any(window.masked for window in dataset.windows)
+    assert [(e["entity_group"], e["spans"]) for e in merged] == [(e["entity_group"], e["spans"]) for e in entities]
+
+
+@pytest.mark.parametrize(("split", "invented"), [("train", 11), ("dev", 0), ("test", 1)])
+def test_the_grid_holds_craft(encoder, split, invented):
+    corpus = load_corpus(data_path("corpora", "craft", f"{split}.json"))
+    processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus, window_size=200)
+    processor.max_pieces = 2000
+    coverage = measure_coverage(WindowDataset(corpus, processor), processor)
+    assert (coverage.lost, coverage.invented) == ({}, invented)
+
+
+def test_batches_have_like_lengths_and_change_with_the_epoch():
+    generator = random.Random(0)
+    lengths = [generator.randrange(100) for _ in range(1003)]
+    sampler = LikeLengthSampler(lengths, batch_size=8, seed=0)
+    first = list(sampler)
+    assert sorted(first) == list(range(1003))
+    padded = sum(8 * max(lengths[index] for index in first[start : start + 8]) for start in range(0, 1003, 8))
+    assert padded < 1.1 * sum(lengths)
+    assert list(sampler) == first
+    sampler.set_epoch(1)
+    assert list(sampler) != first
