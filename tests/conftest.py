@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 
@@ -6,7 +7,10 @@ import pytest
 def pytest_configure(config):
     if config.option.markexpr == "not slow":
         os.environ["HF_HUB_OFFLINE"] = "1"
-    os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models lose time to more threads
+        os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models lose time to more threads
+    modules = tempfile.TemporaryDirectory()  # where transformers copies a checkpoint's code
+    config.add_cleanup(modules.cleanup)
+    os.environ["HF_MODULES_CACHE"] = modules.name
 
 
 @pytest.fixture(scope="session")

@@ -51,7 +51,8 @@ class Source(NamedTuple):
         return lines if lines[-1] else lines[:-1]
 
     def is_json(self) -> bool:
-        return _JSON_START.match(self.text) is not None
+        """By the name too, so that a fault on the first line is reported as a fault in JSON."""
+        return self.name.lower().endswith((".json", ".jsonl")) or _JSON_START.match(self.text) is not None
 
     def json_records(self) -> Iterator[tuple[str, Record]]:
         """Yield the place and the content of each object in JSON Lines or in one JSON array."""

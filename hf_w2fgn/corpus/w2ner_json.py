@@ -12,7 +12,6 @@ def read_w2ner_json(source: Source) -> list[Record]:
     sentences = []
     for place, record in source.json_records():
         tokens, entities = record.pop("sentence", None), record.pop("ner", None)
-        record.pop("word", None)  # the authors' Chinese files group characters here; their model does not read it
         with source.at(place):
             if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
                 raise InputError('the record needs "sentence", a list of strings.')

@@ -57,7 +57,7 @@ def test_the_auto_classes_in_a_new_process(ner, checkpoint, tmp_path, code, ways
     done = subprocess.run(
         [sys.executable, "-c", program, checkpoint],
         cwd=tmp_path,
-        env=os.environ | {"HF_HOME": str(tmp_path / "home"), "CUDA_VISIBLE_DEVICES": ""},
+        env=os.environ | {"HF_MODULES_CACHE": str(tmp_path / "modules"), "CUDA_VISIBLE_DEVICES": ""},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

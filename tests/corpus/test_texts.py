@@ -43,6 +43,7 @@ def test_a_folder_has_one_text_a_file(tmp_path):
         ("a.csv", "id,note\n1,a\n", {}, "--text_column"),
         ("a.csv", 'id,text\n1,"a\nb"\n2,c,d\n', {}, "line 4: the row has 3 cells"),
         ("a.csv", 'id,text\n1,"a\n2,b\n', {}, "line 2: unexpected end"),
+        ("a.jsonl", '// exported\n{"text": "a"}', {}, "line 1, column 1: invalid JSON"),
         ("a.csv", "text,text\na,b\n", {}, "twice"),
         ("a.jsonl", '{"text": "a"}\n{"text": null}', {}, "line 2: the record has no text"),
         ("a.jsonl", '{"text": "a", "note": "b"}', {"text_column": "note"}, "is taken"),
