@@ -25,7 +25,7 @@ def test_the_examples_run(name, encoder, checkpoint, corpus_file, tmp_path, monk
         monkeypatch.chdir(folder)
         for file in re.findall(r"\w+\.(?:jsonl|bmes|txt)", code):
             shutil.copy(corpus_file, file)
-        if "train" not in code:
+        if not re.search(r"\btrain\b", code):
             shutil.copytree(checkpoint, "runs/mine")
         code = re.sub(r"google-bert/[\w-]+", encoder.as_posix(), code)
         if language == "python":

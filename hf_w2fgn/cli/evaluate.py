@@ -9,7 +9,7 @@ from typing import Any
 from ..corpus.files import READERS, read_corpus
 from ..corpus.source import Source
 from ..training.metrics import score_entities
-from .tagging import PIPELINE_FLAGS, add_pipeline_flags, tag_records
+from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_pipeline, tag_records
 
 
 def main(argv: Sequence[str]) -> None:
@@ -33,7 +33,12 @@ def main(argv: Sequence[str]) -> None:
     if args.predictions:
         scores = score_entities(read_corpus(Source.from_path(Path(args.predictions))), gold)
     else:
-        scores = score_entities(tag_records(args.paths[0], gold, args), gold)
+        from ..training.coverage import report_coverage
+        from ..training.data import WindowDataset
+
+        pipeline = open_pipeline(args.paths[0], args)
+        report_coverage(WindowDataset(gold, pipeline.processor), pipeline.processor, "gold")
+        scores = score_entities(tag_records(pipeline, gold, args), gold)
     print(json.dumps(scores, indent=2, ensure_ascii=False) if args.json else format_scores(scores))
 
 

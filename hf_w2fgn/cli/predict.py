@@ -9,7 +9,7 @@ from ..core.errors import InputError
 from ..corpus.files import write_corpus
 from ..corpus.jsonl import format_record
 from ..corpus.texts import TEXT_FORMATS, read_texts
-from .tagging import add_pipeline_flags, tag_records
+from .tagging import add_pipeline_flags, open_pipeline, tag_records
 
 
 def main(argv: Sequence[str]) -> None:
@@ -31,7 +31,7 @@ def main(argv: Sequence[str]) -> None:
     if args.output and args.input != "-" and Path(args.output).resolve().is_relative_to(Path(args.input).resolve()):
         raise InputError(f"The output {args.output} is the input, or lies in its folder. Name another file.")
     records = read_texts(args.input, args.format, args.text_column)
-    results = tag_records(args.model, records, args)
+    results = tag_records(open_pipeline(args.model, args), records, args)
     tagged = ({**record, "entities": entities} for record, entities in zip(records, results, strict=True))
     if args.output:
         write_corpus(tagged, args.output, args.to)

@@ -2,15 +2,17 @@
 
 import argparse
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from ..core.entities import Entity
 from ..corpus.source import Record
 
-_LOADING = ("device", "dtype", "batch_size")
-_CALLING = ("threshold", "allow_overlaps", "window_size", "stride")
-PIPELINE_FLAGS = _LOADING + _CALLING
+if TYPE_CHECKING:
+    from ..core.pipeline_w2fgn import W2FGNPipeline
+
+PIPELINE_FLAGS = ("threshold", "allow_overlaps", "window_size", "stride", "batch_size", "device", "dtype")
 
 
 def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
@@ -33,10 +35,21 @@ def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], help="default: the checkpoint's")
 
 
-def tag_records(model: str, records: Sequence[Record], args: argparse.Namespace) -> Iterator[list[Entity]]:
+def open_pipeline(model: str, args: argparse.Namespace) -> "W2FGNPipeline":
     from ..core.loading import load_pipeline
 
-    pipeline = load_pipeline(model, **{name: getattr(args, name) for name in _LOADING})
-    options = {name: getattr(args, name) for name in _CALLING}
-    results = pipeline((record["text"] for record in records), **options)
+    pipeline = load_pipeline(model, device=args.device, dtype=args.dtype, batch_size=args.batch_size)
+    # Set on the processor, so that `evaluate` reports on the windows that are really used.
+    if args.window_size is not None:
+        pipeline.processor.window_size = args.window_size
+    if args.stride is not None:
+        pipeline.processor.window_overlap = args.stride
+    return pipeline
+
+
+def tag_records(
+    pipeline: "W2FGNPipeline", records: Sequence[Record], args: argparse.Namespace
+) -> Iterator[list[Entity]]:
+    texts = (record["text"] for record in records)
+    results = pipeline(texts, threshold=args.threshold, allow_overlaps=args.allow_overlaps)
     return iter(tqdm(results, total=len(records), unit="text", disable=None))

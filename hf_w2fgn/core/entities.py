@@ -2,12 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from .errors import InputError
+from .errors import InputError, check_text
 from .words import NON_SPACE, Span
 
 # entity_group, score (in predictions), word, start, end, spans
@@ -87,6 +87,18 @@ def read_entities(text: str, entities: Iterable[Mapping[str, Any]]) -> list[Enti
         entity = make_entity(text, label, spans, None if score is None else float(score))
         unique[entity_key(entity)] = entity
     return sort_entities(unique.values())
+
+
+def read_rows(corpus: Iterable[Mapping[str, Any]]) -> Iterator[tuple[str, list[Entity] | None]]:
+    """Yield each row's text and its checked entities, or None where nobody annotated it."""
+    for number, row in enumerate(corpus):
+        try:
+            if not isinstance(row, Mapping) or "text" not in row:
+                raise InputError('it needs "text" and "entities", as load_corpus gives them.')
+            text, entities = check_text(row["text"]), row.get("entities")
+            yield text, None if entities is None else read_entities(text, entities)
+        except InputError as error:
+            raise InputError(f"Row {number} of the data set: {error}") from None
 
 
 def sort_entities(entities: Iterable[Entity]) -> list[Entity]:

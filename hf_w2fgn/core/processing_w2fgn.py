@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from transformers import AutoConfig, AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 
-from .entities import Entity, WordEntity, locate_entities, locate_entity, read_entities, select_entities
+from .entities import Entity, WordEntity, locate_entities, locate_entity, read_entities, read_rows, select_entities
 from .errors import FORMAT_VERSION, InputError, check_count, check_format_version, check_text
 from .grid import IGNORE, GridScheme
 from .pieces import special_pieces, tokenize_words
@@ -56,6 +56,8 @@ class W2FGNProcessor(ProcessorMixin):
         check_format_version(format_version)
         check_word_rule(word_rule)
         check_window(window_size, window_overlap)
+        if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers builds when the files are absent
+            raise InputError(f"{tokenizer.name_or_path} has no vocabulary. Save the tokenizer or the processor there.")
         super().__init__(tokenizer)
         self.entity_types = list(entity_types)
         self.word_rule = word_rule
@@ -80,7 +82,7 @@ class W2FGNProcessor(ProcessorMixin):
         **hub_arguments: Any,
     ) -> Self:
         """Take an encoder's tokenizer, and learn the entity types and each setting not given from a training corpus."""
-        documents = [(row["text"], read_entities(row["text"], row["entities"])) for row in corpus]
+        documents = [(text, entities or []) for text, entities in read_rows(corpus)]
         types = sorted({entity["entity_group"] for _, entities in documents for entity in entities})
         if not types:
             raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")

@@ -36,7 +36,8 @@ def choose_window(
     """Fill in the window size and overlap from a corpus's text lengths and entity extents, all in words.
 
     The overlap is the longest entity that a window can hold. The window holds 99% of the texts whole, and three
-    overlaps, so that it moves on at a fair pace. It never exceeds the encoder's `room`.
+    overlaps, so that it moves on at a fair pace. It passes MAX_WINDOW only to hold two overlaps, and never exceeds
+    the encoder's `room`.
     """
     if overlap is None:
         ceiling = room if size is None else size
@@ -44,7 +45,7 @@ def choose_window(
         overlap = min(max(longest, min(MIN_OVERLAP, ceiling // 3)), ceiling - 1)
     if size is None:
         usual = sorted(lengths)[len(lengths) * 99 // 100] if lengths else 0
-        size = min(max(min(usual, MAX_WINDOW), 3 * overlap, MIN_WINDOW), room)
+        size = min(max(min(max(usual, 3 * overlap), MAX_WINDOW), 2 * overlap, MIN_WINDOW), room)
     return size, overlap
 
 

@@ -1,5 +1,6 @@
 """Which gold entities a model cannot learn or find, and why. They all stay in the gold for scoring."""
 
+import logging
 import warnings
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.windows import windows_holding
 from ..core.words import WORD_RULES, split_words
 from .data import WindowDataset
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -64,3 +67,11 @@ def measure_coverage(dataset: WindowDataset, processor: W2FGNProcessor) -> Cover
             invented |= {(window.document, entity.shifted(start)) for entity in spelled if entity.words not in labelled}
     coverage.invented = len(invented)
     return coverage
+
+
+def report_coverage(dataset: WindowDataset, processor: W2FGNProcessor, split: str) -> None:
+    coverage = measure_coverage(dataset, processor)
+    counts = len(dataset.documents), len(dataset), coverage.entities
+    logger.info("The %s data has %d documents, %d windows and %d entities.", split, *counts)
+    for line in coverage.describe(split):
+        logger.warning(line)

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.data import Dataset, Sampler
 
-from ..core.entities import Entity, WordEntity, locate_entities, read_entities
-from ..core.errors import InputError, check_text
+from ..core.entities import Entity, WordEntity, locate_entities, read_rows
 from ..core.processing_w2fgn import Pieces, W2FGNProcessor
 from ..core.windows import windows_touching
 
@@ -27,20 +26,11 @@ class WindowDataset(Dataset[Window]):
     """The windows of a corpus, as the pipeline would make them, with the gold entities of each."""
 
     def __init__(self, corpus: Iterable[Mapping[str, Any]], processor: W2FGNProcessor) -> None:
-        inputs = []
-        self.gold: list[list[Entity]] = []
-        self.annotated = True
-        for number, row in enumerate(corpus):
-            try:
-                if not isinstance(row, Mapping) or "text" not in row:
-                    raise InputError('it needs "text" and "entities", as load_corpus gives them.')
-                inputs.append(processor.split(check_text(row["text"])))
-                self.gold.append(read_entities(row["text"], row.get("entities") or ()))
-            except InputError as error:
-                raise InputError(f"Row {number} of the data set: {error}") from None
-            self.annotated = self.annotated and row.get("entities") is not None
-        self.documents = processor.make_documents(inputs)
-        self.windows = [window for index in range(len(inputs)) for window in self._cut(index, processor.entity_types)]
+        rows = list(read_rows(corpus))
+        self.annotated = all(entities is not None for _, entities in rows)
+        self.gold = [entities or [] for _, entities in rows]
+        self.documents = processor.make_documents([processor.split(text) for text, _ in rows])
+        self.windows = [window for index in range(len(rows)) for window in self._cut(index, processor.entity_types)]
 
     def __len__(self) -> int:
         return len(self.windows)

@@ -20,7 +20,7 @@ from ..core.processing_w2fgn import W2FGNProcessor
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import REPLACED, clear_checkpoints, find_start, staged
 from .codes import pack_entities, unpack_entities
-from .coverage import measure_coverage
+from .coverage import report_coverage
 from .data import LikeLengthSampler, WindowCollator, WindowDataset
 from .metrics import score_entities
 
@@ -191,7 +191,7 @@ class W2FGNTrainer(Trainer):
             raise InputError('A training row has no "entities". Give [] for a text that has none.')
         if new := sorted(types - set(self.processing_class.entity_types)):
             raise InputError(f"The training data has entity types that the model lacks: {new}. Start from an encoder.")
-        self._report(dataset, "training")
+        report_coverage(dataset, self.processing_class, "training")
         if not any(window.entities for window in dataset.windows):
             raise InputError("None of the training entities can be learned, for the reasons above.")
         return dataset
@@ -205,17 +205,8 @@ class W2FGNTrainer(Trainer):
         if need_gold and not (dataset.annotated and any(dataset.gold)):
             raise InputError('The dev data has no entities, or a row has no "entities", so it cannot be scored.')
         dataset.windows.sort(key=lambda window: len(window.pieces))
-        self._report(dataset, "evaluation")
+        report_coverage(dataset, self.processing_class, "evaluation")
         return dataset
-
-    def _report(self, dataset: WindowDataset, split: str) -> None:
-        coverage = measure_coverage(dataset, self.processing_class)
-        logger.info(
-            "The %s data has %d documents, %d windows and %d entities.",
-            *(split, len(dataset.documents), len(dataset), coverage.entities),
-        )
-        for line in coverage.describe(split):
-            logger.warning(line)
 
     def _check_same_processor(self, checkpoint: Path) -> None:
         saved = json.loads((checkpoint / PROCESSOR_NAME).read_bytes())

@@ -4,9 +4,9 @@ import subprocess
 import sys
 
 import pytest
-from helpers import CORPUS, TEXTS, assert_same_entities, keys
+from helpers import CORPUS, TEXTS, assert_same_entities, document, keys
 
-from hf_w2fgn import load_corpus
+from hf_w2fgn import load_corpus, write_corpus
 
 
 def test_standard_input_gives_one_record_a_line(w2fgn, ner, checkpoint, monkeypatch):
@@ -38,6 +38,12 @@ def test_evaluating_a_model_equals_evaluating_its_predictions(w2fgn, checkpoint,
     scores = json.loads(w2fgn("evaluate", "--predictions", tmp_path / "out", corpus_file, "--json")[1])
     assert scores == json.loads(w2fgn("evaluate", checkpoint, corpus_file, "--no_allow_overlaps", "--json")[1])
     assert scores["precision"] == 1 > scores["recall"] > 0
+
+
+def test_gold_that_the_model_cannot_reach_is_reported_and_missed(w2fgn, checkpoint, tmp_path, caplog):
+    write_corpus([document(TEXTS[3], ("LOC", "Oslo"), ("LOC", "Os"))], tmp_path / "gold")
+    assert json.loads(w2fgn("evaluate", checkpoint, tmp_path / "gold", "--json")[1])["recall"] == 0.5
+    assert "1 of 2 gold entities start or end inside a word (word_rule=characters" in caplog.text
 
 
 def test_a_failed_run_leaves_the_output_and_the_input(w2fgn, checkpoint, corpus_file, tmp_path):

@@ -1,4 +1,5 @@
 import pickle
+import shutil
 
 import pytest
 from helpers import CORPUS, TEXTS, document, keys
@@ -72,6 +73,12 @@ def test_settings_survive_saving_and_pickling(encoder, tmp_path):
     expected = settings | {"entity_types": ["Body", "LOC", "ORG", "Symptom"], "max_pieces": 64}
     for copy in (W2FGNProcessor.from_pretrained(tmp_path), pickle.loads(pickle.dumps(processor))):
         assert {name: getattr(copy, name) for name in expected} == expected
+
+
+def test_an_encoder_without_its_tokenizer_is_refused(encoder, tmp_path):
+    shutil.copy(encoder / "config.json", tmp_path)
+    with pytest.raises(InputError, match="no vocabulary"):
+        W2FGNProcessor.from_encoder_pretrained(tmp_path, CORPUS)
 
 
 def test_the_default_overlap_counts_gaps(encoder):

@@ -98,6 +98,7 @@ def test_dev_scores_are_the_pipelines_on_merged_documents(ner, tmp_path, args):
     assert len(trainer.eval_dataset.documents[0].windows) > 3
     assert_same_entities(trainer.predict(dev).predictions, expected)
     assert_same_entities(trainer.predict([{"text": row["text"]} for row in dev]).predictions, expected)
+    assert trainer.predict([{"text": " "}]).predictions == [[]]
     metrics, scores = trainer.evaluate(), score_entities(expected, dev)
     assert scores["gold"] == 13 and 0 < scores["recall"] < 1
     assert all(metrics[f"eval_{name}"] == scores[name] for name in ("precision", "recall", "f1"))
