@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .core.configuration_fgn import FGNConfig
     from .core.configuration_w2ner import W2NERConfig
     from .core.loading import load_pipeline, register
+    from .core.modeling_fgn import FGNModel
     from .core.modeling_w2ner import W2NERModel
     from .core.pipeline_w2fgn import W2FGNPipeline
     from .core.processing_w2fgn import W2FGNProcessor
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "FGNConfig",
+    "FGNModel",
     "W2FGNPipeline",
     "W2FGNProcessor",
     "W2FGNTrainer",
@@ -32,6 +36,8 @@ __all__ = [
 ]
 
 _MODULES = {
+    "FGNConfig": "core.configuration_fgn",
+    "FGNModel": "core.modeling_fgn",
     "W2FGNPipeline": "core.pipeline_w2fgn",
     "W2FGNProcessor": "core.processing_w2fgn",
     "W2FGNTrainer": "training.trainer",
@@ -49,7 +55,7 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name.startswith("W2"):
+    if name[0].isupper():
         import_module(".core.loading", __name__).register()
     return getattr(import_module(f".{_MODULES[name]}", __name__), name)
 

@@ -1,5 +1,6 @@
 import os
 import tempfile
+from functools import cache
 
 import pytest
 
@@ -23,18 +24,24 @@ def encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def checkpoint(encoder, tmp_path_factory):
-    """A model that knows `helpers.CORPUS` by heart."""
-    from helpers import NO_DROPOUT, make_trainer
+def checkpoint_of(encoder, tmp_path_factory):
+    """For each of `helpers.KINDS`, a model that knows as much of `helpers.CORPUS` by heart as it can hold."""
+    from helpers import no_dropout, trained
 
-    folder = tmp_path_factory.mktemp("checkpoint")
-    settings = {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "per_device_train_batch_size": 6}
-    trainer = make_trainer(
-        encoder, folder, dev=None, config=NO_DROPOUT, num_train_epochs=120, save_strategy="no", **settings
-    )
-    trainer.train()
-    trainer.save_model()
-    return folder
+    @cache
+    def train(kind):
+        folder = tmp_path_factory.mktemp(kind)
+        settings = {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "per_device_train_batch_size": 6}
+        settings |= {"num_train_epochs": 50 if kind == "fgn" else 120, "save_strategy": "no"}
+        trained(encoder, folder, dev=None, kind=kind, config=no_dropout(kind), **settings).save_model()
+        return folder
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def checkpoint(checkpoint_of):
+    return checkpoint_of("w2ner")
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from transformers import BertConfig, BertModel, BertTokenizer
+from torch.testing import assert_close
+from transformers import BertConfig, BertModel, BertTokenizer, TrainerCallback
 
-from hf_w2fgn import W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, W2NERModel
+from hf_w2fgn import FGNModel, W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, W2NERModel
 from hf_w2fgn.core.entities import entity_key, make_entity, sort_entities
 
 ROOT = Path(__file__).parent.parent
@@ -22,6 +23,17 @@ SIZES = {
     "region_embedding_size": 4,
 }
 NO_DROPOUT = {"word_dropout": 0.0, "channel_dropout": 0.0, "output_dropout": 0.0}
+
+# Each kind of model, with its class and tiny settings. The contract tests run on all of them.
+KINDS = {
+    "w2ner": (W2NERModel, SIZES),
+    "glyph_w2ner": (W2NERModel, SIZES | {"use_glyphs": True}),
+    "fgn": (FGNModel, {"lstm_hidden_size": 24}),
+}
+
+
+def no_dropout(kind):
+    return {name: 0.0 for name in KINDS[kind][0].config_class.settings() if name.endswith("_dropout")}
 
 
 def document(text, *entities):
@@ -48,6 +60,13 @@ CORPUS = [
     document("Pain in the knee since Monday", ("Symptom", "Pain in the knee"), ("Body", "knee")),
 ]
 TEXTS = [row["text"] for row in CORPUS]
+
+# What a CRF is taught of each text of CORPUS.
+FLAT_WORDS = [["Numbness in fingers", "toes"], ["南京大学"], ["右脚麻木"], ["Oslo"], [], ["Pain in the knee"]]
+FLAT_CORPUS = [
+    row | {"entities": [entity for entity in row["entities"] if entity["word"] in words]}
+    for row, words in zip(CORPUS, FLAT_WORDS, strict=True)
+]
 
 
 def keys(entities):
@@ -87,10 +106,12 @@ def save_encoder(folder):
     BertModel(config).save_pretrained(folder)
 
 
-def build(encoder, corpus=CORPUS, processor_options=(), **config):
+def build(encoder, corpus=CORPUS, processor_options=(), kind="w2ner", **config):
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus, **dict(processor_options))
     torch.manual_seed(0)
-    return W2NERModel.from_encoder_pretrained(encoder, processor.entity_types, **SIZES | config), processor
+    model_class, sizes = KINDS[kind]
+    model = model_class.from_encoder_pretrained(encoder, processor.entity_types, **sizes | config)
+    return model, processor.adapt_to(model.config)
 
 
 def scramble(model):
@@ -102,13 +123,44 @@ def scramble(model):
     return model
 
 
-def make_trainer(encoder, folder, train=CORPUS, dev=CORPUS, config=(), processor_options=(), callbacks=None, **args):
-    model, processor = build(encoder, train, processor_options, **dict(config))
+def make_trainer(
+    encoder, folder, train=CORPUS, dev=CORPUS, config=(), processor_options=(), callbacks=None, kind="w2ner", **args
+):
+    model, processor = build(encoder, train, processor_options, kind, **dict(config))
     defaults = {"num_train_epochs": 2, "per_device_train_batch_size": 2, "disable_tqdm": True, "use_cpu": True}
     arguments = W2FGNTrainingArguments(str(folder), **defaults | args)
     return W2FGNTrainer(
         model, arguments, train_dataset=train, eval_dataset=dev, processing_class=processor, callbacks=callbacks
     )
+
+
+class Killed(Exception):
+    pass
+
+
+class KillAt(TrainerCallback):
+    def __init__(self, step):
+        self.step = step
+
+    def on_step_begin(self, args, state, control, **kwargs):
+        if state.global_step == self.step:
+            raise Killed
+
+
+def trained(*args, **kwargs):
+    trainer = make_trainer(*args, **kwargs)
+    trainer.train()
+    return trainer
+
+
+def assert_same_weights(left, right, tolerance=0.0):
+    assert_close(left.model.state_dict(), right.model.state_dict(), atol=tolerance, rtol=0)
+
+
+def moved(trainer, start):
+    """Which of the encoder and the head have left their starting weights."""
+    changed = [name for name, value in trainer.model.state_dict().items() if not value.equal(start[name])]
+    return {"encoder" if name.startswith("encoder.") else "head" for name in changed}
 
 
 def flags(settings):

@@ -29,7 +29,7 @@ def test_imports_run_one_way(layer):
 
 
 def test_core_is_flat_and_needs_only_what_transformers_brings():
-    allowed = {*sys.stdlib_module_names, "torch", "transformers", "numpy", "regex", "safetensors"}
+    allowed = {*sys.stdlib_module_names, "torch", "transformers", "numpy", "regex", "safetensors", "PIL"}
     for path in (PACKAGE / "core").rglob("*.py"):
         assert path.parent.name == "core"
         for level, module in imports(path):

@@ -5,14 +5,14 @@ import logging
 import tempfile
 from collections.abc import Sequence
 
-from ..demo.toy import ENCODER, FLAGS, SENTENCES, describe
+from ..demo.toy import ENCODER, FLAGS, MODEL_FLAGS, SENTENCES, describe
 
 logger = logging.getLogger(__name__)
 
 
 def main(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="w2fgn demo", description="Train a toy model and tag new sentences.")
-    parser.add_argument("--architecture", choices=["w2ner"], default="w2ner")
+    parser.add_argument("--architecture", choices=list(MODEL_FLAGS), default="w2ner")
     parser.add_argument("--model_name_or_path", default=ENCODER, help="the encoder (default: %(default)s)")
     parser.add_argument("--output_dir", help="keep the model in this folder")
     args = parser.parse_args(argv)
@@ -24,12 +24,14 @@ def main(argv: Sequence[str]) -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.output_dir or scratch
-        model = [f"--architecture={args.architecture}", f"--model_name_or_path={args.model_name_or_path}"]
+        model = [*MODEL_FLAGS[args.architecture], f"--model_name_or_path={args.model_name_or_path}"]
         metrics = run_training(*SettingsParser().parse_settings([*FLAGS, *model, f"--output_dir={folder}"]))
         results = load_pipeline(folder)(SENTENCES)
     print("\nSentences that the model has not seen:\n")
     for text, entities in zip(SENTENCES, results, strict=True):
         print(describe(text, entities), end="\n\n")
+    if args.architecture == "fgn":
+        print("FGN finds flat entities only, so it misses the nested and discontinuous ones. W2NER finds those too.")
     print(
         f"This model is a toy. It scores {100 * metrics['eval_f1']:.1f} F1 on made-up sentences like those it learned "
         "from,\nand is of no use on real notes. To train on your own corpus, see `w2fgn train --help`."

@@ -11,7 +11,8 @@ Fine-tune a model, keep the checkpoint with the best dev F1, and print its score
 Flags override SETTINGS.json, an object with flag names as keys.
 
   --model_name_or_path NAME        a pretrained encoder, or a trained checkpoint to go on from
-  --architecture w2ner             the model to put on an encoder
+  --architecture w2ner|fgn         the model to put on an encoder; fgn finds flat entities only
+  --use_glyphs                     give W2NER the glyphs of Chinese characters, as FGN has
   --train_file F                   a column file (BIO, BMES), the W2NER authors' JSON, or JSON Lines
   --validation_file F              the dev file, which picks the best checkpoint
   --test_file F                    a file to score once, after training
@@ -24,6 +25,8 @@ Flags override SETTINGS.json, an object with flag names as keys.
   --learning_rate X                the encoder's learning rate
   --head_learning_rate X           the learning rate of the rest
   --freeze_encoder                 train only the head
+  --first_stage_epochs N           the epochs of FGN's first stage, if not the same
+  --joint_training                 train FGN in one stage
   --seed N                         the same seed repeats a run
 
   --word_rule RULE                 characters, mixed or spaces; by default from the data

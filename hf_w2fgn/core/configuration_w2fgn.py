@@ -1,10 +1,13 @@
-"""What every model's config holds: the encoder, the format version and the entry points of its code."""
+"""What every model's config holds: the encoder, the word vectors' settings and the entry points of its code."""
 
-from typing import Any
+import dataclasses
+from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .errors import FORMAT_VERSION, check_format_version
+from .errors import FORMAT_VERSION, InputError, check_count, check_format_version
+from .schemes import SCHEMES
+from .slices import GLYPH_SLICE_SIZE, Slices, choose_slices
 
 
 class W2FGNConfig(PreTrainedConfig):
@@ -12,10 +15,21 @@ class W2FGNConfig(PreTrainedConfig):
 
     sub_configs = {"encoder_config": AutoConfig}
     _auto_class = "AutoConfig"
+    label_scheme: ClassVar[str]
 
     encoder_config: Any = None
     entity_types: list[str] | None = None
     format_version: int = FORMAT_VERSION
+
+    use_last_four_layers: bool = False
+    use_glyphs: bool = False
+    use_fusion: bool = True  # has no effect without glyphs
+    glyph_dropout: float = 0.2
+    character_slice_size: int | None = None  # the slice sizes that are None follow from the encoder's width
+    character_slice_stride: int | None = None
+    glyph_slice_size: int = GLYPH_SLICE_SIZE
+    glyph_slice_stride: int | None = None
+    word_dropout: float = 0.2
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format_version(self.format_version)
@@ -23,13 +37,32 @@ class W2FGNConfig(PreTrainedConfig):
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
         if self.entity_types is not None:
             self.entity_types = list(self.entity_types)
-            self.id2label = dict(enumerate(self.label_names(self.entity_types)))
+            self.id2label = dict(enumerate(SCHEMES[self.label_scheme](self.entity_types).labels))
             self.label2id = {label: index for index, label in self.id2label.items()}
         super().__post_init__(**kwargs)
+        self.validate_settings()
 
-    def label_names(self, entity_types: list[str]) -> list[str]:
-        """The names along the last axis of the logits."""
-        raise NotImplementedError
+    @classmethod
+    def settings(cls) -> dict[str, dataclasses.Field[Any]]:
+        """The fields that a user chooses."""
+        others = {field.name for field in dataclasses.fields(PreTrainedConfig)}
+        others |= {"encoder_config", "entity_types", "format_version"}
+        return {field.name: field for field in dataclasses.fields(cls) if field.name not in others}
+
+    def validate_settings(self) -> None:
+        for name, field in self.settings().items():
+            value = getattr(self, name)
+            if name.endswith(("_size", "_stride")) and (value, field.default) != (None, None):
+                check_count(name, value)
+            elif name.endswith("_dropout") and not 0 <= value < 1:
+                raise InputError(f"{name} must be at least 0 and less than 1, not {value!r}.")
+        self.slices()
+
+    def slices(self) -> Slices | None:
+        """The sizes of the fusion's sliding window, or None where there is no fusion."""
+        if not (self.use_glyphs and self.use_fusion and self.encoder_config):
+            return None
+        return choose_slices(self.encoder_config.hidden_size, *(getattr(self, name) for name in Slices._fields))
 
     def get_text_config(self, *args: Any, **kwargs: Any) -> PreTrainedConfig:
         return self.encoder_config or self

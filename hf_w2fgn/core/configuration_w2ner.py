@@ -4,7 +4,6 @@ from typing import Any
 
 from .configuration_w2fgn import W2FGNConfig
 from .errors import InputError, check_count
-from .grid import GridScheme
 
 
 class W2NERConfig(W2FGNConfig):
@@ -15,6 +14,7 @@ class W2NERConfig(W2FGNConfig):
     """
 
     model_type = "w2ner"
+    label_scheme = "grid"
 
     use_last_four_layers: bool = True
     lstm_hidden_size: int = 512  # H, both directions together
@@ -24,7 +24,6 @@ class W2NERConfig(W2FGNConfig):
     dilations: list[int] | tuple[int, ...] = (1, 2, 3)
     biaffine_size: int = 512
     grid_mlp_size: int = 288
-    word_dropout: float = 0.2
     channel_dropout: float = 0.2
     output_dropout: float = 0.2
     none_bias: float = 5.0  # added to the initial output bias of NONE, the class of nearly every cell
@@ -33,15 +32,9 @@ class W2NERConfig(W2FGNConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         self.dilations = list(self.dilations)
         super().__post_init__(**kwargs)
-        self.validate_settings()
 
     def validate_settings(self) -> None:
-        for name in W2NERConfig.__annotations__:
-            value = getattr(self, name)
-            if name.endswith("_size"):
-                check_count(name, value)
-            elif name.endswith("_dropout") and not 0 <= value < 1:
-                raise InputError(f"{name} must be at least 0 and less than 1, not {value!r}.")
+        super().validate_settings()
         if self.lstm_hidden_size % 2:
             raise InputError(
                 f"lstm_hidden_size is shared by two directions, so it must be even, not {self.lstm_hidden_size}."
@@ -51,6 +44,3 @@ class W2NERConfig(W2FGNConfig):
             check_count("Each of dilations", dilation)
         if self.loss_normalization not in ("words", "cells"):
             raise InputError(f"loss_normalization must be words or cells, not {self.loss_normalization!r}.")
-
-    def label_names(self, entity_types: list[str]) -> list[str]:
-        return GridScheme(entity_types).labels

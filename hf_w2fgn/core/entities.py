@@ -13,6 +13,8 @@ from .words import NON_SPACE, Span
 # entity_group, score (in predictions), word, start, end, spans
 Entity = dict[str, Any]
 
+IGNORE = -100  # the label of what adds nothing to the loss
+
 
 class WordEntity(NamedTuple):
     words: tuple[int, ...]  # ascending word indices

@@ -3,16 +3,15 @@
 import heapq
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice, pairwise
+from typing import Any
 
 import numpy as np
-import torch
 
-from .entities import WordEntity
+from .entities import IGNORE, WordEntity
 
-IGNORE = -100
 NONE, NNW, FIRST_THW = 0, 1, 2
 
 # A window of L words yields at most max(MIN_ENTITY_LIMIT, ENTITIES_PER_WORD * L) entities.
@@ -22,6 +21,8 @@ ENTITIES_PER_WORD = 4
 
 class GridScheme:
     """An entity of words w1 < ... < wn sets NNW at each (wk, wk+1), and the THW class of its type at (wn, w1)."""
+
+    limit = "share their first and last word with an entity of another type, and the grid holds only one"
 
     def __init__(self, entity_types: Sequence[str]) -> None:
         self.entity_types = list(entity_types)
@@ -52,9 +53,10 @@ class GridScheme:
             grid[entity.words[-1], entity.words[0]] = self._classes[entity.label]
         return grid
 
-    def decode(self, logits: torch.Tensor, lengths: Sequence[int]) -> list[list[WordEntity]]:
+    def decode(self, outputs: Mapping[str, Any], lengths: Sequence[int]) -> list[list[WordEntity]]:
         """Read each row of [B, L, L, classes] logits, in which every cell takes its likeliest class."""
-        log_probs, classes = (part.cpu().numpy() for part in logits.detach().float().log_softmax(-1).max(-1))
+        best = outputs["logits"].detach().float().log_softmax(-1).max(-1)
+        log_probs, classes = (part.cpu().numpy() for part in best)
         return [
             self.decode_classes(classes[row, :length, :length], log_probs[row, :length, :length])
             for row, length in enumerate(lengths)

@@ -8,12 +8,13 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoProcessor, PreTrainedConfig
 
 from .errors import InputError
+from .modeling_fgn import FGNModel
 from .modeling_w2fgn import W2FGNModel
 from .modeling_w2ner import W2NERModel
 from .pipeline_w2fgn import W2FGNPipeline
 from .processing_w2fgn import W2FGNProcessor
 
-ARCHITECTURES: dict[str, type[W2FGNModel]] = {"w2ner": W2NERModel}
+ARCHITECTURES: dict[str, type[W2FGNModel]] = {"w2ner": W2NERModel, "fgn": FGNModel}
 
 
 def register() -> None:

@@ -1,4 +1,4 @@
-"""What every model does: hold an encoder, and turn its pieces into word vectors."""
+"""What every model does: hold an encoder, turn its pieces and the glyphs into word vectors, and run a head."""
 
 import dataclasses
 import os
@@ -8,17 +8,20 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PreTrainedModel
+from transformers.utils import ModelOutput, can_return_tuple
 
 from .configuration_w2fgn import W2FGNConfig
+from .entities import IGNORE
 from .errors import InputError
+from .glyph_layers import GlyphFusion
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
+from .processing_w2fgn import HUB_ARGUMENTS
 from .word_layers import pool_pieces
-
-HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 
 
 class W2FGNModel(PreTrainedModel):
     config_class: type[W2FGNConfig]
+    label_axes: int  # how many axes of a row's labels run over its words
     base_model_prefix = "w2fgn"
     supports_gradient_checkpointing = True
     _supports_sdpa = True
@@ -32,11 +35,18 @@ class W2FGNModel(PreTrainedModel):
                 "The config needs an encoder_config and entity_types. To put a new head on a plain encoder, call "
                 f"{type(self).__name__}.from_encoder_pretrained(name, entity_types=[...])."
             )
+        config.validate_settings()  # from_pretrained sets overrides after the config is built
         super().__init__(config)
         self.encoder = AutoModel.from_config(config.encoder_config) if encoder is None else encoder
         config.encoder_config = self.encoder.config
         if getattr(self.encoder, "pooler", None) is not None:
             self.encoder.pooler = None  # it is never used, and unused weights break distributed training
+        self.word_size: int = config.encoder_config.hidden_size
+        self.fusion = None
+        if config.use_glyphs:
+            self.fusion = GlyphFusion(width=self.word_size, slices=config.slices(), dropout=config.glyph_dropout)
+            self.word_size = self.fusion.output_size
+        self.dropout = nn.Dropout(config.word_dropout)
 
     @classmethod
     def from_encoder_pretrained(
@@ -68,16 +78,71 @@ class W2FGNModel(PreTrainedModel):
     def set_input_embeddings(self, value: nn.Module) -> None:
         self.encoder.set_input_embeddings(value)
 
-    def loss_units(self, labels: Tensor) -> Tensor:
-        """The part of `labels` whose entries other than -100 are counted to divide the summed loss."""
-        raise NotImplementedError
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        piece_to_word: Tensor | None = None,
+        word_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        glyphs: Tensor | None = None,
+        glyph_to_word: Tensor | None = None,
+        word_states: Tensor | None = None,
+        **kwargs: object,
+    ) -> ModelOutput:
+        """Return the logits and, given labels, the loss.
+
+        `piece_to_word` [B, P] holds each piece's word, or -1, as `glyph_to_word` [B, C] does for the `glyphs`
+        [B, C, 50, 50]. `word_mask` [B, L] is 1 at real words. `word_states`, from `encode_words`, spare the encoder.
+        `num_items_in_batch` replaces the loss's divisor, for a batch that is part of a larger one.
+        """
+        name = type(self).__name__
+        if piece_to_word is None or word_mask is None:
+            raise InputError(
+                f"{name} needs piece_to_word and word_mask, which its processor makes and a tokenizer does not. Use "
+                'AutoProcessor, load_pipeline(name) or pipeline("token-classification", model=name, '
+                "trust_remote_code=True)."
+            )
+        if kwargs:
+            raise TypeError(f"{name} takes no {', '.join(kwargs)}.")
+        lacks_glyphs = self.fusion is not None and (glyphs is None or glyph_to_word is None)
+        if lacks_glyphs or (labels is not None and labels.ndim != 1 + self.label_axes):
+            raise InputError(
+                f"These inputs {'have no glyphs' if lacks_glyphs else 'have the labels of another model'}. "
+                "Call processor.adapt_to(model.config) first."
+            )
+        word_mask, words = word_mask.bool(), word_states
+        if words is None:
+            words = self.encode_words(input_ids, attention_mask, piece_to_word, word_mask)
+        if self.fusion is not None:
+            words = self.fusion(words.to(self.dtype), word_mask, glyphs, glyph_to_word)
+        outputs = self.run_head(self.dropout(words.to(self.dtype)), word_mask, labels)
+        if labels is not None:
+            count = self.loss_units(labels).ne(IGNORE).sum() if num_items_in_batch is None else num_items_in_batch
+            outputs["loss"] = outputs["loss"] / torch.as_tensor(count).clamp(min=1).reshape(())
+        return outputs
 
     def encode_words(
-        self, input_ids: Tensor, attention_mask: Tensor | None, piece_to_word: Tensor, length: int, *, layers: int = 1
+        self, input_ids: Tensor, attention_mask: Tensor | None, piece_to_word: Tensor, word_mask: Tensor
     ) -> Tensor:
-        """[B, P] -> [B, L, E]: the mean of the encoder's last `layers`, max-pooled over each word's pieces."""
+        """[B, P] -> [B, L, E]: the encoder's last layer or the mean of four, max-pooled over each word's pieces."""
+        four = self.config.use_last_four_layers
         outputs = self.encoder(
-            input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=layers > 1, return_dict=True
+            input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=four, return_dict=True
         )
-        states = torch.stack(outputs.hidden_states[-layers:]).mean(0) if layers > 1 else outputs.last_hidden_state
-        return pool_pieces(states, piece_to_word, length)
+        states = torch.stack(outputs.hidden_states[-4:]).mean(0) if four else outputs.last_hidden_state
+        return pool_pieces(states, piece_to_word, word_mask.shape[1])
+
+    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> ModelOutput:
+        """From [B, L, word_size] vectors to the logits and the summed loss."""
+        raise NotImplementedError
+
+    def loss_units(self, labels: Tensor) -> Tensor:
+        """The part of `labels` whose entries other than -100 are counted to divide the summed loss."""
+        return labels
+
+    def first_stage(self) -> Self | None:
+        """A simpler model on this very encoder, to fine-tune it before it is frozen. None if all trains at once."""
+        return None

@@ -1,17 +1,15 @@
 """W2NER: unified named-entity recognition as word-word relation classification (Li et al. 2022)."""
 
-from typing import cast
+from typing import Any, cast
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import TokenClassifierOutput
-from transformers.utils import can_return_tuple
 
 from .configuration_w2ner import W2NERConfig
-from .errors import InputError
-from .grid import IGNORE
+from .entities import IGNORE
 from .grid_layers import ConditionalLayerNorm, CoPredictor, DilatedConvolutions, GridProjection, PairEmbedding
 from .modeling_w2fgn import W2FGNModel
 from .word_layers import BiLSTM
@@ -23,13 +21,12 @@ MIN_BAND_ROWS = 32
 
 class W2NERModel(W2FGNModel):
     config_class = W2NERConfig
+    label_axes = 2
 
     def __init__(self, config: W2NERConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
-        config.validate_settings()  # from_pretrained sets overrides after the config is built
         hidden_size, channels = config.lstm_hidden_size, config.conv_hidden_size
-        self.dropout = nn.Dropout(config.word_dropout)
-        self.bilstm = BiLSTM(input_size=config.encoder_config.hidden_size, hidden_size=hidden_size)
+        self.bilstm = BiLSTM(input_size=self.word_size, hidden_size=hidden_size)
         self.layer_norm = ConditionalLayerNorm(hidden_size=hidden_size)
         self.pairs = PairEmbedding(
             distance_size=config.distance_embedding_size, region_size=config.region_embedding_size
@@ -52,40 +49,14 @@ class W2NERModel(W2FGNModel):
         )
         self.post_init()
 
-    @can_return_tuple
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor | None = None,
-        piece_to_word: Tensor | None = None,
-        word_mask: Tensor | None = None,
-        labels: Tensor | None = None,
-        num_items_in_batch: Tensor | int | None = None,
-        **kwargs: object,
-    ) -> TokenClassifierOutput:
-        """Return [B, L, L, classes] logits and, given [B, L, L] labels, the loss.
-
-        `piece_to_word` [B, P] holds each piece's word, or -1; `word_mask` [B, L] is 1 at real words.
-        `num_items_in_batch` replaces the loss's divisor, for a batch that is part of a larger one.
-        """
-        if piece_to_word is None or word_mask is None:
-            raise InputError(
-                "W2NER needs piece_to_word and word_mask, which its processor makes and a tokenizer does not. Use "
-                'AutoProcessor, load_pipeline(name) or pipeline("token-classification", model=name, '
-                "trust_remote_code=True)."
-            )
-        if kwargs:
-            raise TypeError(f"W2NER takes no {', '.join(kwargs)}.")
-        layers = 4 if self.config.use_last_four_layers else 1
-        words = self.encode_words(input_ids, attention_mask, piece_to_word, word_mask.shape[1], layers=layers)
-        logits = self.score_grid(self.bilstm(self.dropout(words), word_mask), word_mask.bool())
+    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> TokenClassifierOutput:
+        logits: Any = self.score_grid(self.bilstm(words, word_mask), word_mask)
         if labels is None:
             return TokenClassifierOutput(logits=logits)
-        total = functional.cross_entropy(
+        loss: Any = functional.cross_entropy(
             logits.flatten(0, 2).float(), labels.flatten(), ignore_index=IGNORE, reduction="sum"
         )
-        count = self.loss_units(labels).ne(IGNORE).sum() if num_items_in_batch is None else num_items_in_batch
-        return TokenClassifierOutput(loss=total / torch.as_tensor(count).clamp(min=1).reshape(()), logits=logits)
+        return TokenClassifierOutput(loss=loss, logits=logits)
 
     def loss_units(self, labels: Tensor) -> Tensor:
         return labels.diagonal(dim1=1, dim2=2) if self.config.loss_normalization == "words" else labels

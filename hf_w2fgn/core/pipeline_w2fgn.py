@@ -1,5 +1,6 @@
 """The token-classification pipeline: raw text in, entities with exact offsets out."""
 
+import copy
 import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -7,9 +8,10 @@ from typing import Any
 
 from transformers import Pipeline
 
+from .documents import Document
 from .entities import Entity, WordEntity, check_threshold
 from .errors import InputError, check_count
-from .processing_w2fgn import Document, W2FGNProcessor, is_single_input
+from .processing_w2fgn import W2FGNProcessor, is_single_input
 from .windows import check_window
 
 DEFAULT_BATCH_SIZE = 8
@@ -35,7 +37,7 @@ class W2FGNPipeline(Pipeline):
     processor: W2FGNProcessor
 
     def __init__(self, model: Any, processor: W2FGNProcessor, **kwargs: Any) -> None:
-        processor.check_model(model.config)
+        processor = copy.copy(processor).adapt_to(model.config)  # the caller's may serve another model too
         kwargs.setdefault("task", "token-classification")
         super().__init__(model, processor=processor, **kwargs)
 
@@ -91,7 +93,7 @@ class W2FGNPipeline(Pipeline):
         return self.processor.make_documents(inputs, size=window_size, overlap=stride)
 
     def forward(self, documents: list[Document], batch_size: int) -> tuple[list[Document], Windows]:
-        rows = [document.window_pieces(index) for document in documents for index in range(len(document.windows))]
+        rows = [document.window_row(index) for document in documents for index in range(len(document.windows))]
         order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
         found: dict[int, list[WordEntity]] = {}
         self.model.eval()

@@ -3,39 +3,32 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from transformers import AutoConfig, AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
+from transformers.utils import cached_file
 
+from .batches import Features, Row, Word, glyph_features, pad_features, piece_features
+from .documents import Document
 from .entities import Entity, WordEntity, locate_entities, locate_entity, read_entities, read_rows, select_entities
 from .errors import FORMAT_VERSION, InputError, check_count, check_format_version, check_text
-from .grid import IGNORE, GridScheme
+from .glyphs import GlyphRenderer
 from .pieces import special_pieces, tokenize_words
-from .windows import check_window, choose_window, merge_windows, plan_windows, sentence_starts
+from .schemes import SCHEMES, Scheme, check_label_scheme
+from .windows import check_window, choose_window, plan_windows, sentence_starts
 from .words import Span, check_word_rule, choose_word_rule, join_words, split_words
 
-Pieces = list[list[int]]  # the piece ids of each word
-
-
-class Document(NamedTuple):
-    text: str
-    words: list[Span]
-    pieces: Pieces
-    windows: list[range]
-
-    def window_pieces(self, index: int) -> Pieces:
-        return self.pieces[self.windows[index].start : self.windows[index].stop]
-
-    def entities(self, found: Sequence[Iterable[WordEntity]], **selection: Any) -> list[Entity]:
-        """The text's entities, from those `found` in each window."""
-        return select_entities(merge_windows(self.windows, found), self.text, self.words, **selection)
+HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+FONT_NAME = "glyph_font.otf"
 
 
 class W2FGNProcessor(ProcessorMixin):
     """Holds the tokenizer and every setting that decides what a model sees.
 
     `window_size` and `window_overlap` count words. `max_pieces` is the encoder's limit, special tokens included.
+    `label_scheme` and `use_glyphs` are the model's, and `adapt_to` sets them. `font` is a file to draw glyphs with.
     """
 
     _auto_class: Any = "AutoProcessor"
@@ -52,10 +45,14 @@ class W2FGNProcessor(ProcessorMixin):
         max_pieces: int | None = None,
         fold_unknown_words: bool = True,
         format_version: int = FORMAT_VERSION,
+        label_scheme: str = "grid",
+        use_glyphs: bool = False,
+        font: str | os.PathLike[str] | None = None,
     ) -> None:
         check_format_version(format_version)
         check_word_rule(word_rule)
         check_window(window_size, window_overlap)
+        check_label_scheme(label_scheme)
         if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers builds when the files are absent
             raise InputError(f"{tokenizer.name_or_path} has no vocabulary. Save the tokenizer or the processor there.")
         super().__init__(tokenizer)
@@ -66,8 +63,11 @@ class W2FGNProcessor(ProcessorMixin):
         self.max_pieces = min(tokenizer.model_max_length, 512) if max_pieces is None else max_pieces
         self.fold_unknown_words = fold_unknown_words
         self.format_version = format_version
-        self._prefix, self._suffix = special_pieces(tokenizer)
-        check_count("max_pieces", self.max_pieces, minimum=len(self._prefix) + len(self._suffix) + 1)
+        self.label_scheme = label_scheme
+        self.use_glyphs = use_glyphs
+        self._renderer = None if font is None else GlyphRenderer.from_file(font)
+        self.special_pieces = special_pieces(tokenizer)
+        check_count("max_pieces", self.max_pieces, minimum=sum(map(len, self.special_pieces)) + 1)
 
     @classmethod
     def from_encoder_pretrained(
@@ -79,6 +79,7 @@ class W2FGNProcessor(ProcessorMixin):
         window_size: int | None = None,
         window_overlap: int | None = None,
         fold_unknown_words: bool = True,
+        font: str | os.PathLike[str] | None = None,
         **hub_arguments: Any,
     ) -> Self:
         """Take an encoder's tokenizer, and learn the entity types and each setting not given from a training corpus."""
@@ -101,20 +102,45 @@ class W2FGNProcessor(ProcessorMixin):
             max_pieces = positions - 2  # the tokenizer states no limit, and RoBERTa's family reserves two positions
         room = max_pieces - tokenizer.num_special_tokens_to_add()
         size, overlap = choose_window(lengths, extents, room=room, size=window_size, overlap=window_overlap)
-        return cls(tokenizer, types, word_rule, size, overlap, max_pieces, fold_unknown_words)
+        return cls(tokenizer, types, word_rule, size, overlap, max_pieces, fold_unknown_words, font=font)
+
+    @classmethod
+    def get_processor_dict(
+        cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        settings, rest = super().get_processor_dict(pretrained_model_name_or_path, **kwargs)
+        if settings.get("use_glyphs"):
+            hub = {name: kwargs[name] for name in HUB_ARGUMENTS if name in kwargs}
+            settings["font"] = cached_file(pretrained_model_name_or_path, FONT_NAME, **hub)
+            if settings["font"] is None:
+                raise InputError(f"{pretrained_model_name_or_path} lacks its {FONT_NAME}. Copy or download it again.")
+        return settings, rest
+
+    def to_json_file(self, json_file_path: str | os.PathLike[str]) -> None:
+        # `save_pretrained` calls this at the one point where a new file is also pushed.
+        super().to_json_file(json_file_path)
+        if self.use_glyphs:
+            font, path = self.renderer.font_bytes, Path(json_file_path).with_name(FONT_NAME)
+            path.unlink(missing_ok=True)  # it may be a link into the Hub's cache
+            path.write_bytes(font)
 
     @property
     def model_input_names(self) -> list[str]:
-        return ["input_ids", "attention_mask", "piece_to_word", "word_mask"]
+        return list(self._features([[]], None)[0])
 
     @property
-    def scheme(self) -> GridScheme:
-        return GridScheme(self.entity_types)
+    def scheme(self) -> Scheme:
+        return SCHEMES[self.label_scheme](self.entity_types)
+
+    @property
+    def renderer(self) -> GlyphRenderer:
+        self._renderer = self._renderer or GlyphRenderer.from_file()
+        return self._renderer
 
     @property
     def room(self) -> int:
         """How many pieces of text the encoder takes at once."""
-        return self.max_pieces - len(self._prefix) - len(self._suffix)
+        return self.max_pieces - sum(map(len, self.special_pieces))
 
     def __call__(
         self,
@@ -135,7 +161,7 @@ class W2FGNProcessor(ProcessorMixin):
         single, inputs = self._split_inputs(text, is_split_into_words, delimiter)
         rows = self._tokenize(inputs)
         for number, row in enumerate(rows):
-            if (count := sum(map(len, row))) > self.room:
+            if (count := sum(len(word.pieces) for word in row)) > self.room:
                 raise InputError(
                     f"Text {number} has {count} pieces and the encoder takes {self.room}. The processor never cuts a "
                     "text: give long ones to the pipeline or to W2FGNTrainer, which make windows."
@@ -148,10 +174,8 @@ class W2FGNProcessor(ProcessorMixin):
             labels = [self._encode_gold(*item, gold) for item, gold in zip(inputs, entities, strict=True)]
         if padding:
             return self.collate(rows, labels, return_tensors)
-        features = [self._features(row) for row in rows]
-        data = {name: [row[name] for row in features] for name in self.model_input_names}
-        if labels is not None:
-            data["labels"] = [row.tolist() for row in labels]
+        features = self._features(rows, labels)
+        data = {name: [row[name].tolist() for row in features] for name in features[0]}
         return BatchFeature(data, tensor_type=return_tensors)
 
     def post_process_entities(
@@ -167,20 +191,24 @@ class W2FGNProcessor(ProcessorMixin):
         """Turn a model's outputs into one list of entities a row. `text` is what the processor was called with."""
         _, inputs = self._split_inputs(text, is_split_into_words, delimiter)
         lengths = [len(words) for _, words in inputs]
-        logits = outputs["logits"]
-        if logits.shape[:2] != (len(lengths), max([1, *lengths])):
+        if outputs["logits"].shape[-1] != len(self.scheme.labels):
+            raise InputError("These outputs are from another model. Call processor.adapt_to(model.config) first.")
+        if outputs["logits"].shape[:2] != (len(lengths), max([1, *lengths])):
             raise InputError("These outputs are not from this text. Pass the text and options that the processor got.")
         return [
             select_entities(found, *item, threshold=threshold, allow_overlaps=allow_overlaps)
-            for found, item in zip(self.scheme.decode(logits, lengths), inputs, strict=True)
+            for found, item in zip(self.scheme.decode(outputs, lengths), inputs, strict=True)
         ]
 
-    def check_model(self, config: Any) -> None:
+    def adapt_to(self, config: Any) -> Self:
+        """From now on, make the labels and glyphs that this model needs. The trainer and the pipeline call it."""
         if list(config.entity_types) != self.entity_types:
             raise InputError(
                 f"The model has the entity types {config.entity_types} and the processor {self.entity_types}. "
                 "Load both from one checkpoint, or build the model with entity_types=processor.entity_types."
             )
+        self.label_scheme, self.use_glyphs = config.label_scheme, config.use_glyphs
+        return self
 
     def split(self, item: Any, delimiter: str | None = None) -> tuple[str, list[Span]]:
         """Split a text by the word rule. With a `delimiter`, `item` is a list of words, which are split further."""
@@ -195,33 +223,24 @@ class W2FGNProcessor(ProcessorMixin):
         overlap = self.window_overlap if overlap is None else overlap
         check_window(size, overlap)
         documents = []
-        for (text, words), pieces in zip(inputs, self._tokenize(inputs), strict=True):
-            costs = [len(ids) for ids in pieces]
+        for (text, words), row in zip(inputs, self._tokenize(inputs), strict=True):
+            costs = [len(word.pieces) for word in row]
             windows = plan_windows(costs, sentence_starts(text, words), size=size, overlap=overlap, room=self.room)
-            documents.append(Document(text, words, pieces, windows))
+            documents.append(Document(text, words, row, windows))
         return documents
 
     def collate(
-        self, rows: Sequence[Pieces], labels: Sequence[np.ndarray] | None = None, return_tensors: str | None = "pt"
+        self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None = None, return_tensors: str | None = "pt"
     ) -> BatchFeature:
-        """Pad rows of pieces, and their labels, into a model's inputs."""
-        features = [self._features(row) for row in rows]
-        fills = {
-            "input_ids": self.tokenizer.pad_token_id or 0,
-            "attention_mask": 0,
-            "piece_to_word": -1,
-            "word_mask": 0,
-        }
-        data = {name: _pad([np.array(row[name]) for row in features], fill) for name, fill in fills.items()}
-        if labels is not None:
-            data["labels"] = _pad(labels, IGNORE)
+        """Pad rows of words, and their labels, into a model's inputs."""
+        data = pad_features(self._features(rows, labels), self.tokenizer.pad_token_id or 0)
         if return_tensors is None:
             return BatchFeature({name: array.tolist() for name, array in data.items()})
         return BatchFeature(data, tensor_type=return_tensors)
 
     def decode_batch(self, outputs: Any, inputs: Mapping[str, Any]) -> list[list[WordEntity]]:
         """The entities of each row of a collated batch, over that row's words."""
-        return self.scheme.decode(outputs["logits"], inputs["word_mask"].sum(1).tolist())
+        return self.scheme.decode(outputs, inputs["word_mask"].sum(1).tolist())
 
     def _split_inputs(
         self, text: Any, is_split_into_words: bool, delimiter: str
@@ -232,7 +251,7 @@ class W2FGNProcessor(ProcessorMixin):
             raise InputError("The processor needs at least one text.")
         return single, [join_words(item, delimiter) if is_split_into_words else self.split(item) for item in items]
 
-    def _tokenize(self, inputs: Sequence[tuple[str, list[Span]]]) -> list[Pieces]:
+    def _tokenize(self, inputs: Sequence[tuple[str, list[Span]]]) -> list[Row]:
         # A word keeps the space before it, which byte-level tokenizers take as part of its first piece.
         rows = [
             [" " * text[start - 1 : start].isspace() + text[start:end] for start, end in words]
@@ -240,17 +259,17 @@ class W2FGNProcessor(ProcessorMixin):
         ]
         every_word = (word for row in rows for word in row)
         pieces = tokenize_words(self.tokenizer, every_word, fold_unknown=self.fold_unknown_words, room=self.room)
-        return [[pieces[word] for word in row] for row in rows]
+        words = {word: Word(word, ids) for word, ids in pieces.items()}
+        return [[words[word] for word in row] for row in rows]
 
-    def _features(self, row: Pieces) -> dict[str, list[Any]]:
-        input_ids = [*self._prefix, *(piece for ids in row for piece in ids), *self._suffix]
-        owners = [word for word, ids in enumerate(row) for _ in ids]
-        return {
-            "input_ids": input_ids,
-            "attention_mask": [1] * len(input_ids),
-            "piece_to_word": [-1] * len(self._prefix) + owners + [-1] * len(self._suffix),
-            "word_mask": [1] * len(row),
-        }
+    def _features(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None) -> list[Features]:
+        features = [piece_features(row, *self.special_pieces) for row in rows]
+        for index, row in enumerate(rows):
+            if self.use_glyphs:
+                features[index] |= glyph_features(row, self.renderer)
+            if labels is not None:
+                features[index]["labels"] = labels[index]
+        return features
 
     def _encode_gold(self, text: str, words: list[Span], entities: Iterable[Mapping[str, Any]]) -> np.ndarray:
         exact, inexact = locate_entities(read_entities(text, entities), words)
@@ -258,8 +277,8 @@ class W2FGNProcessor(ProcessorMixin):
             raise InputError(f"The entity types {sorted(unknown)} are not among the processor's: {self.entity_types}.")
         if count := len(inexact) + len(self.scheme.partition(exact)[1]):
             warnings.warn(
-                f"The labels leave out {count} entities of a text: they start or end inside a word, or have the "
-                "first and last word of an entity of another type.",
+                f"The labels leave out {count} entities of a text: they start or end inside a word, or "
+                f"{self.scheme.limit}.",
                 stacklevel=2,
             )
         return self.scheme.encode(len(words), exact, inexact)
@@ -272,12 +291,3 @@ def is_single_input(inputs: Any, is_split_into_words: bool) -> bool:
     if is_split_into_words and isinstance(inputs, list | tuple):
         return len(inputs) > 0 and isinstance(inputs[0], str)
     return isinstance(inputs, str)
-
-
-def _pad(arrays: Sequence[np.ndarray], fill: int) -> np.ndarray:
-    """Stack arrays, padding every axis to the longest, and to at least 1 so that an empty text has a row."""
-    length = max(1, *map(len, arrays))
-    padded = np.full((len(arrays), *[length] * arrays[0].ndim), fill, dtype=np.int64)
-    for row, array in zip(padded, arrays, strict=True):
-        row[tuple(map(slice, array.shape))] = array
-    return padded

@@ -13,13 +13,16 @@ def pool_pieces(states: Tensor, piece_to_word: Tensor, length: int) -> Tensor:
 
 
 class BiLSTM(nn.Module):
-    """One bidirectional layer that never reads padding: [B, L, E] -> [B, L, H], H/2 each way."""
+    """One bidirectional layer that never reads padding: [B, L, E] -> [B, L, H], H/2 each way or the sum of H."""
 
-    def __init__(self, *, input_size: int, hidden_size: int) -> None:
+    def __init__(self, *, input_size: int, hidden_size: int, sum_directions: bool = False) -> None:
         super().__init__()
-        self.lstm = nn.LSTM(input_size, hidden_size // 2, batch_first=True, bidirectional=True)
+        self.sum_directions = sum_directions
+        one_way = hidden_size if sum_directions else hidden_size // 2
+        self.lstm = nn.LSTM(input_size, one_way, batch_first=True, bidirectional=True)
 
     def forward(self, words: Tensor, word_mask: Tensor) -> Tensor:
         lengths = word_mask.sum(1).clamp(min=1).cpu()  # packing refuses an empty row
         states, _ = self.lstm(pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False))
-        return pad_packed_sequence(states, batch_first=True, total_length=words.shape[1])[0]
+        both = pad_packed_sequence(states, batch_first=True, total_length=words.shape[1])[0]
+        return both.unflatten(-1, (2, -1)).sum(-2) if self.sum_directions else both

@@ -20,16 +20,22 @@ FLAGS = [
     f"--train_file={_FOLDER / 'train.jsonl'}",
     f"--validation_file={_FOLDER / 'dev.jsonl'}",
     "--word_rule=mixed",
-    "--num_train_epochs=12",
-    "--freeze_encoder",
     "--head_learning_rate=3e-3",
     "--lstm_hidden_size=256",
-    "--conv_hidden_size=64",
-    "--biaffine_size=128",
-    "--grid_mlp_size=128",
     "--save_strategy=no",
     "--logging_strategy=no",
 ]
+MODEL_FLAGS = {
+    "w2ner": [
+        "--architecture=w2ner",
+        "--num_train_epochs=25",
+        "--freeze_encoder",
+        "--conv_hidden_size=64",
+        "--biaffine_size=128",
+        "--grid_mlp_size=128",
+    ],
+    "fgn": ["--architecture=fgn", "--first_stage_epochs=2", "--learning_rate=5e-5", "--num_train_epochs=4"],
+}
 
 
 def describe(text: str, entities: Sequence[Entity]) -> str:

@@ -18,7 +18,10 @@ def flag(default: Any, help: str, **argparse_options: Any) -> Any:
 class W2FGNTrainingArguments(TrainingArguments):
     learning_rate: float = flag(2e-5, "The encoder's peak learning rate.")
     head_learning_rate: float = flag(1e-3, "The peak learning rate of all but the encoder.")
-    freeze_encoder: bool = flag(False, "Train only the head.")
+    freeze_encoder: bool = flag(False, "Train only the head, in one stage.")
+    first_stage_epochs: float | None = flag(None, "The epochs of FGN's first stage. By default num_train_epochs.")
+    joint_training: bool = flag(False, "Train FGN's encoder and head together, in one stage.")
+    cache_encoder_states: bool = flag(True, "Run a frozen encoder once, and keep its states on disk while training.")
     overwrite_output_dir: bool = flag(False, "Replace the model that the output folder holds.")
     resume_from_checkpoint: str | None = flag(
         None, "A checkpoint's folder. With no value, the newest complete one.", nargs="?", const="latest"
@@ -62,5 +65,9 @@ class W2FGNTrainingArguments(TrainingArguments):
             check_count(name, getattr(self, name))
         if self.max_steps <= 0 and not self.num_train_epochs > 0:
             raise InputError(f"num_train_epochs must be more than 0, not {self.num_train_epochs}.")
+        if self.first_stage_epochs is not None and not self.first_stage_epochs > 0:
+            raise InputError("first_stage_epochs must be more than 0. To skip the stage, use freeze_encoder.")
+        if self.joint_training and self.freeze_encoder:
+            raise InputError("joint_training trains the encoder and freeze_encoder forbids it. Choose one.")
         self.dataloader_pin_memory = self.dataloader_pin_memory and torch.accelerator.is_available()
         super().__post_init__()

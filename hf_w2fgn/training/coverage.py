@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ..core.entities import Entity, locate_entity
+from ..core.glyphs import is_chinese, word_characters
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.windows import windows_holding
 from ..core.words import WORD_RULES, split_words
@@ -55,14 +56,13 @@ def measure_coverage(dataset: WindowDataset, processor: W2FGNProcessor) -> Cover
                 continue
             coverage.lost.setdefault(reason, []).append(entity)
         for located in scheme.partition(reachable)[1]:
-            reason = "share their first and last word with an entity of another type, and the grid holds only one"
-            coverage.lost.setdefault(reason, []).append(reachable[located])
+            coverage.lost.setdefault(scheme.limit, []).append(reachable[located])
 
     invented = set()
     with warnings.catch_warnings(action="ignore"):  # the decoder's warning blames a model, and there is none here
         for window in dataset.windows:
             start = dataset.documents[window.document].windows[window.number].start
-            spelled = scheme.decode_classes(scheme.encode(len(window.pieces), window.entities))
+            spelled = scheme.decode_classes(scheme.encode(len(window.row), window.entities))
             labelled = {entity.words for entity in window.entities}
             invented |= {(window.document, entity.shifted(start)) for entity in spelled if entity.words not in labelled}
     coverage.invented = len(invented)
@@ -75,3 +75,18 @@ def report_coverage(dataset: WindowDataset, processor: W2FGNProcessor, split: st
     logger.info("The %s data has %d documents, %d windows and %d entities.", split, *counts)
     for line in coverage.describe(split):
         logger.warning(line)
+    if processor.use_glyphs:
+        report_glyphs(dataset, processor, split)
+
+
+def report_glyphs(dataset: WindowDataset, processor: W2FGNProcessor, split: str) -> None:
+    words = {word.text for document in dataset.documents for word in document.row}
+    characters = {character for word in words for character in word_characters(word)}
+    chinese = sum(map(is_chinese, characters))
+    lacking = sorted(filter(processor.renderer.lacks, characters))
+    logger.log(
+        logging.WARNING if lacking or not chinese else logging.INFO,
+        f"The {split} data has {chinese} distinct Chinese characters, of which the font lacks {len(lacking)}"
+        + (f" ({' '.join(lacking[:10])})" if lacking else "")
+        + f". Those, and the {len(characters) - chinese} other characters, each get a fixed random image.",
+    )

@@ -1,15 +1,18 @@
-"""A corpus as windows, and windows as batches. Grids are built for each batch, never for the corpus."""
+"""A corpus as windows, and windows as batches. Labels and glyphs are built for each batch, never for the corpus."""
 
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch.utils.data import Dataset, Sampler
 
+from ..core.batches import Row, pad
 from ..core.entities import Entity, WordEntity, locate_entities, read_rows
-from ..core.processing_w2fgn import Pieces, W2FGNProcessor
+from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.windows import windows_touching
+from .states import StateFile
 
 POOL_BATCHES = 50  # windows are sorted by length within random pools of this many batches
 
@@ -17,13 +20,16 @@ POOL_BATCHES = 50  # windows are sorted by length within random pools of this ma
 class Window(NamedTuple):
     document: int
     number: int  # its place among the document's windows
-    pieces: Pieces
+    row: Row
     entities: list[WordEntity]  # counted from the window's start, as are the masked ones
     masked: list[WordEntity]  # what is seen of entities that cannot be taught here, and must not be taught as none
+    states: np.ndarray | None = None  # a frozen encoder's word vectors
 
 
 class WindowDataset(Dataset[Window]):
     """The windows of a corpus, as the pipeline would make them, with the gold entities of each."""
+
+    states: StateFile | None = None
 
     def __init__(self, corpus: Iterable[Mapping[str, Any]], processor: W2FGNProcessor) -> None:
         rows = list(read_rows(corpus))
@@ -36,7 +42,8 @@ class WindowDataset(Dataset[Window]):
         return len(self.windows)
 
     def __getitem__(self, index: int) -> Window:
-        return self.windows[index]
+        window = self.windows[index]
+        return window if self.states is None else window._replace(states=self.states[index])
 
     def merge(self, found: Iterable[list[WordEntity]]) -> list[list[Entity]]:
         """Each document's entities, from those found in each window of this data set."""
@@ -48,7 +55,7 @@ class WindowDataset(Dataset[Window]):
 
     def _cut(self, index: int, types: Sequence[str]) -> list[Window]:
         document = self.documents[index]
-        windows = [Window(index, n, document.window_pieces(n), [], []) for n in range(len(document.windows))]
+        windows = [Window(index, n, document.window_row(n), [], []) for n in range(len(document.windows))]
         exact, inexact = locate_entities(self.gold[index], document.words)
         for entities, teachable in ((exact, True), (inexact, False)):
             for entity in entities:
@@ -68,8 +75,11 @@ class WindowCollator:
 
     def __call__(self, windows: Sequence[Window]) -> dict[str, torch.Tensor]:
         scheme = self.processor.scheme
-        labels = [scheme.encode(len(window.pieces), window.entities, window.masked) for window in windows]
-        return dict(self.processor.collate([window.pieces for window in windows], labels))
+        labels = [scheme.encode(len(window.row), window.entities, window.masked) for window in windows]
+        batch = dict(self.processor.collate([window.row for window in windows], labels))
+        if states := [window.states for window in windows if window.states is not None]:
+            batch["word_states"] = torch.from_numpy(pad(states, 0))
+        return batch
 
 
 class LikeLengthSampler(Sampler[int]):

@@ -10,11 +10,13 @@ from transformers import set_seed
 
 from ..core.errors import InputError, check_count
 from ..core.loading import ARCHITECTURES, load_model, read_model_type
+from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..corpus.dataset import load_corpus
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import find_start
 from .settings import DataArguments, ModelArguments, ProcessorArguments, given_fields
+from .splits import evaluation_windows
 from .trainer import W2FGNTrainer
 
 logger = logging.getLogger(__name__)
@@ -42,14 +44,7 @@ def run_training(
         raise InputError(f"{data_args.train_file} has no entities, so there is nothing to learn. Check its labels.")
 
     set_seed(args.seed)
-    name = str(model_args.model_name_or_path)
-    if read_model_type(name) in ARCHITECTURES:
-        processor = W2FGNProcessor.from_pretrained(name, trust_remote_code=False, **given_fields(processor_args))
-        model = load_model(name, "float32", **given_fields(config_args))
-    else:
-        processor = W2FGNProcessor.from_encoder_pretrained(name, train, **given_fields(processor_args))
-        model_class = ARCHITECTURES[model_args.architecture]
-        model = model_class.from_encoder_pretrained(name, processor.entity_types, **given_fields(config_args))
+    model, processor = build_model(model_args, given_fields(processor_args), given_fields(config_args), train)
     logger.info(
         "Entity types: %s. word_rule=%s, window_size=%d, window_overlap=%d.",
         *(", ".join(processor.entity_types), processor.word_rule, processor.window_size, processor.window_overlap),
@@ -59,11 +54,36 @@ def run_training(
         trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
         metrics = dict(trainer.train().metrics)
         trainer.save_model()
-        if dev is not None:
-            metrics |= trainer.evaluate()
-        if test is not None:
-            metrics |= trainer.predict(test).metrics or {}
+        windows = None if test is None else evaluation_windows(test, processor, need_gold=False)
+        for prefix, stage in (("first_stage_", trainer.first_stage), ("", trainer)):
+            if stage is not None and dev is not None:
+                metrics |= stage.evaluate(metric_key_prefix=f"{prefix}eval")
+            if stage is not None and windows is not None:
+                metrics |= stage.predict(windows, metric_key_prefix=f"{prefix}test").metrics or {}
         trainer.save_metrics("all", metrics, combined=False)
         if args.push_to_hub:
             trainer.push_to_hub()
     return metrics
+
+
+def build_model(
+    model_args: ModelArguments, processor_settings: dict[str, Any], settings: dict[str, Any], train: Any
+) -> tuple[W2FGNModel, W2FGNProcessor]:
+    """Load a trained model, or put a new head on an encoder."""
+    name = str(model_args.model_name_or_path)
+    model_type = read_model_type(name)
+    architecture = model_type if model_type in ARCHITECTURES else model_args.architecture or "w2ner"
+    if model_args.architecture not in (None, architecture):
+        raise InputError(f"{name} is a trained {architecture} model. For --architecture, start from an encoder.")
+    model_class = ARCHITECTURES[architecture]
+    if foreign := sorted(settings.keys() - model_class.config_class.settings().keys()):
+        raise InputError(f"--{foreign[0]} is not a setting of {architecture}. Remove it, or change --architecture.")
+    if model_type in ARCHITECTURES:
+        processor = W2FGNProcessor.from_pretrained(name, trust_remote_code=False, **processor_settings)
+        model = load_model(name, "float32", **settings)
+    else:
+        processor = W2FGNProcessor.from_encoder_pretrained(name, train, **processor_settings)
+        model = model_class.from_encoder_pretrained(name, processor.entity_types, **settings)
+    if "font" in processor_settings and not model.config.use_glyphs:
+        raise InputError("--font has no effect on a model without glyphs. Add --use_glyphs, or remove it.")
+    return model, processor

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from transformers import HfArgumentParser
+from transformers.hf_argparser import string_to_bool
 
-from ..core.configuration_w2ner import W2NERConfig
 from ..core.errors import InputError
 from ..core.loading import ARCHITECTURES
 from ..core.words import WORD_RULES
@@ -21,7 +21,9 @@ from .arguments import W2FGNTrainingArguments, flag
 @dataclass
 class ModelArguments:
     model_name_or_path: str | None = flag(None, "A pretrained encoder, or a trained checkpoint to go on from.")
-    architecture: str = flag("w2ner", "The model to put on an encoder.", choices=list(ARCHITECTURES))
+    architecture: str | None = flag(
+        None, "The model to put on an encoder. By default w2ner.", choices=list(ARCHITECTURES)
+    )
 
 
 @dataclass
@@ -41,20 +43,21 @@ class ProcessorArguments:
     window_size: int | None = flag(None, "Words in a window. By default from the data.")
     window_overlap: int | None = flag(None, "Words that windows share. By default the longest training entity.")
     fold_unknown_words: bool | None = flag(None, "Try an unknown word again in lower case and NFKC. On by default.")
+    font: str | None = flag(None, "A font file to draw the glyphs with. By default Noto Sans CJK SC.")
 
 
-# One flag for each field of the config. It is None unless given, so that a checkpoint keeps its own values.
-ConfigArguments = dataclasses.make_dataclass(
-    "ConfigArguments",
-    [
-        (
-            name,
-            (kind if isinstance(kind, type) else list[int]) | None,
-            flag(None, f"{getattr(W2NERConfig, name)} in a new model."),
-        )
-        for name, kind in W2NERConfig.__annotations__.items()
-    ],
-)
+def _config_flags() -> list[tuple[str, Any, Any]]:
+    """One flag for each setting of any model. It is None unless given, so that a checkpoint keeps its own values."""
+    kinds: dict[str, Any] = {}
+    defaults: dict[str, list[str]] = {}
+    for architecture, model_class in ARCHITECTURES.items():
+        for name, field in model_class.config_class.settings().items():
+            kinds[name] = list[int] if isinstance(field.default, tuple) else field.type
+            defaults.setdefault(name, []).append(f"{field.default} in a new {architecture}")
+    return [(name, kind | None, flag(None, f"{', '.join(defaults[name])}.")) for name, kind in kinds.items()]
+
+
+ConfigArguments = dataclasses.make_dataclass("ConfigArguments", _config_flags())
 
 
 class SettingsParser(HfArgumentParser):
@@ -62,6 +65,10 @@ class SettingsParser(HfArgumentParser):
         groups = [ModelArguments, DataArguments, ProcessorArguments, ConfigArguments, W2FGNTrainingArguments]
         super().__init__(groups, prog=prog, usage="%(prog)s [SETTINGS.json] [FLAGS]", allow_abbrev=False)  # type: ignore[arg-type]
         self.set_defaults(output_dir=None)
+        # HfArgumentParser makes a switch of a bool, but not of one that is None unless given.
+        for action in [action for action in self._actions if action.type is string_to_bool and action.nargs is None]:
+            action.nargs, action.const = "?", True
+            self.add_argument(f"--no_{action.dest}", dest=action.dest, action="store_false", default=None)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(message)

@@ -1,9 +1,9 @@
 """transformers' Trainer, for corpora of texts and entities."""
 
 import copy
-import json
 import logging
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +11,19 @@ import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, Sampler
-from transformers import EvalPrediction, IntervalStrategy, Trainer
+from transformers import EvalPrediction, IntervalStrategy, Trainer, set_seed
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
-from transformers.utils import PROCESSOR_NAME
 
 from ..core.errors import InputError
 from ..core.processing_w2fgn import W2FGNProcessor
 from .arguments import W2FGNTrainingArguments
-from .checkpoints import REPLACED, clear_checkpoints, find_start, staged
+from .checkpoints import FIRST_STAGE, REPLACED, check_same_settings, clear_checkpoints, find_start, is_complete, staged
 from .codes import pack_entities, unpack_entities
-from .coverage import report_coverage
 from .data import LikeLengthSampler, WindowCollator, WindowDataset
+from .first_stage import finish_first_stage, first_stage_arguments
+from .frozen import frozen_encoder
 from .metrics import score_entities
+from .splits import evaluation_windows, training_windows
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +33,8 @@ class W2FGNTrainer(Trainer):
 
     `predict(...).predictions` is one list of entities for each document. A `compute_metrics` function gets those,
     with the gold entities as `label_ids`, and its metrics are added to precision, recall and F1.
+
+    After training in two stages, `first_stage` is the trainer of the first, which can still evaluate and predict.
     """
 
     args: W2FGNTrainingArguments
@@ -60,43 +63,50 @@ class W2FGNTrainer(Trainer):
         if eval_dataset is None:
             args = copy.copy(args)
             args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
-        self.processing_class = processing_class
+        processor = copy.copy(processing_class)  # the caller's may go on to serve another model
+        collator = data_collator or WindowCollator(processor)
+        super().__init__(model, args, collator, None, eval_dataset, processor, **kwargs)
+        for adapted in (processor, processing_class):
+            adapted.adapt_to(self.model.config)
+        self.train_dataset = None if train_dataset is None else training_windows(train_dataset, processor)
+        self.eval_dataset = None if eval_dataset is None else evaluation_windows(eval_dataset, processor)
         self.extra_metrics = compute_metrics
-        super().__init__(
-            model,
-            args,
-            data_collator or WindowCollator(processing_class),
-            None if train_dataset is None else self._training_windows(train_dataset),
-            None if eval_dataset is None else self._evaluation_windows(eval_dataset),
-            processing_class,
-            **kwargs,
-        )
-        processing_class.check_model(self.model.config)
         self.model_accepts_loss_kwargs = True
+        self.first_stage: W2FGNTrainer | None = None
+        self._freezing = False
 
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> TrainOutput:
         """`resume_from_checkpoint=True` takes the newest complete checkpoint, or starts anew if there is none yet."""
         resume = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
         folder = Path(str(self.args.output_dir))
         start = find_start(folder, resume, overwrite=self.args.overwrite_output_dir)
-        if start is not None:
-            self._check_same_processor(start)
-            logger.info("Resuming from %s.", start)
+        checkpoint = None if start == folder / FIRST_STAGE else start  # of the last stage
+        simpler = self._first_stage_model(resuming=start != checkpoint)
+        if checkpoint is not None:
+            check_same_settings(checkpoint, self.model.config, self.processing_class)
+            logger.info("Resuming from %s.", checkpoint)
         if self.eval_dataset is None:
             logger.warning("There is no dev data, so nothing is scored and the last weights are kept.")
         self.accelerator.wait_for_everyone()
         if self.args.should_save:
             clear_checkpoints(folder, start)
-        output = super().train(None if start is None else str(start), *args, **kwargs)
+        self.accelerator.wait_for_everyone()
+
+        metrics = {}
+        if simpler is not None and (checkpoint is None or is_complete(folder / FIRST_STAGE)):
+            self.first_stage = self._first_stage_trainer(simpler)
+            metrics = finish_first_stage(self.first_stage)
+            logger.info("Stage 2 of 2: training the head over the frozen encoder.")
+            set_seed(self.args.seed)  # so that it does not matter whether the first stage ran or was loaded
+        self._freezing = self.args.freeze_encoder or simpler is not None
+        output = super().train(None if checkpoint is None else str(checkpoint), *args, **kwargs)
         if self.args.should_save:
             shutil.rmtree(folder / REPLACED, ignore_errors=True)
-        return output
+        return output._replace(metrics=output.metrics | metrics)
 
     def create_optimizer(self, model: Any = None) -> Any:
         if self.optimizer is None:
             model = self.model if model is None else model
-            if self.args.freeze_encoder:
-                self.model.encoder.requires_grad_(False)
             in_encoder = set(map(id, self.model.encoder.parameters()))
             decayed = set(self.get_decay_parameter_names(model))
             groups: dict[tuple[float, float], list[nn.Parameter]] = {}
@@ -118,12 +128,12 @@ class W2FGNTrainer(Trainer):
             eval_dataset = self.eval_dataset
         if eval_dataset is None:
             raise InputError("There is nothing to evaluate. Pass an eval_dataset.")
-        return self.get_test_dataloader(self._evaluation_windows(eval_dataset))
+        return self.get_test_dataloader(evaluation_windows(eval_dataset, self.processing_class))
 
     def get_test_dataloader(self, test_dataset: Any) -> DataLoader[Any]:
         """Every window, in the data set's order, whatever the arguments say of sampling and of the last batch."""
         loader = DataLoader(
-            self._evaluation_windows(test_dataset, need_gold=False),
+            evaluation_windows(test_dataset, self.processing_class, need_gold=False),
             batch_size=self.args.eval_batch_size,
             collate_fn=self.data_collator,
             num_workers=self.args.dataloader_num_workers,
@@ -169,7 +179,7 @@ class W2FGNTrainer(Trainer):
         if self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(dataset)
         return LikeLengthSampler(
-            [len(window.pieces) for window in dataset.windows],
+            [len(window.row) for window in dataset.windows],
             batch_size=self.args.train_batch_size * self.args.gradient_accumulation_steps * self.args.world_size,
             seed=self.args.seed if self.args.data_seed is None else self.args.data_seed,
         )
@@ -182,37 +192,47 @@ class W2FGNTrainer(Trainer):
         with staged(Path(str(output_dir or self.args.output_dir))) as folder:
             super()._save(str(folder), state_dict)
 
-    def _training_windows(self, corpus: Any) -> WindowDataset:
-        dataset = WindowDataset(corpus, self.processing_class)
-        types = {entity["entity_group"] for entities in dataset.gold for entity in entities}
-        if not types:
-            raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")
-        if not dataset.annotated:
-            raise InputError('A training row has no "entities". Give [] for a text that has none.')
-        if new := sorted(types - set(self.processing_class.entity_types)):
-            raise InputError(f"The training data has entity types that the model lacks: {new}. Start from an encoder.")
-        report_coverage(dataset, self.processing_class, "training")
-        if not any(window.entities for window in dataset.windows):
-            raise InputError("None of the training entities can be learned, for the reasons above.")
-        return dataset
+    def _inner_training_loop(self, batch_size: int | None = None, **kwargs: Any) -> TrainOutput:  # type: ignore[override]
+        # Only here does the encoder have its final weights, those of the checkpoint if the run resumes.
+        with frozen_encoder(self) if self._freezing else nullcontext():
+            return super()._inner_training_loop(batch_size, **kwargs)
 
-    def _evaluation_windows(self, corpus: Any, *, need_gold: bool = True) -> Any:
-        if isinstance(corpus, dict):
-            return {name: self._evaluation_windows(split) for name, split in corpus.items()}
-        if isinstance(corpus, WindowDataset):
-            return corpus
-        dataset = WindowDataset(corpus, self.processing_class)
-        if need_gold and not (dataset.annotated and any(dataset.gold)):
-            raise InputError('The dev data has no entities, or a row has no "entities", so it cannot be scored.')
-        dataset.windows.sort(key=lambda window: len(window.pieces))
-        report_coverage(dataset, self.processing_class, "evaluation")
-        return dataset
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        try:
+            super()._load_optimizer_and_scheduler(checkpoint)
+        except ValueError as error:
+            raise InputError(
+                f"{checkpoint} trained other weights than this run would. Resume with the same freeze_encoder, "
+                f"joint_training and weight_decay, or start a new run. ({error})"
+            ) from error
 
-    def _check_same_processor(self, checkpoint: Path) -> None:
-        saved = json.loads((checkpoint / PROCESSOR_NAME).read_bytes())
-        for name, value in self.processing_class.to_dict().items():
-            if name not in ("auto_map", "processor_class", "format_version") and saved.get(name, value) != value:
-                raise InputError(
-                    f"{checkpoint} was trained with {name}={saved[name]}, and this run has {value}. "
-                    "Resume with the same data and settings, or start a new run."
-                )
+    def _first_stage_model(self, *, resuming: bool) -> Any:
+        """The model of the first stage, or None if there is one stage."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.args.seed)
+            simpler = None if self.args.joint_training or self.args.freeze_encoder else self.model.first_stage()
+        if simpler is None and resuming:
+            raise InputError(
+                f"{self.args.output_dir} holds the first of two stages, and this run has one. Resume with the same "
+                "settings, or start a new run."
+            )
+        if simpler is not None and self.model_init is not None:
+            raise InputError("model_init would undo the first stage. Pass a model, or set joint_training=True.")
+        return simpler
+
+    def _first_stage_trainer(self, model: Any) -> "W2FGNTrainer":
+        trainer = W2FGNTrainer(
+            model,
+            first_stage_arguments(self.args),
+            None if type(self.data_collator) is WindowCollator else self.data_collator,
+            self.train_dataset,
+            self.eval_dataset,
+            copy.copy(self.processing_class),
+            compute_metrics=self.extra_metrics,
+            optimizer_cls_and_kwargs=self.optimizer_cls_and_kwargs,
+        )
+        own = {type(callback) for callback in trainer.callback_handler.callbacks}
+        for callback in self.callback_handler.callbacks:
+            if type(callback) not in own:
+                trainer.add_callback(callback)
+        return trainer

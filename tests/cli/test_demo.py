@@ -15,9 +15,10 @@ def test_a_result_shows_kinds_and_gaps():
     assert " ".join(lines[2].split()) == "discontinuous Symptom 0.50 [[0, 11], [24, 28]] Numbness in … toes"
 
 
-def test_the_demo_runs_on_any_encoder(w2fgn, encoder, monkeypatch):
+@pytest.mark.parametrize("architecture", ["w2ner", "fgn"])
+def test_the_demo_runs_on_any_encoder(w2fgn, encoder, monkeypatch, architecture):
     monkeypatch.setattr("hf_w2fgn.cli.demo.FLAGS", [*FLAGS, "--max_steps=2"])
-    status, out, _ = w2fgn("demo", "--model_name_or_path", encoder)
+    status, out, _ = w2fgn("demo", "--model_name_or_path", encoder, "--architecture", architecture)
     assert status == 0
     assert all(part in out for part in [*SENTENCES, "is a toy"])
 

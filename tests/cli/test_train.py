@@ -59,6 +59,9 @@ def test_training_goes_on_from_a_trained_model(w2fgn, settings, checkpoint):
         ({"num_train_epochs": "many"}, "num_train_epochs"),
         ({"num_train_epochs": 0}, "num_train_epochs"),
         ({"lstm_hidden_size": 7}, "even"),
+        ({"architecture": "fgn"}, "--biaffine_size is not a setting of fgn"),
+        ({"use_glyphs": True, "font": "plain.jsonl"}, "Cannot read the font"),
+        ({"first_stage_epochs": 0}, "first_stage_epochs"),
         ({"window_size": 4, "window_overlap": 4}, "less than the window"),
         ({"output_dir": "plain.jsonl"}, "is a file"),
         ({"resume_from_checkpoint": "absent"}, "not a complete checkpoint"),
@@ -75,3 +78,22 @@ def test_a_mistake_gives_one_message_and_status_2(w2fgn, settings, tmp_path, mon
 def test_the_short_help_names_only_real_flags(w2fgn):
     _, everything, _ = w2fgn("train", "--help_all")
     assert set(re.findall(r"--\w+", HELP)) - set(re.findall(r"--\w+", everything)) == {"--help_all"}
+
+
+def test_fgn_is_one_command_that_scores_both_stages(w2fgn, settings):
+    settings = {name: value for name, value in settings.items() if name not in SIZES}
+    status, out, _ = w2fgn("train", *flags(settings), "--architecture", "fgn", "--no_use_bilstm")
+    assert status == 0
+    assert {"first_stage_eval_f1", "first_stage_test_f1", "eval_f1", "test_f1"} <= json.loads(out).keys()
+    config = load_pipeline(settings["output_dir"]).model.config
+    assert (config.model_type, config.use_bilstm, config.use_glyphs) == ("fgn", False, True)
+
+
+def test_a_flag_gives_w2ner_glyphs(w2fgn, settings):
+    assert w2fgn("train", *flags(settings), "--use_glyphs")[0] == 0
+    assert load_pipeline(settings["output_dir"]).model.fusion is not None
+
+
+def test_a_trained_model_keeps_its_architecture(w2fgn, settings, checkpoint):
+    status, _, err = w2fgn("train", *flags(settings | {"model_name_or_path": checkpoint, "architecture": "fgn"}))
+    assert status == 2 and "is a trained w2ner model" in err

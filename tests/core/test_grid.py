@@ -62,7 +62,7 @@ def test_the_decoder_agrees_with_brute_force():
         probs, classes = (part.numpy() for part in logits.softmax(-1).max(-1))
         padded = torch.randn(1, 10, 10, 4, generator=generator)
         padded[0, :length, :length] = logits
-        (decoded,) = SCHEME.decode(padded, [length])
+        (decoded,) = SCHEME.decode({"logits": padded}, [length])
         expected = brute_force(classes, probs)
         assert len(decoded) == len(expected)
         assert {(e.words, e.label): e.score for e in decoded} == pytest.approx(expected, rel=1e-5)
@@ -76,14 +76,14 @@ def test_the_bound_keeps_the_best_paths(seed):
     probs, classes = (part.numpy() for part in logits.softmax(-1).max(-1))
     expected = brute_force(classes, probs)
     with pytest.warns(UserWarning, match="best-scoring"):
-        (decoded,) = SCHEME.decode(logits[None], [12])
+        (decoded,) = SCHEME.decode({"logits": logits[None]}, [12])
     assert len(expected) == 2**12 - 1
     assert [(e.words, e.label) for e in decoded] == sorted(expected, key=expected.get, reverse=True)[:256]
 
 
 def test_a_dense_grid_of_200_words_is_bounded():
     with pytest.warns(UserWarning, match="undertrained"):
-        (decoded,) = SCHEME.decode(dense_logits(200, 0)[None], [200])
+        (decoded,) = SCHEME.decode({"logits": dense_logits(200, 0)[None]}, [200])
     assert len({entity.words for entity in decoded}) == 800
     assert all(0 <= entity.score <= 1 for entity in decoded)
 

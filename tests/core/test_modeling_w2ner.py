@@ -70,17 +70,6 @@ def test_distance_ids():
     assert distance_ids(600)[[0, 599]].tolist() == [[literal_distance_id(i - j) for j in range(600)] for i in (0, 599)]
 
 
-def test_a_fresh_model_gives_the_same_logits_alone_and_padded(encoder):
-    model, processor = build(encoder)
-    scramble(model).eval()
-    texts = [*TEXTS, "a b " * 15]
-    together = model(**processor([*texts, ""])).logits
-    assert together.isfinite().all()
-    for row, text in enumerate(texts):
-        alone = model(**processor(text)).logits[0]
-        assert_close(together[row, : len(alone), : len(alone)], alone, atol=2e-5, rtol=0)
-
-
 @pytest.mark.parametrize("rows", [1, 7])
 def test_bands_give_the_whole_grid(encoder, monkeypatch, rows):
     model, processor = build(encoder)
@@ -210,16 +199,3 @@ def test_a_misspelt_setting_is_refused(encoder):
 def test_a_plain_encoder_is_not_loaded_as_a_model(encoder):
     with pytest.raises(InputError, match="from_encoder_pretrained"):
         W2NERModel.from_pretrained(encoder)
-
-
-def test_a_tokenizers_inputs_are_refused(ner):
-    with pytest.raises(InputError, match="AutoProcessor"):
-        ner.model(**ner.tokenizer("Oslo", return_tensors="pt"))
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_agrees_with_the_cpu(encoder):
-    model, processor = build(encoder)
-    inputs = processor([*TEXTS, "a b " * 15])
-    expected = scramble(model).eval()(**inputs).logits
-    assert_close(model.cuda()(**inputs.to("cuda")).logits.cpu(), expected, atol=2e-2, rtol=0)

@@ -2,7 +2,7 @@ import pickle
 import shutil
 
 import pytest
-from helpers import CORPUS, TEXTS, document, keys
+from helpers import CORPUS, document
 
 from hf_w2fgn import W2FGNProcessor
 from hf_w2fgn.core.errors import InputError
@@ -84,11 +84,3 @@ def test_an_encoder_without_its_tokenizer_is_refused(encoder, tmp_path):
 def test_the_default_overlap_counts_gaps(encoder):
     row = document("x " + "a " * 13 + "y", ("A", "x", "y"))
     assert W2FGNProcessor.from_encoder_pretrained(encoder, [row]).window_overlap == 15
-
-
-def test_post_processing_gives_the_entities(ner):
-    outputs = ner.model(**ner.processor(TEXTS))
-    found = ner.processor.post_process_entities(outputs, TEXTS)
-    assert [keys(row) for row in found] == [keys(row["entities"]) for row in CORPUS]
-    with pytest.raises(InputError, match="not from this text"):
-        ner.processor.post_process_entities(outputs, TEXTS[:2])

@@ -2,42 +2,25 @@ import json
 
 import pytest
 import torch
-from helpers import CORPUS, NO_DROPOUT, TEXTS, assert_same_entities, build, document, make_trainer
+from helpers import (
+    CORPUS,
+    NO_DROPOUT,
+    TEXTS,
+    KillAt,
+    Killed,
+    assert_same_entities,
+    assert_same_weights,
+    build,
+    document,
+    make_trainer,
+    moved,
+    trained,
+)
 from safetensors.torch import load_file
 from torch.testing import assert_close
-from transformers import TrainerCallback
 
 from hf_w2fgn import W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, score_entities
 from hf_w2fgn.core.errors import InputError
-
-
-class Killed(Exception):
-    pass
-
-
-class KillAt(TrainerCallback):
-    def __init__(self, step):
-        self.step = step
-
-    def on_step_begin(self, args, state, control, **kwargs):
-        if state.global_step == self.step:
-            raise Killed
-
-
-def trained(*args, **kwargs):
-    trainer = make_trainer(*args, **kwargs)
-    trainer.train()
-    return trainer
-
-
-def assert_same_weights(left, right, tolerance=0.0):
-    assert_close(left.model.state_dict(), right.model.state_dict(), atol=tolerance, rtol=0)
-
-
-def moved(trainer, start):
-    """Which of the encoder and the head have left their starting weights."""
-    changed = [name for name, value in trainer.model.state_dict().items() if not value.equal(start[name])]
-    return {"encoder" if name.startswith("encoder.") else "head" for name in changed}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,23 @@
+"""A text as a model meets it: words, their pieces, and the windows that cover them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from .batches import Row
+from .entities import Entity, WordEntity, select_entities
+from .windows import merge_windows
+from .words import Span
+
+
+class Document(NamedTuple):
+    text: str
+    words: list[Span]
+    row: Row
+    windows: list[range]
+
+    def window_row(self, index: int) -> Row:
+        return self.row[self.windows[index].start : self.windows[index].stop]
+
+    def entities(self, found: Sequence[Iterable[WordEntity]], **selection: Any) -> list[Entity]:
+        """The text's entities, from those `found` in each window."""
+        return select_entities(merge_windows(self.windows, found), self.text, self.words, **selection)

@@ -1,0 +1,54 @@
+"""FGN: the fusion glyph network for Chinese named-entity recognition (Xuan, Bao and Jiang 2020)."""
+
+import copy
+from dataclasses import dataclass
+from typing import Self, cast
+
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.utils import ModelOutput
+
+from .configuration_fgn import FGNConfig
+from .crf import CRF
+from .modeling_w2fgn import W2FGNModel
+from .word_layers import BiLSTM
+
+
+@dataclass
+class CRFOutput(ModelOutput):
+    """`logits` are the [B, L, tags] emissions. Decoding also needs the `transitions`, which each row repeats."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    transitions: Tensor | None = None
+
+
+class FGNModel(W2FGNModel):
+    config_class = FGNConfig
+    label_axes = 1
+
+    def __init__(self, config: FGNConfig, encoder: PreTrainedModel | None = None) -> None:
+        super().__init__(config, encoder)
+        size, tags = self.word_size, cast(int, config.num_labels)
+        self.bilstm = None
+        if config.use_bilstm:
+            self.bilstm = BiLSTM(input_size=size, hidden_size=config.lstm_hidden_size, sum_directions=True)
+            size = config.lstm_hidden_size
+        self.classifier = nn.Linear(size, tags)
+        self.crf = CRF(tags=tags)
+        self.post_init()
+
+    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> CRFOutput:
+        logits = self.classifier(words if self.bilstm is None else self.bilstm(words, word_mask))
+        return CRFOutput(
+            loss=None if labels is None else self.crf(logits, labels, word_mask).sum(),
+            logits=logits,
+            transitions=self.crf.transitions.expand(len(words), -1, -1),
+        )
+
+    def first_stage(self) -> Self | None:
+        if self.fusion is None and self.bilstm is None:
+            return None
+        config = cast(FGNConfig, copy.deepcopy(self.config))
+        config.use_glyphs = config.use_bilstm = False
+        return type(self)(config, self.encoder)

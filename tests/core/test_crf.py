@@ -1,0 +1,103 @@
+import itertools
+import math
+import random
+import re
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from hf_w2fgn.core.crf import CRF, Lattice
+from hf_w2fgn.core.entities import WordEntity
+from hf_w2fgn.core.tags import TagScheme
+
+SCHEME = TagScheme(["x", "y"])
+TAGS = len(SCHEME.labels)
+LEGAL = re.compile(r"(?:O|S-.|B-(.)(?:M-\1)*E-\1)*")
+
+
+def spell(path):
+    return "".join(SCHEME.labels[tag] for tag in path)
+
+
+def enumerate_paths(emissions, transitions):
+    """Every legal path of one sentence, and its log-probability."""
+    paths = [path for path in itertools.product(range(TAGS), repeat=len(emissions)) if LEGAL.fullmatch(spell(path))]
+    tags = torch.tensor(paths).view(len(paths), -1).long()
+    edged = torch.nn.functional.pad(tags, (1, 1), value=TAGS)
+    scores = emissions[torch.arange(len(emissions)), tags].sum(1) + transitions[edged[:, :-1], edged[:, 1:]].sum(1)
+    return paths, scores.log_softmax(0)
+
+
+def random_case(seed, lengths=(4, 1, 3, 2), scale=2.0):
+    torch.manual_seed(seed)
+    crf = CRF(tags=TAGS).double()
+    torch.nn.init.normal_(crf.transitions)
+    emissions = (scale * torch.randn(len(lengths), max(lengths), TAGS, dtype=torch.float64)).requires_grad_()
+    return crf, emissions, list(lengths), torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+
+
+def decode(crf, emissions, lengths):
+    return SCHEME.decode({"logits": emissions, "transitions": crf.transitions[None]}, lengths)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_likelihood_and_its_gradients_equal_enumeration(seed):
+    crf, emissions, lengths, mask = random_case(seed)
+    generator = random.Random(seed)
+    labels, expected = torch.full(mask.shape, -100), []
+    for row, length in enumerate(lengths):
+        paths, log_probs = enumerate_paths(emissions[row, :length], crf.transitions)
+        gold = [-100 if seed % 2 and generator.random() < 0.4 else tag for tag in generator.choice(paths)]
+        labels[row, :length] = torch.tensor(gold)
+        agree = [all(want in (tag, -100) for tag, want in zip(path, gold, strict=True)) for path in paths]
+        expected.append(-log_probs[agree].logsumexp(0))
+    losses = crf(emissions, labels, mask), torch.stack(expected)
+    assert_close(*losses)
+    assert_close(*(torch.autograd.grad(loss.sum(), [emissions, crf.transitions]) for loss in losses))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_path_and_the_entities_probabilities_equal_enumeration(seed):
+    crf, emissions, lengths, _ = random_case(seed)
+    decoded = decode(crf, emissions, lengths)
+    assert any(decoded)
+    for row, (length, found) in enumerate(zip(lengths, decoded, strict=True)):
+        paths, log_probs = enumerate_paths(emissions[row, :length], crf.transitions)
+        best = paths[log_probs.argmax()]
+        assert SCHEME.encode(length, found).tolist() == list(best)
+        for entity in found:
+            holding = [all(path[word] == best[word] for word in entity.words) for path in paths]
+            assert entity.score == pytest.approx(log_probs[holding].exp().sum().item())
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e6])
+def test_emissions_that_favour_illegal_tags_give_a_legal_path(scale):
+    crf, emissions, lengths, _ = random_case(0, [1, 2, 0, *range(3, 40)], scale)
+    emissions = emissions + 5 * scale * torch.tensor([label[0] == "M" for label in SCHEME.labels])
+    for path, length in zip(Lattice(emissions, crf.transitions, lengths).viterbi().tolist(), lengths, strict=True):
+        assert LEGAL.fullmatch(spell(path[:length]))
+    assert all(0 <= entity.score <= 1 for row in decode(crf, emissions, lengths) for entity in row)
+
+
+def test_a_long_sentence_is_stable_in_bf16():
+    crf, emissions, lengths, mask = random_case(0, [500], scale=8.0)
+    half, emissions = crf.bfloat16(), emissions.detach().bfloat16().requires_grad_()
+    found = decode(half, emissions, lengths)
+    labels = torch.tensor(SCHEME.encode(500, found[0]))[None]
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = half(emissions, labels, mask)
+    assert torch.autograd.grad(loss, emissions)[0].isfinite().all()
+    assert loss.item() == pytest.approx(crf.double()(emissions.double(), labels, mask).item(), rel=1e-3)
+    assert found == decode(crf, emissions.double(), lengths)
+    assert math.prod(entity.score for entity in found[0]) < 0.5 < max(entity.score for entity in found[0])
+
+
+def test_tags_hold_whole_entities_longest_first_then_leftmost():
+    gapped, long, inner = WordEntity((0, 1, 2, 7), "x"), WordEntity((1, 2, 3), "y"), WordEntity((2,), "x")
+    left, right = WordEntity((4, 5), "y"), WordEntity((5, 6), "x")
+    first_type, second_type = WordEntity((7,), "x"), WordEntity((7,), "y")
+    entities = [second_type, first_type, right, left, inner, long, gapped]
+    assert SCHEME.partition(entities) == ([long, left, first_type], [gapped, right, inner, second_type])
+    assert spell(SCHEME.encode(8, entities)) == "OB-yM-yE-yB-yE-yOS-x"
+    assert SCHEME.encode(3, [inner], masked=[WordEntity((1, 2), "y")]).tolist() == [0, -100, 4]
