@@ -1,6 +1,7 @@
 """Flat, nested and discontinuous named-entity recognition as Hugging Face models."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,12 +13,15 @@ if TYPE_CHECKING:
     from .core.pipeline_w2fgn import W2FGNPipeline
     from .core.processing_w2fgn import W2FGNProcessor
     from .corpus.dataset import load_corpus
-    from .corpus.files import write_corpus
+    from .corpus.writing import write_corpus
     from .training.arguments import W2FGNTrainingArguments
     from .training.metrics import score_entities
     from .training.trainer import W2FGNTrainer
+    from .view.page import show_entities
 
 __version__ = "0.1.0"
+
+METRIC_PATH = str(Path(__file__).with_name("entity_f1.py"))  # for `evaluate.load`
 
 __all__ = [
     "FGNConfig",
@@ -32,6 +36,7 @@ __all__ = [
     "load_pipeline",
     "register",
     "score_entities",
+    "show_entities",
     "write_corpus",
 ]
 
@@ -48,7 +53,8 @@ _MODULES = {
     "load_pipeline": "core.loading",
     "register": "core.loading",
     "score_entities": "training.metrics",
-    "write_corpus": "corpus.files",
+    "show_entities": "view.page",
+    "write_corpus": "corpus.writing",
 }
 
 

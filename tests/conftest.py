@@ -71,3 +71,14 @@ def w2fgn(capsys):
         return main([str(argument) for argument in argv]), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def read(tmp_path):
+    from hf_w2fgn import load_corpus
+
+    def read(content, **options):
+        (tmp_path / "data").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_corpus(tmp_path / "data", **options)
+
+    return read

@@ -1,6 +1,7 @@
 """Tiny encoders, models and corpora that the tests share."""
 
 import os
+import random
 import string
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from torch.testing import assert_close
 from transformers import BertConfig, BertModel, BertTokenizer, TrainerCallback
 
 from hf_w2fgn import FGNModel, W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, W2NERModel
-from hf_w2fgn.core.entities import entity_key, make_entity, sort_entities
+from hf_w2fgn.core.entities import entity_key, make_entity, read_entities, sort_entities
 
 ROOT = Path(__file__).parent.parent
 
@@ -67,6 +68,10 @@ FLAT_CORPUS = [
     row | {"entities": [entity for entity in row["entities"] if entity["word"] in words]}
     for row, words in zip(CORPUS, FLAT_WORDS, strict=True)
 ]
+
+
+def summary(corpus):
+    return [(row["text"], [(e["entity_group"], e["word"]) for e in row["entities"]]) for row in corpus]
 
 
 def keys(entities):
@@ -161,6 +166,45 @@ def moved(trainer, start):
     """Which of the encoder and the head have left their starting weights."""
     changed = [name for name, value in trainer.model.state_dict().items() if not value.equal(start[name])]
     return {"encoder" if name.startswith("encoder.") else "head" for name in changed}
+
+
+def random_corpus(seed, documents=8):
+    """Awkward texts, with entities that overlap, have gaps and end inside words."""
+    generator = random.Random(seed)
+    parts = [
+        "pain",
+        "X9",
+        "左",
+        "膝",
+        "😀",
+        "𠮷",
+        "e\u0301",
+        "=1",
+        "<b>",
+        '"',
+        ",",
+        "\\n",
+        "#",
+        " ",
+        " ",
+        "  ",
+        "\n",
+        "\r\n",
+        "\t",
+    ]
+    corpus = []
+    for number in range(documents):
+        text = "a" + "".join(generator.choices(parts, k=generator.randrange(14)))
+        entities = []
+        for _ in range(generator.randrange(4)):
+            cuts = sorted(
+                generator.sample(range(len(text) + 1), 4 if len(text) > 4 and generator.random() < 0.3 else 2)
+            )
+            spans = list(zip(cuts[::2], cuts[1::2], strict=True))
+            if any(text[start:end].strip() for start, end in spans):
+                entities.append({"entity_group": generator.choice(["A", "b-c", "症状"]), "spans": spans})
+        corpus.append({"id": f"d{number}", "text": text, "entities": read_entities(text, entities)})
+    return corpus
 
 
 def flags(settings):

@@ -8,7 +8,7 @@ from helpers import ROOT
 import hf_w2fgn
 
 PACKAGE = ROOT / "hf_w2fgn"
-LAYERS = ["core", "corpus", "training", "demo", "cli"]
+LAYERS = ["core", "view", "corpus", "training", "demo", "cli"]
 
 
 def imports(path):
@@ -41,7 +41,7 @@ def test_every_public_name_loads():
     assert [getattr(hf_w2fgn, name).__name__ for name in hf_w2fgn.__all__] == hf_w2fgn.__all__
 
 
-@pytest.mark.parametrize("command", [[], ["demo"], ["train"], ["predict"], ["evaluate"]])
+@pytest.mark.parametrize("command", [[], ["demo"], ["train"], ["predict"], ["evaluate"], ["inspect"], ["convert"]])
 def test_help_needs_no_torch(command):
     code = "import sys; sys.modules['torch'] = None; from hf_w2fgn.cli.main import main; sys.exit(main())"
     result = subprocess.run([sys.executable, "-c", code, *command, "--help"], capture_output=True, text=True)

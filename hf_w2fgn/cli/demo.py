@@ -5,7 +5,8 @@ import logging
 import tempfile
 from collections.abc import Sequence
 
-from ..demo.toy import ENCODER, FLAGS, MODEL_FLAGS, SENTENCES, describe
+from ..corpus.tables import table_lines
+from ..demo.toy import ENCODER, FLAGS, MODEL_FLAGS, SENTENCES
 
 logger = logging.getLogger(__name__)
 
@@ -28,8 +29,8 @@ def main(argv: Sequence[str]) -> None:
         metrics = run_training(*SettingsParser().parse_settings([*FLAGS, *model, f"--output_dir={folder}"]))
         results = load_pipeline(folder)(SENTENCES)
     print("\nSentences that the model has not seen:\n")
-    for text, entities in zip(SENTENCES, results, strict=True):
-        print(describe(text, entities), end="\n\n")
+    records = [{"text": text, "entities": entities} for text, entities in zip(SENTENCES, results, strict=True)]
+    print(*table_lines(records), sep="", end="")
     if args.architecture == "fgn":
         print("FGN finds flat entities only, so it misses the nested and discontinuous ones. W2NER finds those too.")
     print(

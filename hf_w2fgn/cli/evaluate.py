@@ -2,13 +2,20 @@
 
 import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..corpus.files import READERS, read_corpus
-from ..corpus.source import Source
+from ..corpus.alignment import align_predictions
+from ..corpus.files import read_corpus
+from ..corpus.output import check_apart, check_output, write_file
+from ..corpus.reading import Reading
+from ..corpus.source import Record
+from ..corpus.tables import printable
 from ..training.metrics import score_entities
+from ..training.significance import SAMPLES, compare_systems, f1_interval
+from ..view.page import show_entities
+from .corpus_flags import add_reading_flags, reading_from
 from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_pipeline, tag_records
 
 
@@ -16,37 +23,71 @@ def main(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(
         prog="w2fgn evaluate",
         usage="%(prog)s (MODEL | --predictions FILE) FILE [FLAGS]",
-        description="Give exact-match precision, recall and F1 on an annotated file.",
+        description="Give exact-match precision, recall and F1 on an annotated corpus.",
     )
-    parser.add_argument("paths", nargs="+", metavar="MODEL FILE", help="a model's folder or Hub id; the gold file")
+    parser.add_argument("paths", nargs="+", metavar="MODEL FILE", help="a model's folder or Hub id; the gold corpus")
     parser.add_argument("--predictions", metavar="FILE", help="score this output of `predict` in place of a model")
-    parser.add_argument("--format", choices=list(READERS), help="the gold's format, if its content does not tell")
+    parser.add_argument("--compare", metavar="OTHER", help="a second model or predictions file, for a paired test")
     parser.add_argument("--json", action="store_true", help="print JSON, with scores from 0 to 1")
+    parser.add_argument("--html", metavar="FILE", help="write a page with the gold beside the predictions")
+    parser.add_argument("--grid", action="store_true", help="on that page, show each sentence's word-pair grid")
+    parser.add_argument("--samples", type=int, default=SAMPLES, help="bootstrap samples (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=0, help="the bootstrap's seed (default: %(default)s)")
+    add_reading_flags(parser)
     add_pipeline_flags(parser)
     args = parser.parse_intermixed_args(argv)
     if len(args.paths) != (1 if args.predictions else 2):
         parser.error("give the gold file, and either a model before it or --predictions")
-    if args.predictions and (given := [name for name in PIPELINE_FLAGS if getattr(args, name) is not None]):
+    compares_model = args.compare and (not Path(args.compare).exists() or Path(args.compare, "config.json").exists())
+    given = [name for name in PIPELINE_FLAGS if getattr(args, name) is not None]
+    if given and args.predictions and not compares_model:
         parser.error(f"--{given[0]} needs a model, and has no effect on --predictions")
+    if args.html:
+        check_apart(args.html, [args.paths[-1], args.predictions, None if compares_model else args.compare])
+        check_output(args.html)
 
-    gold = read_corpus(Source.from_path(Path(args.paths[-1])), args.format)
-    if args.predictions:
-        scores = score_entities(read_corpus(Source.from_path(Path(args.predictions))), gold)
-    else:
-        from ..training.coverage import report_coverage
-        from ..training.data import WindowDataset
+    gold = read_corpus(args.paths[-1], reading_from(args))
+    found = _read_predictions(args.predictions, gold, args) if args.predictions else _predict(args.paths[0], gold, args)
+    sampling = {"samples": args.samples, "seed": args.seed}
+    scores = score_entities(found, gold) | {"f1_interval": f1_interval(found, gold, **sampling), "documents": len(gold)}
+    if args.compare:
+        other = (_predict if compares_model else _read_predictions)(args.compare, gold, args)
+        scores["comparison"] = {"f1": score_entities(other, gold)["f1"]} | compare_systems(
+            found, other, gold, **sampling
+        )
+    if args.html:
+        write_file(args.html, [show_entities(found, gold, grid=args.grid).html])
+    print(json.dumps(scores, indent=2, ensure_ascii=False) if args.json else "\n".join(_lines(scores)))
 
-        pipeline = open_pipeline(args.paths[0], args)
-        report_coverage(WindowDataset(gold, pipeline.processor), pipeline.processor, "gold")
-        scores = score_entities(tag_records(pipeline, gold, args), gold)
-    print(json.dumps(scores, indent=2, ensure_ascii=False) if args.json else format_scores(scores))
+
+def _predict(model: str, gold: list[Record], args: argparse.Namespace) -> list[Any]:
+    from ..training.coverage import report_coverage
+    from ..training.data import WindowDataset
+
+    pipeline = open_pipeline(model, args)
+    report_coverage(WindowDataset(gold, pipeline.processor), pipeline.processor, "gold")
+    return list(tag_records(pipeline, gold, args))
 
 
-def format_scores(scores: dict[str, Any]) -> str:
+def _read_predictions(path: str, gold: list[Record], args: argparse.Namespace) -> list[Any]:
+    records = align_predictions(read_corpus(path, Reading(keep_unannotated=True)), gold, path)
+    return [[e for e in record["entities"] if not args.types or e["entity_group"] in args.types] for record in records]
+
+
+def _lines(scores: dict[str, Any]) -> Iterator[str]:
     # The type comes last, where the width of its characters cannot upset the columns.
-    rows = [
-        f"{100 * row['precision']:9.2f}{100 * row['recall']:8.2f}{100 * row['f1']:8.2f}"
-        f"{row['gold']:8}{row['predicted']:11}  {label if label.isprintable() else repr(label)}"
-        for label, row in [*scores["by_type"].items(), ("(all)", scores)]
-    ]
-    return "\n".join(["precision  recall      F1    gold  predicted  type", *rows])
+    yield "precision  recall      F1    gold  predicted"
+    kinds = [(f"({kind})", row) for kind, row in scores["by_kind"].items() if row["gold"] or row["predicted"]]
+    for label, row in [*scores["by_type"].items(), *kinds, ("(macro)", scores["macro"]), ("(all)", scores)]:
+        measures = f"{100 * row['precision']:9.2f}{100 * row['recall']:8.2f}{100 * row['f1']:8.2f}"
+        yield f"{measures}{row.get('gold', ''):8}{row.get('predicted', ''):11}  {printable(label)}"
+    yield ""
+    low, high = scores["f1_interval"]
+    yield f"95% interval of F1, from {scores['documents']} documents: {100 * low:.2f} to {100 * high:.2f}"
+    yield "Errors: " + ", ".join(f"{count} {kind}" for kind, count in scores["errors"].items())
+    if other := scores.get("comparison"):
+        low, high = other["interval"]
+        yield (
+            f"The other scores {100 * other['f1']:.2f}. Difference: {100 * other['difference']:+.2f}, "
+            f"95% interval {100 * low:+.2f} to {100 * high:+.2f}, p = {other['p_value']:.4f}"
+        )

@@ -16,7 +16,9 @@ COMMANDS = {
     "demo": "train a toy model on the spot and tag new sentences",
     "train": "fine-tune a model on an annotated corpus",
     "predict": "find the entities in texts",
-    "evaluate": "score a model, or its predictions, on an annotated file",
+    "evaluate": "score a model, or its predictions, on an annotated corpus",
+    "inspect": "describe a corpus, and say which model suits it",
+    "convert": "write a corpus in another format",
 }
 
 

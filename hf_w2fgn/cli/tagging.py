@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from ..core.entities import Entity
+from ..core.errors import InputError
 from ..corpus.source import Record
 
 if TYPE_CHECKING:
@@ -51,5 +52,9 @@ def tag_records(
     pipeline: "W2FGNPipeline", records: Sequence[Record], args: argparse.Namespace
 ) -> Iterator[list[Entity]]:
     texts = (record["text"] for record in records)
-    results = pipeline(texts, threshold=args.threshold, allow_overlaps=args.allow_overlaps)
+    known = pipeline.processor.entity_types
+    if args.types and not set(args.types) & set(known):
+        raise InputError(f"The model has none of the types {args.types}. Its types are {known}.")
+    ignored = [name for name in known if args.types and name not in args.types]
+    results = pipeline(texts, threshold=args.threshold, allow_overlaps=args.allow_overlaps, ignore_labels=ignored)
     return iter(tqdm(results, total=len(records), unit="text", disable=None))

@@ -13,9 +13,10 @@ Flags override SETTINGS.json, an object with flag names as keys.
   --model_name_or_path NAME        a pretrained encoder, or a trained checkpoint to go on from
   --architecture w2ner|fgn         the model to put on an encoder; fgn finds flat entities only
   --use_glyphs                     give W2NER the glyphs of Chinese characters, as FGN has
-  --train_file F                   a column file (BIO, BMES), the W2NER authors' JSON, or JSON Lines
-  --validation_file F              the dev file, which picks the best checkpoint
+  --train_file F                   a corpus in any format that `w2fgn inspect` reads: a file, a folder or a pattern
+  --validation_file F              picks the best checkpoint; by default a tenth of the training data
   --test_file F                    a file to score once, after training
+  --dataset_name D                 a `datasets` data set, in place of the three files
   --output_dir DIR                 where the model goes
   --resume_from_checkpoint [DIR]   go on from the newest complete checkpoint, or from DIR
   --overwrite_output_dir           replace the model that the output folder holds
@@ -28,6 +29,11 @@ Flags override SETTINGS.json, an object with flag names as keys.
   --first_stage_epochs N           the epochs of FGN's first stage, if not the same
   --joint_training                 train FGN in one stage
   --seed N                         the same seed repeats a run
+
+  --types TYPE ...                 keep only these entity types
+  --encoding NAME                  such as gb18030, if the files are not UTF-8
+  --skip_invalid                   leave out faulty documents, and count them
+  --keep_unannotated               train on documents that nobody annotated, as having no entities
 
   --word_rule RULE                 characters, mixed or spaces; by default from the data
   --window_size N                  words in a window; by default from the data

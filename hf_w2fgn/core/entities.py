@@ -12,7 +12,9 @@ from .words import NON_SPACE, Span
 
 # entity_group, score (in predictions), word, start, end, spans
 Entity = dict[str, Any]
+Key = tuple[tuple[Span, ...], str]
 
+KINDS = ("flat", "nested", "discontinuous")
 IGNORE = -100  # the label of what adds nothing to the loss
 
 
@@ -51,7 +53,7 @@ def make_entity(text: str, label: str, spans: Iterable[Span], score: float | Non
     }
 
 
-def entity_key(entity: Mapping[str, Any]) -> tuple[tuple[Span, ...], str]:
+def entity_key(entity: Mapping[str, Any]) -> Key:
     """What makes two entities the same: their fragments and their type."""
     label = entity.get("entity_group") if isinstance(entity, Mapping) else None
     if not isinstance(label, str) or not label.strip():

@@ -1,14 +1,13 @@
 """A corpus as a `datasets.Dataset`."""
 
 import json
-import os
-from pathlib import Path
+from collections.abc import Collection
 from typing import Any
 
 from datasets import Dataset, Features, Json, List, Value
 
 from .files import read_corpus
-from .source import Source
+from .reading import Reading
 
 _SPANS = List(List(Value("int64")))
 FEATURES = Features(
@@ -29,9 +28,25 @@ FEATURES = Features(
 _PLAIN_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
 
 
-def load_corpus(path: str | os.PathLike[str], format: str | None = None) -> Dataset:
-    """Read an annotated file. The columns are `text`, `entities`, `words` and any other fields of its records."""
-    records = read_corpus(Source.from_path(Path(path)), format)
+def load_corpus(
+    path: Any,
+    format: str | None = None,
+    *,
+    encoding: str | None = None,
+    types: Collection[str] | None = None,
+    skip_invalid: bool = False,
+    keep_unannotated: bool | None = None,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    split: str | None = None,
+    config_name: str | None = None,
+) -> Dataset:
+    """Read a file, a folder, a pattern, or a `datasets` data set: the object, its folder, or its name with a `split`.
+
+    The columns are `text`, `entities`, `words` and any other fields of its records.
+    """
+    options = format, encoding, types, skip_invalid, keep_unannotated, text_column, label_column, split, config_name
+    records = read_corpus(path, Reading(*options))
     features = Features(FEATURES)
     columns = {}
     for name in dict.fromkeys([*FEATURES, *(name for record in records for name in record)]):
@@ -47,4 +62,4 @@ def _own_column(values: list[Any]) -> tuple[Any, list[Any]]:
     fits = all(abs(value) < 2**63 for value in values if type(value) is int)
     if len(kinds) == 1 and fits and (plain := _PLAIN_TYPES.get(kinds.pop())):
         return Value(plain), values
-    return Json(), [None if value is None else json.dumps(value) for value in values]
+    return Json(), [None if value is None else json.dumps(value, default=str) for value in values]

@@ -2,38 +2,53 @@
 
 import json
 import re
-from collections.abc import Iterator
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ..core.errors import InputError, check_text
+from .reading import Reading
 
 # text, entities, and where the source has them, words and fields of the user's own
 Record = dict[str, Any]
+T = TypeVar("T")
 
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
-_JSON_START = re.compile(r'\s*(\[\s*(\{|\]\s*$)|\{\s*")')
+_JSON_START = re.compile(r"""\s*(\[\s*(\{|\[\s*"|\]\s*$|"([^"\\]|\\.)*+",\s*\{)|\{\s*")""")
+_ARRAY_START = re.compile(r'\s*\[\s*+(?!")')  # and not a line of spaCy's [text, {...}]
+_OBJECT_START = re.compile(r"\s*\{[ \t\r]*\n")  # one object over many lines
 _ITEM_START = re.compile(r"[^\s,]")
 
 
 class Source(NamedTuple):
     name: str
     text: str
+    reading: Reading
+    has_bom: bool = False
+    unit: str = "line"
 
     @classmethod
-    def from_bytes(cls, name: str, data: bytes) -> "Source":
+    def from_bytes(cls, name: str, data: bytes, reading: Reading) -> "Source":
+        encoding = reading.encoding or ("UTF-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "UTF-8")
         try:
-            return cls(name, data.decode("utf-8-sig"))
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise InputError(f"{name}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+            text = data.decode(encoding)
+        except LookupError:
+            raise InputError(f"There is no encoding {encoding!r}. Name one such as gb18030 or cp1252.") from None
+        except UnicodeError as error:
+            line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise InputError(
+                f"{name}, line {line}: this is not {encoding}. Name its encoding, such as --encoding gb18030 for GBK "
+                "or --encoding cp1252, or save it as UTF-8."
+            ) from None
+        return cls(name, text.removeprefix("\ufeff"), reading, text.startswith("\ufeff"))
 
     @classmethod
-    def from_path(cls, path: Path) -> "Source":
+    def from_path(cls, path: Path, reading: Reading | None = None) -> "Source":
         try:
-            return cls.from_bytes(str(path), path.read_bytes())
+            return cls.from_bytes(str(path), path.read_bytes(), reading or Reading())
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Give the path of a readable file.") from None
 
@@ -43,7 +58,13 @@ class Source(NamedTuple):
         try:
             yield
         except InputError as error:
-            raise InputError(f"{self.name}, line {place}: {error}") from None
+            raise InputError(f"{self.name}, {self.unit} {place}: {error}") from None
+
+    @contextmanager
+    def document(self, place: int | str) -> Iterator[None]:
+        """As `at`, around a document that `skip_invalid` may leave out."""
+        with self.reading.skippable(), self.at(place):
+            yield
 
     def lines(self) -> list[str]:
         """Unlike `str.splitlines`, this takes no form feed or U+2028 for the end of a line."""
@@ -54,19 +75,40 @@ class Source(NamedTuple):
         """By the name too, so that a fault on the first line is reported as a fault in JSON."""
         return self.name.lower().endswith((".json", ".jsonl")) or _JSON_START.match(self.text) is not None
 
-    def json_records(self) -> Iterator[tuple[str, Record]]:
-        """Yield the place and the content of each object in JSON Lines or in one JSON array."""
-        for place, record in self._array_items() if self.text.lstrip().startswith("[") else self._json_lines():
-            with self.at(place):
-                if not isinstance(record, dict):
+    def read_records(self, read: Callable[[Any], T], *, objects_only: bool = True) -> list[T]:
+        """Apply `read` to each JSON record."""
+        results = []
+        for place, record in self.json_records(objects_only=objects_only):
+            with self.document(place):
+                results.append(read(record))
+        return results
+
+    def peek_records(self) -> Iterator[Any]:
+        """The records that parse, with no word of those that do not."""
+        return (record for _, record in self._replace(reading=Reading(skip_invalid=True))._json_values())
+
+    def json_records(self, *, objects_only: bool = True) -> Iterator[tuple[str, Any]]:
+        """Yield the place and the content of each record in JSON Lines or in one JSON array."""
+        for place, record in self._json_values():
+            with self.document(place):
+                if objects_only and not isinstance(record, dict):
                     raise InputError(f"a record must be a JSON object, not {record!r:.60}.")
                 _check_strings(record)
-            yield place, record
+                yield place, record
 
-    def _json_lines(self) -> Iterator[tuple[str, Any]]:
-        for number, line in enumerate(self.text.split("\n"), 1):
-            if line := line.lstrip("\ufeff").strip():  # joining files leaves byte-order marks between records
-                yield str(number), self.parse_json(line, number, "JSON Lines has one whole object on each line.")
+    def _json_values(self) -> Iterator[tuple[str, Any]]:
+        if _ARRAY_START.match(self.text):
+            yield from self._array_items()
+        elif _OBJECT_START.match(self.text):
+            yield "1", self.parse_json(self.text, 1, "JSON Lines has one whole object on each line.")
+        else:
+            for number, line in enumerate(self.text.split("\n"), 1):
+                if line := line.lstrip("\ufeff").strip():  # joining files leaves byte-order marks between records
+                    with self.reading.skippable():
+                        yield (
+                            str(number),
+                            self.parse_json(line, number, "JSON Lines has one whole object on each line."),
+                        )
 
     def _array_items(self) -> Iterator[tuple[str, Any]]:
         self.parse_json(self.text, 1, "Correct the array.")
@@ -87,6 +129,18 @@ class Source(NamedTuple):
         except json.JSONDecodeError as error:
             place = f"line {first_line + error.lineno - 1}, column {error.colno}"
             raise InputError(f"{self.name}, {place}: invalid JSON ({error.msg}). {cure}") from None
+
+
+def read_text(record: Record, column: str) -> str:
+    if not isinstance(record.get(column), str):
+        raise InputError(f'the record has no text: it needs a string in "{column}", and has the fields {list(record)}.')
+    return record[column]
+
+
+def objects(value: Any, name: str) -> list[Record]:
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise InputError(f'"{name}" must hold JSON objects, not {value!r:.60}.')
+    return value
 
 
 def _check_strings(value: Any) -> None:

@@ -4,65 +4,82 @@ import csv
 import io
 import logging
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import InputError
+from .brat import is_brat
 from .columns import looks_like_columns
-from .files import READERS, detect_format, read_corpus
-from .jsonl import read_text
-from .source import Record, Source
+from .detection import detect_format, looks_like_inline
+from .files import FORMATS, READERS, finish_records, list_files, read_corpus
+from .hub_dataset import is_dataset
+from .jsonl import check_words
+from .reading import Reading
+from .source import Record, Source, read_text
 
 logger = logging.getLogger(__name__)
 
-TEXT_FORMATS = ("text", "csv", *READERS)
+TEXT_FORMATS = ("text", "csv", *FORMATS)
 
 
-def read_texts(path: str, format: str | None = None, text_column: str | None = None) -> list[Record]:
+def read_texts(path: str, reading: Reading | None = None) -> list[Record]:
     """Return records that each have `text`. The path `-` is standard input."""
-    if path == "-":
-        source = Source.from_bytes("standard input", sys.stdin.buffer.read())
-    elif Path(path).is_dir():
-        return _read_folder(Path(path))
+    reading = replace(reading or Reading(), keep_unannotated=True)
+    if path == "-" and reading.format not in ("brat", "datasets"):
+        return _read_source(Source.from_bytes("standard input", sys.stdin.buffer.read(), reading), piped=True)
+    if reading.format in ("brat", "datasets") or reading.split is not None or is_dataset(Path(path)):
+        return read_corpus(path, reading)
+    root, files = list_files(path, reading)
+    if reading.format is None and any(map(is_brat, files)):
+        return read_corpus(path, replace(reading))
+    if reading.format is None and reading.text_column is None and Path(path).is_dir():
+        records = [
+            {"id": file.relative_to(root).as_posix(), "text": Source.from_path(file, reading).text} for file in files
+        ]
     else:
-        source = Source.from_path(Path(path))
-    format = format or _detect(source, path, text_column)
-    if format == "text":
-        return [{"text": line} for line in source.lines()]
-    if format not in ("csv", "jsonl"):
-        return read_corpus(source, format)
-
-    column = text_column or "text"
-    records = []
-    for place, record in _csv_records(source, column) if format == "csv" else source.json_records():
-        with source.at(place):
-            text = read_text(record, column)
-            if record.get("text", text) != text:
-                raise InputError(f'the output keeps "{column}" as "text", which is taken. Rename the field "text".')
-        records.append({**record, "text": text})
+        records = [record for file in files for record in _read_source(Source.from_path(file, reading))]
+    reading.report(path)
     return records
 
 
-def _detect(source: Source, path: str, text_column: str | None) -> str:
-    if path == "-" and text_column is None:
-        return "text"
+def _read_source(source: Source, *, piped: bool = False) -> list[Record]:
+    reading = source.reading
+    format = reading.format or ("text" if piped and reading.text_column is None else _detect(source))
+    if format == "text":
+        return [{"text": line} for line in source.lines()]
+    if format not in ("csv", "jsonl"):
+        return finish_records(READERS[format](source), source.name, reading)
+
+    column = reading.text_column or "text"
+    records = []
+    for place, record in _csv_records(source, column) if format == "csv" else source.json_records():
+        with source.document(place):
+            text = read_text(record, column)
+            if record.get("text", text) != text:
+                raise InputError(f'the output keeps "{column}" as "text", which is taken. Rename the field "text".')
+            if record.get("words") is not None:
+                check_words(text, record["words"])
+            records.append({**record, "text": text})
+    return records
+
+
+def _detect(source: Source) -> str:
     if source.is_json():
-        return detect_format(source)
-    if text_column is not None or path.lower().endswith(".csv"):
+        format = detect_format(source)
+        first = next(source.peek_records(), None)
+        # A record with a text is no list of tokens, whatever other lists it has.
+        plain = (
+            format == "tagged"
+            and isinstance(first, dict)
+            and isinstance(first.get(source.reading.text_column or "text"), str)
+        )
+        return "jsonl" if plain else format
+    if source.reading.text_column is not None or source.name.lower().endswith(".csv"):
         return "csv"
-    if looks_like_columns(source):
-        logger.info("Reading %s as a column file. For one text a line, pass --format text.", source.name)
-        return "columns"
-    return "text"
-
-
-def _read_folder(folder: Path) -> list[Record]:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    visible = [path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts)]
-    if len(visible) < len(files):
-        logger.warning("%s: %d hidden files are not read.", folder, len(files) - len(visible))
-    if not visible:
-        raise InputError(f"{folder} holds no files.")
-    return [{"id": path.relative_to(folder).as_posix(), "text": Source.from_path(path).text} for path in visible]
+    format = "columns" if looks_like_columns(source) else "inline" if looks_like_inline(source) else "text"
+    if format != "text":
+        logger.info("Reading %s in the format %s. For one text a line, pass --format text.", source.name, format)
+    return format
 
 
 def _csv_records(source: Source, column: str) -> list[tuple[str, Record]]:

@@ -1,9 +1,6 @@
-"""The demo's settings and sentences, and its printed result."""
+"""The demo's settings and sentences."""
 
-from collections.abc import Sequence
 from pathlib import Path
-
-from ..core.entities import Entity, entity_kinds
 
 ENCODER = "google-bert/bert-base-multilingual-cased"
 
@@ -36,12 +33,3 @@ MODEL_FLAGS = {
     ],
     "fgn": ["--architecture=fgn", "--first_stage_epochs=2", "--learning_rate=5e-5", "--num_train_epochs=4"],
 }
-
-
-def describe(text: str, entities: Sequence[Entity]) -> str:
-    rows = [
-        f"  {kind:<14}{entity['entity_group']:<9}{entity['score']:.2f}  {entity['spans']!s:<22}"
-        + " … ".join(text[start:end] for start, end in entity["spans"])
-        for entity, kind in zip(entities, entity_kinds(entities), strict=True)
-    ]
-    return "\n".join([text, *(rows or ["  no entities"])])

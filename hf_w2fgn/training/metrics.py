@@ -1,44 +1,50 @@
 """Exact-match precision, recall and F1."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from statistics import fmean
 from typing import Any
 
-from ..core.entities import entity_key, read_entities
-from ..core.errors import InputError
+from ..core.entities import KINDS, Key, entity_kinds
+from ..core.matching import ERRORS, judge, pair_documents
+
+MEASURES = ("precision", "recall", "f1")
 
 
 def score_entities(predictions: Iterable[Any], references: Iterable[Any]) -> dict[str, Any]:
     """Score one item for each document: a list of entities, or a record with `text` and `entities`.
 
     An entity is right if its type and all its fragments are. The result has the micro-averaged `precision`, `recall`
-    and `f1` from 0 to 1, the counts `correct`, `predicted` and `gold`, and the same for each type under `by_type`.
+    and `f1` from 0 to 1 with the counts `correct`, `predicted` and `gold`; the same under `by_type` and `by_kind`;
+    the mean over types under `macro`; and the counts of `errors` by kind.
     """
-    predictions, references = list(predictions), list(references)
-    if len(predictions) != len(references):
-        raise InputError(f"There are predictions for {len(predictions)} documents but {len(references)} references.")
-    correct: Counter[str] = Counter()
-    predicted: Counter[str] = Counter()
-    gold: Counter[str] = Counter()
-    for number, pair in enumerate(zip(predictions, references, strict=True), 1):
-        texts = {item["text"] for item in pair if isinstance(item, Mapping) and "text" in item}
-        if len(texts) > 1:
-            raise InputError(f"Document {number} has one text in the predictions and another in the references.")
-        found, wanted = (_keys(item, next(iter(texts), None)) for item in pair)
-        for counter, keys in ((correct, found & wanted), (predicted, found), (gold, wanted)):
-            counter.update(label for _, label in keys)
-    by_type = {label: _scores(correct[label], predicted[label], gold[label]) for label in sorted(predicted | gold)}
-    return {**_scores(correct.total(), predicted.total(), gold.total()), "by_type": by_type}
+    by_type: dict[str, Counter[str]] = defaultdict(Counter)
+    by_kind: dict[str, Counter[str]] = {kind: Counter() for kind in KINDS}
+    errors: Counter[str] = Counter()
+    for _, predicted, gold in pair_documents(predictions, references):
+        found, wanted = judge(predicted, gold)
+        kinds = _kinds(found) | _kinds(wanted)  # a right prediction is of its gold entity's kind
+        for count, keys in (("predicted", found), ("gold", wanted), ("correct", found.keys() & wanted.keys())):
+            for key in keys:
+                by_type[key[1]][count] += 1
+                by_kind[kinds[key]][count] += 1
+        errors.update([*wanted.values(), *(verdict for verdict in found.values() if verdict == "spurious")])
+    types = {label: _scores(by_type[label]) for label in sorted(by_type)}
+    return {
+        **_scores(sum(by_kind.values(), Counter())),
+        "macro": {name: fmean([row[name] for row in types.values()] or [0]) for name in MEASURES},
+        "by_type": types,
+        "by_kind": {kind: _scores(counts) for kind, counts in by_kind.items()},
+        "errors": {name: errors[name] for name in ERRORS},
+    }
 
 
-def _keys(item: Any, text: str | None) -> set[tuple[Any, str]]:
-    if isinstance(item, Mapping) and "entities" not in item:
-        raise InputError('Give one list of entities for each document, or one record with "entities".')
-    entities = item["entities"] if isinstance(item, Mapping) else item
-    return set(map(entity_key, entities if text is None else read_entities(text, entities)))
+def _kinds(keys: Iterable[Key]) -> dict[Key, str]:
+    return dict(zip(keys, entity_kinds([{"spans": spans} for spans, _ in keys]), strict=True))
 
 
-def _scores(correct: int, predicted: int, gold: int) -> dict[str, float]:
+def _scores(counts: Counter[str]) -> dict[str, float]:
+    correct, predicted, gold = counts["correct"], counts["predicted"], counts["gold"]
     return {
         "precision": correct / max(predicted, 1),
         "recall": correct / max(gold, 1),

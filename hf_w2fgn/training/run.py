@@ -8,13 +8,13 @@ from typing import Any
 
 from transformers import set_seed
 
-from ..core.errors import InputError, check_count
+from ..core.errors import InputError
 from ..core.loading import ARCHITECTURES, load_model, read_model_type
 from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
-from ..corpus.dataset import load_corpus
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import find_start
+from .corpora import load_splits
 from .settings import DataArguments, ModelArguments, ProcessorArguments, given_fields
 from .splits import evaluation_windows
 from .trainer import W2FGNTrainer
@@ -32,16 +32,7 @@ def run_training(
     """Train, save the best model in `args.output_dir`, and return its metrics. The test file is scored once."""
     # The trainer checks this too, but only after the encoder has been downloaded and loaded.
     find_start(Path(str(args.output_dir)), args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
-    train = load_corpus(str(data_args.train_file), data_args.format)
-    dev, test = (
-        None if path is None else load_corpus(path, data_args.format)
-        for path in (data_args.validation_file, data_args.test_file)
-    )
-    if data_args.max_train_samples is not None:
-        check_count("max_train_samples", data_args.max_train_samples)
-        train = train.take(min(len(train), data_args.max_train_samples))
-    if not any(train["entities"]):
-        raise InputError(f"{data_args.train_file} has no entities, so there is nothing to learn. Check its labels.")
+    train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed)
 
     set_seed(args.seed)
     model, processor = build_model(model_args, given_fields(processor_args), given_fields(config_args), train)

@@ -13,7 +13,7 @@ from transformers.hf_argparser import string_to_bool
 from ..core.errors import InputError
 from ..core.loading import ARCHITECTURES
 from ..core.words import WORD_RULES
-from ..corpus.files import READERS
+from ..corpus.files import FORMATS
 from ..corpus.source import Source
 from .arguments import W2FGNTrainingArguments, flag
 
@@ -28,10 +28,19 @@ class ModelArguments:
 
 @dataclass
 class DataArguments:
-    train_file: str | None = flag(None, "The annotated training file.")
-    validation_file: str | None = flag(None, "The dev file, which picks the best checkpoint.")
-    test_file: str | None = flag(None, "A file to score once, after training.")
-    format: str | None = flag(None, "The files' format, if their content does not tell.", choices=list(READERS))
+    train_file: str | None = flag(None, "The annotated training corpus: a file, a folder or a pattern.")
+    validation_file: str | None = flag(None, "The dev corpus, which picks the best checkpoint.")
+    test_file: str | None = flag(None, "A corpus to score once, after training.")
+    dataset_name: str | None = flag(None, "A data set's name or folder, whose splits stand in for those not given.")
+    dataset_config_name: str | None = flag(None, "The data set's configuration.")
+    validation_share: float = flag(0.1, "With no dev corpus, the share of the training documents to hold back.")
+    format: str | None = flag(None, "The files' format, if their content does not tell.", choices=list(FORMATS))
+    encoding: str | None = flag(None, "Such as gb18030. By default UTF-8, or UTF-16 with its byte-order mark.")
+    text_column_name: str | None = flag(None, "The field of texts or tokens, or its number.", aliases="--text_column")
+    label_column_name: str | None = flag(None, "The field of tags, or its number.", aliases="--label_column")
+    types: list[str] | None = flag(None, "Keep only these entity types.")
+    skip_invalid: bool = flag(False, "Leave out faulty documents, and count them.")
+    keep_unannotated: bool = flag(False, "Train on documents that nobody annotated, as having no entities.")
     max_train_samples: int | None = flag(None, "Train on the first so many documents.")
 
 
@@ -82,7 +91,7 @@ class SettingsParser(HfArgumentParser):
         if unknown:
             raise InputError(f"Unknown flag or stray value: {' '.join(unknown)}. --help lists the flags.")
         for name in ("model_name_or_path", "train_file", "output_dir"):
-            if getattr(given, name) is None:
+            if getattr(given, name) is None and not (name == "train_file" and given.dataset_name):
                 raise InputError(f"--{name} is required.")
         try:
             return self.parse_args_into_dataclasses(flags, look_for_args_file=False)

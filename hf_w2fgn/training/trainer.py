@@ -22,7 +22,7 @@ from .codes import pack_entities, unpack_entities
 from .data import LikeLengthSampler, WindowCollator, WindowDataset
 from .first_stage import finish_first_stage, first_stage_arguments
 from .frozen import frozen_encoder
-from .metrics import score_entities
+from .metrics import MEASURES, score_entities
 from .splits import evaluation_windows, training_windows
 
 logger = logging.getLogger(__name__)
@@ -168,7 +168,7 @@ class W2FGNTrainer(Trainer):
             return output._replace(predictions=predictions, metrics={})
         gold: Any = dataset.gold
         scores = score_entities(predictions, gold)
-        metrics = {name: scores[name] for name in ("precision", "recall", "f1")}
+        metrics = {name: scores[name] for name in MEASURES}
         if self.extra_metrics is not None:
             metrics |= self.extra_metrics(EvalPrediction(predictions, gold))
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in metrics.items()}

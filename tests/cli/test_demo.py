@@ -1,18 +1,13 @@
 import pytest
-from helpers import CORPUS, ROOT
+from helpers import ROOT
 
 from hf_w2fgn import load_corpus
-from hf_w2fgn.demo.toy import FLAGS, SENTENCES, describe
+from hf_w2fgn.demo.toy import FLAGS, SENTENCES
 
 
 def test_the_shown_sentences_are_unseen():
     texts = [text for name in ("train", "dev") for text in load_corpus(ROOT / f"hf_w2fgn/demo/{name}.jsonl")["text"]]
     assert len({*texts, *SENTENCES}) == len(texts) + len(SENTENCES) == 184
-
-
-def test_a_result_shows_kinds_and_gaps():
-    lines = describe(CORPUS[0]["text"], [entity | {"score": 0.5} for entity in CORPUS[0]["entities"]]).splitlines()
-    assert " ".join(lines[2].split()) == "discontinuous Symptom 0.50 [[0, 11], [24, 28]] Numbness in … toes"
 
 
 @pytest.mark.parametrize("architecture", ["w2ner", "fgn"])

@@ -1,52 +1,15 @@
 import json
 
 import pytest
-from helpers import CORPUS, data_path
+from helpers import CORPUS, summary
 
-from hf_w2fgn import load_corpus, write_corpus
+from hf_w2fgn import write_corpus
 from hf_w2fgn.core.errors import InputError
 
 COLUMNS = "Mira B-PER\nHolt I-PER\nsaw O\nOslo B-geo-loc\n\nHi O\n"
-W2NER = json.dumps(
-    [{"sentence": ["a", "sore", "red", "eye"], "ner": [{"index": [1, 3], "type": "S"}], "id": 7}] * 2, indent=1
-)
 JSONL = (
     '{"text": "a\u2028b", "entities": [{"entity_group": "X", "start": 2, "end": 3}]}\n{"text": "", "entities": []}\n'
 )
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        (tmp_path / "data").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_corpus(tmp_path / "data", **options)
-
-    return read
-
-
-def summary(corpus):
-    return [(row["text"], [(e["entity_group"], e["word"]) for e in row["entities"]]) for row in corpus]
-
-
-@pytest.mark.parametrize(
-    ("content", "expected"),
-    [
-        (COLUMNS, [("Mira Holt saw Oslo", [("PER", "Mira Holt"), ("geo-loc", "Oslo")]), ("Hi", [])]),
-        (W2NER, [("a sore red eye", [("S", "sore eye")])] * 2),
-        (JSONL, [("a\u2028b", [("X", "b")]), ("", [])]),
-    ],
-    ids=["columns", "w2ner", "jsonl"],
-)
-def test_a_file_reads_the_same_however_it_was_saved(read, content, expected):
-    for saved in (
-        content,
-        "\ufeff" + content,
-        content.replace("\n", "\r\n"),
-        content.replace("\n", " \t\n"),
-        content.rstrip("\n"),
-        "\n \n" + content + "\n\t\n\n",
-    ):
-        assert summary(read(saved)) == expected
 
 
 @pytest.mark.parametrize(
@@ -95,15 +58,15 @@ def test_position_suffixes_go_only_where_every_token_has_one(read):
         ("a O\n\nb\nc O\n", "line 3: 'b' has 1 columns"),
         ("a O\nb PER\n", "line 2: 'b PER' does not end in a tag"),
         ("a B-PER\nb I-per\n", "line 2: the type 'per' follows 'PER'"),
-        ("a O\n中 O\n".encode("gbk"), "line 2: this is not UTF-8"),
+        ("a O\n中 O\n".encode("gbk"), "line 2: this is not UTF-8.*--encoding gb18030 for GBK"),
         (JSONL + '\n{"text": "a"\n', "line 4, column 13: invalid JSON"),
         (JSONL + '{"entities": []}', "line 3: the record has no text"),
-        (JSONL + '{"text": "a", "label": []}', 'line 3: the record needs "entities"'),
+        (JSONL + '{"text": "a", "other": []}', 'line 3: the record needs "entities"'),
         (JSONL + "[1]", "line 3: a record must be a JSON object"),
         (JSONL + r'{"text": "a", "entities": [], "id": "\ud83d"}', "line 3: There is a lone surrogate"),
         (JSONL + '{"text": "a", "entities": [], "words": ["a"]}', 'line 3: "words" must hold'),
         (JSONL.replace('"end": 3', '"end": 4'), "line 1: .* does not lie in its text"),
-        (JSONL.replace('"end": 3', '"end": 3, "word": "a"'), "line 1: the entity's word is 'a'"),
+        (JSONL.replace('"end": 3', '"end": 3, "word": "a"'), "line 1: the entity's text is 'a'"),
         (JSONL.replace('"end": 3', '"end": 3, "spans": [[0, 1]]'), "line 1: .* do not bound"),
         ('[\n{"sentence": [], "ner": []},\n\n{"sentence": ["a"]}]', r'line 4 \(record 2\): the record needs "ner"'),
         ('[{"sentence": ["a"], "ner": [{"index": [1], "type": "X"}]}]', "indices from 0 to 0"),
@@ -136,20 +99,3 @@ def test_a_failed_write_leaves_the_earlier_file(corpus_file):
         write_corpus([CORPUS[0], {"entities": []}], corpus_file)
     assert corpus_file.read_bytes() == before
     assert list(corpus_file.parent.iterdir()) == [corpus_file]
-
-
-@pytest.mark.parametrize(
-    ("path", "documents", "entities", "discontinuous"),
-    [
-        ("resume/train.char.bmes", 3821, 13440, 0),
-        ("resume/test.char.bmes", 477, 1630, 0),
-        ("weibo/weiboNER_2nd_conll.train", 1350, 1895, 0),
-        ("wnut17/wnut17train.conll", 3394, 1975, 0),
-        ("craft/train.json", 1326, 2934, 548),
-        ("formats/conll_docstart_iob1.sec_fin3.txt", 303, 318, 0),
-    ],
-)
-def test_real_corpora_read_to_their_counts(path, documents, entities, discontinuous):
-    corpus = load_corpus(data_path("corpora", path))
-    fragments = [len(entity["spans"]) for row in corpus["entities"] for entity in row]
-    assert (len(corpus), len(fragments), len(fragments) - fragments.count(1)) == (documents, entities, discontinuous)

@@ -1,12 +1,13 @@
 import pytest
 
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.corpus.reading import Reading
 from hf_w2fgn.corpus.texts import read_texts
 
 
 def read(folder, name, content, **options):
     (folder / name).write_bytes(content.encode())
-    return read_texts(str(folder / name), **options)
+    return read_texts(str(folder / name), Reading(**options))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,18 @@
+"""`w2fgn convert`"""
+
+import argparse
+from collections.abc import Sequence
+
+from ..corpus.files import read_corpus
+from .corpus_flags import add_reading_flags, add_writing_flags, prepare_output, reading_from, write_output
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="w2fgn convert", description="Write a corpus in another format.")
+    parser.add_argument("input", help="a corpus: a file, a folder, a pattern or a data set")
+    parser.add_argument("output", help="the file to write, a new folder for brat, or - for standard output")
+    add_reading_flags(parser)
+    add_writing_flags(parser)
+    args = parser.parse_args(argv)
+    prepare_output(args)
+    write_output(read_corpus(args.input, reading_from(args)), args)

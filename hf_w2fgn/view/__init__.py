@@ -1,0 +1,1 @@
+"""Entities drawn as one self-contained HTML page."""

@@ -1,0 +1,41 @@
+import pytest
+from helpers import CORPUS, data_path, document, random_corpus
+
+from hf_w2fgn.corpus.files import read_corpus
+from hf_w2fgn.corpus.holdout import hold_out
+from hf_w2fgn.corpus.statistics import inspect_corpora
+
+
+def test_counts_conflicts_losses_and_overlap():
+    crossing = document("a b c d e f", ("X", "a", "c d", "f"), ("X", "b c", "e f"))
+    train = [*CORPUS, document("Mira lives in Oslo.", ("ORG", "Oslo"), ("LOC", "Oslo"), ("LOC", "Mi"))]
+    report = inspect_corpora({"train": train, "dev": [crossing, CORPUS[1]]})
+    first = report["splits"]["train"]
+    assert [first[name] for name in ("documents", "entities", "flat", "nested", "discontinuous")] == [7, 14, 2, 10, 2]
+    assert (first["duplicates"], first["inside_a_word"], first["document_words"]["max"]) == (1, 1, 9)
+    assert first["conflicting_texts"] == {"count": 1, "examples": ["Mira lives in Oslo."]}
+    assert first["mentions_with_several_types"]["examples"] == ["Oslo"]
+    assert (report["grid"], first["crf"]["lost"]) == ({"lost": 1, "invented": 2}, 6)
+    assert report["overlap"] == [{"first": "train", "second": "dev", "documents": 1, "new_types": ["X"]}]
+    assert report["suggestion"]["architecture"] == "w2ner"
+    assert inspect_corpora({"": [document("南京好", ("LOC", "南京"))]})["suggestion"]["architecture"] == "fgn"
+
+
+def test_the_stated_facts_of_real_corpora():
+    splits = ("train", "dev", "test")
+    craft = inspect_corpora({name: read_corpus(data_path(f"corpora/craft/{name}.json")) for name in splits})
+    assert [own["grid"] for own in craft["splits"].values()] == [{"lost": 0, "invented": n} for n in (11, 0, 1)]
+    weibo = {
+        "rest": read_corpus(data_path("corpora/weibo/*.[td][re][av]*")),
+        "test": read_corpus(data_path("corpora/weibo/*.test")),
+    }
+    assert inspect_corpora(weibo)["overlap"][0]["documents"] == 45
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_held_back_share_is_seeded_and_shares_no_text(seed):
+    corpus = [*random_corpus(seed, 60), *random_corpus(seed, 39), document("once", ("Rare", "once"))]
+    train, dev = hold_out(corpus, 0.3, seed)
+    assert 29 <= len(dev) <= 30 and len(train) + len(dev) == 100 and corpus[-1] in train
+    assert not {row["text"] for row in train} & {row["text"] for row in dev}
+    assert hold_out(corpus, 0.3, seed)[1] == dev != hold_out(corpus, 0.3, seed + 1)[1]

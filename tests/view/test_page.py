@@ -1,0 +1,91 @@
+import re
+from html.parser import HTMLParser
+
+from helpers import CORPUS, document, random_corpus
+
+from hf_w2fgn import show_entities, write_corpus
+from hf_w2fgn.view import page
+
+
+class Parsed(HTMLParser):
+    """Each line of a page as its columns' words and its bars, with the layer and the columns of each."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.lines, self.open = set(), [], None
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.tags |= {tag, *attributes}
+        kind = attributes.get("class", "").split(" ")[0]
+        if kind == "line":
+            self.lines.append(([], []))
+        elif kind == "words":
+            self.open = self.lines[-1][0]
+            self.open.append("")
+        elif kind in ("bar", "gap"):
+            layer, first, stop = map(int, re.findall(r"\d+", attributes["style"])[:3])
+            self.lines[-1][1].append((attributes.get("title"), layer, range(first - 1, stop - 1)))
+
+    def handle_data(self, data):
+        if self.open is not None:
+            self.open[-1] += data
+
+    def handle_endtag(self, tag):
+        self.open = None
+
+
+def test_nested_entities_lie_in_layers_and_fragments_are_joined():
+    ((words, bars),) = Parsed(show_entities(CORPUS[0]).html).lines
+    drawn = [(layer, "".join(words[i] for i in columns), title is None) for title, layer, columns in bars]
+    assert drawn == [
+        (2, "toes", False),
+        (2, "fingers", False),
+        (3, "Numbness in fingers", False),
+        (4, "Numbness in", False),
+        (4, " fingers and ", True),
+        (4, "toes", False),
+    ]
+
+
+def test_all_text_is_shown_and_each_bar_lies_alone_under_its_words(monkeypatch):
+    monkeypatch.setattr(page, "LINE_WIDTH", 9)
+    for row in random_corpus(0, 200):
+        lines = Parsed(show_entities(row).html).lines
+        assert "".join("".join(words) for words, _ in lines) == re.sub("[\r\n]", "", row["text"])
+        covered = {}
+        for words, bars in lines:
+            cells = [(layer, column) for _, layer, columns in bars for column in columns]
+            assert len(cells) == len(set(cells))
+            for title, _, columns in bars:
+                covered[title] = covered.get(title, "") + "".join(words[i] for i in columns)
+        covered.pop(None, None)
+        assert sorted("".join(own.split()) for own in covered.values()) == sorted(
+            "".join(e["word"].split()) for e in row["entities"]
+        )
+
+
+def test_users_text_stays_text(tmp_path):
+    hostile = '"><script onload="x">&amp;</td>'
+    row = document(hostile, (hostile, hostile)) | {"id": hostile}
+    write_corpus([row], tmp_path / "page", "html", grid=True)
+    for html in ((tmp_path / "page").read_text("utf-8"), show_entities([[]], [row], grid=True)._repr_html_()):
+        parsed = Parsed(html)
+        assert parsed.lines[0][0] == [hostile]
+        assert not parsed.tags & {"script", "onload", "src", "href"}
+
+
+def test_a_comparison_puts_errors_first_and_names_them_in_words():
+    found = [row["entities"] for row in CORPUS]
+    found[3] = document(CORPUS[3]["text"], ("ORG", "Oslo"), ("LOC", "Mira"))["entities"]
+    html = show_entities(found, CORPUS).html
+    assert re.findall("<h2>(.*?)</h2>", html)[:2] == ["4 · 2 errors", "1 · 0 errors"]
+    assert re.findall(r"✗ (\w+)", html) == ["type", "spurious", "type"]
+
+
+def test_the_grid():
+    rows = re.findall("<tr>(.*?)</tr>", show_entities(CORPUS[0], grid=True).html)
+    cells = [re.findall("<td.*?>(.*?)</td>", row) for row in rows]
+    assert (cells[2], cells[5]) == (["", "", "NNW", "", "NNW"], ["Symptom", "", "", "", "Body"])
+    assert "No grid" in show_entities(document("a " * 81), grid=True).html
