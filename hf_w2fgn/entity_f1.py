@@ -30,8 +30,10 @@ class EntityF1(evaluate.Metric):
     def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
         """Add documents. The stored form needs the same fields in every entity."""
         pairs = pair_documents(predictions, references)
-        found, wanted = ([[_stored(entity) for entity in pair[side]] for pair in pairs] for side in (1, 2))
-        super().add_batch(predictions=found, references=wanted)
+        super().add_batch(
+            predictions=[list(map(_stored, found)) for _, found, _ in pairs],
+            references=[list(map(_stored, wanted)) for _, _, wanted in pairs],
+        )
 
     def _compute(self, predictions: Any, references: Any) -> dict[str, Any]:
         return score_entities(predictions, references)

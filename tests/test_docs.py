@@ -5,7 +5,7 @@ import shutil
 import pytest
 from helpers import ROOT
 
-from hf_w2fgn import W2NERConfig, load_corpus
+from hf_w2fgn import FGNConfig, W2NERConfig, load_corpus
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -14,24 +14,26 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/training.md", "docs/predicting.md", "docs/api.md"])
-def test_the_examples_run(name, encoder, checkpoint, corpus_file, tmp_path, monkeypatch, w2fgn):
+def examples(page):
+    commands = [code for code in blocks(page, "bash") if re.search("^w2fgn ", code, re.MULTILINE)]
+    return [("python", code) for code in blocks(page, "python")] + [("bash", code) for code in commands]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, encoder, checkpoint, corpus_file, tmp_path, monkeypatch, w2fgn):
     """They run as written, but on the tiny encoder. Each gets a folder with the files that it names."""
-    examples = [("python", code) for code in blocks(ROOT / name, "python")]
-    examples += [("bash", code) for code in blocks(ROOT / name, "bash") if "w2fgn " in code]
-    assert examples
-    for number, (language, code) in enumerate(examples):
+    for number, (language, code) in enumerate(examples(page)):
         (folder := tmp_path / str(number)).mkdir()
         monkeypatch.chdir(folder)
         for file in re.findall(r"\w+\.(?:jsonl|bmes|txt)", code):
             shutil.copy(corpus_file, file)
-        if not re.search(r"\btrain\b", code):
+        if not re.search(r"w2fgn train|Trainer", code):
             shutil.copytree(checkpoint, "runs/mine")
         code = re.sub(r"google-bert/[\w-]+", encoder.as_posix(), code)
         if language == "python":
             exec(code, {})
         else:
-            for line in re.findall(r"w2fgn (.*)", code.replace("\\\n", "")):
+            for line in re.findall(r"(?m)^w2fgn (.*)", code.replace("\\\n", "")):
                 assert w2fgn(*shlex.split(line, comments=True))[0] == 0
 
 
@@ -41,17 +43,29 @@ def test_the_samples_of_formats_read(tmp_path):
     for sample in blocks(page, "json") + blocks(page, "text"):
         (tmp_path / "sample").write_text(sample, encoding="utf-8")
         found.append(load_corpus(tmp_path / "sample")[0]["entities"][0]["word"])
-    assert found == ["Numbness in toes", "Numbness in toes", "南京大学"]
+    assert found == [
+        *["Numbness in toes"] * 2,
+        "fever",
+        "fever",
+        "南京大学",
+        "头晕",
+        "fever",
+        "南京大学",
+        "Numbness in toes",
+    ]
 
 
-def test_every_setting_is_documented():
-    page = (ROOT / "docs/w2ner.md").read_text(encoding="utf-8")
-    assert [name for name in W2NERConfig.__annotations__ if f"`{name}`" not in page] == []
+@pytest.mark.parametrize(("name", "fields"), [("w2ner", W2NERConfig.__annotations__), ("fgn", FGNConfig.settings())])
+def test_every_setting_is_documented(name, fields):
+    page = (ROOT / f"docs/{name}.md").read_text(encoding="utf-8")
+    assert [name for name in fields if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        target = (page.parent / path if path else page).read_text(encoding="utf-8")
-        headings = [re.sub(r"[^\w -]", "", line.lower()).replace(" ", "-") for line in re.findall(r"#+ (.*)", target)]
-        assert not anchor or anchor in headings, (path, anchor)
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"#+ (.*)", target.read_text(encoding="utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings], (path, anchor)

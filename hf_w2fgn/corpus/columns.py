@@ -58,7 +58,7 @@ def read_columns(source: Source) -> list[Record]:
 
 
 def _group_lines(source: Source) -> list[list[tuple[int, str]]]:
-    lines = []
+    lines: list[tuple[int, str]] = []
     for number, line in enumerate(source.lines(), 1):
         line = _JOINED_MARK.sub("", line).rstrip()
         if _COMMENT.fullmatch(line) and not (lines and lines[-1][1]) and not TAG.fullmatch(line.split()[-1]):
@@ -106,7 +106,7 @@ def _read_row(source: Source, number: int, line: str, width: int, tag_column: in
 
 
 def column_lines(records: Sequence[Record], scheme: str) -> Iterator[str]:
-    only, first, middle, last = TAG_SCHEMES[scheme]
+    only, first, middle, last = tuple(TAG_SCHEMES[scheme])
     for number, (tokens, entities) in enumerate(split_records(records), 1):
         tags = ["O"] * len(tokens)
         for entity in entities:

@@ -42,8 +42,8 @@ def draw_text(text: str, entities: Sequence[Entity], hues: Mapping[str, int], wi
     starts = [start for start, _ in lines]
     crossing: list[list[Entity]] = [[] for _ in lines]
     for entity in sorted(entities, key=lambda entity: entity["end"] - entity["start"]):
-        for line in range(bisect_right(starts, entity["start"]) - 1, bisect_left(starts, entity["end"])):
-            crossing[line].append(entity)
+        for number in range(bisect_right(starts, entity["start"]) - 1, bisect_left(starts, entity["end"])):
+            crossing[number].append(entity)
     for line, own in zip(lines, crossing, strict=True):
         yield f'<div class="line" dir="auto">{"".join(_draw_line(text, line, own, hues))}</div>\n'
 
