@@ -11,7 +11,7 @@ from .layout import draw_text, show
 from .word_grid import draw_grid
 
 LINE_WIDTH = 84
-SIDE_WIDTH = 48
+SIDE_WIDTH = 44
 
 _HEAD = """<!doctype html>
 <html><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -91,7 +91,7 @@ def _comparisons(predictions: Iterable[Any], references: list[Any], grid: bool) 
         )
         reference = references[number - 1]
         name = reference.get("id") if isinstance(reference, Mapping) else None
-        heading = f"{show(str(number if name is None else name))} · {errors} error{'s' * (errors != 1)}"
+        heading = f"{f'Document {number}' if name is None else show(str(name))} · {errors} error{'s' * (errors != 1)}"
         sections.append((errors, f'<section><h2>{heading}</h2><div class="sides">{sides}</div></section>\n'))
     yield f'<p class="note">{sum(errors > 0 for errors, _ in sections)} of {len(sections)} documents have errors.</p>\n'
     yield from (section for _, section in sorted(sections, key=lambda item: -item[0]))

@@ -80,7 +80,7 @@ def test_a_comparison_puts_errors_first_and_names_them_in_words():
     found = [row["entities"] for row in CORPUS]
     found[3] = document(CORPUS[3]["text"], ("ORG", "Oslo"), ("LOC", "Mira"))["entities"]
     html = show_entities(found, CORPUS).html
-    assert re.findall("<h2>(.*?)</h2>", html)[:2] == ["4 · 2 errors", "1 · 0 errors"]
+    assert re.findall("<h2>(.*?)</h2>", html)[:2] == ["Document 4 · 2 errors", "Document 1 · 0 errors"]
     assert re.findall(r"✗ (\w+)", html) == ["type", "spurious", "type"]
 
 
