@@ -3,6 +3,8 @@
 import os
 import random
 import string
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -209,3 +211,18 @@ def random_corpus(seed, documents=8):
 
 def flags(settings):
     return [f"--{name}={value}" for name, value in settings.items()]
+
+
+def run_python(*argv, cwd, **variables):
+    """Run a new interpreter on the CPU, with these environment variables, and return what it prints."""
+    done = subprocess.run(
+        [sys.executable, *map(str, argv)],
+        cwd=cwd,
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""} | variables,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr[-6000:]
+    return done.stdout

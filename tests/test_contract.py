@@ -1,11 +1,9 @@
 """What every kind of model must do."""
 
 import json
-import os
 import pickle
 import random
-import subprocess
-import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -19,6 +17,7 @@ from helpers import (
     build,
     keys,
     no_dropout,
+    run_python,
     scramble,
     trained,
 )
@@ -156,6 +155,14 @@ def test_results_do_not_depend_on_the_batch(ner):
         assert_same_entities(ner(texts, batch_size=batch_size), alone)
 
 
+def test_eight_threads_share_a_pipeline(checkpoint):
+    ner = load_pipeline(checkpoint, device="cpu")  # with nothing cached yet
+    calls = [(f"{text}{chr(0x4E00 + n)}", {"allow_overlaps": n % 2 == 0}) for n in range(4) for text in TEXTS]
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda call: ner(call[0], **call[1]), calls))
+    assert_same_entities(found, [ner(text, **options) for text, options in calls])
+
+
 def test_a_fresh_model_gives_the_same_logits_alone_and_padded(encoder, kind):
     model, processor = build(encoder, kind=kind)
     scramble(model).double().eval()
@@ -197,16 +204,8 @@ def test_the_auto_classes_in_a_new_process(ner, checkpoint, tmp_path, code, ways
     program = (
         f"import json, sys\nfolder, texts, results = sys.argv[1], {TEXTS!a}, []\n{code}\nprint(json.dumps(results))"
     )
-    done = subprocess.run(
-        [sys.executable, "-c", program, checkpoint],
-        cwd=tmp_path,
-        env=os.environ | {"HF_MODULES_CACHE": str(tmp_path / "modules"), "CUDA_VISIBLE_DEVICES": ""},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
-    results = json.loads(done.stdout)
+    output = run_python("-c", program, checkpoint, cwd=tmp_path, HF_MODULES_CACHE=str(tmp_path / "modules"))
+    results = json.loads(output)
     assert len(results) == ways
     for result in results:
         assert_same_entities(result, ner(TEXTS))

@@ -31,7 +31,7 @@ def test_the_examples_run(page, encoder, checkpoint, corpus_file, tmp_path, monk
             shutil.copytree(checkpoint, "runs/mine")
         code = re.sub(r"google-bert/[\w-]+", encoder.as_posix(), code)
         if language == "python":
-            exec(code, {})
+            exec(code, {"__name__": "__main__"})
         else:
             for line in re.findall(r"(?m)^w2fgn (.*)", code.replace("\\\n", "")):
                 assert w2fgn(*shlex.split(line, comments=True))[0] == 0

@@ -19,6 +19,7 @@ COMMANDS = {
     "evaluate": "score a model, or its predictions, on an annotated corpus",
     "inspect": "describe a corpus, and say which model suits it",
     "convert": "write a corpus in another format",
+    "import-w2ner": "turn a model of the W2NER authors' code into a checkpoint",
 }
 
 
@@ -30,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     # Each command parses its own flags, so that only its own imports are paid for.
-    command = import_module(f".{parser.parse_args(argv[:1]).command}", __package__)
+    command = import_module(f".{parser.parse_args(argv[:1]).command.replace('-', '_')}", __package__)
     return run_command(command.main, argv[1:])
 
 

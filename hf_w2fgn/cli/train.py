@@ -8,7 +8,7 @@ HELP = """\
 usage: w2fgn train [SETTINGS.json] --model_name_or_path ENCODER --train_file F --output_dir DIR [FLAGS]
 
 Fine-tune a model, keep the checkpoint with the best dev F1, and print its scores as JSON.
-Flags override SETTINGS.json, an object with flag names as keys.
+Flags override SETTINGS.json, an object with flag names as keys, or a config of the W2NER authors' code.
 
   --model_name_or_path NAME        a pretrained encoder, or a trained checkpoint to go on from
   --architecture w2ner|fgn         the model to put on an encoder; fgn finds flat entities only
@@ -20,6 +20,7 @@ Flags override SETTINGS.json, an object with flag names as keys.
   --output_dir DIR                 where the model goes
   --resume_from_checkpoint [DIR]   go on from the newest complete checkpoint, or from DIR
   --overwrite_output_dir           replace the model that the output folder holds
+  --push_to_hub --hub_model_id ID  push the model and its card; in public, unless you add --hub_private_repo
 
   --num_train_epochs N             passes over the training data
   --per_device_train_batch_size N  windows in a batch
@@ -28,6 +29,8 @@ Flags override SETTINGS.json, an object with flag names as keys.
   --freeze_encoder                 train only the head
   --first_stage_epochs N           the epochs of FGN's first stage, if not the same
   --joint_training                 train FGN in one stage
+  --lora_rank N                    train LoRA adapters in place of the encoder's weights, and save them merged
+  --early_stopping_patience N      stop after N evaluations with no better dev F1
   --seed N                         the same seed repeats a run
 
   --types TYPE ...                 keep only these entity types

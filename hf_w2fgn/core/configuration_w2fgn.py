@@ -1,6 +1,7 @@
 """What every model's config holds: the encoder, the word vectors' settings and the entry points of its code."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
@@ -18,6 +19,7 @@ class W2FGNConfig(PreTrainedConfig):
     label_scheme: ClassVar[str]
 
     encoder_config: Any = None
+    encoder_name: str | None = None  # its Hub id, for the model card; never a local path
     entity_types: list[str] | None = None
     format_version: int = FORMAT_VERSION
 
@@ -36,17 +38,22 @@ class W2FGNConfig(PreTrainedConfig):
         if isinstance(self.encoder_config, dict):
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
         if self.entity_types is not None:
-            self.entity_types = list(self.entity_types)
-            self.id2label = dict(enumerate(SCHEMES[self.label_scheme](self.entity_types).labels))
-            self.label2id = {label: index for index, label in self.id2label.items()}
+            self.set_entity_types(self.entity_types)
         super().__post_init__(**kwargs)
         self.validate_settings()
+
+    def set_entity_types(self, entity_types: Sequence[str]) -> None:
+        if isinstance(entity_types, str) or len(set(entity_types)) < len(entity_types):
+            raise InputError(f"entity_types must be a list of distinct names, not {entity_types!r}.")
+        self.entity_types = list(entity_types)
+        self.id2label = dict(enumerate(SCHEMES[self.label_scheme](self.entity_types).labels))
+        self.label2id = {label: index for index, label in self.id2label.items()}
 
     @classmethod
     def settings(cls) -> dict[str, dataclasses.Field[Any]]:
         """The fields that a user chooses."""
         others = {field.name for field in dataclasses.fields(PreTrainedConfig)}
-        others |= {"encoder_config", "entity_types", "format_version"}
+        others |= {"encoder_config", "encoder_name", "entity_types", "format_version"}
         return {field.name: field for field in dataclasses.fields(cls) if field.name not in others}
 
     def validate_settings(self) -> None:

@@ -58,8 +58,7 @@ class PairEmbedding(nn.Module):
         self.distance = nn.Embedding(DISTANCE_IDS, distance_size)
         self.region = nn.Embedding(3, region_size)
 
-    def forward(self) -> Tensor:
-        ids = torch.arange(DISTANCE_IDS, device=self.distance.weight.device)
+    def forward(self, ids: Tensor) -> Tensor:
         regions = 2 - ((ids > 9) & (ids < 19)).long()
         return torch.cat([self.distance(ids), self.region(regions)], -1)
 

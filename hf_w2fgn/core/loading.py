@@ -55,6 +55,11 @@ def load_model(name_or_path: str | os.PathLike[str], dtype: Any = "auto", **hub_
             f"The weights of {name_or_path} are damaged ({error}). Copy or download them again."
         ) from error
     model, report = loaded
+    if (model.config.architectures or [type(model).__name__]) != [type(model).__name__]:
+        raise InputError(
+            f"{name_or_path} was saved by the class {model.config.architectures[0]}. Load it with that class's "
+            "from_pretrained, and give it to W2FGNPipeline."
+        )
     for kind in ("missing", "unexpected", "mismatched"):
         if keys := sorted(report[f"{kind}_keys"]):
             raise InputError(

@@ -26,6 +26,7 @@ class CRFOutput(ModelOutput):
 class FGNModel(W2FGNModel):
     config_class = FGNConfig
     label_axes = 1
+    label_weights = {"classifier.weight": 1, "classifier.bias": 1, "crf.transitions": 2}
 
     def __init__(self, config: FGNConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)

@@ -1,27 +1,33 @@
 """What every model does: hold an encoder, turn its pieces and the glyphs into word vectors, and run a head."""
 
+import copy
 import dataclasses
 import os
 from collections.abc import Sequence
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, PreTrainedModel
+from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput, can_return_tuple
 
+from .card import fill_blank_card
 from .configuration_w2fgn import W2FGNConfig
+from .encoders import load_encoder_config
 from .entities import IGNORE
 from .errors import InputError
 from .glyph_layers import GlyphFusion
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
 from .processing_w2fgn import HUB_ARGUMENTS
+from .relabelling import copy_shared_weights
 from .word_layers import pool_pieces
 
 
 class W2FGNModel(PreTrainedModel):
     config_class: type[W2FGNConfig]
     label_axes: int  # how many axes of a row's labels run over its words
+    label_weights: dict[str, int]  # the weights whose first so many axes run over the labels
     base_model_prefix = "w2fgn"
     supports_gradient_checkpointing = True
     _supports_sdpa = True
@@ -56,9 +62,8 @@ class W2FGNModel(PreTrainedModel):
         hub = {name: kwargs.pop(name) for name in HUB_ARGUMENTS if name in kwargs}
         if unknown := kwargs.keys() - {field.name for field in dataclasses.fields(cls.config_class)}:
             raise InputError(f"{cls.config_class.__name__} has no field {', '.join(sorted(unknown))}.")
-        encoder_config = AutoConfig.from_pretrained(name_or_path, **hub)
-        if hasattr(encoder_config, "encoder_config"):
-            raise InputError(f"{name_or_path} is not a plain encoder. Load a trained model with from_pretrained.")
+        encoder_config = load_encoder_config(name_or_path, **hub)
+        kwargs.setdefault("encoder_name", None if Path(name_or_path).exists() else str(name_or_path))
         # The config comes first: building it resets the attention implementation of a loaded encoder, which then
         # ignores its padding mask.
         config = cls.config_class(encoder_config=encoder_config, entity_types=list(entity_types), **kwargs)
@@ -66,6 +71,28 @@ class W2FGNModel(PreTrainedModel):
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
             raise InputError(f"{name_or_path} lacks {len(missing)} of the encoder's weights, such as {missing[0]}.")
         return cls(config, encoder).train()
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, entity_types: Sequence[str] | None = None, **kwargs: Any) -> Any:
+        """Load a trained model. With `entity_types`, it finds those, and keeps the weights of each that it knew."""
+        loaded: Any = super().from_pretrained(*args, **kwargs)
+        if entity_types is None:
+            return loaded
+        if isinstance(loaded, tuple):
+            return loaded[0].with_entity_types(entity_types), *loaded[1:]
+        return loaded.with_entity_types(entity_types)
+
+    def with_entity_types(self, entity_types: Sequence[str]) -> Self:
+        """A model on this very encoder, with this head's weights but for those of the types that are new."""
+        config = cast(W2FGNConfig, copy.deepcopy(self.config))
+        config.set_entity_types(entity_types)
+        model = type(self)(config, self.encoder).to(self.device, self.dtype)
+        copy_shared_weights(self, model)
+        return model.train(self.training)
+
+    def _upload_modified_files(self, working_dir: Any, repo_id: str, *args: Any, **kwargs: Any) -> Any:
+        fill_blank_card(working_dir, self.config, repo_id)
+        return super()._upload_modified_files(working_dir, repo_id, *args, **kwargs)
 
     def _init_weights(self, module: nn.Module) -> None:
         # Each layer keeps its own start. The inherited method would draw every weight from N(0, 0.02).

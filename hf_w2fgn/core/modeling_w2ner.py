@@ -10,7 +10,14 @@ from transformers.modeling_outputs import TokenClassifierOutput
 
 from .configuration_w2ner import W2NERConfig
 from .entities import IGNORE
-from .grid_layers import ConditionalLayerNorm, CoPredictor, DilatedConvolutions, GridProjection, PairEmbedding
+from .grid_layers import (
+    DISTANCE_IDS,
+    ConditionalLayerNorm,
+    CoPredictor,
+    DilatedConvolutions,
+    GridProjection,
+    PairEmbedding,
+)
 from .modeling_w2fgn import W2FGNModel
 from .word_layers import BiLSTM
 
@@ -22,6 +29,7 @@ MIN_BAND_ROWS = 32
 class W2NERModel(W2FGNModel):
     config_class = W2NERConfig
     label_axes = 2
+    label_weights = {"predictor.biaffine.weight": 1, "predictor.classifier.weight": 1, "predictor.classifier.bias": 1}
 
     def __init__(self, config: W2NERConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
@@ -64,7 +72,7 @@ class W2NERModel(W2FGNModel):
     def score_grid(self, words: Tensor, word_mask: Tensor) -> Tensor:
         """[B, L, H] -> [B, L, L, classes]. A band reads as many rows beyond its own as the convolutions reach."""
         batch, length, _ = words.shape
-        band = self.projection(self.pairs(), *self.layer_norm(words))
+        band = self.projection(self.pairs(torch.arange(DISTANCE_IDS, device=words.device)), *self.layer_norm(words))
         height = length if self.training else max(MIN_BAND_ROWS, BAND_CELLS // (batch * length))
         scores = []
         for start in range(0, length, height):

@@ -8,6 +8,8 @@ from transformers import PreTrainedTokenizerBase
 
 MAX_WORD_PIECES = 128
 
+_SPACE_MARKS = ("\u2581", "\u0120")  # how SentencePiece and byte-level BPE spell a space
+_LEAD_IN = "|"  # seldom part of a longer piece
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201a\u201b\u201c\u201d\u201e\u201f", "''''\"\"\"\"")
 
 
@@ -50,7 +52,20 @@ def tokenize_words(
 
 
 def _tokenize(tokenizer: PreTrainedTokenizerBase, words: list[str]) -> list[list[int]]:
-    if not words:
-        return []
+    """Some tokenizers start every text with a space, which would put one between all the characters of Chinese.
+
+    For those, a word with no space before it is read behind a lead-in, whose pieces are then taken off.
+    """
+    lead, *rows = _encode(tokenizer, [_LEAD_IN, *words])
+    if not lead or not str(tokenizer.convert_ids_to_tokens(lead[0])).startswith(_SPACE_MARKS):
+        return rows
+    _, *behind = _encode(tokenizer, [_LEAD_IN, *(_LEAD_IN + word for word in words)])
+    return [
+        ids[len(lead) :] if word[:1] != " " and ids[: len(lead)] == lead and ids != lead else alone
+        for word, alone, ids in zip(words, rows, behind, strict=True)
+    ]
+
+
+def _encode(tokenizer: PreTrainedTokenizerBase, texts: list[str]) -> list[list[int]]:
     # split_special_tokens keeps a literal "[SEP]" in the text from acting as the separator.
-    return tokenizer(words, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
+    return tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]

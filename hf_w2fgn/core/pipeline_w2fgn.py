@@ -8,6 +8,7 @@ from typing import Any
 
 from transformers import Pipeline
 
+from .card import fill_blank_card
 from .documents import Document
 from .entities import Entity, WordEntity, check_threshold
 from .errors import InputError, check_count
@@ -114,3 +115,7 @@ class W2FGNPipeline(Pipeline):
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         super().save_pretrained(save_directory, **kwargs)
         self.processor.save_pretrained(save_directory)
+
+    def _upload_modified_files(self, working_dir: Any, repo_id: str, *args: Any, **kwargs: Any) -> Any:
+        fill_blank_card(working_dir, self.model.config, repo_id)
+        return super()._upload_modified_files(working_dir, repo_id, *args, **kwargs)

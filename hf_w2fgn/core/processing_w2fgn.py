@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from transformers import AutoConfig, AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
+from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 from transformers.utils import cached_file
 
 from .batches import Features, Row, Word, glyph_features, pad_features, piece_features
 from .documents import Document
+from .encoders import load_encoder_config, position_limit
 from .entities import Entity, WordEntity, locate_entities, locate_entity, read_entities, read_rows, select_entities
 from .errors import FORMAT_VERSION, InputError, check_count, check_format_version, check_text
 from .glyphs import GlyphRenderer
@@ -95,11 +96,9 @@ class W2FGNProcessor(ProcessorMixin):
             lengths.append(len(words))
             extents += [locate_entity(entity, words)[0].extent for entity in entities]
 
-        config = AutoConfig.from_pretrained(name_or_path, **hub_arguments)
+        config = load_encoder_config(name_or_path, **hub_arguments)
         tokenizer = AutoTokenizer.from_pretrained(name_or_path, **hub_arguments)
-        max_pieces = tokenizer.model_max_length
-        if max_pieces > (positions := getattr(config, "max_position_embeddings", 512)):
-            max_pieces = positions - 2  # the tokenizer states no limit, and RoBERTa's family reserves two positions
+        max_pieces = min(tokenizer.model_max_length, position_limit(config))
         room = max_pieces - tokenizer.num_special_tokens_to_add()
         size, overlap = choose_window(lengths, extents, room=room, size=window_size, overlap=window_overlap)
         return cls(tokenizer, types, word_rule, size, overlap, max_pieces, fold_unknown_words, font=font)
@@ -252,9 +251,10 @@ class W2FGNProcessor(ProcessorMixin):
         return single, [join_words(item, delimiter) if is_split_into_words else self.split(item) for item in items]
 
     def _tokenize(self, inputs: Sequence[tuple[str, list[Span]]]) -> list[Row]:
-        # A word keeps the space before it, which byte-level tokenizers take as part of its first piece.
+        # A word keeps the space before it, which BPE and SentencePiece take as part of its first piece. So that a
+        # sentence is the same alone and inside a document, a text's first word gets one too.
         rows = [
-            [" " * text[start - 1 : start].isspace() + text[start:end] for start, end in words]
+            [" " * (not text[start - 1 : start].strip()) + text[start:end] for start, end in words]
             for text, words in inputs
         ]
         every_word = (word for row in rows for word in row)

@@ -18,7 +18,7 @@ def partial_path(path: Path) -> Path:
 def check_output(path: str | os.PathLike[str], *, folder: bool = False) -> Path:
     path = Path(path)
     if folder and path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise InputError(f"{path} exists, and may hold annotations. Name a new or empty folder.")
+        raise InputError(f"{path} exists, and what it holds could be lost. Name a new or empty folder.")
     if not folder and path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file. Name the file to write.")
     return path.resolve()

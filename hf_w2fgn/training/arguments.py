@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from transformers import TrainingArguments
+from transformers import TrainingArguments, is_tensorboard_available
 
 from ..core.errors import InputError, check_count
 
@@ -22,6 +22,9 @@ class W2FGNTrainingArguments(TrainingArguments):
     first_stage_epochs: float | None = flag(None, "The epochs of FGN's first stage. By default num_train_epochs.")
     joint_training: bool = flag(False, "Train FGN's encoder and head together, in one stage.")
     cache_encoder_states: bool = flag(True, "Run a frozen encoder once, and keep its states on disk while training.")
+    lora_rank: int | None = flag(None, "Train LoRA adapters of this rank in place of the encoder's own weights.")
+    early_stopping_patience: int | None = flag(None, "Stop after so many evaluations with no better dev score.")
+    language: list[str] | None = flag(None, "Language codes for the model card. By default zh and en are recognised.")
     overwrite_output_dir: bool = flag(False, "Replace the model that the output folder holds.")
     resume_from_checkpoint: str | None = flag(
         None, "A checkpoint's folder. With no value, the newest complete one.", nargs="?", const="latest"
@@ -63,11 +66,19 @@ class W2FGNTrainingArguments(TrainingArguments):
                 raise InputError(f"{name} must be at least 0, not {getattr(self, name)}.")
         for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
             check_count(name, getattr(self, name))
+        for name in ("lora_rank", "early_stopping_patience"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
+        if self.early_stopping_patience and self.eval_strategy == "no":
+            raise InputError("early_stopping_patience needs evaluations. Remove it, or set an eval_strategy.")
         if self.max_steps <= 0 and not self.num_train_epochs > 0:
             raise InputError(f"num_train_epochs must be more than 0, not {self.num_train_epochs}.")
         if self.first_stage_epochs is not None and not self.first_stage_epochs > 0:
             raise InputError("first_stage_epochs must be more than 0. To skip the stage, use freeze_encoder.")
-        if self.joint_training and self.freeze_encoder:
-            raise InputError("joint_training trains the encoder and freeze_encoder forbids it. Choose one.")
+        for name in ("joint_training", "lora_rank"):
+            if getattr(self, name) and self.freeze_encoder:
+                raise InputError(f"{name} trains the encoder and freeze_encoder forbids it. Choose one.")
+        if "tensorboard" in (self.report_to or ()) and not is_tensorboard_available():
+            raise InputError("report_to needs TensorBoard. Install it with: pip install 'hf_w2fgn[tensorboard]'")
         self.dataloader_pin_memory = self.dataloader_pin_memory and torch.accelerator.is_available()
         super().__post_init__()

@@ -16,7 +16,7 @@ from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, SAFE_WEIGHTS_NAME
 from ..core.errors import InputError
 from ..core.processing_w2fgn import FONT_NAME, W2FGNProcessor
 
-# An overwritten run's checkpoints wait here until the new run ends. Trainer pushes nothing that starts with "_".
+# An overwritten run's checkpoints wait here until the new run ends.
 REPLACED = "_replaced"
 FIRST_STAGE = "_first_stage"
 

@@ -16,6 +16,7 @@ def first_stage_arguments(args: W2FGNTrainingArguments) -> W2FGNTrainingArgument
     args = copy.copy(args)
     args.output_dir = str(Path(str(args.output_dir), FIRST_STAGE))
     args.push_to_hub, args.overwrite_output_dir = False, True
+    args.lora_rank = None  # the shared encoder already has its adapters
     if args.first_stage_epochs is not None:
         args.num_train_epochs, args.max_steps = args.first_stage_epochs, -1
     return args
@@ -30,7 +31,7 @@ def finish_first_stage(trainer: Any) -> dict[str, float]:
         return {}
     logger.info("Stage 1 of 2: fine-tuning the encoder under a simpler head.")
     metrics = trainer.train(resume_from_checkpoint=True).metrics
-    trainer.save_model()
+    trainer.save_model(_internal_call=True)
     trainer.save_state()  # which marks the stage as ended
     trainer.accelerator.wait_for_everyone()
     if trainer.args.should_save:

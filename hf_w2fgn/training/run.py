@@ -13,6 +13,7 @@ from ..core.loading import ARCHITECTURES, load_model, read_model_type
 from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
 from .arguments import W2FGNTrainingArguments
+from .authors_config import tokenized_settings
 from .checkpoints import find_start
 from .corpora import load_splits
 from .settings import DataArguments, ModelArguments, ProcessorArguments, given_fields
@@ -35,7 +36,10 @@ def run_training(
     train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed)
 
     set_seed(args.seed)
-    model, processor = build_model(model_args, given_fields(processor_args), given_fields(config_args), train)
+    processor_settings = given_fields(processor_args)
+    if processor_settings.pop("as_tokenized", False):
+        processor_settings = tokenized_settings([*train, *(dev or ()), *(test or ())]) | processor_settings
+    model, processor = build_model(model_args, processor_settings, given_fields(config_args), train)
     logger.info(
         "Entity types: %s. word_rule=%s, window_size=%d, window_overlap=%d.",
         *(", ".join(processor.entity_types), processor.word_rule, processor.window_size, processor.window_overlap),
@@ -44,7 +48,7 @@ def run_training(
     with redirect_stdout(sys.stderr):  # Trainer prints its logs
         trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
         metrics = dict(trainer.train().metrics)
-        trainer.save_model()
+        trainer.save_model(push=False)  # first, so that a failed test or push costs no model
         windows = None if test is None else evaluation_windows(test, processor, need_gold=False)
         for prefix, stage in (("first_stage_", trainer.first_stage), ("", trainer)):
             if stage is not None and dev is not None:
@@ -54,6 +58,8 @@ def run_training(
         trainer.save_metrics("all", metrics, combined=False)
         if args.push_to_hub:
             trainer.push_to_hub()
+        else:
+            trainer.create_model_card()
     return metrics
 
 
@@ -72,6 +78,14 @@ def build_model(
     if model_type in ARCHITECTURES:
         processor = W2FGNProcessor.from_pretrained(name, trust_remote_code=False, **processor_settings)
         model = load_model(name, "float32", **settings)
+        known, types = set(processor.entity_types), {item["entity_group"] for row in train for item in row["entities"]}
+        if types - known:
+            changes = (", ".join(sorted(names)) or "none" for names in (types & known, types - known, known - types))
+            logger.warning(
+                "The model takes the training data's entity types. Kept: %s. New: %s. Dropped: %s.", *changes
+            )
+            processor.entity_types = sorted(types)
+            model = model.with_entity_types(processor.entity_types)
     else:
         processor = W2FGNProcessor.from_encoder_pretrained(name, train, **processor_settings)
         model = model_class.from_encoder_pretrained(name, processor.entity_types, **settings)

@@ -16,6 +16,7 @@ from ..core.words import WORD_RULES
 from ..corpus.files import FORMATS
 from ..corpus.source import Source
 from .arguments import W2FGNTrainingArguments, flag
+from .authors_config import is_authors_config, translate_config
 
 
 @dataclass
@@ -52,6 +53,9 @@ class ProcessorArguments:
     window_size: int | None = flag(None, "Words in a window. By default from the data.")
     window_overlap: int | None = flag(None, "Words that windows share. By default the longest training entity.")
     fold_unknown_words: bool | None = flag(None, "Try an unknown word again in lower case and NFKC. On by default.")
+    as_tokenized: bool | None = flag(
+        None, "Keep the corpus's own tokens as words, and each of its texts in one window."
+    )
     font: str | None = flag(None, "A font file to draw the glyphs with. By default Noto Sans CJK SC.")
 
 
@@ -100,10 +104,9 @@ class SettingsParser(HfArgumentParser):
 
     def _read_file(self, path: Path) -> list[str]:
         """Spell a file's settings as flags, so that both are checked alike."""
-        source = Source.from_path(path)
-        settings = source.parse_json(source.text, 1, "The settings are one JSON object, with flag names as keys.")
-        if not isinstance(settings, dict):
-            raise InputError(f"{path} must hold one JSON object, with flag names as keys.")
+        settings = read_settings(path)
+        if is_authors_config(settings):
+            settings = translate_config(settings, path)
         flags = []
         for name, value in settings.items():
             if isinstance(value, list):
@@ -111,6 +114,14 @@ class SettingsParser(HfArgumentParser):
             elif value is not None:
                 flags.append(f"--{name}={value if isinstance(value, str) else json.dumps(value)}")
         return flags
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    source = Source.from_path(path)
+    settings = source.parse_json(source.text, 1, "The settings are one JSON object.")
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} must hold one JSON object, with the settings' names as keys.")
+    return settings
 
 
 def given_fields(arguments: Any) -> dict[str, Any]:

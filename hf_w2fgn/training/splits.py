@@ -18,7 +18,10 @@ def training_windows(corpus: Any, processor: W2FGNProcessor) -> WindowDataset:
     if not dataset.annotated:
         raise InputError('A training row has no "entities". Give [] for a text that has none.')
     if new := sorted(types - set(processor.entity_types)):
-        raise InputError(f"The training data has entity types that the model lacks: {new}. Start from an encoder.")
+        raise InputError(
+            f"The training data has entity types that the model lacks: {new}. Give the whole list as entity_types "
+            "to from_pretrained, for both the model and the processor."
+        )
     report_coverage(dataset, processor, "training")
     if not any(processor.scheme.partition(window.entities)[0] for window in dataset.windows):
         raise InputError("None of the training entities can be learned, for the reasons above.")

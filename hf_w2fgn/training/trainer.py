@@ -11,24 +11,26 @@ import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, Sampler
-from transformers import EvalPrediction, IntervalStrategy, Trainer, set_seed
+from transformers import EarlyStoppingCallback, EvalPrediction, IntervalStrategy, set_seed
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from ..core.errors import InputError
 from ..core.processing_w2fgn import W2FGNProcessor
+from .adapters import add_lora, check_head_trains
 from .arguments import W2FGNTrainingArguments
-from .checkpoints import FIRST_STAGE, REPLACED, check_same_settings, clear_checkpoints, find_start, is_complete, staged
+from .checkpoints import FIRST_STAGE, REPLACED, check_same_settings, clear_checkpoints, find_start, is_complete
 from .codes import pack_entities, unpack_entities
 from .data import LikeLengthSampler, WindowCollator, WindowDataset
 from .first_stage import finish_first_stage, first_stage_arguments
 from .frozen import frozen_encoder
 from .metrics import MEASURES, score_entities
+from .publishing import PublishingTrainer
 from .splits import evaluation_windows, training_windows
 
 logger = logging.getLogger(__name__)
 
 
-class W2FGNTrainer(Trainer):
+class W2FGNTrainer(PublishingTrainer):
     """Takes data sets as `load_corpus` gives them, and makes the windows, the labels and the metrics itself.
 
     `predict(...).predictions` is one list of entities for each document. A `compute_metrics` function gets those,
@@ -37,10 +39,7 @@ class W2FGNTrainer(Trainer):
     After training in two stages, `first_stage` is the trainer of the first, which can still evaluate and predict.
     """
 
-    args: W2FGNTrainingArguments
-    model: Any
     processing_class: W2FGNProcessor
-    train_dataset: Any
     eval_dataset: Any
 
     def __init__(
@@ -63,6 +62,12 @@ class W2FGNTrainer(Trainer):
         if eval_dataset is None:
             args = copy.copy(args)
             args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
+        if args.lora_rank is not None:
+            if model is None:
+                raise InputError("lora_rank needs a model. With model_init, add the adapters there.")
+            set_seed(args.seed)
+            model = add_lora(model, args.lora_rank)
+        check_head_trains(model)
         processor = copy.copy(processing_class)  # the caller's may go on to serve another model
         collator = data_collator or WindowCollator(processor)
         super().__init__(model, args, collator, None, eval_dataset, processor, **kwargs)
@@ -70,6 +75,10 @@ class W2FGNTrainer(Trainer):
             adapted.adapt_to(self.model.config)
         self.train_dataset = None if train_dataset is None else training_windows(train_dataset, processor)
         self.eval_dataset = None if eval_dataset is None else evaluation_windows(eval_dataset, processor)
+        if args.early_stopping_patience is not None:
+            if eval_dataset is None:
+                raise InputError("early_stopping_patience needs dev data.")
+            self.add_callback(EarlyStoppingCallback(args.early_stopping_patience))
         self.extra_metrics = compute_metrics
         self.model_accepts_loss_kwargs = True
         self.first_stage: W2FGNTrainer | None = None
@@ -99,7 +108,10 @@ class W2FGNTrainer(Trainer):
             logger.info("Stage 2 of 2: training the head over the frozen encoder.")
             set_seed(self.args.seed)  # so that it does not matter whether the first stage ran or was loaded
         self._freezing = self.args.freeze_encoder or simpler is not None
+        self._scores.clear()
         output = super().train(None if checkpoint is None else str(checkpoint), *args, **kwargs)
+        if isinstance(self.eval_dataset, WindowDataset) and not self._current_scores():
+            self.predict(self.eval_dataset, metric_key_prefix="eval")  # for the card, if a past run scored the best
         if self.args.should_save:
             shutil.rmtree(folder / REPLACED, ignore_errors=True)
         return output._replace(metrics=output.metrics | metrics)
@@ -168,6 +180,8 @@ class W2FGNTrainer(Trainer):
             return output._replace(predictions=predictions, metrics={})
         gold: Any = dataset.gold
         scores = score_entities(predictions, gold)
+        if dataset is self.eval_dataset or metric_key_prefix == "test":
+            self._current_scores()["validation" if dataset is self.eval_dataset else "test"] = scores
         metrics = {name: scores[name] for name in MEASURES}
         if self.extra_metrics is not None:
             metrics |= self.extra_metrics(EvalPrediction(predictions, gold))
@@ -187,10 +201,6 @@ class W2FGNTrainer(Trainer):
     def _get_num_items_in_batch(self, batch_samples: list[Any], device: torch.device) -> Any:
         units = [{"labels": self.model.loss_units(batch["labels"])} for batch in batch_samples]
         return super()._get_num_items_in_batch(units, device)
-
-    def _save(self, output_dir: str | None = None, state_dict: dict[str, Any] | None = None) -> None:
-        with staged(Path(str(output_dir or self.args.output_dir))) as folder:
-            super()._save(str(folder), state_dict)
 
     def _inner_training_loop(self, batch_size: int | None = None, **kwargs: Any) -> TrainOutput:  # type: ignore[override]
         # Only here does the encoder have its final weights, those of the checkpoint if the run resumes.

@@ -7,7 +7,7 @@ import torch
 from helpers import TEXTS
 from safetensors.torch import load_file, save_file
 
-from hf_w2fgn import load_pipeline
+from hf_w2fgn import W2NERModel, load_pipeline
 from hf_w2fgn.core.errors import InputError
 
 
@@ -54,3 +54,9 @@ def test_what_is_no_checkpoint_is_refused(encoder, tmp_path):
     for path, message in [(encoder, "is a bert model"), (tmp_path, "holds no model"), (tmp_path / "absent", "absent")]:
         with pytest.raises(InputError, match=message):
             load_pipeline(path)
+
+
+def test_a_subclass_is_not_loaded_as_its_parent(checkpoint, tmp_path):
+    type("Mine", (W2NERModel,), {"__module__": "__main__"}).from_pretrained(checkpoint).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="saved by the class Mine"):
+        load_pipeline(tmp_path)

@@ -1,15 +1,13 @@
-import json
 import math
 
 import pytest
 import torch
-from helpers import CORPUS, NO_DROPOUT, TEXTS, build, data_path, scramble
-from safetensors.torch import load_file
+from helpers import CORPUS, NO_DROPOUT, TEXTS, build, scramble
 from torch.nn import functional
 from torch.testing import assert_close
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel
 
-from hf_w2fgn import W2FGNProcessor, W2NERConfig, W2NERModel
+from hf_w2fgn import W2NERConfig, W2NERModel
 from hf_w2fgn.core import modeling_w2ner
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.grid_layers import distance_ids
@@ -79,66 +77,6 @@ def test_bands_give_the_whole_grid(encoder, monkeypatch, rows):
     monkeypatch.setattr(modeling_w2ner, "BAND_CELLS", 1)
     monkeypatch.setattr(modeling_w2ner, "MIN_BAND_ROWS", rows)
     assert_close(model(**inputs).logits, whole)
-
-
-AUTHORS_NAMES = {
-    "bert.": "encoder.",
-    "encoder.": "bilstm.lstm.",
-    "cln.gamma_dense": "layer_norm.gain_projection",
-    "cln.beta_dense": "layer_norm.bias_projection",
-    "cln.gamma": "layer_norm.gain",
-    "cln.beta": "layer_norm.bias",
-    "dis_embs": "pairs.distance",
-    "reg_embs": "pairs.region",
-    "convLayer.base.1": "projection.linear",
-    "convLayer.convs": "convolutions.layers",
-    "predictor.mlp1": "predictor.row_mlp",
-    "predictor.mlp2": "predictor.column_mlp",
-    "predictor.mlp_rel": "predictor.cell_mlp",
-    "predictor.linear": "predictor.classifier",
-    "predictor.biaffine": "predictor.biaffine",
-}
-
-
-def test_parity_with_the_authors_implementation():
-    folder = data_path("parity")
-    theirs = json.loads((folder / "config.json").read_bytes())
-    model = W2NERModel.from_encoder_pretrained(
-        folder / "encoder",
-        ["Symptom", "Date", "ORG", "LOC"],
-        distance_embedding_size=theirs["dist_emb_size"],
-        region_embedding_size=theirs["type_emb_size"],
-        lstm_hidden_size=theirs["lstm_hid_size"],
-        conv_hidden_size=theirs["conv_hid_size"],
-        biaffine_size=theirs["biaffine_size"],
-        grid_mlp_size=theirs["ffnn_hid_size"],
-        dilations=theirs["dilation"],
-    ).eval()
-    weights = {}
-    for name, value in load_file(folder / "state_dict.safetensors").items():
-        prefix = next(prefix for prefix in AUTHORS_NAMES if name.startswith(prefix))
-        if "pooler" not in name:
-            weights[name.replace(prefix, AUTHORS_NAMES[prefix], 1)] = value.squeeze() if "base" in name else value
-    model.load_state_dict(weights)
-    tokenizer = AutoTokenizer.from_pretrained(folder / "encoder")
-    processor = W2FGNProcessor(tokenizer, model.config.entity_types, fold_unknown_words=False)
-
-    records = json.loads((folder / "train.json").read_bytes())
-    expected = load_file(folder / "expected.safetensors")
-    together = model(**processor([record["sentence"] for record in records], is_split_into_words=True)).logits
-    for i, record in enumerate(records):
-        words = record["sentence"]
-        starts = [sum(len(word) + 1 for word in words[:k]) for k in range(len(words))]
-        gold = [
-            {"entity_group": e["type"], "spans": [[starts[k], starts[k] + len(words[k])] for k in e["index"]]}
-            for e in record["ner"]
-        ]
-        inputs = processor(words, gold, is_split_into_words=True)
-        assert inputs["input_ids"][0].tolist() == expected[f"{i}.input_ids"].tolist()
-        assert inputs["labels"][0].tolist() == expected[f"{i}.grid_labels"].tolist()
-        assert distance_ids(len(words)).tolist() == expected[f"{i}.distance_ids"].tolist()
-        assert_close(model(**inputs).logits[0], expected[f"{i}.logits"], atol=1e-5, rtol=0)
-        assert_close(together[i, : len(words), : len(words)], expected[f"{i}.logits"], atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize(("normalization", "count"), [("words", 5 + 9), ("cells", 5 * 5 + 9 * 9)])

@@ -1,0 +1,142 @@
+"""The model card. It holds no training text and no local path, since either may be private."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
+
+CARD_NAME = "README.md"
+MARK = "<!-- hf_w2fgn rewrites this card with each save. Remove this line to keep your edits. -->"
+
+# How transformers describes a model in the blank card that it adds to a repository that has none.
+_BLANK = "This model card has been automatically generated."
+
+_ABOUT = {
+    "grid": "[W2NER](https://arxiv.org/abs/2112.10070) model, which finds flat, nested and discontinuous entities",
+    "bmes": "[FGN](https://arxiv.org/abs/2001.05272) model, which finds flat entities",
+}
+_LIMITS = {
+    "grid": "Two entities with the same first and last word cannot have two types.",
+    "bmes": "It cannot find an entity that overlaps another or has a gap.",
+}
+_MEASURES = ("precision", "recall", "f1")
+
+_PAGE = """\
+---
+{metadata}
+---
+{mark}
+
+# {title}
+
+A {about}. It was made with `hf_w2fgn`.
+
+Entity types: {types}.
+
+## Use
+
+It needs transformers, torch and Pillow.{where}
+
+```python
+from transformers import pipeline
+
+ner = pipeline("token-classification", model={name}, trust_remote_code=True)
+print(ner("Replace this with your own text."))
+```
+
+Each entity has its type, a score and character offsets, with one pair in `spans` for each fragment. With the
+`hf_w2fgn` package, `load_pipeline({name})` does the same and runs no code from the checkpoint.
+
+## Scores
+
+{scores}
+
+## Settings
+
+{settings}
+
+## Limits
+
+- {limit}
+- An entity starts and ends at word boundaries. Long text is read in overlapping windows.
+- An entity's score is not a calibrated probability.
+- Text unlike the training data may be tagged far worse. Check the model on your own before you rely on it.
+- Weights can memorise parts of their training data.
+"""
+
+
+def model_card(
+    config: Any,
+    repo_id: str | None = None,
+    *,
+    scores: Mapping[str, Mapping[str, Any]] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    title: str | None = None,
+    dataset: str | None = None,
+    **metadata: Any,
+) -> str:
+    """`scores` holds what `score_entities` gave for each split. `metadata` are `ModelCardData`'s fields."""
+    title = title or repo_id or f"{config.model_type.upper()} named-entity model"
+    results = [
+        EvalResult(
+            task_type="token-classification",
+            dataset_type=next(iter(metadata.get("datasets") or []), "custom"),
+            dataset_name=dataset or "Custom corpus",
+            dataset_split=split,
+            metric_type=measure,
+            metric_value=round(result[measure], 4),
+        )
+        for split, result in (scores or {}).items()
+        for measure in _MEASURES
+    ]
+    metadata.setdefault("base_model", config.encoder_name)
+    metadata["tags"] = sorted({"named-entity-recognition", config.model_type, *metadata.get("tags", ())})
+    data = ModelCardData(
+        **metadata,
+        library_name="transformers",
+        pipeline_tag="token-classification",
+        model_name=title if results else None,
+        eval_results=results or None,
+    )
+    settings = {name: getattr(config, name) for name in config.settings()} | dict(settings or {})
+    return _PAGE.format(
+        metadata=data.to_yaml(),
+        mark=MARK,
+        title=_escape(title),
+        about=_ABOUT[config.label_scheme],
+        types=", ".join(map(_escape, config.entity_types)),
+        where="" if repo_id else " Run this in the model's folder, or put its path or its Hub id in place of the dot.",
+        name=json.dumps(repo_id or "."),
+        scores="\n\n".join(_score_table(*item) for item in (scores or {}).items()) or "None were recorded.",
+        settings=_table(["Setting", "Value"], ([f"`{k}`", f"`{v}`"] for k, v in settings.items() if v is not None)),
+        limit=_LIMITS[config.label_scheme],
+    )
+
+
+def fill_blank_card(folder: str | os.PathLike[str], config: Any, repo_id: str) -> None:
+    """Replace the blank card of a push. One that the repository already has stays."""
+    path = Path(folder, CARD_NAME)
+    if path.exists() and _BLANK in (text := path.read_text(encoding="utf-8")):
+        path.write_text(model_card(config, repo_id, tags=ModelCard(text).data.get("tags") or ()), encoding="utf-8")
+
+
+def _score_table(split: str, result: Mapping[str, Any]) -> str:
+    rows = [("**All**", result), *((_escape(label), row) for label, row in result["by_type"].items())]
+    table = _table(
+        ["Type", "Precision", "Recall", "F1", "Gold entities"],
+        ([label, *(f"{100 * row[name]:.2f}" for name in _MEASURES), str(row["gold"])] for label, row in rows),
+    )
+    return f"Exact matches on the {_escape(split)} data:\n\n{table}"
+
+
+def _table(header: list[str], rows: Iterable[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _escape(text: str) -> str:
+    """Write as character references whatever Markdown or HTML could act on."""
+    return re.sub(r"[^\w /-]|(?<![^\W_])_|_(?![^\W_])", lambda match: f"&#{ord(match[0])};", text)

@@ -1,0 +1,40 @@
+"""Which pretrained models can serve as the encoder, and how many pieces each reads."""
+
+import copy
+import os
+from typing import Any
+
+import torch
+from transformers import MODEL_MAPPING, AutoConfig, AutoModel, PreTrainedConfig
+
+from .errors import InputError
+
+USUAL_POSITIONS = 512  # for an encoder that states no limit
+
+
+def load_encoder_config(name_or_path: str | os.PathLike[str], **hub_arguments: Any) -> PreTrainedConfig:
+    """Refuse, before any weights are fetched, a model that does not turn piece ids into one vector a piece."""
+    try:
+        config = AutoConfig.from_pretrained(name_or_path, trust_remote_code=False, **hub_arguments)
+    except ValueError as error:
+        raise InputError(f"{name_or_path} is not an encoder that transformers knows: {error}") from error
+    if hasattr(config, "encoder_config"):
+        raise InputError(f"{name_or_path} is not a plain encoder. Load a trained model with from_pretrained.")
+    if config.is_encoder_decoder:
+        reason = "it is an encoder-decoder, which needs a target text too"
+    elif type(config) not in MODEL_MAPPING or not hasattr(config, "vocab_size") or not hasattr(config, "hidden_size"):
+        reason = "it does not read text alone, piece by piece"
+    else:
+        return config
+    raise InputError(f"{name_or_path} ({config.model_type}) cannot be the encoder: {reason}. Choose one such as BERT.")
+
+
+def position_limit(config: PreTrainedConfig) -> int:
+    """How many pieces the encoder has positions for. RoBERTa's family counts them from past its padding id."""
+    positions = getattr(config, "max_position_embeddings", 0)
+    if positions <= 0:
+        return USUAL_POSITIONS
+    with torch.device("meta"):
+        embeddings = getattr(AutoModel.from_config(copy.deepcopy(config)), "embeddings", None)
+    padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
+    return positions if padding is None else positions - padding - 1

@@ -1,0 +1,62 @@
+"""Write tiny checkpoints with random weights in the current format, with the logits and entities that they give.
+
+Run it once for each new FORMAT_VERSION. The folders of earlier versions never change: the tests open them all.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from fontTools import subset
+from transformers import BertConfig, BertTokenizer
+
+from hf_w2fgn import FGNConfig, FGNModel, W2FGNPipeline, W2FGNProcessor, W2NERConfig, W2NERModel, write_corpus
+from hf_w2fgn.core.errors import FORMAT_VERSION
+
+ROOT = Path(__file__).parent.parent
+TEXT = "左手 and Toes"
+TYPES = ["Body", "症状"]
+PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "左", "手", "and", "toe", "##s"]
+
+
+def tiny_models() -> list[Any]:
+    sizes: dict[str, Any] = {"hidden_size": 4, "intermediate_size": 4, "num_attention_heads": 1, "num_hidden_layers": 1}
+    encoder = BertConfig(vocab_size=len(PIECES), max_position_embeddings=16, **sizes)
+    common: dict[str, Any] = {"encoder_config": encoder.to_dict(), "entity_types": TYPES, "lstm_hidden_size": 4}
+    grid: dict[str, Any] = {"conv_hidden_size": 2, "biaffine_size": 2, "grid_mlp_size": 2, "none_bias": 0.0}
+    glyphs: dict[str, Any] = {"glyph_slice_size": 8}
+    return [W2NERModel(W2NERConfig(**common, **grid)), FGNModel(FGNConfig(**common, **glyphs))]
+
+
+def randomize(model: Any) -> None:
+    for name, weight in model.named_parameters():
+        torch.nn.init.normal_(weight, std=0.2 if name.startswith("fusion.") else 0.7)
+
+
+def write_fixture(model: Any, font: Path, folder: Path) -> None:
+    randomize(model)
+    tokenizer = BertTokenizer(vocab={piece: i for i, piece in enumerate(PIECES)}, do_lower_case=False)
+    ner = W2FGNPipeline(model.eval(), W2FGNProcessor(tokenizer, TYPES, max_pieces=16, font=font), device="cpu")
+    while not ner(TEXT):
+        randomize(model)
+    ner.save_pretrained(folder)
+    for code in folder.glob("*.py"):
+        code.unlink()  # the installed classes open the fixture
+    write_corpus([{"text": TEXT, "entities": ner(TEXT)}], folder / "entities.jsonl")
+    (folder / "logits.json").write_text(json.dumps(model(**ner.processor(TEXT)).logits.tolist()))
+
+
+def main() -> None:
+    (folder := ROOT / "tests" / "formats" / str(FORMAT_VERSION)).mkdir(parents=True)
+    torch.manual_seed(0)
+    with tempfile.TemporaryDirectory() as scratch:
+        font = Path(scratch, "font.otf")
+        subset.main([str(next(ROOT.glob("fonts/*.otf"))), f"--text={TEXT}", f"--output-file={font}", "--name-IDs=*"])
+        for model in tiny_models():
+            write_fixture(model, font, folder / model.config.model_type)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,21 @@
+import json
+
+import pytest
+import torch
+from helpers import ROOT, assert_same_entities, keys
+from torch.testing import assert_close
+
+from hf_w2fgn import load_corpus, load_pipeline
+from hf_w2fgn.core.errors import FORMAT_VERSION
+
+
+@pytest.mark.parametrize("architecture", ["w2ner", "fgn"])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_the_files_of_every_format_version_open_whole(version, architecture):
+    folder = ROOT / f"tests/formats/{version}/{architecture}"
+    ner, written = load_pipeline(folder, device="cpu"), json.loads((folder / "entities.jsonl").read_bytes())
+    logits = torch.tensor(json.loads((folder / "logits.json").read_bytes()))
+    assert_close(ner.model(**ner.processor(written["text"])).logits, logits, atol=1e-4, rtol=0)
+    assert written["entities"]
+    assert_same_entities([ner(written["text"])], [written["entities"]], tolerance=1e-4)
+    assert keys(load_corpus(folder / "entities.jsonl")[0]["entities"]) == keys(written["entities"])

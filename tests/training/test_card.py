@@ -1,0 +1,71 @@
+import html
+import re
+
+import pytest
+from helpers import TEXTS, KillAt, Killed, build, document, make_trainer, trained
+from huggingface_hub import ModelCard
+from transformers import AutoConfig, AutoModel
+
+from hf_w2fgn import W2NERModel
+from hf_w2fgn.core.card import MARK, model_card
+from hf_w2fgn.training.language import guess_languages
+
+
+def test_the_card_scores_the_saved_weights_even_after_resuming(encoder, tmp_path, monkeypatch, capsys):
+    # The highest loss counts as best here, so the run ends on the weights from before the kill.
+    settings = {"kind": "fgn", "config": {"use_glyphs": False, "use_bilstm": False}, "num_train_epochs": 8}
+    settings |= {"metric_for_best_model": "loss", "greater_is_better": True, "head_learning_rate": 0.05}
+    with pytest.raises(Killed):
+        trained(encoder, tmp_path, callbacks=[KillAt(4)], **settings)
+    trainer = trained(encoder, tmp_path, resume_from_checkpoint="latest", **settings)
+    trainer.save_model()
+    card = ModelCard.load(tmp_path / "README.md")
+    logged = [row["eval_f1"] for row in trainer.state.log_history if "eval_f1" in row]
+    assert trainer.state.best_global_step == 3 and logged[0] != logged[-1]
+    assert [row.metric_value for row in card.data.eval_results if row.metric_type == "f1"] == [round(logged[0], 4)]
+    assert (card.data.language, card.data.base_model) == (["zh", "en"], None)
+    assert re.search(r"\| Symptom \|( [\d.]+ \|){3} 5 \|", card.text)
+    assert not [text for text in (*TEXTS, str(tmp_path), str(encoder)) if text in card.content]
+
+    monkeypatch.chdir(tmp_path)
+    capsys.readouterr()
+    exec(card.text.split("```python")[1].split("```")[0], {})
+    assert capsys.readouterr().out.startswith("[")
+
+
+def test_base_model_is_the_encoders_hub_id(encoder, monkeypatch):
+    for auto in (AutoConfig, AutoModel):
+        monkeypatch.setattr(auto, "from_pretrained", lambda _, load=auto.from_pretrained, **kw: load(encoder, **kw))
+    config = W2NERModel.from_encoder_pretrained("lab/bert", ["A"]).config
+    assert ModelCard(model_card(config.from_dict(config.to_dict()))).data.base_model == "lab/bert"
+
+
+def test_labels_stay_text(encoder):
+    labels = ["<script>", "BODY_PART", "[a](b)", "_x_*y*", "a|b`c", "症状"]
+    config = build(encoder, [document("a", *((label, "a") for label in labels))])[0].config
+    line = re.search("Entity types: (.*)\\.", model_card(config))[1]
+    assert html.unescape(line).split(", ") == labels
+    assert not set(line.replace("BODY_PART", "")) & set("<>[]()_*|`")
+
+
+def test_a_readme_without_the_mark_stays(encoder, tmp_path):
+    trainer, path = make_trainer(encoder, tmp_path), tmp_path / "README.md"
+    trainer.create_model_card(license="mit")
+    trainer.save_model()
+    assert ModelCard.load(path).data.license == "mit"
+    path.write_bytes(edited := path.read_bytes().replace(MARK.encode(), b"My notes"))
+    trainer.save_model()
+    assert path.read_bytes() == edited
+
+
+@pytest.mark.parametrize(
+    ("text", "languages"),
+    [
+        ("患者在IBM工作三年。", ["zh"]),
+        ("She has pain in the knee.", ["en"]),
+        ("東京大学に行きました。", []),
+        ("Sie hat Schmerzen in dem Knie.", []),
+    ],
+)
+def test_languages(text, languages):
+    assert guess_languages([text]) == languages
