@@ -2,18 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 # The version that the project is tested with. Any later one may be named here.
 TORCH ?= torch==2.13.0
+SOURCE ?= wheel
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint install
+.PHONY: demo test test-slow test-install lint install
 
 demo: install
 	$(BIN)/w2fgn demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow
+
+test-install: $(VENV)/.dev
+	scripts/try_install.sh $(abspath $(BIN))/python '$(TORCH)' $(SOURCE)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
