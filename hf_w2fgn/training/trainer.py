@@ -110,8 +110,6 @@ class W2FGNTrainer(PublishingTrainer):
         self._freezing = self.args.freeze_encoder or simpler is not None
         self._scores.clear()
         output = super().train(None if checkpoint is None else str(checkpoint), *args, **kwargs)
-        if isinstance(self.eval_dataset, WindowDataset) and not self._current_scores():
-            self.predict(self.eval_dataset, metric_key_prefix="eval")  # for the card, if a past run scored the best
         if self.args.should_save:
             shutil.rmtree(folder / REPLACED, ignore_errors=True)
         return output._replace(metrics=output.metrics | metrics)
@@ -205,7 +203,10 @@ class W2FGNTrainer(PublishingTrainer):
     def _inner_training_loop(self, batch_size: int | None = None, **kwargs: Any) -> TrainOutput:  # type: ignore[override]
         # Only here does the encoder have its final weights, those of the checkpoint if the run resumes.
         with frozen_encoder(self) if self._freezing else nullcontext():
-            return super()._inner_training_loop(batch_size, **kwargs)
+            output = super()._inner_training_loop(batch_size, **kwargs)
+            if isinstance(self.eval_dataset, WindowDataset) and not self._current_scores():
+                self.predict(self.eval_dataset, metric_key_prefix="eval")  # for the card, if a past run scored the best
+        return output
 
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
         try:
