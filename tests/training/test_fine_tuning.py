@@ -1,5 +1,7 @@
 """New entity types, adapters, mixed precision and early stopping."""
 
+import copy
+
 import pytest
 from helpers import (
     CORPUS,
@@ -14,11 +16,13 @@ from helpers import (
     scramble,
     trained,
 )
+from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file
 from torch.testing import assert_close
 
-from hf_w2fgn import load_pipeline, write_corpus
+from hf_w2fgn import W2FGNTrainer, W2FGNTrainingArguments, load_pipeline, write_corpus
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.training.adapters import head_modules
 
 both = pytest.mark.parametrize("kind", ["w2ner", "fgn"])
 
@@ -73,6 +77,22 @@ def test_lora_trains_the_head_and_adapters_resumes_and_saves_merged(encoder, tmp
     with pytest.raises(Killed):
         trained(encoder, tmp_path / "b", callbacks=[KillInTheLastStage(4)], **settings)
     assert_same_weights(trained(encoder, tmp_path / "b", resume_from_checkpoint="latest", **settings), trainer)
+
+
+@pytest.mark.parametrize("with_head", [True, False])
+def test_a_users_own_adapters_train_and_a_frozen_head_is_reported(encoder, tmp_path, caplog, with_head):
+    model, processor = build(encoder)
+    start = copy.deepcopy(model.state_dict())
+    head = head_modules(model)
+    model = get_peft_model(model, LoraConfig(target_modules=["value"], modules_to_save=head if with_head else None))
+    args = W2FGNTrainingArguments(str(tmp_path), learning_rate=1e-2, num_train_epochs=1, use_cpu=True, warmup_steps=0)
+    trainer = W2FGNTrainer(model, args, train_dataset=CORPUS * 2, processing_class=processor)
+    trainer.train()
+    trainer.save_model()
+    end = load_pipeline(tmp_path, device="cpu").model.state_dict()
+    changed = {name.split(".")[0] for name in end if not end[name].equal(start[name])}
+    assert changed == {"encoder", *(head if with_head else ())}
+    assert (f"modules_to_save={head}" in caplog.text) != with_head
 
 
 @both
