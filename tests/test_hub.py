@@ -41,7 +41,7 @@ upload_folder(repo_id="me/saved", folder_path="nested")
 
 trainer = trained(encoder, "run", hub_model_id="me/trainer", report_to="tensorboard")
 Path("run/predictions.jsonl").write_text("private")
-trainer.push_to_hub(license="mit", language="no", tags="clinical", blocking=False).result()
+trainer.push_to_hub(license="mit", language="no", tags="clinical", private=True, blocking=False).result()
 trained(encoder, "other", hub_model_id="me/checkpoints", push_to_hub=True, hub_strategy="checkpoint", lora_rank=2)
 """
 
@@ -128,6 +128,7 @@ def test_every_way_to_push_and_to_load(hub, client, checkpoint_of, encoder, tmp_
     assert (hub.private["me/pipeline"], hub.files("me/pipeline")) == (True, {})
     assert "glyph_font.otf" in hub.files("me/saved")
     assert hub.files("me/trainer").keys() - CODE == MODEL | PROCESSOR
+    assert (hub.private["me/trainer"], hub.private["me/checkpoints"]) == (True, False)
     assert list(tmp_path.glob("pusher/run/runs/*/events.out.tfevents.*"))
     assert {"model.safetensors", "last-checkpoint/optimizer.pt"} <= hub.files("me/checkpoints").keys()
     assert not [name for name in hub.files("me/checkpoints") if name.endswith("training_args.bin")]

@@ -90,7 +90,9 @@ class PublishingTrainer(Trainer):
         if not self.is_world_process_zero():
             return None
         if self.hub_model_id is None:
-            self.init_hf_repo(token=token, private=private)
+            if private is not None:  # init_hf_repo has no such argument in transformers 5.17
+                self.args.hub_private_repo = private
+            self.init_hf_repo(token=token)
         self.create_model_card(**kwargs)
         push = self._start_push(commit_message, token, revision)
         return push.result() if blocking else push
