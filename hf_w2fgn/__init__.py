@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .core.configuration_fgn import FGNConfig
     from .core.configuration_w2ner import W2NERConfig
-    from .core.loading import load_pipeline, register
+    from .core.loading import register
     from .core.modeling_fgn import FGNModel
     from .core.modeling_w2ner import W2NERModel
     from .core.pipeline_w2fgn import W2FGNPipeline
     from .core.processing_w2fgn import W2FGNProcessor
     from .corpus.dataset import load_corpus
     from .corpus.writing import write_corpus
+    from .tagging.loading import load_pipeline
     from .training.arguments import W2FGNTrainingArguments
     from .training.metrics import score_entities
     from .training.trainer import W2FGNTrainer
@@ -50,7 +51,7 @@ _MODULES = {
     "W2NERConfig": "core.configuration_w2ner",
     "W2NERModel": "core.modeling_w2ner",
     "load_corpus": "corpus.dataset",
-    "load_pipeline": "core.loading",
+    "load_pipeline": "tagging.loading",
     "register": "core.loading",
     "score_entities": "training.metrics",
     "show_entities": "view.page",

@@ -9,7 +9,7 @@ import hf_w2fgn
 from hf_w2fgn.cli.main import COMMANDS
 
 PACKAGE = ROOT / "hf_w2fgn"
-LAYERS = ["core", "view", "corpus", "training", "importing", "demo", "cli"]
+LAYERS = ["core", "view", "corpus", "tagging", "training", "importing", "demo", "cli"]
 
 
 def imports(path):
@@ -36,6 +36,7 @@ def test_core_is_flat_and_needs_only_what_transformers_brings():
         "transformers",
         "numpy",
         "regex",
+        "tqdm",
         "safetensors",
         "huggingface_hub",
         "PIL",

@@ -19,7 +19,7 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_args(argv)
     logger.info("Training a toy model on %s and a small model-labelled corpus.", args.model_name_or_path)
 
-    from ..core.loading import load_pipeline
+    from ..tagging.loading import load_pipeline
     from ..training.run import run_training
     from ..training.settings import SettingsParser
 

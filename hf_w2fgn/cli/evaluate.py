@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from ..training.metrics import score_entities
 from ..training.significance import SAMPLES, compare_systems, f1_interval
 from ..view.page import show_entities
 from .corpus_flags import add_reading_flags, reading_from
-from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_pipeline, tag_records
+from .tagging import PIPELINE_FLAGS, add_pipeline_flags, call_options, open_pipeline
 
 
 def main(argv: Sequence[str]) -> None:
@@ -66,7 +67,7 @@ def _predict(model: str, gold: list[Record], args: argparse.Namespace) -> list[A
 
     pipeline = open_pipeline(model, args)
     report_coverage(WindowDataset(gold, pipeline.processor), pipeline.processor, "gold")
-    return list(tag_records(pipeline, gold, args))
+    return pipeline([record["text"] for record in gold], progress=sys.stderr.isatty(), **call_options(pipeline, args))
 
 
 def _read_predictions(path: str, gold: list[Record], args: argparse.Namespace) -> list[Any]:

@@ -1,12 +1,24 @@
 """`w2fgn predict`"""
 
 import argparse
-from collections.abc import Sequence
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from itertools import tee
+from pathlib import Path
+from typing import Any
 
+from ..core.streams import character_bar
+from ..corpus.source import Record
 from ..corpus.texts import TEXT_FORMATS, read_texts
+from ..tagging.launching import is_follower, is_shared, own_device
+from ..tagging.resuming import model_digest, write_resumably
+from ..tagging.spool import Spool
 from .corpus_flags import add_reading_flags, add_writing_flags, prepare_output, reading_from, write_output
-from .tagging import add_pipeline_flags, open_pipeline, tag_records
+from .tagging import RESULT_FLAGS, add_pipeline_flags, call_options, open_pipeline
 
 
 def main(argv: Sequence[str]) -> None:
@@ -19,12 +31,52 @@ def main(argv: Sequence[str]) -> None:
         help="a text file or - (one text a line), a folder (one text a file), JSON Lines, CSV or a corpus",
     )
     parser.add_argument("--output", help="the file to write, or a new folder for brat (default: standard output)")
+    parser.add_argument(
+        "--progress", action=argparse.BooleanOptionalAction, help="show a bar with the rate (default: on a terminal)"
+    )
     add_reading_flags(parser, TEXT_FORMATS, gold=False)
     add_writing_flags(parser)
     add_pipeline_flags(parser)
     args = parser.parse_intermixed_args(argv)
 
+    if is_shared() and args.quantize is None:
+        args.device = own_device(args.device)
+    if is_follower():
+        from ..tagging.sharding import follow
+
+        pipeline = open_pipeline(args.model, args)
+        follow(partial(pipeline, **call_options(pipeline, args)))
+    else:
+        with ExitStack() as stack:
+            _predict(args, stack)
+
+
+def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
     prepare_output(args)
     records = read_texts(args.input, replace(reading_from(args), types=None))
-    results = tag_records(open_pipeline(args.model, args), records, args)
-    write_output(({**record, "entities": entities} for record, entities in zip(records, results, strict=True)), args)
+    spool = None
+    if args.input != "-" or args.output is not None:  # from one pipe to another, the input may have no end
+        folder = args.output and next(parent for parent in Path(args.output).resolve().parents if parent.exists())
+        spool = Spool(records, stack.enter_context(tempfile.TemporaryFile(dir=folder)))  # noqa: SIM115
+    pipeline = open_pipeline(args.model, args)
+    tagger: Callable[..., Iterator[Any]] = partial(pipeline, **call_options(pipeline, args))
+    if is_shared():
+        from ..tagging.sharding import leading, tag_shared
+
+        stack.enter_context(leading())
+        tagger = partial(tag_shared, tagger, look_ahead=pipeline.look_ahead(args.batch_size))
+
+    def tag(remaining: Iterable[Record], done: int = 0) -> Iterator[Record]:
+        ahead, behind = tee(remaining)
+        # On a terminal, a bar would be drawn among the results.
+        show = False if args.progress is None and args.output is None and sys.stdout.isatty() else args.progress
+        bar = stack.enter_context(character_bar(spool.characters if spool else None, show=show, done=done))
+        results = tagger((record["text"] for record in ahead), progress=bar.update)
+        return ({**record, "entities": entities} for entities, record in zip(results, behind, strict=True))
+
+    if spool and args.output is not None and args.to == "jsonl":
+        run = {"input": spool.digest, "model": model_digest(args.model)}
+        run |= {f"--{name}": getattr(args, name) for name in (*RESULT_FLAGS, "types")}
+        write_resumably(args.output, run, spool, tag)
+    else:
+        write_output(tag(spool or records), args)

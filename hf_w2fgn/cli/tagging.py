@@ -1,19 +1,15 @@
-"""What `predict` and `evaluate` share: the pipeline's flags, and running it over records."""
+"""What `predict` and `evaluate` share: the pipeline and its flags."""
 
 import argparse
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-
-from ..core.entities import Entity
 from ..core.errors import InputError
-from ..corpus.source import Record
 
 if TYPE_CHECKING:
     from ..core.pipeline_w2fgn import W2FGNPipeline
 
-PIPELINE_FLAGS = ("threshold", "allow_overlaps", "window_size", "stride", "batch_size", "device", "dtype")
+RESULT_FLAGS = ("threshold", "allow_overlaps", "window_size", "stride", "dtype", "quantize")  # they change entities
+PIPELINE_FLAGS = (*RESULT_FLAGS, "batch_size", "device")
 
 
 def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
@@ -31,15 +27,17 @@ def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--window_size", type=int, help="words in a window (default: the checkpoint's)")
     group.add_argument("--stride", "--window_overlap", type=int, help="words that windows share (default: likewise)")
-    group.add_argument("--batch_size", type=int, help="windows in a batch")
+    group.add_argument("--batch_size", type=int, help="windows in a batch (default: as many as suit the device)")
     group.add_argument("--device", help="such as cpu or cuda:0 (default: a GPU if there is one)")
     group.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], help="default: the checkpoint's")
+    group.add_argument("--quantize", choices=["int8"], help="run the encoder in 8-bit integers, on the CPU")
 
 
 def open_pipeline(model: str, args: argparse.Namespace) -> "W2FGNPipeline":
-    from ..core.loading import load_pipeline
+    from ..tagging.loading import load_pipeline
 
-    pipeline = load_pipeline(model, device=args.device, dtype=args.dtype, batch_size=args.batch_size)
+    options = {name: getattr(args, name) for name in ("device", "dtype", "batch_size", "quantize")}
+    pipeline = load_pipeline(model, **options)
     # Set on the processor, so that `evaluate` reports on the windows that are really used.
     if args.window_size is not None:
         pipeline.processor.window_size = args.window_size
@@ -48,13 +46,9 @@ def open_pipeline(model: str, args: argparse.Namespace) -> "W2FGNPipeline":
     return pipeline
 
 
-def tag_records(
-    pipeline: "W2FGNPipeline", records: Sequence[Record], args: argparse.Namespace
-) -> Iterator[list[Entity]]:
-    texts = (record["text"] for record in records)
+def call_options(pipeline: "W2FGNPipeline", args: argparse.Namespace) -> dict[str, Any]:
     known = pipeline.processor.entity_types
     if args.types and not set(args.types) & set(known):
         raise InputError(f"The model has none of the types {args.types}. Its types are {known}.")
     ignored = [name for name in known if args.types and name not in args.types]
-    results = pipeline(texts, threshold=args.threshold, allow_overlaps=args.allow_overlaps, ignore_labels=ignored)
-    return iter(tqdm(results, total=len(records), unit="text", disable=None))
+    return {"threshold": args.threshold, "allow_overlaps": args.allow_overlaps, "ignore_labels": ignored}

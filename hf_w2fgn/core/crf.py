@@ -74,7 +74,7 @@ class Lattice:
 
 
 def _constrain(transitions: Tensor, fill: float) -> Tensor:
-    legal = torch.as_tensor(legal_transitions(len(transitions) - 1), device=transitions.device)
+    legal = torch.as_tensor(legal_transitions(len(transitions) - 1)).to(transitions.device, non_blocking=True)
     return transitions.masked_fill(~legal, fill)
 
 

@@ -1,6 +1,7 @@
 """A text as a model meets it: words, their pieces, and the windows that cover them."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from .batches import Row
@@ -17,6 +18,11 @@ class Document(NamedTuple):
 
     def window_row(self, index: int) -> Row:
         return self.row[self.windows[index].start : self.windows[index].stop]
+
+    def window_shares(self) -> list[int]:
+        """How many of the text's characters each window adds to those before it."""
+        ends = [self.words[window.stop - 1][1] for window in self.windows[:-1]] + [len(self.text)]
+        return [end - start for start, end in pairwise([0, *ends])] if self.windows else []
 
     def entities(self, found: Sequence[Iterable[WordEntity]], **selection: Any) -> list[Entity]:
         """The text's entities, from those `found` in each window."""

@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization as init
 
+from .devices import Dropout, part_size, worth_computing
 from .slices import GLYPH_VECTOR_SIZE, Slices
 from .word_layers import pool_pieces
 
-CHUNK = 256  # characters or words at a time: each has some hundred kilobytes of intermediate values
+CHUNK = 48  # characters or words at a time: each has some hundred kilobytes of intermediate values
 
 
 class Glorot(nn.Module):
@@ -35,16 +36,27 @@ class GlorotConv2d(Glorot, nn.Conv2d):
     pass
 
 
-class SequenceConvolution(Glorot, nn.Conv3d):
-    """A 3x3x3 convolution over (position, height, width): [N + 2, in, 50, 50] -> [N, out, 50, 50].
+class GlorotConv3d(Glorot, nn.Conv3d):
+    pass
 
-    It runs as a 2-D convolution with a character's neighbours as more channels, which is twice as fast on a CPU.
+
+def _convolve_blocks(blocks: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """A 3x3 convolution with no padding, over D neighbouring images: [N + D - 1, h, w, 4 I] -> [N, h - 1, w - 1, 4 O].
+
+    `weight` is [O, I, D, 3, 3]. The last axis of `blocks` holds the channels of each of 2x2 pixels, so the kernel
+    becomes 2x2, with the neighbours as more channels. That is over twice as fast: eight channels cannot fill a vector.
     """
+    depth = weight.shape[2]
+    shifted = torch.cat([functional.pad(weight, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)])
+    kernel = shifted.unflatten(-1, (2, 2)).unflatten(-3, (2, 2)).permute(0, 2, 4, 6, 1, 3, 5).flatten(1, 4)
+    if depth > 1:
+        blocks = torch.cat([blocks[start : len(blocks) - depth + 1 + start] for start in range(depth)], -1)
+    return functional.conv2d(blocks.permute(0, 3, 1, 2), kernel, bias.repeat(4)).permute(0, 2, 3, 1)
 
-    def forward(self, images: Tensor) -> Tensor:
-        images = images.permute(0, 2, 3, 1)  # the channels stay last in memory
-        stacked = torch.cat([images[:-2], images[1:-1], images[2:]], -1).permute(0, 3, 1, 2)
-        return functional.conv2d(stacked, self.weight.transpose(1, 2).flatten(1, 2), self.bias, padding=1)
+
+def _as_blocks(images: Tensor) -> Tensor:
+    """[N, 1, 2h, 2w] -> [N, h, w, 4]"""
+    return functional.pixel_unshuffle(images, 2).permute(0, 2, 3, 1).contiguous()
 
 
 class CGSCNN(nn.Module):
@@ -56,26 +68,34 @@ class CGSCNN(nn.Module):
 
     def __init__(self, *, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
-        self.sequence = nn.ModuleList([SequenceConvolution(1, 4, 3), SequenceConvolution(4, 8, 3)])
+        self.dropout = Dropout(dropout)
+        self.sequence = nn.ModuleList([GlorotConv3d(1, 4, 3), GlorotConv3d(4, 8, 3)])
         self.image = nn.ModuleList(
             GlorotConv2d(*sizes) for sizes in [(8, 8, 3), (8, 16, 2), (16, 32, 2), (32, GLYPH_VECTOR_SIZE, 2)]
         )
 
     def forward(self, glyphs: Tensor, mask: Tensor) -> Tensor:
-        # The sentences run as one strip, with no padding but one blank after each and two at either end.
-        kept = functional.pad(mask, (1, 0), value=True)
-        real = functional.pad(functional.pad(mask, (0, 1))[kept], (2, 2))
-        strip = glyphs.new_zeros(len(real), 1, *glyphs.shape[2:])
-        strip[real, 0] = self.dropout(glyphs[mask])
-        chunks = [slice(start, start + CHUNK + 4) for start in range(0, len(real) - 4, CHUNK)]
-        vectors = torch.cat([self._encode(strip[chunk], real[chunk]) for chunk in chunks])[real[2:-2]]
-        return vectors.new_zeros(*mask.shape, GLYPH_VECTOR_SIZE).index_put((mask,), vectors)
+        # The sentences run as one strip, with one blank after each and two at either end. A CPU skips other padding.
+        mask, width = functional.pad(mask, (0, 1)), mask.shape[1]
+        places = worth_computing(functional.pad(mask[:, :-1], (1, 0), value=True))
+        real = functional.pad(mask.flatten()[places], (2, 2))
+        sources = functional.pad((places - places // (width + 1)).clamp(max=len(mask) * width - 1), (2, 2))
+        strip = self.dropout(glyphs.flatten(0, 1)[sources, None]) * real[:, None, None, None]
+        size = part_size(CHUNK, glyphs)
+        chunks = [slice(start, start + size + 4) for start in range(0, len(places), size)]
+        vectors = torch.cat([self._encode(strip[chunk], real[chunk]) for chunk in chunks])
+        return _put_back(vectors, places, mask)[:, :-1]
 
     def _encode(self, images: Tensor, real: Tensor) -> Tensor:
         """[N + 4, 1, 50, 50] -> [N, 64]. The blanks are zeroed again, so that no sentence sees the next."""
-        images = self.sequence[1](self.sequence[0](images) * real[1:-1, None, None, None])
-        for convolution in self.image:
+        layers: list[Any] = [*self.sequence, *self.image]
+        # The first layer also computes a ring of pixels around the image, which is zeroed to pad the second.
+        inside = _as_blocks(functional.pad(torch.ones_like(images[:1]), (1, 1, 1, 1))).repeat_interleave(4, -1)
+        blocks = _convolve_blocks(_as_blocks(functional.pad(images, (2, 2, 2, 2))), layers[0].weight, layers[0].bias)
+        blocks = _convolve_blocks(blocks * inside * real[1:-1, None, None, None], layers[1].weight, layers[1].bias)
+        blocks = _convolve_blocks(blocks, layers[2].weight[:, :, None], layers[2].bias)
+        images = torch.maximum(*torch.maximum(*blocks.chunk(2, -1)).chunk(2, -1)).permute(0, 3, 1, 2)
+        for convolution in layers[3:]:
             images = functional.max_pool2d(convolution(images), 2)
         return functional.max_pool2d(images, 2).flatten(1)
 
@@ -118,9 +138,9 @@ class SliceAttention(nn.Module):
         init.xavier_uniform_(self.query)
 
     def forward(self, character_slices: Tensor, glyph_slices: Tensor) -> Tensor:
-        products = self.outer_product(character_slices, glyph_slices)
-        keys = functional.linear(products, self.key.weight / 2, self.key.bias / 2).tanh()
-        weights = self.norm(functional.linear(keys, self.query.sigmoid() / 2)[..., 0]).softmax(-1)
+        products = self.outer_product(character_slices, glyph_slices / 2)
+        keys = functional.linear(products.flatten(0, 1), self.key.weight, self.key.bias / 2).tanh_()
+        weights = self.norm(functional.linear(keys, self.query.sigmoid() / 2).view(products.shape[:2])).softmax(-1)
         return ((weights[..., None] * character_slices).mT @ glyph_slices).flatten(-2)
 
 
@@ -145,7 +165,13 @@ class GlyphFusion(nn.Module):
         shapes = pool_pieces(self.cnn(glyphs.to(words.dtype), glyph_to_word >= 0), glyph_to_word, words.shape[1])
         if self.attention is None:
             return torch.cat([words, shapes], -1)
-        chunks = zip(words[word_mask].split(CHUNK), shapes[word_mask].split(CHUNK), strict=True)
+        places, size = worth_computing(word_mask), part_size(CHUNK, words)
+        chunks = zip(*(side.flatten(0, 1)[places].split(size) for side in (words, shapes)), strict=True)
         fused = torch.cat([self.attention(*self.window(*chunk)) for chunk in chunks])
-        padded = fused.new_zeros(*word_mask.shape, fused.shape[-1]).index_put((word_mask,), fused)
-        return torch.cat([words, shapes, padded], -1)
+        return torch.cat([words, shapes, _put_back(fused, places, word_mask)], -1)
+
+
+def _put_back(vectors: Tensor, places: Tensor, mask: Tensor) -> Tensor:
+    """[N, width] vectors from flat `places` -> [*mask.shape, width], zero where the mask is false."""
+    padded = vectors.new_zeros(mask.numel(), vectors.shape[-1]).index_copy(0, places, vectors)
+    return padded.unflatten(0, mask.shape) * mask[..., None]

@@ -55,12 +55,19 @@ class GridScheme:
 
     def decode(self, outputs: Mapping[str, Any], lengths: Sequence[int]) -> list[list[WordEntity]]:
         """Read each row of [B, L, L, classes] logits, in which every cell takes its likeliest class."""
-        best = outputs["logits"].detach().float().log_softmax(-1).max(-1)
-        log_probs, classes = (part.cpu().numpy() for part in best)
-        return [
-            self.decode_classes(classes[row, :length, :length], log_probs[row, :length, :length])
-            for row, length in enumerate(lengths)
-        ]
+        logits = outputs["logits"].detach()
+        found = []
+        # Only the few cells that are not NONE leave the device.
+        cells = (logits[..., NNW:].amax(-1) > logits[..., NONE]).nonzero()
+        best = logits[tuple(cells.T)].float().log_softmax(-1).max(-1)
+        places, values, winners = (part.cpu().numpy() for part in (cells, *best))
+        bounds = np.searchsorted(places[:, 0], np.arange(len(lengths) + 1))
+        for length, (start, stop) in zip(lengths, pairwise(bounds), strict=True):
+            classes, log_probs = np.full(logits.shape[1:3], NONE), np.zeros(logits.shape[1:3])
+            own = tuple(places[start:stop, 1:].T)
+            classes[own], log_probs[own] = winners[start:stop], values[start:stop]
+            found.append(self.decode_classes(classes[:length, :length], log_probs[:length, :length]))
+        return found
 
     def decode_classes(self, classes: np.ndarray, log_probs: np.ndarray | None = None) -> list[WordEntity]:
         """Return the entities of an [L, L] grid, best first. A score is the product of its cells' probabilities."""

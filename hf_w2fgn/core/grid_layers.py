@@ -6,16 +6,24 @@ A layer with its own starting values sets them in `reset_parameters` on the modu
 transformers initialises each module by itself and never through its parent.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization as init
 
+from .devices import Dropout
 from .grid import NONE
 
 DISTANCE_IDS = 20
+
+
+def _gelu(values: Tensor) -> Tensor:
+    """In place where no gradient is wanted: fresh memory for the cells can cost more than the function."""
+    return functional.gelu(values) if values.requires_grad else torch.ops.aten.gelu_(values)
 
 
 class ZeroLinear(nn.Linear):
@@ -67,8 +75,8 @@ class GridProjection(nn.Module):
     """Channel dropout, a 1x1 convolution and GELU: G[i, j] = GELU(W dropout([pair(i, j); V[i, j]]) + c).
 
     W is linear, so the cells that it reads are never built. The pair table and V's bias pass through it once, and
-    dropout scales the factors. Past C words it is cheaper still to fold W into V's gain:
-    (W V)[i, j, c] = norm(h_i) . (W[c] * gain_j) + (W bias_j)[c], with [B, L, C, H] in place of [B, L, L, H].
+    dropout scales the factors. Past C words it is cheaper still to fold W into the rows:
+    (W V)[i, j, c] = (W[c] * norm(h_i)) . gain_j + (W bias_j)[c], with [B, R, C, H] in place of [B, R, L, H].
     """
 
     def __init__(self, *, pair_size: int, hidden_size: int, channels: int, dropout: float) -> None:
@@ -77,57 +85,71 @@ class GridProjection(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.linear = nn.Linear(pair_size + hidden_size, channels)
 
-    def forward(self, pairs: Tensor, normed: Tensor, gain: Tensor, bias: Tensor) -> Callable[[slice], Tensor]:
-        """Do the work that all rows share, and return the function from a band of rows to its [B, R, L, C] cells."""
+    def forward(self, pairs: Tensor, normed: Tensor, gain: Tensor, bias: Tensor, height: int) -> Iterator[Tensor]:
+        """Yield the [B, R, L, C] cells of each band of `height` rows."""
         batch, length, _ = normed.shape
         pair_scale, scale = self.dropout(normed.new_ones(batch, 1, sum(self.sizes))).split(self.sizes, -1)
         pair_weight, weight = self.linear.weight.split(self.sizes, -1)
         table = functional.linear(pairs * pair_scale, pair_weight, self.linear.bias)  # [B, 20, C]
         column_bias = functional.linear(bias * scale, weight)[:, None]  # [B, 1, L, C]
         gain = gain * scale
-        ids = distance_ids(length, normed.device)
-        folded = (gain[:, :, None] * weight).flatten(1, 2) if length > len(weight) else None  # [B, L * C, H]
-
-        def band(rows: slice) -> Tensor:
-            if folded is None:
-                cells = functional.linear(normed[:, rows, None] * gain[:, None], weight)
+        for rows, ids in zip(normed.split(height, 1), distance_ids(length, normed.device).split(height), strict=True):
+            if length > len(weight):
+                folded = (rows[:, :, None] * weight).flatten(1, 2)  # [B, R * C, H]
+                cells = (gain @ folded.mT).unflatten(-1, (len(ids), -1)).transpose(1, 2)
             else:
-                cells = (normed[:, rows] @ folded.mT).unflatten(-1, (length, -1))
+                cells = functional.linear(rows[:, :, None] * gain[:, None], weight)
             # A product with one-hot rows, because the gradient of a lookup this large is far slower.
-            chosen = functional.one_hot(ids[rows].flatten(), DISTANCE_IDS).to(table.dtype)
-            return functional.gelu(cells + column_bias + (chosen @ table).view_as(cells))
-
-        return band
+            chosen = functional.one_hot(ids.flatten(), DISTANCE_IDS).to(table.dtype)
+            yield _gelu(((chosen @ table).view(cells.shape) + column_bias).add_(cells))
 
 
 class DilatedConvolutions(nn.Module):
-    """Depthwise 3x3 convolutions with GELU, each fed by the one before: [B, R, L, C] -> Q, [B, R, L, nC]."""
+    """Depthwise 3x3 convolutions with GELU, each fed by the one before: bands of [B, R, L, C] -> Q, [B, R, L, nC].
+
+    Each layer reads one band ahead, so no row is computed twice. Only the last band may be lower than a dilation.
+    """
 
     def __init__(self, *, channels: int, dilations: Sequence[int]) -> None:
         super().__init__()
-        self.reach = sum(dilations)  # how many rows away a cell can have an effect
         self.layers = nn.ModuleList(
             nn.Conv2d(channels, channels, 3, padding=dilation, dilation=dilation, groups=channels)
             for dilation in dilations
         )
 
-    def forward(self, cells: Tensor, cell_mask: Tensor) -> Tensor:
-        outputs = []
+    def forward(self, bands: Iterable[Tensor], masks: Sequence[Tensor]) -> Iterator[Tensor]:
+        stacks: Iterable[list[Tensor]] = ([band] for band in bands)
         for layer in self.layers:
-            # Padded cells are zeroed before every layer, so that they look like the border of a sentence alone.
-            cells = functional.gelu(layer((cells * cell_mask[..., None]).permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
-            outputs.append(cells)
-        return torch.cat(outputs, -1)
+            stacks = self._add_layer(layer, stacks, masks)
+        return (torch.cat(stack[1:], -1) for stack in stacks)
+
+    @staticmethod
+    def _add_layer(layer: Any, stacks: Iterable[list[Tensor]], masks: Sequence[Tensor]) -> Iterator[list[Tensor]]:
+        """To each band's stack of cells, add the layer's output for the last of them."""
+        reach = layer.dilation[0]
+        # Padded cells are zeroed before every layer, so that they look like the border of a sentence alone.
+        inputs = ((stack, stack[-1] * mask[..., None]) for stack, mask in zip(stacks, masks, strict=True))
+        above, end = None, cast(Any, ([], None))
+        for (stack, cells), (_, below) in pairwise(chain(inputs, [end])):
+            if len(masks) == 1:
+                outputs = layer(cells.permute(0, 3, 1, 2))
+            else:
+                edge = cells.new_zeros(len(cells), reach, *cells.shape[2:])
+                below = edge if below is None else torch.cat([below[:, :reach], edge[:, below.shape[1] :]], 1)
+                rows = torch.cat([edge if above is None else above, cells, below], 1).permute(0, 3, 1, 2)
+                outputs = functional.conv2d(rows, layer.weight, layer.bias, 1, (0, reach), reach, layer.groups)
+                above = cells[:, -reach:]
+            yield [*stack, _gelu(outputs.permute(0, 2, 3, 1))]
 
 
 class MLP(nn.Module):
     def __init__(self, *, input_size: int, output_size: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.linear = nn.Linear(input_size, output_size)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.dropout(functional.gelu(self.linear(self.dropout(inputs))))
+        return self.dropout(_gelu(self.linear(self.dropout(inputs))))
 
 
 class Biaffine(nn.Module):

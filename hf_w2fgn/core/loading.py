@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-import torch
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoProcessor, PreTrainedConfig
 
@@ -11,7 +10,6 @@ from .errors import InputError
 from .modeling_fgn import FGNModel
 from .modeling_w2fgn import W2FGNModel
 from .modeling_w2ner import W2NERModel
-from .pipeline_w2fgn import W2FGNPipeline
 from .processing_w2fgn import W2FGNProcessor
 
 ARCHITECTURES: dict[str, type[W2FGNModel]] = {"w2ner": W2NERModel, "fgn": FGNModel}
@@ -66,22 +64,3 @@ def load_model(name_or_path: str | os.PathLike[str], dtype: Any = "auto", **hub_
                 f"The weights of {name_or_path} do not fit its config.json: {len(keys)} are {kind}, such as {keys[0]}."
             )
     return model
-
-
-def load_pipeline(
-    name_or_path: str | os.PathLike[str],
-    *,
-    device: int | str | torch.device | None = None,
-    dtype: str | torch.dtype | None = None,
-    batch_size: int | None = None,
-    **hub_arguments: Any,
-) -> W2FGNPipeline:
-    """Load a folder or a Hub id, onto a GPU where there is one. `hub_arguments` are such as `revision` and `token`."""
-    if isinstance(device, str):
-        try:
-            torch.empty(0, device=device)
-        except (AssertionError, RuntimeError) as error:  # a build without CUDA asserts
-            raise InputError(f"There is no device {device!r} here. Name one such as cpu or cuda:0.") from error
-    model = load_model(name_or_path, dtype or "auto", **hub_arguments)
-    processor = W2FGNProcessor.from_pretrained(name_or_path, trust_remote_code=False, **hub_arguments)
-    return W2FGNPipeline(model, processor, device=device, batch_size=batch_size)

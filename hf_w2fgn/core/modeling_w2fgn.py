@@ -170,6 +170,10 @@ class W2FGNModel(PreTrainedModel):
         """The part of `labels` whose entries other than -100 are counted to divide the summed loss."""
         return labels
 
+    def window_bytes(self, words: int, pieces: int, *, itemsize: int, training: bool) -> int:
+        """A lower bound on the memory that one window takes, for refusing one that cannot fit."""
+        return 8 * pieces * self.config.encoder_config.hidden_size * itemsize  # one layer's feed-forward step
+
     def first_stage(self) -> Self | None:
         """A simpler model on this very encoder, to fine-tune it before it is frozen. None if all trains at once."""
         return None

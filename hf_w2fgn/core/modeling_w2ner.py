@@ -9,6 +9,7 @@ from transformers import PreTrainedModel
 from transformers.modeling_outputs import TokenClassifierOutput
 
 from .configuration_w2ner import W2NERConfig
+from .devices import part_size
 from .entities import IGNORE
 from .grid_layers import (
     DISTANCE_IDS,
@@ -21,9 +22,7 @@ from .grid_layers import (
 from .modeling_w2fgn import W2FGNModel
 from .word_layers import BiLSTM
 
-# Outside training the grid runs in bands of about this many cells, and of at least this many rows.
-BAND_CELLS = 1 << 15
-MIN_BAND_ROWS = 32
+TILE_CELLS = 4096  # the grid runs in tiles of about this many cells: several sentences, or a band of one's rows
 
 
 class W2NERModel(W2FGNModel):
@@ -69,14 +68,22 @@ class W2NERModel(W2FGNModel):
     def loss_units(self, labels: Tensor) -> Tensor:
         return labels.diagonal(dim1=1, dim2=2) if self.config.loss_normalization == "words" else labels
 
+    def window_bytes(self, words: int, pieces: int, *, itemsize: int, training: bool) -> int:
+        config: Any = self.config
+        values = 2 * cast(int, config.num_labels)  # the two terms of the logits
+        if training:  # what the backward pass needs of the convolutions and the MLP
+            values += config.conv_hidden_size * (1 + 3 * len(config.dilations)) + 2 * config.grid_mlp_size
+        grid = words**2 * (values * itemsize + 8)  # with the distance ids
+        return max(grid, super().window_bytes(words, pieces, itemsize=itemsize, training=training))
+
     def score_grid(self, words: Tensor, word_mask: Tensor) -> Tensor:
-        """[B, L, H] -> [B, L, L, classes]. A band reads as many rows beyond its own as the convolutions reach."""
-        batch, length, _ = words.shape
-        band = self.projection(self.pairs(torch.arange(DISTANCE_IDS, device=words.device)), *self.layer_norm(words))
-        height = length if self.training else max(MIN_BAND_ROWS, BAND_CELLS // (batch * length))
+        """[B, L, H] -> [B, L, L, classes]"""
+        length, tile = words.shape[1], part_size(TILE_CELLS, words)
+        sentences, height = max(1, tile // length**2), max(tile // length, *self.config.dilations)
+        pairs = self.pairs(torch.arange(DISTANCE_IDS, device=words.device))
         scores = []
-        for start in range(0, length, height):
-            rows = slice(max(0, start - self.convolutions.reach), start + height + self.convolutions.reach)
-            cells = self.convolutions(band(rows), word_mask[:, rows, None] & word_mask[:, None, :])
-            scores.append(self.predictor.score_cells(cells[:, start - rows.start :][:, :height]))
-        return self.predictor.score_words(words) + torch.cat(scores, 1)
+        for mask, *factors in zip(*(own.split(sentences) for own in (word_mask, *self.layer_norm(words))), strict=True):
+            masks = (mask[:, :, None] & mask[:, None, :]).split(height, 1)
+            bands = self.convolutions(self.projection(pairs, *factors, height), masks)
+            scores.append(torch.cat([self.predictor.score_cells(cells) for cells in bands], 1))
+        return torch.cat(scores).add_(self.predictor.score_words(words))

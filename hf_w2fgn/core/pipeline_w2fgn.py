@@ -2,21 +2,23 @@
 
 import copy
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from transformers import Pipeline
 
+from .budget import budget, plan_batches
 from .card import fill_blank_card
 from .documents import Document
 from .entities import Entity, WordEntity, check_threshold
 from .errors import InputError, check_count
+from .memory import check_memory
 from .processing_w2fgn import W2FGNProcessor, is_single_input
+from .streams import character_bar, read_ahead
 from .windows import check_window
 
-DEFAULT_BATCH_SIZE = 8
-LOOK_AHEAD_BATCHES = 32  # texts are read this many batches ahead, so that windows of like length can share a batch
+LOOK_AHEAD_BATCHES = 32  # texts are read about this many batches ahead, so that windows of like length can share one
 
 _PREPROCESS = ("is_split_into_words", "delimiter", "window_size", "stride")
 _POSTPROCESS = ("threshold", "allow_overlaps", "ignore_labels")
@@ -24,6 +26,7 @@ _POSTPROCESS = ("threshold", "allow_overlaps", "ignore_labels")
 _UNUSED = ("aggregation_strategy", "local_files_only")
 
 Windows = list[list[list[WordEntity]]]  # the entities of each window of each document
+Progress = Callable[[int], object]
 
 
 class W2FGNPipeline(Pipeline):
@@ -42,18 +45,23 @@ class W2FGNPipeline(Pipeline):
         kwargs.setdefault("task", "token-classification")
         super().__init__(model, processor=processor, **kwargs)
 
-    def __call__(self, inputs: Any, *, batch_size: int | None = None, **kwargs: Any) -> Any:
+    def __call__(
+        self, inputs: Any, *, batch_size: int | None = None, progress: bool | Progress = False, **kwargs: Any
+    ) -> Any:
         """A text gives its entities, a list a list of such lists, and any other iterable a lazy iterator of them.
 
         Args:
+            batch_size: The windows in a batch. By default, as many as fill a budget that suits the device.
+            progress: True shows a bar. A function is called with the number of characters that each step finishes.
             threshold: Drop the entities that score less.
             allow_overlaps: With False, keep the better of two entities that share a word.
             ignore_labels: Entity types to drop.
             window_size, stride: The window and the overlap, in words, in place of the checkpoint's.
             is_split_into_words, delimiter: Each input is a list of words, and offsets count in `delimiter.join(words)`.
         """
-        batch_size = next(size for size in (batch_size, self._batch_size, DEFAULT_BATCH_SIZE) if size is not None)
-        check_count("batch_size", batch_size)
+        batch_size = self._batch_size if batch_size is None else batch_size
+        if batch_size is not None:
+            check_count("batch_size", batch_size)
         before, _, after = self._sanitize_parameters(**kwargs)
         before, after = {**self._preprocess_params, **before}, {**self._postprocess_params, **after}
         check_window(
@@ -61,13 +69,20 @@ class W2FGNPipeline(Pipeline):
         )
 
         def tag(texts: Iterable[Any]) -> Iterator[list[Entity]]:
-            remaining = iter(texts)
-            while chunk := list(islice(remaining, batch_size * LOOK_AHEAD_BATCHES)):
-                yield from self.run_single(chunk, before, {"batch_size": batch_size}, after)
+            known = isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)
+            with character_bar(sum(map(len, texts)) if known else None, show=progress is True) as bar:
+                options = {"batch_size": batch_size, "progress": progress if callable(progress) else bar.update}
+                for chunk in read_ahead(texts, self.look_ahead(batch_size)):
+                    yield from self.run_single(chunk, before, options, after)
 
         if is_single_input(inputs, before.get("is_split_into_words", False)):
-            return next(tag([inputs]))
+            (entities,) = tag([inputs])
+            return entities
         return list(tag(inputs)) if isinstance(inputs, list) else tag(inputs)
+
+    def look_ahead(self, batch_size: int | None = None) -> int:
+        """How many characters are read before any is tagged."""
+        return LOOK_AHEAD_BATCHES * max(budget(self.device)[0], (batch_size or 0) * self.processor.window_size)
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if unknown := kwargs.keys() - {*_PREPROCESS, *_POSTPROCESS, *_UNUSED}:
@@ -93,16 +108,23 @@ class W2FGNPipeline(Pipeline):
         inputs = [self.processor.split(item, delimiter if is_split_into_words else None) for item in input_]
         return self.processor.make_documents(inputs, size=window_size, overlap=stride)
 
-    def forward(self, documents: list[Document], batch_size: int) -> tuple[list[Document], Windows]:
+    def forward(
+        self, documents: list[Document], batch_size: int | None = None, progress: Progress | None = None
+    ) -> tuple[list[Document], Windows]:
         rows = [document.window_row(index) for document in documents for index in range(len(document.windows))]
-        order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
+        shares = [share for document in documents for share in document.window_shares()]
+        batches = list(plan_batches(rows, self.model, batch_size))
+        for batch in batches:
+            check_memory(self.model, [rows[index] for index in batch], setting="batch_size")
+        progress = progress or (lambda characters: None)
+        progress(sum(len(document.text) for document in documents) - sum(shares))  # blank texts have no window
         found: dict[int, list[WordEntity]] = {}
         self.model.eval()
         with self.device_placement(), self.get_inference_context()():
-            for start in range(0, len(order), batch_size):
-                batch = order[start : start + batch_size]
+            for batch in batches:
                 inputs = self.processor.collate([rows[index] for index in batch]).to(self.device)
                 found.update(zip(batch, self._forward(inputs), strict=True))
+                progress(sum(shares[index] for index in batch))
         in_order = (found[index] for index in range(len(rows)))
         return documents, [list(islice(in_order, len(document.windows))) for document in documents]
 

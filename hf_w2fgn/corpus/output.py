@@ -15,6 +15,11 @@ def partial_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.partial")
 
 
+def note_path(path: Path) -> Path:
+    """Beside a partial file that can be resumed, this says what run it is from."""
+    return path.with_name(f"{path.name}.partial.run")
+
+
 def check_output(path: str | os.PathLike[str], *, folder: bool = False) -> Path:
     path = Path(path)
     if folder and path.exists() and (not path.is_dir() or any(path.iterdir())):
@@ -35,7 +40,9 @@ def check_apart(output: str, inputs: Iterable[str | None]) -> None:
         files += [file.with_suffix(".txt") for file in files if file.suffix == ".ann"]
         files += [file.with_suffix(".ann") for file in files if file.suffix == ".txt"]
         taken = {file.resolve() for file in files if file.exists()}
-        if {target, partial_path(target)} & taken or (name and target.is_relative_to(Path(name).resolve())):
+        if {target, partial_path(target), note_path(target)} & taken or (
+            name and target.is_relative_to(Path(name).resolve())
+        ):
             raise InputError(f"The output {output} is the input, or lies in its folder. Name another.")
 
 
@@ -43,6 +50,8 @@ def write_file(path: str | os.PathLike[str], parts: Iterable[str], encoding: str
     path = check_output(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = partial_path(path)
+    if partial.exists() and note_path(path).exists():
+        raise InputError(f"{partial} holds predictions that can be resumed. Delete it, or name another output.")
     try:
         with partial.open("w", encoding=encoding, newline="") as file:
             if path.exists():

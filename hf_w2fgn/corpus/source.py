@@ -1,9 +1,10 @@
 """A file's text, its JSON records, and errors that name the file and the line."""
 
+import io
 import json
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Callable, Iterator
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE, lookup
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -15,6 +16,8 @@ from .reading import Reading
 # text, entities, and where the source has them, words and fields of the user's own
 Record = dict[str, Any]
 T = TypeVar("T")
+
+BLOCK_CHARACTERS = 1 << 18
 
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _JSON_START = re.compile(r"""\s*(\[\s*(\{|\[\s*"|\]\s*$|"([^"\\]|\\.)*+",\s*\{)|\{\s*")""")
@@ -29,28 +32,56 @@ class Source(NamedTuple):
     reading: Reading
     has_bom: bool = False
     unit: str = "line"
+    first_line: int = 1
 
     @classmethod
-    def from_bytes(cls, name: str, data: bytes, reading: Reading) -> "Source":
-        encoding = reading.encoding or ("UTF-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "UTF-8")
+    def blocks(cls, name: str, file: Any, reading: Reading) -> Iterator["Source"]:
+        """A binary file as one or more sources, each of whole lines and about BLOCK_CHARACTERS long."""
+        file = io.BufferedReader(file)
+        marked = file.peek(2).startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        encoding = reading.encoding or ("UTF-16" if marked else "UTF-8")
+        lines: list[str] = []
+        first, size = 1, 0
+
+        def block() -> "Source":
+            text = "".join(lines)
+            has_bom = first == 1 and text.startswith("\ufeff")
+            return cls(name, text[has_bom:], reading, has_bom, first_line=first)
+
         try:
-            text = data.decode(encoding)
+            unmarked = not marked and lookup(encoding).name == "utf-16"
+            with io.TextIOWrapper(file, "utf-16-le" if unmarked else encoding, newline="\n") as decoded:
+                for line in decoded:
+                    if size >= BLOCK_CHARACTERS:
+                        yield block()
+                        lines, first, size = [], first + len(lines), 0
+                    lines.append(line)
+                    size += len(line)
         except LookupError:
             raise InputError(f"There is no encoding {encoding!r}. Name one such as gb18030 or cp1252.") from None
         except UnicodeError as error:
-            line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            number = first + len(lines) + getattr(error, "object", b"").count(b"\n", 0, getattr(error, "start", 0))
             raise InputError(
-                f"{name}, line {line}: this is not {encoding}. Name its encoding, such as --encoding gb18030 for GBK "
+                f"{name}, line {number}: this is not {encoding}. Name its encoding, such as --encoding gb18030 for GBK "
                 "or --encoding cp1252, or save it as UTF-8."
             ) from None
-        return cls(name, text.removeprefix("\ufeff"), reading, text.startswith("\ufeff"))
+        yield block()
+
+    @classmethod
+    def path_blocks(cls, path: Path, reading: Reading) -> Iterator["Source"]:
+        try:
+            with path.open("rb") as file:
+                yield from cls.blocks(str(path), file, reading)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}. Give the path of a readable file.") from None
 
     @classmethod
     def from_path(cls, path: Path, reading: Reading | None = None) -> "Source":
-        try:
-            return cls.from_bytes(str(path), path.read_bytes(), reading or Reading())
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}. Give the path of a readable file.") from None
+        blocks = cls.path_blocks(path, reading or Reading())
+        return next(blocks).joined(blocks)
+
+    def joined(self, rest: Iterable["Source"]) -> "Source":
+        return self._replace(text="".join([self.text, *(block.text for block in rest)]))
 
     @contextmanager
     def at(self, place: int | str) -> Iterator[None]:
@@ -75,6 +106,10 @@ class Source(NamedTuple):
         """By the name too, so that a fault on the first line is reported as a fault in JSON."""
         return self.name.lower().endswith((".json", ".jsonl")) or _JSON_START.match(self.text) is not None
 
+    def is_one_json_value(self) -> bool:
+        """An array, or one object over many lines, and so not JSON Lines."""
+        return self.first_line == 1 and any(start.match(self.text) for start in (_ARRAY_START, _OBJECT_START))
+
     def read_records(self, read: Callable[[Any], T], *, objects_only: bool = True) -> list[T]:
         """Apply `read` to each JSON record."""
         results = []
@@ -97,18 +132,16 @@ class Source(NamedTuple):
                 yield place, record
 
     def _json_values(self) -> Iterator[tuple[str, Any]]:
-        if _ARRAY_START.match(self.text):
-            yield from self._array_items()
-        elif _OBJECT_START.match(self.text):
-            yield "1", self.parse_json(self.text, 1, "JSON Lines has one whole object on each line.")
-        else:
-            for number, line in enumerate(self.text.split("\n"), 1):
+        cure = "JSON Lines has one whole object on each line."
+        if not self.is_one_json_value():
+            for number, line in enumerate(self.text.split("\n"), self.first_line):
                 if line := line.lstrip("\ufeff").strip():  # joining files leaves byte-order marks between records
                     with self.reading.skippable():
-                        yield (
-                            str(number),
-                            self.parse_json(line, number, "JSON Lines has one whole object on each line."),
-                        )
+                        yield str(number), self.parse_json(line, number, cure)
+        elif _ARRAY_START.match(self.text):
+            yield from self._array_items()
+        else:
+            yield "1", self.parse_json(self.text, 1, cure)
 
     def _array_items(self) -> Iterator[tuple[str, Any]]:
         self.parse_json(self.text, 1, "Correct the array.")

@@ -1,6 +1,7 @@
 """transformers' Trainer, for corpora of texts and entities."""
 
 import copy
+import heapq
 import logging
 import shutil
 from contextlib import nullcontext
@@ -15,6 +16,7 @@ from transformers import EarlyStoppingCallback, EvalPrediction, IntervalStrategy
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from ..core.errors import InputError
+from ..core.memory import check_memory
 from ..core.processing_w2fgn import W2FGNProcessor
 from .adapters import add_lora, check_head_trains
 from .arguments import W2FGNTrainingArguments
@@ -90,6 +92,8 @@ class W2FGNTrainer(PublishingTrainer):
         folder = Path(str(self.args.output_dir))
         start = find_start(folder, resume, overwrite=self.args.overwrite_output_dir)
         checkpoint = None if start == folder / FIRST_STAGE else start  # of the last stage
+        self._check_memory(self.train_dataset, training=True)
+        self._check_memory(self.eval_dataset, training=False)
         simpler = self._first_stage_model(resuming=start != checkpoint)
         if checkpoint is not None:
             check_same_settings(checkpoint, self.model.config, self.processing_class)
@@ -142,8 +146,10 @@ class W2FGNTrainer(PublishingTrainer):
 
     def get_test_dataloader(self, test_dataset: Any) -> DataLoader[Any]:
         """Every window, in the data set's order, whatever the arguments say of sampling and of the last batch."""
+        windows = evaluation_windows(test_dataset, self.processing_class, need_gold=False)
+        self._check_memory(windows, training=False)
         loader = DataLoader(
-            evaluation_windows(test_dataset, self.processing_class, need_gold=False),
+            windows,
             batch_size=self.args.eval_batch_size,
             collate_fn=self.data_collator,
             num_workers=self.args.dataloader_num_workers,
@@ -216,6 +222,13 @@ class W2FGNTrainer(PublishingTrainer):
                 f"{checkpoint} trained other weights than this run would. Resume with the same freeze_encoder, "
                 f"joint_training and weight_decay, or start a new run. ({error})"
             ) from error
+
+    def _check_memory(self, dataset: Any, *, training: bool) -> None:
+        if isinstance(dataset, WindowDataset):
+            setting = f"per_device_{'train' if training else 'eval'}_batch_size"
+            count = 1 if training and self.args.auto_find_batch_size else getattr(self.args, setting)
+            rows = heapq.nlargest(count, (window.row for window in dataset.windows), key=len)
+            check_memory(self.model, rows, setting=setting, half=self.args.bf16 or self.args.fp16, training=training)
 
     def _first_stage_model(self, *, resuming: bool) -> Any:
         """The model of the first stage, or None if there is one stage."""

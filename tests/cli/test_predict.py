@@ -6,7 +6,8 @@ import sys
 import pytest
 from helpers import CORPUS, TEXTS, assert_same_entities, document, keys
 
-from hf_w2fgn import load_corpus, write_corpus
+from hf_w2fgn import W2FGNPipeline, load_corpus, write_corpus
+from hf_w2fgn.corpus import source
 
 
 def test_standard_input_gives_one_record_a_line(w2fgn, ner, checkpoint, monkeypatch):
@@ -67,3 +68,11 @@ def test_a_closed_pipe_ends_quietly(checkpoint, corpus_file):
         process.stdout.close()
         err = process.stderr.read()
     assert (process.returncode, b"Broken" in err, b"Traceback" in err) == (0, False, False)
+
+
+def test_a_pipe_is_tagged_before_it_ends(w2fgn, checkpoint, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(W2FGNPipeline, "look_ahead", lambda *_: 2000)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"{TEXTS[0]}\n".encode() * 400 + b"\xff")))
+    status, out, err = w2fgn("predict", checkpoint, "--progress")
+    assert (status, "line 401" in err, "char/s" in err, out.count("\n") > 200) == (2, True, True, True)

@@ -68,15 +68,16 @@ def test_distance_ids():
     assert distance_ids(600)[[0, 599]].tolist() == [[literal_distance_id(i - j) for j in range(600)] for i in (0, 599)]
 
 
-@pytest.mark.parametrize("rows", [1, 7])
-def test_bands_give_the_whole_grid(encoder, monkeypatch, rows):
+@pytest.mark.parametrize("cells", [1, 30 * 4, 30 * 7, 30 * 29, 30 * 60])
+def test_tiles_give_the_values_and_gradients_of_the_whole_grid(encoder, monkeypatch, cells):
     model, processor = build(encoder)
-    scramble(model).eval()
-    inputs = processor(["a b c " * 10, "a b " * 9])
+    scramble(model).double().eval()
+    inputs = processor(["a b c " * 10, "a b " * 9, ""])
     whole = model(**inputs).logits
-    monkeypatch.setattr(modeling_w2ner, "BAND_CELLS", 1)
-    monkeypatch.setattr(modeling_w2ner, "MIN_BAND_ROWS", rows)
-    assert_close(model(**inputs).logits, whole)
+    monkeypatch.setattr(modeling_w2ner, "TILE_CELLS", cells)
+    tiled, direction = model(**inputs).logits, torch.randn_like(whole)
+    assert_close(tiled, whole)
+    assert_close(*(torch.autograd.grad(logits, list(model.parameters()), direction) for logits in (tiled, whole)))
 
 
 @pytest.mark.parametrize(("normalization", "count"), [("words", 5 + 9), ("cells", 5 * 5 + 9 * 9)])

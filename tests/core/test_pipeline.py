@@ -70,3 +70,20 @@ def test_window_and_overlap_are_settings_of_a_call(ner):
 def test_mistakes_are_named(ner, inputs, options, message):
     with pytest.raises(InputError, match=message):
         ner(inputs, **options)
+
+
+@pytest.mark.parametrize("text", ["", TEXTS[0] * 50], ids=["empty", "long"])
+def test_the_look_ahead_is_bounded_in_characters(ner, monkeypatch, text):
+    monkeypatch.setattr(ner, "look_ahead", lambda batch_size: 4000)
+    read = count()
+    next(ner(text for _ in read))
+    assert next(read) == (3 if text else 500)
+
+
+def test_progress_counts_every_character_once_and_moves_within_a_document(ner, capsys):
+    texts, steps = [" ", " ".join(TEXTS * 4) + "  ", "", *TEXTS], []
+    assert_same_entities(ner(texts, progress=steps.append, batch_size=1), ner(texts))
+    assert (sum(steps), max(steps) < len(texts[1]) / 2) == (sum(map(len, texts)), True)
+    assert capsys.readouterr().err == ""
+    ner(texts, progress=True)
+    assert "100%" in (bar := capsys.readouterr().err) and "char/s" in bar

@@ -1,13 +1,14 @@
 import pytest
 
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.corpus import source
 from hf_w2fgn.corpus.reading import Reading
 from hf_w2fgn.corpus.texts import read_texts
 
 
 def read(folder, name, content, **options):
     (folder / name).write_bytes(content.encode())
-    return read_texts(str(folder / name), Reading(**options))
+    return list(read_texts(str(folder / name), Reading(**options)))
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,7 @@ def test_a_folder_has_one_text_a_file(tmp_path):
     (tmp_path / "ward").mkdir()
     for name in ("b.txt", "ward/a.txt", ".DS_Store"):
         (tmp_path / name).write_bytes(b"x\r\ny")
-    assert read_texts(str(tmp_path)) == [{"id": name, "text": "x\r\ny"} for name in ("b.txt", "ward/a.txt")]
+    assert list(read_texts(str(tmp_path))) == [{"id": name, "text": "x\r\ny"} for name in ("b.txt", "ward/a.txt")]
 
 
 @pytest.mark.parametrize(
@@ -53,3 +54,42 @@ def test_a_folder_has_one_text_a_file(tmp_path):
 def test_mistakes(tmp_path, name, content, options, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, name, content, **options)
+
+
+FORMS = {
+    "a.txt": "\ufeff" + "".join(f"note {n} 南京\r\n" for n in range(900)),
+    "a.jsonl": "".join(f'{{"text": "note {n}", "id": {n}}}\n\n' for n in range(900)),
+    "a.csv": "id,text\r\n" + "".join(f'{n},"note\n{n}"\r\n' for n in range(900)),
+    "a.json": "[\n" + ",\n".join(f'{{"text": "note {n}"}}' for n in range(900)) + "\n]",
+    "a.bmes": "".join(f"南 B-X\n京 E-X\n{n} O\n\n" for n in range(900)),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_blocks_change_nothing(tmp_path, monkeypatch, name):
+    whole = read(tmp_path, name, FORMS[name])
+    monkeypatch.setattr(source, "BLOCK_CHARACTERS", 45)
+    assert (read(tmp_path, name, FORMS[name]), len(whole)) == (whole, 900)
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "message"),
+    [
+        ("a.txt", b"\xff", "line 901: this is not UTF-8"),
+        ("a.jsonl", b"[{", "line 1801, column 3: invalid JSON"),
+        ("a.csv", b"1,2,3", "line 1802: the row has 3"),
+    ],
+)
+def test_a_late_fault_has_its_true_line_and_is_not_read_early(tmp_path, monkeypatch, name, fault, message):
+    monkeypatch.setattr(source, "BLOCK_CHARACTERS", 45)
+    (tmp_path / name).write_bytes(FORMS[name].encode() + fault)
+    records = read_texts(str(tmp_path / name))
+    assert next(records)["text"].startswith("note")
+    with pytest.raises(InputError, match=message):
+        list(records)
+
+
+@pytest.mark.parametrize(("saved", "named"), [("utf-16", None), ("utf-16-le", "UTF16"), ("gb18030", "gb18030")])
+def test_other_encodings_stream(tmp_path, saved, named):
+    (tmp_path / "a").write_bytes("南京\n上\n".encode(saved))
+    assert list(read_texts(str(tmp_path / "a"), Reading(encoding=named))) == [{"text": "南京"}, {"text": "上"}]

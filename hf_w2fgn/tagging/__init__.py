@@ -1,0 +1,1 @@
+"""Running a trained model: loading it, int8, several processes, and output that survives a kill."""

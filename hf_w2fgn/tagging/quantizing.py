@@ -1,0 +1,130 @@
+"""An encoder whose linear layers run in 8-bit integers, under ONNX Runtime.
+
+torch's own dynamic quantisation is deprecated, and torchao's is far slower than float32 on a CPU without VNNI.
+"""
+
+import logging
+import warnings
+from importlib.util import find_spec
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor, nn
+from transformers.modeling_outputs import BaseModelOutput
+
+from ..core.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+LARGEST_WEIGHT = 64  # x86 without VNNI adds pairs of products in 16 bits, and 2 * 255 * 64 just fits
+
+# Each piece gets a scale of its own. ONNX Runtime's quantiser takes one for a whole batch, which doubles the error
+# and makes a text's entities depend on its neighbours.
+LINEAR = """
+<domain: "w2fgn", opset_import: ["": 20, "com.microsoft": 1]>
+Linear (inputs, weight, scale, bias) => (outputs) {
+    last = Constant <value = int64[1] {-1}> ()
+    one = Constant <value = float {1}> ()
+    tiny = Constant <value = float {1e-12}> ()
+    top = Constant <value = float {127}> ()
+    zero_point = Constant <value = uint8 {128}> ()
+    high = ReduceMax (inputs, last)
+    low = ReduceMin (inputs, last)
+    depth = Neg (low)
+    largest = Max (high, depth, tiny)
+    step = Div (largest, top)
+    scaled = Div (inputs, step)
+    levels = QuantizeLinear (scaled, one, zero_point)
+    products = com.microsoft.MatMulIntegerToFloat (levels, weight, one, scale, zero_point)
+    restored = Mul (products, step)
+    outputs = Add (restored, bias)
+}
+"""
+
+
+def check_quantize(quantize: str, device: Any, dtype: Any) -> None:
+    if quantize != "int8":
+        raise InputError(f"quantize must be int8, not {quantize!r}.")
+    if device not in (None, -1) and not str(device).startswith("cpu"):
+        raise InputError(f"quantize=int8 runs on the CPU only, not on the device {device}. There, use dtype=bfloat16.")
+    if dtype not in (None, "auto", "float32", torch.float32):
+        raise InputError(f"quantize=int8 keeps the rest in float32. Remove it, or remove dtype={dtype}.")
+    if not all(map(find_spec, ("onnxruntime", "onnxscript"))):
+        raise InputError("quantize=int8 needs ONNX Runtime. Install it with: pip install 'hf_w2fgn[int8]'")
+
+
+class Int8Linear(nn.Module):
+    """Exports as one call of LINEAR, which is quicker than tracing its steps. It cannot run in torch."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        weight = linear.weight.detach()
+        self.scale = nn.Buffer(weight.abs().amax(1).clamp(min=1e-12) / LARGEST_WEIGHT)
+        self.weight = nn.Buffer((weight.T / self.scale).round().to(torch.int8).contiguous())
+        self.bias = nn.Buffer(torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach())
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        shape = (*inputs.shape[:-1], len(self.scale))
+        operands = [inputs, self.weight, self.scale, self.bias]
+        return torch.onnx.ops.symbolic("w2fgn::Linear", operands, dtype=inputs.dtype, shape=shape, version=1)
+
+
+class LastLayers(nn.Module):
+    def __init__(self, encoder: nn.Module, count: int) -> None:
+        super().__init__()
+        self.encoder, self.count = encoder, count
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.encoder(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=self.count > 1)
+        return outputs.hidden_states[-self.count :] if self.count > 1 else (outputs.last_hidden_state,)
+
+
+class Int8Encoder(nn.Module):
+    """Takes the place of `encoder`, which it uses up. It can only tag."""
+
+    def __init__(self, encoder: Any, *, last_four: bool) -> None:
+        import onnxruntime
+
+        super().__init__()
+        self.config = encoder.config
+        logger.info("Converting the encoder to int8.")
+        for name, layer in list(encoder.named_modules()):
+            if isinstance(layer, nn.Linear):
+                encoder.set_submodule(name, Int8Linear(layer))
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # the head needs the cores next
+        options.log_severity_level = 3  # errors only: it warns of each constant that it removes
+        graph = _export(LastLayers(encoder, 4 if last_four else 1).eval())
+        slower = ["SkipLayerNormFusion"]  # than the two steps that it replaces
+        self.session = onnxruntime.InferenceSession(
+            graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower
+        )
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **_: object) -> BaseModelOutput:
+        mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
+        arrays = self.session.run(None, {"input_ids": input_ids.numpy(), "attention_mask": mask.numpy()})
+        states: Any = tuple(map(torch.from_numpy, arrays))
+        return BaseModelOutput(last_hidden_state=states[-1], hidden_states=states)
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise InputError("An int8 model cannot be saved or pushed. Load it without quantize for that.")
+
+
+def _export(encoder: LastLayers) -> bytes:
+    import onnx.parser
+
+    example = torch.ones(2, 5, dtype=torch.long), torch.ones(2, 5, dtype=torch.long).tril(3)
+    axes = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
+    logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)  # it misses torchvision
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program: Any = torch.onnx.export(
+                encoder, example, dynamic_shapes=(axes, axes), opset_version=20, optimize=False, verbose=False
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise InputError("This encoder cannot be exported to ONNX, which int8 needs. Remove quantize.") from error
+    graph = program.model_proto
+    graph.functions.append(onnx.parser.parse_function(LINEAR))
+    graph.opset_import.add(domain="com.microsoft", version=1)
+    return graph.SerializeToString()

@@ -1,0 +1,161 @@
+"""Time tagging and training as multiples of the bare encoder, and print a Markdown table.
+
+With no files given, it runs on random weights and made-up text, and needs no network.
+"""
+
+import argparse
+import ctypes
+import gc
+import re
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from statistics import median
+
+import torch
+from benchmark_work import Comparison, Job, made_up_corpus, save_random_encoder, stock_tagging, tagging, training
+
+from hf_w2fgn import FGNModel, W2FGNPipeline, W2FGNProcessor, W2NERModel, load_corpus, load_pipeline
+
+CASES = ("w2ner", "stock", "int8", "grid128", "grid500", "w2ner_step", "fgn", "fgn_step")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--corpus", help="the annotated sentences to tag and to train on")
+    parser.add_argument("--sentences", type=int, default=477, help="use the first so many")
+    parser.add_argument("--encoder", help="a pretrained encoder, in place of a random one")
+    parser.add_argument("--w2ner", help="a trained model, in place of a new head, which finds no entity")
+    parser.add_argument("--fgn", help="likewise")
+    parser.add_argument("--layers", type=int, default=12, help="of the random encoder")
+    parser.add_argument("--width", type=int, default=768, help="likewise")
+    parser.add_argument("--device", default="cpu", type=torch.device)
+    parser.add_argument("--bf16", action=argparse.BooleanOptionalAction, help="by default on, except on the CPU")
+    parser.add_argument("--steps", type=int, default=6, help="training steps in a repeat")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--profile", action="store_true", help="also list each job's costliest operators")
+    args = parser.parse_args()
+    args.bf16 = args.device.type != "cpu" if args.bf16 is None else args.bf16
+    return args
+
+
+def comparisons(args: argparse.Namespace, folder: Path) -> Iterator[Comparison]:
+    corpus = list(load_corpus(args.corpus))[: args.sentences] if args.corpus else made_up_corpus(args.sentences)
+    texts = [row["text"] for row in corpus]
+    if args.encoder is None:
+        save_random_encoder(folder, args.layers, args.width, texts)
+
+    @cache
+    def checkpoint(kind: str) -> str | Path:
+        if trained := getattr(args, kind):
+            return trained
+        processor = W2FGNProcessor.from_encoder_pretrained(args.encoder or folder, corpus)
+        model_class = W2NERModel if kind == "w2ner" else FGNModel
+        model = model_class.from_encoder_pretrained(args.encoder or folder, processor.entity_types)
+        W2FGNPipeline(model, processor, device="cpu").save_pretrained(folder / kind)
+        return folder / kind
+
+    def load(kind: str) -> W2FGNPipeline:
+        return load_pipeline(checkpoint(kind), device=args.device, dtype="bfloat16" if args.bf16 else "float32")
+
+    def windows(count: int, size: int) -> Comparison:
+        text = "".join("".join(texts).split())
+        text *= 1 + count * size // len(text)
+        rows = [text[number * size :][:size] for number in range(count)]
+        return tagging(f"W2NER, {count} x {size} words", load("w2ner"), rows, window_size=size, batch_size=count)
+
+    def steps(name: str, kind: str, batch_size: int) -> Comparison:
+        options = {"steps": args.steps, "batch_size": batch_size, "bf16": args.bf16}
+        return training(name, load(kind), corpus, frozen=kind == "fgn", **options)
+
+    if {"w2ner", "stock", "int8"} & {*args.cases}:
+        comparison = tagging("W2NER, text to entities", ner := load("w2ner"), texts)
+        if "int8" in args.cases and args.device.type == "cpu":
+            quantized = load_pipeline(checkpoint("w2ner"), device="cpu", quantize="int8")
+            comparison.jobs["W2NER, int8 encoder"] = lambda: quantized(texts)
+        if "stock" in args.cases:
+            comparison.jobs["Stock pipeline, as it comes"] = stock_tagging(ner, texts)
+        yield comparison
+    others: dict[str, Callable[[], Comparison]] = {
+        "grid128": lambda: windows(8, 128),
+        "grid500": lambda: windows(1, 500),
+        "w2ner_step": lambda: steps("W2NER, training steps", "w2ner", 12),
+        "fgn": lambda: tagging("FGN, text to entities", load("fgn"), texts),
+        "fgn_step": lambda: steps("FGN, second-stage steps", "fgn", 16),
+    }
+    yield from (make() for case, make in others.items() if case in args.cases)
+
+
+def seconds(job: Job, device: torch.device) -> float:
+    start = time.perf_counter()
+    job()
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+    return time.perf_counter() - start
+
+
+def added_memory(job: Job, device: torch.device) -> float:
+    """The peak in GB above what was held before: of the device, or of the process on Linux."""
+    gc.collect()
+    if device.type != "cpu":
+        torch.accelerator.reset_peak_memory_stats(device)
+        before = torch.accelerator.memory_allocated(device)
+        job()
+        return (torch.accelerator.max_memory_allocated(device) - before) / 1e9
+    if sys.platform != "linux":
+        job()
+        return float("nan")
+
+    def peak() -> int:
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that earlier jobs freed would hide this one's
+    Path("/proc/self/clear_refs").write_text("5")  # which resets the peak
+    before = peak()
+    job()
+    return (peak() - before) / 1e9
+
+
+def measure(comparison: Comparison, device: torch.device, repeats: int) -> Iterator[str]:
+    """Each job runs once to warm up and show its memory. Then all take turns, so that drift hits them alike."""
+    jobs = [comparison.floor, *comparison.jobs.values()]
+    memory = [added_memory(job, device) for job in jobs]
+    rounds = [[seconds(job, device) for job in jobs] for _ in range(repeats)]
+    for index, name in enumerate(comparison.jobs, 1):
+        ratios = [times[index] / times[0] for times in rounds]
+        rate, floor = (comparison.characters / median(times[own] for times in rounds) for own in (index, 0))
+        yield (
+            f"| {name} | {median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f} | {rate:,.0f} | {floor:,.0f} "
+            f"| {memory[index]:.2f} | {memory[0]:.2f} |"
+        )
+
+
+def profile(name: str, job: Job) -> str:
+    """Shares of the host's time, so on a GPU it shows only what the host waits for."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+        job()
+    times = Counter({event.key: event.self_cpu_time_total for event in profiler.key_averages()})
+    return f"{name}: " + ", ".join(f"{key} {own / times.total():.0%}" for key, own in times.most_common(8))
+
+
+def main() -> None:
+    args = parse_arguments()
+    torch.manual_seed(0)
+    place = f"{torch.get_num_threads()} threads" if args.device.type == "cpu" else args.device
+    print(f"torch {torch.__version__}, {place}, {'bfloat16' if args.bf16 else 'float32'}, {args.repeats} repeats\n")
+    print("| Work | Times the encoder | Range | Characters a second | The encoder's | Added GB | The encoder's |")
+    print("|---" * 7 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        for comparison in comparisons(args, Path(folder)):
+            print(*measure(comparison, args.device, args.repeats), sep="\n", flush=True)
+            for name, job in comparison.jobs.items() if args.profile else ():
+                print(profile(name, job), file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
