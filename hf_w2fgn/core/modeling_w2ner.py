@@ -22,7 +22,7 @@ from .grid_layers import (
 from .modeling_w2fgn import W2FGNModel
 from .word_layers import BiLSTM
 
-TILE_CELLS = 4096  # the grid runs in tiles of about this many cells: several sentences, or a band of one's rows
+TILE_CELLS = 6144  # the grid runs in tiles of about this many cells: several sentences, or a band of one's rows
 
 
 class W2NERModel(W2FGNModel):
