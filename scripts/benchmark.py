@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 import torch
 from benchmark_work import Comparison, Job, made_up_corpus, save_random_encoder, stock_tagging, tagging, training
@@ -38,7 +39,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--bf16", action=argparse.BooleanOptionalAction, help="by default on, except on the CPU")
     parser.add_argument("--steps", type=int, default=6, help="training steps in a repeat")
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--profile", action="store_true", help="also list each job's costliest operators")
+    parser.add_argument("--profile", action="store_true", help="in place of the table, break down tagging on the CPU")
     args = parser.parse_args()
     args.bf16 = args.device.type != "cpu" if args.bf16 is None else args.bf16
     return args
@@ -135,26 +136,40 @@ def measure(comparison: Comparison, device: torch.device, repeats: int) -> Itera
         )
 
 
-def profile(name: str, job: Job) -> str:
-    """Shares of the host's time, so on a GPU it shows only what the host waits for."""
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+def profile(comparison: Comparison) -> str:
+    """What the first job spends outside the encoder, by operator, as multiples of the encoder in the same pass."""
+    (name, job), encoder = next(iter(comparison.jobs.items())), comparison.encoder
+    label = torch.profiler.record_function("encoder")
+    with (
+        patch.object(encoder, "forward", label(encoder.forward)),
+        torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler,
+    ):
         job()
-    times = Counter({event.key: event.self_cpu_time_total for event in profiler.key_averages()})
-    return f"{name}: " + ", ".join(f"{key} {own / times.total():.0%}" for key, own in times.most_common(8))
+    times: Counter[str] = Counter()
+    for event in profiler.events() or ():
+        outermost = event
+        while outermost.cpu_parent is not None:
+            outermost = outermost.cpu_parent
+        times[outermost.name] += event.self_cpu_time_total
+    floor = times.pop("encoder")
+    parts = (f"{key.removeprefix('aten::')} {own / floor:.2f}" for key, own in times.most_common(10))
+    return f"{name}: {times.total() / floor:.2f} in all; {', '.join(parts)}"
 
 
 def main() -> None:
     args = parse_arguments()
     torch.manual_seed(0)
     place = f"{torch.get_num_threads()} threads" if args.device.type == "cpu" else args.device
-    print(f"torch {torch.__version__}, {place}, {'bfloat16' if args.bf16 else 'float32'}, {args.repeats} repeats\n")
-    print("| Work | Times the encoder | Range | Characters a second | The encoder's | Added GB | The encoder's |")
-    print("|---" * 7 + "|")
+    print(f"torch {torch.__version__}, {place}, {'bfloat16' if args.bf16 else 'float32'}\n")
+    if not args.profile:
+        print("| Work | Times the encoder | Range | Characters a second | The encoder's | Added GB | The encoder's |")
+        print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         for comparison in comparisons(args, Path(folder)):
-            print(*measure(comparison, args.device, args.repeats), sep="\n", flush=True)
-            for name, job in comparison.jobs.items() if args.profile else ():
-                print(profile(name, job), file=sys.stderr)
+            if not args.profile:
+                print(*measure(comparison, args.device, args.repeats), sep="\n", flush=True)
+            elif comparison.encoder is not None:
+                print(profile(comparison), flush=True)
 
 
 if __name__ == "__main__":

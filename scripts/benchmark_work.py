@@ -26,6 +26,7 @@ class Comparison:
     floor: Job
     jobs: dict[str, Job]
     characters: int
+    encoder: Any = None  # of the first job, if it tags
 
 
 def made_up_corpus(sentences: int) -> list[dict[str, Any]]:
@@ -61,7 +62,7 @@ def tagging(name: str, ner: W2FGNPipeline, texts: list[str], **options: Any) -> 
         for batch in batches:
             encoder(input_ids=batch["input_ids"], attention_mask=batch["attention_mask"])
 
-    return Comparison(floor, {name: lambda: ner(texts, **options)}, sum(map(len, texts)))
+    return Comparison(floor, {name: lambda: ner(texts, **options)}, sum(map(len, texts)), encoder)
 
 
 def stock_tagging(ner: W2FGNPipeline, texts: list[str]) -> Job:

@@ -38,7 +38,9 @@ def randomize(model: Any) -> None:
 def write_fixture(model: Any, font: Path, folder: Path) -> None:
     randomize(model)
     tokenizer = BertTokenizer(vocab={piece: i for i, piece in enumerate(PIECES)}, do_lower_case=False)
-    ner = W2FGNPipeline(model.eval(), W2FGNProcessor(tokenizer, TYPES, max_pieces=16, font=font), device="cpu")
+    decoding: dict[str, Any] = {"threshold": 0.2, "allow_overlaps": False, "allow_gaps": False}
+    processor = W2FGNProcessor(tokenizer, TYPES, max_pieces=16, font=font, **decoding)
+    ner = W2FGNPipeline(model.eval(), processor, device="cpu")
     while not ner(TEXT):
         randomize(model)
     ner.save_pretrained(folder)

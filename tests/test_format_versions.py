@@ -19,3 +19,10 @@ def test_the_files_of_every_format_version_open_whole(version, architecture):
     assert written["entities"]
     assert_same_entities([ner(written["text"])], [written["entities"]], tolerance=1e-4)
     assert keys(load_corpus(folder / "entities.jsonl")[0]["entities"]) == keys(written["entities"])
+
+
+def test_version_1_decodes_as_it_did_and_is_saved_in_the_current_format(tmp_path):
+    load_pipeline(ROOT / "tests/formats/1/w2ner", device="cpu").save_pretrained(tmp_path)
+    config, processor = (json.loads((tmp_path / f"{name}config.json").read_bytes()) for name in ("", "processor_"))
+    assert config["format_version"] == processor["format_version"] == FORMAT_VERSION
+    assert load_pipeline(tmp_path, device="cpu").processor.decoding() == (None, True, True)

@@ -13,6 +13,7 @@ from ..corpus.output import check_apart, check_output, write_file
 from ..corpus.reading import Reading
 from ..corpus.source import Record
 from ..corpus.tables import printable
+from ..training.calibration import score_bands
 from ..training.metrics import score_entities
 from ..training.significance import SAMPLES, compare_systems, f1_interval
 from ..view.page import show_entities
@@ -29,6 +30,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("paths", nargs="+", metavar="MODEL FILE", help="a model's folder or Hub id; the gold corpus")
     parser.add_argument("--predictions", metavar="FILE", help="score this output of `predict` in place of a model")
     parser.add_argument("--compare", metavar="OTHER", help="a second model or predictions file, for a paired test")
+    parser.add_argument("--by_score", action="store_true", help="add the precision in each band of scores")
     parser.add_argument("--json", action="store_true", help="print JSON, with scores from 0 to 1")
     parser.add_argument("--html", metavar="FILE", help="write a page with the gold beside the predictions")
     parser.add_argument("--grid", action="store_true", help="on that page, show each sentence's word-pair grid")
@@ -51,6 +53,8 @@ def main(argv: Sequence[str]) -> None:
     found = _read_predictions(args.predictions, gold, args) if args.predictions else _predict(args.paths[0], gold, args)
     sampling = {"samples": args.samples, "seed": args.seed}
     scores = score_entities(found, gold) | {"f1_interval": f1_interval(found, gold, **sampling), "documents": len(gold)}
+    if args.by_score:
+        scores["by_score"] = score_bands(found, gold)
     if args.compare:
         other = (_predict if compares_model else _read_predictions)(args.compare, gold, args)
         scores["comparison"] = {"f1": score_entities(other, gold)["f1"]} | compare_systems(
@@ -92,3 +96,8 @@ def _lines(scores: dict[str, Any]) -> Iterator[str]:
             f"The other scores {100 * other['f1']:.2f}. Difference: {100 * other['difference']:+.2f}, "
             f"95% interval {100 * low:+.2f} to {100 * high:+.2f}, p = {other['p_value']:.4f}"
         )
+    if "by_score" in scores:
+        yield "\nscore from  predicted  precision  as a threshold: precision  recall"
+        for row in scores["by_score"]:
+            band = f"{row['threshold']:10.2f}{row['predicted']:11}{100 * row['band_precision']:11.2f}"
+            yield f"{band}{100 * row['precision']:27.2f}{100 * row['recall']:8.2f}"

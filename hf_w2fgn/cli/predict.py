@@ -59,7 +59,7 @@ def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
         folder = args.output and next(parent for parent in Path(args.output).resolve().parents if parent.exists())
         spool = Spool(records, stack.enter_context(tempfile.TemporaryFile(dir=folder)))  # noqa: SIM115
     pipeline = open_pipeline(args.model, args)
-    tagger: Callable[..., Iterator[Any]] = partial(pipeline, **call_options(pipeline, args))
+    tagger: Callable[..., Any] = partial(pipeline, **call_options(pipeline, args))
     if is_shared():
         from ..tagging.sharding import leading, tag_shared
 

@@ -3,28 +3,25 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from ..core.decoding import Decoding
 from ..core.errors import InputError
 
 if TYPE_CHECKING:
     from ..core.pipeline_w2fgn import W2FGNPipeline
 
-RESULT_FLAGS = ("threshold", "allow_overlaps", "window_size", "stride", "dtype", "quantize")  # they change entities
+RESULT_FLAGS = (*Decoding._fields, "window_size", "stride", "dtype", "quantize")  # they change entities
 PIPELINE_FLAGS = (*RESULT_FLAGS, "batch_size", "device")
 
 
 def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("tagging")
-    group.add_argument("--threshold", type=float, help="drop entities that score less, from 0 to 1")
-    group.add_argument(
-        "--allow_overlaps", action="store_true", default=None, help="let entities share words (the default)"
-    )
-    group.add_argument(
-        "--no_allow_overlaps",
-        action="store_false",
-        dest="allow_overlaps",
-        default=None,
-        help="of two entities that share a word, keep the better",
-    )
+    group.add_argument("--threshold", type=float, help="drop entities that score less (default: the checkpoint's)")
+    for name, allowed, forbidden in (
+        ("allow_overlaps", "let entities share words", "of two entities that share a word, keep the better"),
+        ("allow_gaps", "let entities be discontinuous", "find contiguous entities only"),
+    ):
+        group.add_argument(f"--{name}", action="store_true", default=None, help=f"{allowed} (default: likewise)")
+        group.add_argument(f"--no_{name}", action="store_false", dest=name, default=None, help=forbidden)
     group.add_argument("--window_size", type=int, help="words in a window (default: the checkpoint's)")
     group.add_argument("--stride", "--window_overlap", type=int, help="words that windows share (default: likewise)")
     group.add_argument("--batch_size", type=int, help="windows in a batch (default: as many as suit the device)")
@@ -51,4 +48,4 @@ def call_options(pipeline: "W2FGNPipeline", args: argparse.Namespace) -> dict[st
     if args.types and not set(args.types) & set(known):
         raise InputError(f"The model has none of the types {args.types}. Its types are {known}.")
     ignored = [name for name in known if args.types and name not in args.types]
-    return {"threshold": args.threshold, "allow_overlaps": args.allow_overlaps, "ignore_labels": ignored}
+    return {name: getattr(args, name) for name in Decoding._fields} | {"ignore_labels": ignored}

@@ -1,14 +1,20 @@
 """`w2fgn train`"""
 
 import json
+import textwrap
 from collections.abc import Sequence
+
+from ..training.recipes import recipe_names
 
 # Written out, because listing the real flags needs torch and fills several screens.
 HELP = """\
-usage: w2fgn train [SETTINGS.json] --model_name_or_path ENCODER --train_file F --output_dir DIR [FLAGS]
+usage: w2fgn train [RECIPE | SETTINGS.json] --model_name_or_path ENCODER --train_file F --output_dir DIR [FLAGS]
 
 Fine-tune a model, keep the checkpoint with the best dev F1, and print its scores as JSON.
-Flags override SETTINGS.json, an object with flag names as keys, or a config of the W2NER authors' code.
+SETTINGS.json is an object with flag names as keys, or a config of the W2NER authors' code. A RECIPE is such a file
+that comes with the package, and names the encoder too. Flags override either.
+
+{recipes}
 
   --model_name_or_path NAME        a pretrained encoder, or a trained checkpoint to go on from
   --architecture w2ner|fgn         the model to put on an encoder; fgn finds flat entities only
@@ -31,6 +37,7 @@ Flags override SETTINGS.json, an object with flag names as keys, or a config of 
   --joint_training                 train FGN in one stage
   --lora_rank N                    train LoRA adapters in place of the encoder's weights, and save them merged
   --early_stopping_patience N      stop after N evaluations with no better dev F1
+  --no_tune_decoding               do not learn overlaps and gaps from the data, or a threshold from dev
   --seed N                         the same seed repeats a run
 
   --types TYPE ...                 keep only these entity types
@@ -49,7 +56,10 @@ Flags override SETTINGS.json, an object with flag names as keys, or a config of 
 
 def main(argv: Sequence[str]) -> None:
     if not argv or {"-h", "--help"} & set(argv):
-        print(HELP, end="")
+        print(
+            HELP.format(recipes=textwrap.fill(f"Recipes: {', '.join(recipe_names())}", 116, break_on_hyphens=False)),
+            end="",
+        )
         return
 
     from ..training.run import run_training

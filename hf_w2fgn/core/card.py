@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,7 @@ Each entity has its type, a score and character offsets, with one pair in `spans
 
 {scores}
 
-## Settings
+{training}## Settings
 
 {settings}
 
@@ -64,6 +65,7 @@ Each entity has its type, a score and character offsets, with one pair in `spans
 - {limit}
 - An entity starts and ends at word boundaries. Long text is read in overlapping windows.
 - An entity's score is not a calibrated probability.
+- The validation data chose the checkpoint and any threshold, so its scores flatter. All scores are from one run.
 - Text unlike the training data may be tagged far worse. Check the model on your own before you rely on it.
 - Weights can memorise parts of their training data.
 """
@@ -77,6 +79,9 @@ def model_card(
     settings: Mapping[str, Any] | None = None,
     title: str | None = None,
     dataset: str | None = None,
+    credit: str | None = None,
+    command: str | None = None,
+    effort: str | None = None,
     **metadata: Any,
 ) -> str:
     """`scores` holds what `score_entities` gave for each split. `metadata` are `ModelCardData`'s fields."""
@@ -112,6 +117,7 @@ def model_card(
         where="" if repo_id else " Run this in the model's folder, or put its path or its Hub id in place of the dot.",
         name=json.dumps(repo_id or "."),
         scores="\n\n".join(_score_table(*item) for item in (scores or {}).items()) or "None were recorded.",
+        training=_training(config.encoder_name, dataset, credit, command, effort),
         settings=_table(["Setting", "Value"], ([f"`{k}`", f"`{v}`"] for k, v in settings.items() if v is not None)),
         limit=_LIMITS[config.label_scheme],
     )
@@ -124,19 +130,39 @@ def fill_blank_card(folder: str | os.PathLike[str], config: Any, repo_id: str) -
         path.write_text(model_card(config, repo_id, tags=ModelCard(text).data.get("tags") or ()), encoding="utf-8")
 
 
+def _training(
+    encoder: str | None, dataset: str | None, credit: str | None, command: str | None, effort: str | None
+) -> str:
+    facts = {"Encoder": encoder, "Corpus": dataset, "Credit and terms": credit, "Time, with evaluations": effort}
+    parts = ["\n".join(f"- {name}: {_escape(value, keep='.,:;()')}" for name, value in facts.items() if value)]
+    if command:  # indented, since no text can end such a block as it can a fenced one
+        parts += ["The command, with capitals in place of paths:", textwrap.indent(command, "    ")]
+    return "\n\n".join(["## Training", *filter(None, parts), ""]) if any(parts) else ""
+
+
 def _score_table(split: str, result: Mapping[str, Any]) -> str:
     rows = [("**All**", result), *((_escape(label), row) for label, row in result["by_type"].items())]
+    kinds = {f"*{kind}*": row for kind, row in result.get("by_kind", {}).items() if row["gold"]}
+    rows += kinds.items() if len(kinds) > 1 else []
+    interval = ""
+    if "f1_interval" in result:
+        low, high = result["f1_interval"]
+        interval = f"\n\nThe 95% bootstrap interval of F1 over documents is {100 * low:.2f} to {100 * high:.2f}."
     table = _table(
         ["Type", "Precision", "Recall", "F1", "Gold entities"],
         ([label, *(f"{100 * row[name]:.2f}" for name in _MEASURES), str(row["gold"])] for label, row in rows),
     )
-    return f"Exact matches on the {_escape(split)} data:\n\n{table}"
+    return f"Exact matches on the {_escape(split)} data:\n\n{table}{interval}"
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def _escape(text: str) -> str:
-    """Write as character references whatever Markdown or HTML could act on."""
-    return re.sub(r"[^\w /-]|(?<![^\W_])_|_(?![^\W_])", lambda match: f"&#{ord(match[0])};", text)
+def _escape(text: str, keep: str = "") -> str:
+    """Write as character references whatever Markdown or HTML could act on. Inside a line, more can be kept."""
+    return re.sub(
+        r"[^\w /-]|(?<![^\W_])_|_(?![^\W_])",
+        lambda match: match[0] if match[0] in keep else f"&#{ord(match[0])};",
+        text,
+    )

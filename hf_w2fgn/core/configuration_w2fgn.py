@@ -35,6 +35,7 @@ class W2FGNConfig(PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format_version(self.format_version)
+        self.format_version = FORMAT_VERSION
         if isinstance(self.encoder_config, dict):
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
         if self.entity_types is not None:

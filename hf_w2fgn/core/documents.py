@@ -24,6 +24,11 @@ class Document(NamedTuple):
         ends = [self.words[window.stop - 1][1] for window in self.windows[:-1]] + [len(self.text)]
         return [end - start for start, end in pairwise([0, *ends])] if self.windows else []
 
-    def entities(self, found: Sequence[Iterable[WordEntity]], **selection: Any) -> list[Entity]:
+    def entities(
+        self, found: Sequence[Iterable[WordEntity]], allow_gaps: bool = True, **selection: Any
+    ) -> list[Entity]:
         """The text's entities, from those `found` in each window."""
+        if not allow_gaps:  # then unlikely candidates are among them, which must not be joined to likely ones
+            floor = selection.get("threshold") or 0.0
+            found = [[entity for entity in own if entity.score >= floor] for own in found]
         return select_entities(merge_windows(self.windows, found), self.text, self.words, **selection)

@@ -1,6 +1,7 @@
 """The error for a user's mistake, and the checks that several modules share."""
 
-FORMAT_VERSION = 1
+# Version 2 adds the processor's decoding settings. Their defaults are how version 1 decodes, so it needs no change.
+FORMAT_VERSION = 2
 
 
 class InputError(ValueError):

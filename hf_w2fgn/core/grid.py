@@ -18,6 +18,8 @@ NONE, NNW, FIRST_THW = 0, 1, 2
 MIN_ENTITY_LIMIT = 256
 ENTITIES_PER_WORD = 4
 
+MIN_SPAN_SCORE = 0.05  # read with no gaps, a less likely cell is no candidate at any threshold
+
 
 class GridScheme:
     """An entity of words w1 < ... < wn sets NNW at each (wk, wk+1), and the THW class of its type at (wn, w1)."""
@@ -53,27 +55,36 @@ class GridScheme:
             grid[entity.words[-1], entity.words[0]] = self._classes[entity.label]
         return grid
 
-    def decode(self, outputs: Mapping[str, Any], lengths: Sequence[int]) -> list[list[WordEntity]]:
-        """Read each row of [B, L, L, classes] logits, in which every cell takes its likeliest class."""
+    def decode(
+        self, outputs: Mapping[str, Any], lengths: Sequence[int], allow_gaps: bool = True
+    ) -> list[list[WordEntity]]:
+        """Read each row of [B, L, L, classes] logits. Only the few cells that matter leave the device.
+
+        With gaps, every cell takes its likeliest class. Without, a cell's likeliest THW class is a candidate for all
+        the words from its head to its tail, scored by its probability.
+        """
         logits = outputs["logits"].detach()
-        found = []
-        # Only the few cells that are not NONE leave the device.
-        cells = (logits[..., NNW:].amax(-1) > logits[..., NONE]).nonzero()
-        best = logits[tuple(cells.T)].float().log_softmax(-1).max(-1)
+        first = NNW if allow_gaps else FIRST_THW
+        margin = 0.0 if allow_gaps else math.log(MIN_SPAN_SCORE)  # a class further below NONE is less likely than that
+        cells = (logits[..., first:].amax(-1) > logits[..., NONE] + margin).nonzero()
+        best = logits[tuple(cells.T)].float().log_softmax(-1)[:, first:].max(-1)
         places, values, winners = (part.cpu().numpy() for part in (cells, *best))
         bounds = np.searchsorted(places[:, 0], np.arange(len(lengths) + 1))
+        found = []
         for length, (start, stop) in zip(lengths, pairwise(bounds), strict=True):
             classes, log_probs = np.full(logits.shape[1:3], NONE), np.zeros(logits.shape[1:3])
             own = tuple(places[start:stop, 1:].T)
-            classes[own], log_probs[own] = winners[start:stop], values[start:stop]
-            found.append(self.decode_classes(classes[:length, :length], log_probs[:length, :length]))
+            classes[own], log_probs[own] = winners[start:stop] + first, values[start:stop]
+            found.append(self.decode_classes(classes[:length, :length], log_probs[:length, :length], allow_gaps))
         return found
 
-    def decode_classes(self, classes: np.ndarray, log_probs: np.ndarray | None = None) -> list[WordEntity]:
+    def decode_classes(
+        self, classes: np.ndarray, log_probs: np.ndarray | None = None, allow_gaps: bool = True
+    ) -> list[WordEntity]:
         """Return the entities of an [L, L] grid, best first. A score is the product of its cells' probabilities."""
         log_probs = np.zeros(classes.shape) if log_probs is None else log_probs.astype(np.float64)
         limit = max(MIN_ENTITY_LIMIT, ENTITIES_PER_WORD * len(classes))
-        paths = list(islice(_best_paths(classes, log_probs), limit + 1))
+        paths = list(islice((_best_paths if allow_gaps else _best_spans)(classes, log_probs), limit + 1))
         if len(paths) > limit:
             warnings.warn(
                 f"A window's grid holds more than {ENTITIES_PER_WORD} entities a word and {MIN_ENTITY_LIMIT} in all, "
@@ -84,6 +95,13 @@ class GridScheme:
             WordEntity(path, self.entity_types[classes[path[-1], path[0]] - FIRST_THW], min(math.exp(-cost), 1.0))
             for cost, path in paths[:limit]
         ]
+
+
+def _best_spans(classes: np.ndarray, log_probs: np.ndarray) -> Iterator[tuple[float, tuple[int, ...]]]:
+    """Yield (-log score, words) for each THW cell, best first."""
+    tails, heads = np.nonzero(np.tril((classes >= FIRST_THW) & (log_probs >= math.log(MIN_SPAN_SCORE))))
+    for cost, head, tail in sorted(zip((-log_probs[tails, heads]).tolist(), heads, tails, strict=True)):
+        yield cost, tuple(range(head, tail + 1))
 
 
 def _best_paths(classes: np.ndarray, log_probs: np.ndarray) -> Iterator[tuple[float, tuple[int, ...]]]:

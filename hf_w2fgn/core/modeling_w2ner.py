@@ -22,7 +22,9 @@ from .grid_layers import (
 from .modeling_w2fgn import W2FGNModel
 from .word_layers import BiLSTM
 
-TILE_CELLS = 6144  # the grid runs in tiles of about this many cells: several sentences, or a band of one's rows
+# The grid runs in tiles of about so many cells: several whole sentences, or else a band of one sentence's rows.
+TILE_CELLS = 6144
+BAND_CELLS = 4096  # each convolution holds a band more, to read ahead
 
 
 class W2NERModel(W2FGNModel):
@@ -78,8 +80,10 @@ class W2NERModel(W2FGNModel):
 
     def score_grid(self, words: Tensor, word_mask: Tensor) -> Tensor:
         """[B, L, H] -> [B, L, L, classes]"""
-        length, tile = words.shape[1], part_size(TILE_CELLS, words)
-        sentences, height = max(1, tile // length**2), max(tile // length, *self.config.dilations)
+        length = height = words.shape[1]
+        sentences = part_size(TILE_CELLS, words) // length**2
+        if not sentences:
+            sentences, height = 1, max(part_size(BAND_CELLS, words) // length, *self.config.dilations)
         pairs = self.pairs(torch.arange(DISTANCE_IDS, device=words.device))
         scores = []
         for mask, *factors in zip(*(own.split(sentences) for own in (word_mask, *self.layer_norm(words))), strict=True):

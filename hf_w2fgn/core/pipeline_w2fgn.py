@@ -10,6 +10,7 @@ from transformers import Pipeline
 
 from .budget import budget, plan_batches
 from .card import fill_blank_card
+from .decoding import Decoding
 from .documents import Document
 from .entities import Entity, WordEntity, check_threshold
 from .errors import InputError, check_count
@@ -21,7 +22,7 @@ from .windows import check_window
 LOOK_AHEAD_BATCHES = 32  # texts are read about this many batches ahead, so that windows of like length can share one
 
 _PREPROCESS = ("is_split_into_words", "delimiter", "window_size", "stride")
-_POSTPROCESS = ("threshold", "allow_overlaps", "ignore_labels")
+_POSTPROCESS = ("threshold", "allow_overlaps", "allow_gaps", "ignore_labels")
 # `aggregation_strategy` has no effect, since entities are always whole. `pipeline()` passes on `local_files_only`.
 _UNUSED = ("aggregation_strategy", "local_files_only")
 
@@ -53,8 +54,9 @@ class W2FGNPipeline(Pipeline):
         Args:
             batch_size: The windows in a batch. By default, as many as fill a budget that suits the device.
             progress: True shows a bar. A function is called with the number of characters that each step finishes.
-            threshold: Drop the entities that score less.
+            threshold: Drop the entities that score less. This and the next two default to the checkpoint's.
             allow_overlaps: With False, keep the better of two entities that share a word.
+            allow_gaps: With False, find no discontinuous entity, and read a grid from its THW cells alone.
             ignore_labels: Entity types to drop.
             window_size, stride: The window and the overlap, in words, in place of the checkpoint's.
             is_split_into_words, delimiter: Each input is a list of words, and offsets count in `delimiter.join(words)`.
@@ -64,6 +66,7 @@ class W2FGNPipeline(Pipeline):
             check_count("batch_size", batch_size)
         before, _, after = self._sanitize_parameters(**kwargs)
         before, after = {**self._preprocess_params, **before}, {**self._postprocess_params, **after}
+        after |= self.processor.decoding(*map(after.get, Decoding._fields))._asdict()
         check_window(
             before.get("window_size", self.processor.window_size), before.get("stride", self.processor.window_overlap)
         )
@@ -73,7 +76,7 @@ class W2FGNPipeline(Pipeline):
             with character_bar(sum(map(len, texts)) if known else None, show=progress is True) as bar:
                 options = {"batch_size": batch_size, "progress": progress if callable(progress) else bar.update}
                 for chunk in read_ahead(texts, self.look_ahead(batch_size)):
-                    yield from self.run_single(chunk, before, options, after)
+                    yield from self.run_single(chunk, before, options | {"allow_gaps": after["allow_gaps"]}, after)
 
         if is_single_input(inputs, before.get("is_split_into_words", False)):
             (entities,) = tag([inputs])
@@ -109,7 +112,11 @@ class W2FGNPipeline(Pipeline):
         return self.processor.make_documents(inputs, size=window_size, overlap=stride)
 
     def forward(
-        self, documents: list[Document], batch_size: int | None = None, progress: Progress | None = None
+        self,
+        documents: list[Document],
+        batch_size: int | None = None,
+        progress: Progress | None = None,
+        allow_gaps: bool = True,
     ) -> tuple[list[Document], Windows]:
         rows = [document.window_row(index) for document in documents for index in range(len(document.windows))]
         shares = [share for document in documents for share in document.window_shares()]
@@ -123,13 +130,13 @@ class W2FGNPipeline(Pipeline):
         with self.device_placement(), self.get_inference_context()():
             for batch in batches:
                 inputs = self.processor.collate([rows[index] for index in batch]).to(self.device)
-                found.update(zip(batch, self._forward(inputs), strict=True))
+                found.update(zip(batch, self._forward(inputs, allow_gaps), strict=True))
                 progress(sum(shares[index] for index in batch))
         in_order = (found[index] for index in range(len(rows)))
         return documents, [list(islice(in_order, len(document.windows))) for document in documents]
 
-    def _forward(self, input_tensors: Any) -> list[list[WordEntity]]:
-        return self.processor.decode_batch(self.model(**input_tensors, return_dict=True), input_tensors)
+    def _forward(self, input_tensors: Any, allow_gaps: bool = True) -> list[list[WordEntity]]:
+        return self.processor.decode_batch(self.model(**input_tensors, return_dict=True), input_tensors, allow_gaps)
 
     def postprocess(self, model_outputs: tuple[list[Document], Windows], **selection: Any) -> list[list[Entity]]:
         return [document.entities(found, **selection) for document, found in zip(*model_outputs, strict=True)]

@@ -11,9 +11,19 @@ from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, P
 from transformers.utils import cached_file
 
 from .batches import Features, Row, Word, glyph_features, pad_features, piece_features
+from .decoding import SPAN_THRESHOLD, Decoding
 from .documents import Document
 from .encoders import load_encoder_config, position_limit
-from .entities import Entity, WordEntity, locate_entities, locate_entity, read_entities, read_rows, select_entities
+from .entities import (
+    Entity,
+    WordEntity,
+    check_threshold,
+    locate_entities,
+    locate_entity,
+    read_entities,
+    read_rows,
+    select_entities,
+)
 from .errors import FORMAT_VERSION, InputError, check_count, check_format_version, check_text
 from .glyphs import GlyphRenderer
 from .pieces import special_pieces, tokenize_words
@@ -30,6 +40,7 @@ class W2FGNProcessor(ProcessorMixin):
 
     `window_size` and `window_overlap` count words. `max_pieces` is the encoder's limit, special tokens included.
     `label_scheme` and `use_glyphs` are the model's, and `adapt_to` sets them. `font` is a file to draw glyphs with.
+    `threshold`, `allow_overlaps` and `allow_gaps` are a call's defaults, which training learns.
     """
 
     _auto_class: Any = "AutoProcessor"
@@ -49,7 +60,11 @@ class W2FGNProcessor(ProcessorMixin):
         label_scheme: str = "grid",
         use_glyphs: bool = False,
         font: str | os.PathLike[str] | None = None,
+        threshold: float | None = None,
+        allow_overlaps: bool = True,
+        allow_gaps: bool = True,
     ) -> None:
+        check_threshold(threshold)
         check_format_version(format_version)
         check_word_rule(word_rule)
         check_window(window_size, window_overlap)
@@ -63,9 +78,12 @@ class W2FGNProcessor(ProcessorMixin):
         self.window_overlap = window_overlap
         self.max_pieces = min(tokenizer.model_max_length, 512) if max_pieces is None else max_pieces
         self.fold_unknown_words = fold_unknown_words
-        self.format_version = format_version
+        self.format_version = FORMAT_VERSION
         self.label_scheme = label_scheme
         self.use_glyphs = use_glyphs
+        self.threshold = threshold
+        self.allow_overlaps = allow_overlaps
+        self.allow_gaps = allow_gaps
         self._renderer = None if font is None else GlyphRenderer.from_file(font)
         self.special_pieces = special_pieces(tokenizer)
         check_count("max_pieces", self.max_pieces, minimum=sum(map(len, self.special_pieces)) + 1)
@@ -186,6 +204,7 @@ class W2FGNProcessor(ProcessorMixin):
         delimiter: str = " ",
         threshold: float | None = None,
         allow_overlaps: bool | None = None,
+        allow_gaps: bool | None = None,
     ) -> list[list[Entity]]:
         """Turn a model's outputs into one list of entities a row. `text` is what the processor was called with."""
         _, inputs = self._split_inputs(text, is_split_into_words, delimiter)
@@ -194,10 +213,23 @@ class W2FGNProcessor(ProcessorMixin):
             raise InputError("These outputs are from another model. Call processor.adapt_to(model.config) first.")
         if outputs["logits"].shape[:2] != (len(lengths), max([1, *lengths])):
             raise InputError("These outputs are not from this text. Pass the text and options that the processor got.")
+        threshold, allow_overlaps, allow_gaps = self.decoding(threshold, allow_overlaps, allow_gaps)
         return [
             select_entities(found, *item, threshold=threshold, allow_overlaps=allow_overlaps)
-            for found, item in zip(self.scheme.decode(outputs, lengths), inputs, strict=True)
+            for found, item in zip(self.scheme.decode(outputs, lengths, allow_gaps), inputs, strict=True)
         ]
+
+    def decoding(
+        self, threshold: float | None = None, allow_overlaps: bool | None = None, allow_gaps: bool | None = None
+    ) -> Decoding:
+        """A call's choices, with the checkpoint's for those that are None."""
+        grid = self.label_scheme == "grid"
+        allow_gaps = self.allow_gaps if allow_gaps is None or not grid else allow_gaps
+        if threshold is None and allow_gaps == self.allow_gaps:  # the other reading has other scores
+            threshold = self.threshold
+        if threshold is None and grid and not allow_gaps:
+            threshold = SPAN_THRESHOLD
+        return Decoding(threshold, self.allow_overlaps if allow_overlaps is None else allow_overlaps, allow_gaps)
 
     def adapt_to(self, config: Any) -> Self:
         """From now on, make the labels and glyphs that this model needs. The trainer and the pipeline call it."""
@@ -237,9 +269,9 @@ class W2FGNProcessor(ProcessorMixin):
             return BatchFeature({name: array.tolist() for name, array in data.items()})
         return BatchFeature(data, tensor_type=return_tensors)
 
-    def decode_batch(self, outputs: Any, inputs: Mapping[str, Any]) -> list[list[WordEntity]]:
+    def decode_batch(self, outputs: Any, inputs: Mapping[str, Any], allow_gaps: bool = True) -> list[list[WordEntity]]:
         """The entities of each row of a collated batch, over that row's words."""
-        return self.scheme.decode(outputs, inputs["word_mask"].sum(1).tolist())
+        return self.scheme.decode(outputs, inputs["word_mask"].sum(1).tolist(), allow_gaps)
 
     def _split_inputs(
         self, text: Any, is_split_into_words: bool, delimiter: str

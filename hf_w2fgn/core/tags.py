@@ -58,8 +58,10 @@ class TagScheme:
             tags[list(entity.words)] = self._first_tags[entity.label] + np.array(positions)
         return tags
 
-    def decode(self, outputs: Mapping[str, Any], lengths: Sequence[int]) -> list[list[WordEntity]]:
-        """Read each row's Viterbi path. An entity's score is its marginal probability."""
+    def decode(
+        self, outputs: Mapping[str, Any], lengths: Sequence[int], allow_gaps: bool = True
+    ) -> list[list[WordEntity]]:
+        """Read each row's Viterbi path. An entity's score is its marginal probability. None ever has a gap."""
         from .crf import Lattice  # the rest of this module needs no torch
 
         lattice = Lattice(outputs["logits"], outputs["transitions"][0], list(lengths))

@@ -40,6 +40,7 @@ NO_DEPARTURES = {
     "loss_normalization": "cells",
     "fold_unknown_words": False,
     "as_tokenized": True,
+    "tune_decoding": False,
     "train_sampling_strategy": "random",
 }
 

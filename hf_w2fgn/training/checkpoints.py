@@ -13,12 +13,15 @@ from typing import Any
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, SAFE_WEIGHTS_NAME
 
+from ..core.decoding import Decoding
 from ..core.errors import InputError
 from ..core.processing_w2fgn import FONT_NAME, W2FGNProcessor
 
 # An overwritten run's checkpoints wait here until the new run ends.
 REPLACED = "_replaced"
 FIRST_STAGE = "_first_stage"
+
+_MAY_DIFFER = ("auto_map", "processor_class", "format_version", *Decoding._fields)  # none changes what is trained
 
 
 def list_checkpoints(folder: Path) -> list[Path]:
@@ -85,12 +88,16 @@ def check_same_settings(checkpoint: Path, config: Any, processor: W2FGNProcessor
     for file, current in settings.items():
         saved = json.loads((checkpoint / file).read_bytes())
         for name, value in current.items():
-            if name not in ("auto_map", "processor_class", "format_version") and saved.get(name, value) != value:
+            if name not in _MAY_DIFFER and saved.get(name, value) != value:
                 raise InputError(
                     f"{checkpoint} was trained with {name}={saved[name]}, and this run has {value}. {cure}"
                 )
     if processor.use_glyphs and (checkpoint / FONT_NAME).read_bytes() != processor.renderer.font_bytes:
         raise InputError(f"{checkpoint} was trained with another font. {cure}")
+
+
+def saved_threshold(checkpoint: str) -> float | None:
+    return json.loads(Path(checkpoint, PROCESSOR_NAME).read_bytes()).get("threshold")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import torch
 from torch.utils.data import Dataset, Sampler
 
 from ..core.batches import Row, pad
+from ..core.decoding import Decoding
 from ..core.entities import Entity, WordEntity, locate_entities, read_rows
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.windows import windows_touching
@@ -45,11 +46,11 @@ class WindowDataset(Dataset[Window]):
         window = self.windows[index]
         return window if self.states is None else window._replace(states=self.states[index])
 
-    def merge(self, found: Iterable[list[WordEntity]]) -> list[list[Entity]]:
+    def merge(self, found: Iterable[list[WordEntity]], decoding: Decoding) -> list[list[Entity]]:
         """Each document's entities, from those found in each window of this data set."""
         places = {(window.document, window.number): own for window, own in zip(self.windows, found, strict=True)}
         return [
-            document.entities([places[index, number] for number in range(len(document.windows))])
+            document.entities([places[index, number] for number in range(len(document.windows))], **decoding._asdict())
             for index, document in enumerate(self.documents)
         ]
 

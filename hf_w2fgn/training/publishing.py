@@ -7,16 +7,19 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import torch
 from huggingface_hub import HfApi
 from transformers import Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import HubStrategy
 
 from ..core.card import CARD_NAME, MARK, model_card
+from ..core.decoding import Decoding
 from .adapters import is_adapted, merged_model
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import staged
 from .language import guess_languages
+from .stopwatch import Stopwatch
 
 logger = logging.getLogger(__name__)
 
@@ -24,9 +27,9 @@ logger = logging.getLogger(__name__)
 CARD_ARGUMENTS = (
     *("learning_rate", "head_learning_rate", "num_train_epochs", "first_stage_epochs", "joint_training"),
     *("freeze_encoder", "lora_rank", "per_device_train_batch_size", "gradient_accumulation_steps", "world_size"),
-    *("warmup_steps", "weight_decay", "max_grad_norm", "bf16", "fp16", "seed"),
+    *("warmup_steps", "weight_decay", "max_grad_norm", "bf16", "fp16", "seed", "tune_decoding"),
 )
-CARD_PROCESSOR_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words")
+CARD_PROCESSOR_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words", *Decoding._fields)
 
 
 class PublishingTrainer(Trainer):
@@ -40,11 +43,16 @@ class PublishingTrainer(Trainer):
         super().__init__(*args, **kwargs)
         self._scores: dict[int, dict[str, Any]] = {}  # by the step that the weights are from, then by split
         self._card_options: dict[str, Any] = {}
+        self.command: str | None = None  # for the card, with no path in it
+        self.stopwatch = Stopwatch()
         self._push: concurrent.futures.Future[Any] | None = None
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False, *, push: bool = True) -> None:
         if _internal_call:  # a checkpoint
-            return super().save_model(output_dir, _internal_call=True)
+            super().save_model(output_dir, _internal_call=True)
+            if self.args.should_save:
+                self.stopwatch.save(Path(str(output_dir or self.args.output_dir)))
+            return
         with merged_model(self):
             super().save_model(output_dir, _internal_call=True)
         self._write_card(Path(str(output_dir or self.args.output_dir)))
@@ -169,11 +177,22 @@ class PublishingTrainer(Trainer):
             language = language or guess_languages(document.text for document in self.train_dataset.documents)
             settings |= {name: getattr(self.args, name) for name in CARD_ARGUMENTS}
             settings |= {"training_documents": len(self.train_dataset.documents), "steps": self.state.global_step}
-        options = {"language": language or None, **self._card_options}
+        options = {"language": language or None, "dataset": self.args.corpus_name, **self._card_options}
+        options |= {"credit": self.args.corpus_credit, "command": self.command, "effort": self._effort()}
         options["tags"] = [*options.get("tags", ()), *(self.model.model_tags or ())]
         return model_card(
             self.model.config, self.hub_model_id, scores=self._current_scores(), settings=settings, **options
         )
+
+    def _effort(self) -> str | None:
+        if self.stopwatch.seconds is None:
+            return None
+        device = self.args.device
+        hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+        if device.type == "cpu":
+            hardware = f"{torch.get_num_threads()} CPU threads"
+        processes = f"{self.args.world_size} processes, each with " if self.args.world_size > 1 else ""
+        return f"{self.stopwatch.seconds / 60:.1f} minutes on {processes}{hardware}"
 
 
 def _users_readme(folder: Path) -> bytes:

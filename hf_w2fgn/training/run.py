@@ -47,6 +47,7 @@ def run_training(
 
     with redirect_stdout(sys.stderr):  # Trainer prints its logs
         trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
+        trainer.command = model_args.command
         metrics = dict(trainer.train().metrics)
         trainer.save_model(push=False)  # first, so that a failed test or push costs no model
         windows = None if test is None else evaluation_windows(test, processor, need_gold=False)

@@ -17,6 +17,8 @@ from ..corpus.files import FORMATS
 from ..corpus.source import Source
 from .arguments import W2FGNTrainingArguments, flag
 from .authors_config import is_authors_config, translate_config
+from .command import public_command
+from .recipes import RECIPE_FOLDER, find_settings
 
 
 @dataclass
@@ -25,6 +27,7 @@ class ModelArguments:
     architecture: str | None = flag(
         None, "The model to put on an encoder. By default w2ner.", choices=list(ARCHITECTURES)
     )
+    command: str | None = dataclasses.field(default=None, init=False)  # for the card; the parser sets it
 
 
 @dataclass
@@ -76,7 +79,7 @@ ConfigArguments = dataclasses.make_dataclass("ConfigArguments", _config_flags())
 class SettingsParser(HfArgumentParser):
     def __init__(self, prog: str | None = None) -> None:
         groups = [ModelArguments, DataArguments, ProcessorArguments, ConfigArguments, W2FGNTrainingArguments]
-        super().__init__(groups, prog=prog, usage="%(prog)s [SETTINGS.json] [FLAGS]", allow_abbrev=False)  # type: ignore[arg-type]
+        super().__init__(groups, prog=prog, usage="%(prog)s [RECIPE | SETTINGS.json] [FLAGS]", allow_abbrev=False)  # type: ignore[arg-type]
         self.set_defaults(output_dir=None)
         # HfArgumentParser makes a switch of a bool, but not of one that is None unless given.
         for action in [action for action in self._actions if action.type is string_to_bool and action.nargs is None]:
@@ -87,10 +90,14 @@ class SettingsParser(HfArgumentParser):
         raise InputError(message)
 
     def parse_settings(self, argv: Sequence[str]) -> tuple[Any, ...]:
-        """Read flags. If a JSON file of settings comes first, the flags override it."""
-        flags = list(argv)
+        """Read flags. If a recipe or a JSON file of settings comes first, the flags override it."""
+        flags, recipe, base = list(argv), None, []
         if flags and not flags[0].startswith("-"):
-            flags = self._read_file(Path(flags[0])) + flags[1:]
+            path = find_settings(flags[0])
+            from_file = self._read_file(path)
+            if path.parent == RECIPE_FOLDER:
+                recipe, base = path.stem, from_file
+            flags = from_file + flags[1:]
         given, unknown = self.parse_known_args(flags)
         if unknown:
             raise InputError(f"Unknown flag or stray value: {' '.join(unknown)}. --help lists the flags.")
@@ -98,9 +105,11 @@ class SettingsParser(HfArgumentParser):
             if getattr(given, name) is None and not (name == "train_file" and given.dataset_name):
                 raise InputError(f"--{name} is required.")
         try:
-            return self.parse_args_into_dataclasses(flags, look_for_args_file=False)
+            groups = self.parse_args_into_dataclasses(flags, look_for_args_file=False)
         except ValueError as error:
             raise InputError(str(error)) from error
+        groups[0].command = public_command(recipe, self._actions, given, self.parse_args(base))
+        return groups
 
     def _read_file(self, path: Path) -> list[str]:
         """Spell a file's settings as flags, so that both are checked alike."""

@@ -13,6 +13,10 @@ SAMPLES = 2000
 LEVEL = 0.95
 
 
+def micro_f1(predictions: Iterable[Any], references: Iterable[Any]) -> float:
+    return float(_f1(_document_counts(predictions, references).sum(0)))
+
+
 def f1_interval(
     predictions: Iterable[Any], references: Iterable[Any], *, samples: int = SAMPLES, seed: int = 0
 ) -> list[float]:

@@ -20,19 +20,27 @@ from ..core.memory import check_memory
 from ..core.processing_w2fgn import W2FGNProcessor
 from .adapters import add_lora, check_head_trains
 from .arguments import W2FGNTrainingArguments
-from .checkpoints import FIRST_STAGE, REPLACED, check_same_settings, clear_checkpoints, find_start, is_complete
+from .checkpoints import (
+    FIRST_STAGE,
+    REPLACED,
+    check_same_settings,
+    clear_checkpoints,
+    find_start,
+    is_complete,
+)
 from .codes import pack_entities, unpack_entities
 from .data import LikeLengthSampler, WindowCollator, WindowDataset
 from .first_stage import finish_first_stage, first_stage_arguments
 from .frozen import frozen_encoder
 from .metrics import MEASURES, score_entities
-from .publishing import PublishingTrainer
+from .significance import f1_interval
 from .splits import evaluation_windows, training_windows
+from .tuning import TuningTrainer, corpus_decoding
 
 logger = logging.getLogger(__name__)
 
 
-class W2FGNTrainer(PublishingTrainer):
+class W2FGNTrainer(TuningTrainer):
     """Takes data sets as `load_corpus` gives them, and makes the windows, the labels and the metrics itself.
 
     `predict(...).predictions` is one list of entities for each document. A `compute_metrics` function gets those,
@@ -40,9 +48,6 @@ class W2FGNTrainer(PublishingTrainer):
 
     After training in two stages, `first_stage` is the trainer of the first, which can still evaluate and predict.
     """
-
-    processing_class: W2FGNProcessor
-    eval_dataset: Any
 
     def __init__(
         self,
@@ -73,7 +78,8 @@ class W2FGNTrainer(PublishingTrainer):
         processor = copy.copy(processing_class)  # the caller's may go on to serve another model
         collator = data_collator or WindowCollator(processor)
         super().__init__(model, args, collator, None, eval_dataset, processor, **kwargs)
-        for adapted in (processor, processing_class):
+        self._processors = processor, processing_class
+        for adapted in self._processors:
             adapted.adapt_to(self.model.config)
         self.train_dataset = None if train_dataset is None else training_windows(train_dataset, processor)
         self.eval_dataset = None if eval_dataset is None else evaluation_windows(eval_dataset, processor)
@@ -105,6 +111,8 @@ class W2FGNTrainer(PublishingTrainer):
             clear_checkpoints(folder, start)
         self.accelerator.wait_for_everyone()
 
+        if self.args.tune_decoding and self.train_dataset is not None:
+            self._set_decoding(corpus_decoding(self.train_dataset))
         metrics = {}
         if simpler is not None and (checkpoint is None or is_complete(folder / FIRST_STAGE)):
             self.first_stage = self._first_stage_trainer(simpler)
@@ -113,7 +121,13 @@ class W2FGNTrainer(PublishingTrainer):
             set_seed(self.args.seed)  # so that it does not matter whether the first stage ran or was loaded
         self._freezing = self.args.freeze_encoder or simpler is not None
         self._scores.clear()
-        output = super().train(None if checkpoint is None else str(checkpoint), *args, **kwargs)
+        self._tuning = self.args.tune_decoding
+        self.stopwatch.start(checkpoint or (None if simpler is None else folder / FIRST_STAGE))
+        try:
+            output = super().train(None if checkpoint is None else str(checkpoint), *args, **kwargs)
+        finally:
+            self._tuning = False
+            self.stopwatch.stop()
         if self.args.should_save:
             shutil.rmtree(folder / REPLACED, ignore_errors=True)
         return output._replace(metrics=output.metrics | metrics)
@@ -163,7 +177,7 @@ class W2FGNTrainer(PublishingTrainer):
         inputs = self._prepare_inputs(inputs)
         with torch.no_grad(), self.compute_loss_context_manager():
             outputs = model(**inputs)
-        found = self.processing_class.decode_batch(outputs, inputs)
+        found = self.processing_class.decode_batch(outputs, inputs, self.processing_class.allow_gaps)
         codes = pack_entities(found, self.processing_class.entity_types)
         return outputs["loss"].mean(), codes.to(self.args.device), None
 
@@ -179,13 +193,16 @@ class W2FGNTrainer(PublishingTrainer):
         dataset: WindowDataset = dataloader.dataset
         batches = [output.predictions] if isinstance(output.predictions, np.ndarray) else output.predictions or []
         types = self.processing_class.entity_types
-        predictions: Any = dataset.merge(unpack_entities(row, types) for batch in batches for row in batch)
+        found = [unpack_entities(row, types) for batch in batches for row in batch]
+        self._tune(dataset, found)
+        predictions: Any = dataset.merge(found, self.processing_class.decoding())
         if not dataset.annotated:
             return output._replace(predictions=predictions, metrics={})
         gold: Any = dataset.gold
         scores = score_entities(predictions, gold)
         if dataset is self.eval_dataset or metric_key_prefix == "test":
             self._current_scores()["validation" if dataset is self.eval_dataset else "test"] = scores
+            scores["f1_interval"] = f1_interval(predictions, gold)
         metrics = {name: scores[name] for name in MEASURES}
         if self.extra_metrics is not None:
             metrics |= self.extra_metrics(EvalPrediction(predictions, gold))

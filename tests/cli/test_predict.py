@@ -76,3 +76,10 @@ def test_a_pipe_is_tagged_before_it_ends(w2fgn, checkpoint, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"{TEXTS[0]}\n".encode() * 400 + b"\xff")))
     status, out, err = w2fgn("predict", checkpoint, "--progress")
     assert (status, "line 401" in err, "char/s" in err, out.count("\n") > 200) == (2, True, True, True)
+
+
+def test_evaluate_gives_precision_by_score(w2fgn, checkpoint, corpus_file):
+    last = w2fgn("evaluate", checkpoint, corpus_file, "--by_score", "--no_allow_gaps")[1].splitlines()[-1]
+    assert last.split()[-2:] == ["81.82", "81.82"]  # the two discontinuous entities come back with their gaps filled
+    status, _, err = w2fgn("evaluate", "--predictions", corpus_file, corpus_file, "--by_score")
+    assert (status, "no score" in err) == (2, True)

@@ -93,3 +93,17 @@ def test_paths_that_never_reach_their_tail_are_not_walked():
     classes[:, -1] = 0
     classes[-1, :-1] = 2
     assert SCHEME.decode_classes(classes) == []
+
+
+def test_with_no_gaps_each_likely_thw_cell_is_a_span():
+    logits = 3 * torch.randn(40, 7, 7, 4, generator=torch.Generator().manual_seed(0))
+    lengths = [row % 8 for row in range(40)]
+    probs, types = logits.softmax(-1)[..., 2:].max(-1)
+    for row, decoded in enumerate(SCHEME.decode({"logits": logits}, lengths, allow_gaps=False)):
+        expected = {
+            (tuple(range(head, tail + 1)), "XY"[types[row, tail, head]]): probs[row, tail, head].item()
+            for tail in range(lengths[row])
+            for head in range(tail + 1)
+            if probs[row, tail, head] >= 0.05
+        }
+        assert {(e.words, e.label): e.score for e in decoded} == pytest.approx(expected, rel=1e-5)

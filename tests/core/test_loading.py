@@ -44,8 +44,8 @@ def test_cut_off_weights_are_refused(copy):
 @pytest.mark.parametrize("name", ["config.json", "processor_config.json"])
 def test_a_newer_format_is_refused(copy, name):
     settings = json.loads((copy / name).read_bytes())
-    assert settings["format_version"] == 1
-    (copy / name).write_text(json.dumps(settings | {"format_version": 2}))
+    assert settings["format_version"] == 2
+    (copy / name).write_text(json.dumps(settings | {"format_version": 3}))
     with pytest.raises(InputError, match="format version 2"):
         load_pipeline(copy)
 

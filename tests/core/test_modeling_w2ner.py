@@ -74,7 +74,8 @@ def test_tiles_give_the_values_and_gradients_of_the_whole_grid(encoder, monkeypa
     scramble(model).double().eval()
     inputs = processor(["a b c " * 10, "a b " * 9, ""])
     whole = model(**inputs).logits
-    monkeypatch.setattr(modeling_w2ner, "TILE_CELLS", cells)
+    for name in ("TILE_CELLS", "BAND_CELLS"):
+        monkeypatch.setattr(modeling_w2ner, name, cells)
     tiled, direction = model(**inputs).logits, torch.randn_like(whole)
     assert_close(tiled, whole)
     assert_close(*(torch.autograd.grad(logits, list(model.parameters()), direction) for logits in (tiled, whole)))

@@ -1,0 +1,67 @@
+import re
+import shlex
+from dataclasses import asdict
+
+import pytest
+from helpers import ROOT
+
+from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.loading import ARCHITECTURES
+from hf_w2fgn.training.authors_config import NO_DEPARTURES
+from hf_w2fgn.training.recipes import find_settings, recipe_names
+from hf_w2fgn.training.settings import SettingsParser, given_fields, read_settings
+
+FILES = ["--train_file", "TRAIN", "--output_dir", "DIR"]
+
+
+@pytest.fixture(scope="module")
+def parse():
+    return SettingsParser().parse_settings
+
+
+@pytest.mark.parametrize("name", recipe_names())
+def test_a_recipe_is_valid_documented_and_has_a_card_unless_it_is_a_papers(parse, name):
+    model, _, _, config, args = parse([name, *FILES, "--per_device_train_batch_size=3"])
+    ARCHITECTURES[model.architecture].config_class(**given_fields(config))
+    assert args.per_device_train_batch_size == 3
+    assert f"`{name}`" in (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
+    settings = read_settings(find_settings(name))
+    assert not [key for key in settings if key.endswith(("_file", "_dir"))]
+    if name.endswith("-paper"):
+        foreign = {"none_bias", "loss_normalization"} if model.architecture == "fgn" else set()
+        assert {key for key, value in NO_DEPARTURES.items() if settings.get(key) != value} == foreign
+    else:
+        card = (ROOT / f"model_cards/{name}.md").read_text(encoding="utf-8")
+        assert f"w2fgn train {name} " in card
+        shown = {key: float(value) for key, value in re.findall(r"\| `(\w+)` \| `([\d.e-]+)` \|", card)}
+        assert {key: value for key, value in settings.items() if not isinstance(value, str)}.items() <= shown.items()
+
+
+def test_a_file_comes_before_a_recipe_and_a_folder_does_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fgn-paper").mkdir()
+    (tmp_path / "cadec-w2ner-paper").write_text("{}")
+    assert read_settings(find_settings("FGN-paper"))["architecture"] == "fgn"
+    assert read_settings(find_settings("cadec-w2ner-paper")) == {}
+    with pytest.raises(InputError, match=r"The recipes are .*fgn-paper"):
+        find_settings("fgn")
+
+
+def test_the_cards_command_repeats_the_settings(parse):
+    flags = ["fgn-paper", *FILES, "--no_use_glyphs", "--types", "a b", "$(x)", "--seed=7", "--word_rule=spaces"]
+    first = parse([*flags, "--tune_decoding", "--dilations", "1", "4", "--lr_scheduler_type=cosine"])
+    again = parse(shlex.split(first[0].command.replace("\\\n", ""))[2:])
+    assert [asdict(group) for group in again] == [asdict(group) for group in first]
+    assert "learning_rate" not in first[0].command
+
+
+def test_a_run_writes_its_command_and_credit_and_no_secret(w2fgn, encoder, corpus_file, tmp_path):
+    flags = ["--model_name_or_path", encoder, "--train_file", corpus_file, "--validation_file", corpus_file]
+    flags += ["--output_dir", tmp_path / "out", "--max_steps=1", "--hub_token=secret", "--run_name=secret"]
+    flags += ["--corpus_name=Notes", "--corpus_credit=[Li](x) <b> (2020), CC BY 4.0", "--window_size=32"]
+    assert w2fgn("train", "resume-w2ner-paper", *flags)[0] == 0
+    card = (tmp_path / "out/README.md").read_text(encoding="utf-8")
+    assert "    w2fgn train resume-w2ner-paper --model_name_or_path MODEL --train_file TRAIN" in card
+    assert "- Corpus: Notes\n- Credit and terms: &#91;Li&#93;(x) &#60;b&#62; (2020), CC BY 4.0\n- Time" in card
+    assert "interval of F1" in card and "| *discontinuous* |" in card
+    assert not [text for text in ("secret", str(tmp_path), str(encoder)) if text in card]

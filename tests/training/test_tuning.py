@@ -1,0 +1,93 @@
+import json
+from types import SimpleNamespace
+
+import pytest
+from helpers import CORPUS, FLAT_CORPUS, TEXTS, KillAt, Killed, assert_same_entities, build, document, trained
+
+from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities
+from hf_w2fgn.core.decoding import Decoding
+from hf_w2fgn.core.entities import WordEntity
+from hf_w2fgn.training import tuning
+from hf_w2fgn.training.calibration import score_bands
+from hf_w2fgn.training.data import WindowDataset
+from hf_w2fgn.training.tuning import best_threshold, corpus_decoding
+
+
+@pytest.mark.parametrize(
+    ("entities", "overlaps", "gaps"),
+    [
+        ([("X", "a"), ("X", "b c")], False, False),
+        ([("X", "b"), ("Y", "b c")], True, False),
+        ([("X", "a", "c"), ("X", "b")], False, True),
+        ([("X", "a", "d"), ("X", "b", "d")], True, True),
+    ],
+)
+def test_overlaps_and_gaps_are_learned_from_the_corpus(entities, overlaps, gaps):
+    corpus = SimpleNamespace(gold=[[], document("a b c d", *entities)["entities"]])
+    assert corpus_decoding(corpus) == (None, overlaps, gaps)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "untuned", "copies", "best"),
+    [
+        (0.35, 0.15, 0.5, 100, 0.3),
+        (0.95, 0.65, 0.5, 100, 0.7),
+        (0.9, 0.1, 0.5, 100, 0.5),
+        (0.9, 0.25, None, 100, 0.3),
+        (0.2, 0.9, None, 100, None),
+        (0.35, 0.15, 0.5, 99, None),
+    ],
+)
+def test_the_best_threshold_nearest_the_default_wins(encoder, right, wrong, untuned, copies, best):
+    dev = WindowDataset([document("a b", ("LOC", "a"))] * copies, build(encoder)[1])
+    found = [[WordEntity((0,), "LOC", right), WordEntity((1,), "LOC", wrong)]] * copies
+    assert best_threshold(dev, found, Decoding(untuned, True, untuned is None)) == best
+
+
+def test_the_model_keeps_the_threshold_of_its_best_checkpoint_even_after_resuming(encoder, tmp_path, monkeypatch):
+    thresholds = iter([0.1, 0.2, 0.3, 0.4])
+    monkeypatch.setattr(tuning, "best_threshold", lambda *_: next(thresholds))
+    # The highest loss counts as best, which is the first epoch's.
+    settings = {"metric_for_best_model": "loss", "greater_is_better": True, "num_train_epochs": 3}
+    settings |= {"train": FLAT_CORPUS, "dev": FLAT_CORPUS, "head_learning_rate": 0.01}
+    trainer = trained(encoder, tmp_path / "whole", **settings)
+    trainer.evaluate()
+    trainer.save_model()
+    ner = load_pipeline(tmp_path / "whole", device="cpu")
+    assert (trainer.state.best_global_step, ner.processor.decoding()) == (3, (0.1, False, False))
+    assert_same_entities(ner(TEXTS), trainer.predict(FLAT_CORPUS).predictions)
+    assert next(thresholds) == 0.4  # so evaluating after training tuned nothing
+
+    monkeypatch.setattr(tuning, "best_threshold", lambda *_: 0.7)
+    with pytest.raises(Killed):
+        trained(encoder, tmp_path / "cut", callbacks=[KillAt(4)], **settings)
+    (tmp_path / "cut/checkpoint-3/training_time.json").write_text(json.dumps({"seconds": 6000}))
+    resumed = trained(encoder, tmp_path / "cut", resume_from_checkpoint="latest", **settings)
+    assert (resumed.processing_class.threshold, resumed.stopwatch.seconds > 6000) == (0.7, True)
+    assert trained(encoder, tmp_path / "off", tune_decoding=False, **settings).processing_class.decoding() == Decoding()
+
+
+def test_a_call_overrides_the_checkpoints_decoding(ner, checkpoint):
+    processor = W2FGNProcessor.from_pretrained(checkpoint, threshold=1.0, allow_overlaps=False, allow_gaps=False)
+    strict = W2FGNPipeline(ner.model, processor, device="cpu")
+    assert strict(TEXTS) == strict(TEXTS, threshold=1.0) != strict(TEXTS, threshold=0.5)
+    assert strict(TEXTS[0], allow_gaps=True, allow_overlaps=True) == ner(TEXTS[0])
+    spans = strict(TEXTS[0], threshold=0.5, allow_overlaps=True)
+    assert [entity["word"] for entity in spans] == ["Numbness in fingers", TEXTS[0], "fingers", "toes"]
+    assert ner(TEXTS[0], allow_gaps=False) == spans
+    outputs = ner.model(**processor(TEXTS[0]))
+    assert_same_entities(
+        processor.post_process_entities(outputs, TEXTS[0], threshold=0.5, allow_overlaps=True), [spans]
+    )
+    assert len(strict(TEXTS[1], threshold=0.5)) == 1
+
+
+def test_score_bands_agree_with_thresholding():
+    scores = iter([1.0, 0.99, 0.96, 0.5, 0.5, 0.2, 0.97, 0.1, 0.6, 0.999, 0.0])
+    found = [[entity | {"score": next(scores)} for entity in row["entities"]] for row in CORPUS]
+    bands = score_bands(found, FLAT_CORPUS)
+    assert [(band["threshold"], band["predicted"]) for band in bands] == [(0.99, 3), (0.95, 2), (0.5, 3), (0.0, 3)]
+    assert sum(band["predicted"] * band["band_precision"] for band in bands) == pytest.approx(6)
+    for band in bands:
+        kept = score_entities([[e for e in row if e["score"] >= band["threshold"]] for row in found], FLAT_CORPUS)
+        assert (band["precision"], band["recall"]) == (kept["precision"], kept["recall"])
