@@ -46,7 +46,7 @@ def test_a_newer_format_is_refused(copy, name):
     settings = json.loads((copy / name).read_bytes())
     assert settings["format_version"] == 2
     (copy / name).write_text(json.dumps(settings | {"format_version": 3}))
-    with pytest.raises(InputError, match="format version 2"):
+    with pytest.raises(InputError, match="format version 3"):
         load_pipeline(copy)
 
 
