@@ -47,6 +47,7 @@ def write_resumably(
     """
     path = check_output(output)
     partial, note = partial_path(path), note_path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with _alone(partial):
         if _has_rows(partial) and note.exists():
             _check_same_run(partial, note, run)
