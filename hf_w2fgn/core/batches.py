@@ -20,6 +20,10 @@ Features = dict[str, np.ndarray]
 _PADDING = {"piece_to_word": -1, "glyph_to_word": -1, "labels": IGNORE}  # the rest are padded with 0
 
 
+def count_pieces(row: Row) -> int:
+    return sum(len(word.pieces) for word in row)
+
+
 def piece_features(row: Row, prefix: list[int], suffix: list[int]) -> Features:
     input_ids = [*prefix, *(piece for word in row for piece in word.pieces), *suffix]
     owners = [index for index, word in enumerate(row) for _ in word.pieces]

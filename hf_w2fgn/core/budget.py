@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .batches import Row
+from .batches import Row, count_pieces
 
 # A batch's padded pieces and logits. A CPU gains nothing from more, and loses its cache.
 CPU_BUDGET = 1024, 1 << 22
@@ -15,10 +15,6 @@ PADDING_SHARE = 1 / 16  # of the budget; past that, another batch costs less tha
 
 def budget(device: torch.device) -> tuple[int, int]:
     return CPU_BUDGET if device.type == "cpu" else ACCELERATOR_BUDGET
-
-
-def count_pieces(row: Row) -> int:
-    return sum(len(word.pieces) for word in row)
 
 
 def plan_batches(rows: Sequence[Row], model: Any, batch_size: int | None) -> Iterator[list[int]]:

@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from .batches import Row
-from .budget import count_pieces
+from .batches import Row, count_pieces
 from .errors import InputError
 
 SMALL_BYTES = 1 << 26  # below this, nobody asks how much memory is free

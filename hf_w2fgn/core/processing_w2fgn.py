@@ -10,7 +10,7 @@ import numpy as np
 from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 from transformers.utils import cached_file
 
-from .batches import Features, Row, Word, glyph_features, pad_features, piece_features
+from .batches import Features, Row, Word, count_pieces, glyph_features, pad_features, piece_features
 from .decoding import SPAN_THRESHOLD, Decoding
 from .documents import Document
 from .encoders import load_encoder_config, position_limit
@@ -178,7 +178,7 @@ class W2FGNProcessor(ProcessorMixin):
         single, inputs = self._split_inputs(text, is_split_into_words, delimiter)
         rows = self._tokenize(inputs)
         for number, row in enumerate(rows):
-            if (count := sum(len(word.pieces) for word in row)) > self.room:
+            if (count := count_pieces(row)) > self.room:
                 raise InputError(
                     f"Text {number} has {count} pieces and the encoder takes {self.room}. The processor never cuts a "
                     "text: give long ones to the pipeline or to W2FGNTrainer, which make windows."

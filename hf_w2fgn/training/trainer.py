@@ -20,14 +20,7 @@ from ..core.memory import check_memory
 from ..core.processing_w2fgn import W2FGNProcessor
 from .adapters import add_lora, check_head_trains
 from .arguments import W2FGNTrainingArguments
-from .checkpoints import (
-    FIRST_STAGE,
-    REPLACED,
-    check_same_settings,
-    clear_checkpoints,
-    find_start,
-    is_complete,
-)
+from .checkpoints import FIRST_STAGE, REPLACED, check_same_settings, clear_checkpoints, find_start, is_complete
 from .codes import pack_entities, unpack_entities
 from .data import LikeLengthSampler, WindowCollator, WindowDataset
 from .first_stage import finish_first_stage, first_stage_arguments

@@ -5,8 +5,8 @@ import torch
 from helpers import TEXTS, make_trainer
 
 from hf_w2fgn.core import budget, memory
-from hf_w2fgn.core.batches import Word
-from hf_w2fgn.core.budget import count_pieces, plan_batches
+from hf_w2fgn.core.batches import Word, count_pieces
+from hf_w2fgn.core.budget import plan_batches
 from hf_w2fgn.core.errors import InputError
 
 
