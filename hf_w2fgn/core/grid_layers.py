@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization as init
 
-from .devices import Dropout
+from .devices import Dropout, is_cpu
 from .grid import NONE
 
 DISTANCE_IDS = 20
@@ -104,6 +104,17 @@ class GridProjection(nn.Module):
             yield _gelu(((chosen @ table).view(cells.shape) + column_bias).add_(cells))
 
 
+def _convolve(layer: nn.Conv2d, cells: Tensor, padding: tuple[int, int]) -> Tensor:
+    """A CPU trains it in float32 at least: in bfloat16, torch 2.13 gets the gradient of dilated weights wrong."""
+    settings = (1, padding, layer.dilation, layer.groups)
+    if not (is_cpu(cells) and torch.is_grad_enabled()):
+        return functional.conv2d(cells, layer.weight, layer.bias, *settings)
+    dtype = torch.promote_types(cells.dtype, torch.float32)
+    inputs, weight, bias = (cast(Tensor, own).to(dtype) for own in (cells, layer.weight, layer.bias))
+    with torch.autocast("cpu", enabled=False):
+        return functional.conv2d(inputs, weight, bias, *settings).to(cells.dtype)
+
+
 class DilatedConvolutions(nn.Module):
     """Depthwise 3x3 convolutions with GELU, each fed by the one before: bands of [B, R, L, C] -> Q, [B, R, L, nC].
 
@@ -132,12 +143,12 @@ class DilatedConvolutions(nn.Module):
         above, end = None, cast(Any, ([], None))
         for (stack, cells), (_, below) in pairwise(chain(inputs, [end])):
             if len(masks) == 1:
-                outputs = layer(cells.permute(0, 3, 1, 2))
+                outputs = _convolve(layer, cells.permute(0, 3, 1, 2), (reach, reach))
             else:
                 edge = cells.new_zeros(len(cells), reach, *cells.shape[2:])
                 below = edge if below is None else torch.cat([below[:, :reach], edge[:, below.shape[1] :]], 1)
                 rows = torch.cat([edge if above is None else above, cells, below], 1).permute(0, 3, 1, 2)
-                outputs = functional.conv2d(rows, layer.weight, layer.bias, 1, (0, reach), reach, layer.groups)
+                outputs = _convolve(layer, rows, (0, reach))
                 above = cells[:, -reach:]
             yield [*stack, _gelu(outputs.permute(0, 2, 3, 1))]
 

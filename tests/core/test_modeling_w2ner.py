@@ -10,7 +10,7 @@ from transformers import AutoModel
 from hf_w2fgn import W2NERConfig, W2NERModel
 from hf_w2fgn.core import modeling_w2ner
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.grid_layers import distance_ids
+from hf_w2fgn.core.grid_layers import DilatedConvolutions, distance_ids
 
 
 def literal_distance_id(d):
@@ -113,6 +113,22 @@ def test_saving_keeps_weights_and_settings_and_no_path(encoder, tmp_path):
     assert list(loaded.config.id2label.values()) == ["NONE", "NNW", "THW-Body", "THW-LOC", "THW-ORG", "THW-Symptom"]
     assert (tmp_path / "model.safetensors").exists()
     assert str(encoder) not in (tmp_path / "config.json").read_text()
+
+
+@pytest.mark.parametrize(("length", "height"), [(12, 12), (35, 35), (50, 50), (100, 40)])
+def test_the_convolutions_get_the_right_gradients_under_bf16(length, height):
+    """Those of torch 2.13 are wrong from about 29 words, on a CPU with bf16 instructions."""
+    torch.manual_seed(0)
+    layers = DilatedConvolutions(channels=16, dilations=[1, 2, 3])
+    cells, masks = torch.randn(2, length, length, 16), torch.ones(2, length, length).bool().split(height, 1)
+
+    def gradients(dtype):
+        with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
+            loss = torch.cat(list(layers(cells.to(dtype).split(height, 1), masks)), 1).float().square().sum()
+        return torch.autograd.grad(loss, list(layers.parameters()))
+
+    for half, full in zip(gradients(torch.bfloat16), gradients(torch.float32), strict=True):
+        assert (half - full).norm() < 0.02 * full.norm()
 
 
 @pytest.mark.parametrize(
