@@ -23,6 +23,7 @@ from .arguments import W2FGNTrainingArguments
 from .checkpoints import FIRST_STAGE, REPLACED, check_same_settings, clear_checkpoints, find_start, is_complete
 from .codes import pack_entities, unpack_entities
 from .data import LikeLengthSampler, WindowCollator, WindowDataset
+from .divergence import StopIfDiverged
 from .first_stage import finish_first_stage, first_stage_arguments
 from .frozen import frozen_encoder
 from .metrics import MEASURES, score_entities
@@ -80,6 +81,7 @@ class W2FGNTrainer(TuningTrainer):
             if eval_dataset is None:
                 raise InputError("early_stopping_patience needs dev data.")
             self.add_callback(EarlyStoppingCallback(args.early_stopping_patience))
+        self.add_callback(StopIfDiverged())
         self.extra_metrics = compute_metrics
         self.model_accepts_loss_kwargs = True
         self.first_stage: W2FGNTrainer | None = None

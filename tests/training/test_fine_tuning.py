@@ -19,6 +19,7 @@ from helpers import (
 from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file
 from torch.testing import assert_close
+from transformers import TrainerCallback
 
 from hf_w2fgn import W2FGNTrainer, W2FGNTrainingArguments, load_pipeline, write_corpus
 from hf_w2fgn.core.errors import InputError
@@ -103,6 +104,25 @@ def test_bf16_and_gradient_checkpointing_follow_plain_training(encoder, tmp_path
     assert_same_weights(trained(encoder, tmp_path, gradient_checkpointing=True, **settings), plain, tolerance=1e-6)
     half = make_trainer(encoder, tmp_path, bf16=True, **settings).train().training_loss
     assert half != loss and half == pytest.approx(loss, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("settings", "step", "kept"),
+    [
+        ({"save_strategy": "steps", "save_steps": 1}, 2, ["checkpoint-1"]),
+        ({"save_strategy": "no", "logging_steps": 3, "dev": None}, 3, []),
+        ({"max_steps": 2, "kind": "fgn"}, 2, []),
+    ],
+)
+def test_a_diverged_run_stops_before_it_saves(encoder, tmp_path, settings, step, kept):
+    class Spoil(TrainerCallback):
+        def on_pre_optimizer_step(self, args, state, control, model, **kwargs):
+            if state.global_step == 1:
+                model.get_input_embeddings().weight.grad.fill_(float("nan"))
+
+    with pytest.raises(InputError, match=f"diverged: by step {step} "):
+        trained(encoder, tmp_path, callbacks=[Spoil()], per_device_train_batch_size=1, **settings)
+    assert [path.parent.name for path in tmp_path.rglob("model.safetensors")] == kept
 
 
 @both
