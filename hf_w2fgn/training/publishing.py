@@ -190,7 +190,8 @@ class PublishingTrainer(Trainer):
         device = self.args.device
         hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
         if device.type == "cpu":
-            hardware = f"{torch.get_num_threads()} CPU threads"
+            threads = torch.get_num_threads()
+            hardware = f"{threads} CPU thread{'s' * (threads > 1)}"
         processes = f"{self.args.world_size} processes, each with " if self.args.world_size > 1 else ""
         return f"{self.stopwatch.seconds / 60:.1f} minutes on {processes}{hardware}"
 
