@@ -9,6 +9,11 @@ from hf_w2fgn.cli.main import main as w2fgn
 
 # By the first word of a recipe: the corpus's name, its files, and its credit and terms.
 CORPORA = {
+    "craft": (
+        "An extract of CRAFT",
+        "{}.json",
+        "Bada et al. (2012), from UCDenver-ccp/CRAFT, under CC BY 3.0.",
+    ),
     "resume": ("Resume", "{}.char.bmes", "Zhang and Yang (2018), from jiesutd/LatticeLSTM. No terms are stated."),
     "weibo": (
         "Weibo NER",

@@ -1,5 +1,6 @@
 import re
 import shlex
+from ast import literal_eval
 from dataclasses import asdict
 
 import pytest
@@ -33,8 +34,9 @@ def test_a_recipe_is_valid_documented_and_has_a_card_unless_it_is_a_papers(parse
     else:
         card = (ROOT / f"model_cards/{name}.md").read_text(encoding="utf-8")
         assert f"w2fgn train {name} " in card
-        shown = {key: float(value) for key, value in re.findall(r"\| `(\w+)` \| `([\d.e-]+)` \|", card)}
-        assert {key: value for key, value in settings.items() if not isinstance(value, str)}.items() <= shown.items()
+        shown = dict(re.findall(r"\| `(\w+)` \| `(.+)` \|", card))
+        chosen = {key: value for key, value in settings.items() if not isinstance(value, str)}
+        assert {key: literal_eval(shown[key]) for key in chosen} == chosen
 
 
 def test_a_file_comes_before_a_recipe_and_a_folder_does_not(tmp_path, monkeypatch):
