@@ -69,3 +69,11 @@ def test_a_readme_without_the_mark_stays(encoder, tmp_path):
 )
 def test_languages(text, languages):
     assert guess_languages([text]) == languages
+
+
+@pytest.mark.parametrize(("threads", "words"), [(1, "1 CPU thread"), (2, "2 CPU threads")])
+def test_a_card_counts_the_threads(encoder, tmp_path, monkeypatch, threads, words):
+    trainer = trained(encoder, tmp_path, max_steps=1)
+    monkeypatch.setattr("torch.get_num_threads", lambda: threads)
+    trainer.create_model_card()
+    assert f" minutes on {words}\n" in (tmp_path / "README.md").read_text(encoding="utf-8")
