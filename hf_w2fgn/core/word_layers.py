@@ -30,6 +30,9 @@ class BiLSTM(nn.Module):
 
     def _packed(self, words: Tensor, word_mask: Tensor) -> Tensor:
         lengths = word_mask.sum(1).clamp(min=1)  # packing refuses an empty row
+        if torch.is_autocast_enabled("cpu") and (lengths == lengths[0]).all():
+            # torch gives float32 rows of one length to oneDNN, and only then casts them, to a type the CPU may lack.
+            words = words.to(torch.get_autocast_dtype("cpu"))
         states, _ = self.lstm(pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False))
         return pad_packed_sequence(states, batch_first=True, total_length=words.shape[1])[0]
 
