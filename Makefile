@@ -5,13 +5,16 @@ TORCH ?= torch==2.13.0
 SOURCE ?= wheel
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow test-install lint install
+.PHONY: demo test test-all test-slow test-install lint install
 
 demo: install
 	$(BIN)/w2fgn demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and not process'
+
+test-all: test
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and process'
 
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow

@@ -4,19 +4,21 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .core.hooks import BEFORE_PUSH
+
 if TYPE_CHECKING:
     from .core.configuration_fgn import FGNConfig
     from .core.configuration_w2ner import W2NERConfig
-    from .core.loading import register
     from .core.modeling_fgn import FGNModel
     from .core.modeling_w2ner import W2NERModel
     from .core.pipeline_w2fgn import W2FGNPipeline
     from .core.processing_w2fgn import W2FGNProcessor
     from .corpus.dataset import load_corpus
     from .corpus.writing import write_corpus
-    from .tagging.loading import load_pipeline
+    from .runtime.loading import load_pipeline
+    from .runtime.models import register
+    from .scoring.metrics import score_entities
     from .training.arguments import W2FGNTrainingArguments
-    from .training.metrics import score_entities
     from .training.trainer import W2FGNTrainer
     from .view.page import show_entities
 
@@ -51,19 +53,28 @@ _MODULES = {
     "W2NERConfig": "core.configuration_w2ner",
     "W2NERModel": "core.modeling_w2ner",
     "load_corpus": "corpus.dataset",
-    "load_pipeline": "tagging.loading",
-    "register": "core.loading",
-    "score_entities": "training.metrics",
+    "load_pipeline": "runtime.loading",
+    "register": "runtime.models",
+    "score_entities": "scoring.metrics",
     "show_entities": "view.page",
     "write_corpus": "corpus.writing",
 }
+
+
+def _fill_blank_card(folder: Any, config: Any, repo_id: str) -> None:
+    from .hub.card import fill_blank_card
+
+    fill_blank_card(folder, config, repo_id)
+
+
+BEFORE_PUSH.append(_fill_blank_card)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name[0].isupper():
-        import_module(".core.loading", __name__).register()
+        import_module(".runtime.models", __name__).register()
     return getattr(import_module(f".{_MODULES[name]}", __name__), name)
 
 

@@ -7,7 +7,7 @@ import evaluate
 
 from hf_w2fgn import score_entities  # `evaluate` runs a copy of this file, outside the package
 from hf_w2fgn.core.entities import entity_key
-from hf_w2fgn.core.matching import pair_documents
+from hf_w2fgn.scoring.matching import pair_documents
 
 _ENTITIES = datasets.List(
     {"entity_group": datasets.Value("string"), "spans": datasets.List(datasets.List(datasets.Value("int64")))}

@@ -13,7 +13,7 @@ from fontTools import subset
 from transformers import BertConfig, BertTokenizer
 
 from hf_w2fgn import FGNConfig, FGNModel, W2FGNPipeline, W2FGNProcessor, W2NERConfig, W2NERModel, write_corpus
-from hf_w2fgn.core.errors import FORMAT_VERSION
+from hf_w2fgn.core.versions import FORMAT_VERSION
 
 ROOT = Path(__file__).parent.parent
 TEXT = "左手 and Toes"

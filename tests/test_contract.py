@@ -200,6 +200,7 @@ def test_a_saved_or_pickled_pipeline_is_the_same(ner, tmp_path):
 
 
 @pytest.mark.parametrize(("code", "ways"), [(WITHOUT_THE_PACKAGE, 5), (WITH_THE_PACKAGE, 3)], ids=["without", "with"])
+@pytest.mark.process
 def test_the_auto_classes_in_a_new_process(ner, checkpoint, tmp_path, code, ways):
     program = (
         f"import json, sys\nfolder, texts, results = sys.argv[1], {TEXTS!a}, []\n{code}\nprint(json.dumps(results))"

@@ -6,7 +6,7 @@ from helpers import ROOT, assert_same_entities, keys
 from torch.testing import assert_close
 
 from hf_w2fgn import load_corpus, load_pipeline
-from hf_w2fgn.core.errors import FORMAT_VERSION
+from hf_w2fgn.core.versions import FORMAT_VERSION
 
 
 @pytest.mark.parametrize("architecture", ["w2ner", "fgn"])

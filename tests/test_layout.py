@@ -1,6 +1,8 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 
 import pytest
 from helpers import ROOT
@@ -9,24 +11,49 @@ import hf_w2fgn
 from hf_w2fgn.cli.main import COMMANDS
 
 PACKAGE = ROOT / "hf_w2fgn"
-LAYERS = ["core", "view", "corpus", "tagging", "training", "importing", "demo", "cli"]
+LAYERS = ["core", "files", "scoring", "view", "corpus", "runtime", "jobs", "hub", "training", "serving", "demo", "cli"]
+MOST_FILES = 18
 
 
 def imports(path):
+    """Yield the level and the module of each import. `from .. import x` imports x."""
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
-            yield from ((0, alias.name.split(".")[0]) for alias in node.names)
+            yield from ((0, alias.name) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.level, node.module or ""
+            yield from ((node.level, node.module or alias.name) for alias in node.names)
+
+
+def modules(layer):
+    return [*PACKAGE.glob(f"{layer}/**/*.py"), *PACKAGE.glob(f"{layer}.py")]
 
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_run_one_way(layer):
-    for path in [*PACKAGE.glob(f"{layer}/*.py"), *PACKAGE.glob(f"{layer}.py")]:
+    allowed = [*LAYERS[: LAYERS.index(layer) + 1], "__version__"]
+    for path in modules(layer):
         for level, module in imports(path):
             assert not module.startswith("hf_w2fgn"), path
-            if level == len(path.relative_to(PACKAGE).parts) and module:
-                assert module.split(".")[0] in LAYERS[: LAYERS.index(layer)], (path, module)
+            if level == len(path.relative_to(PACKAGE).parts):
+                assert module.split(".")[0] in allowed, (path, module)
+
+
+def test_every_module_has_a_layer():
+    others = set(PACKAGE.rglob("*.py")) - {path for layer in LAYERS for path in modules(layer)}
+    assert {path.name for path in others} == {"__init__.py", "__main__.py", "entity_f1.py"}
+
+
+def test_no_two_modules_import_each_other():
+    def target(path, level, module):
+        return path.parents[level - 1].joinpath(*module.split(".")).with_suffix(".py")
+
+    graph = {path: {target(path, *own) for own in imports(path) if own[0]} for path in PACKAGE.rglob("*.py")}
+    assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)  # a cycle raises
+
+
+def test_folders_stay_small():
+    sizes = Counter(path.parent.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
+    assert {name for name, size in sizes.items() if size > MOST_FILES} <= {"core", "corpus/formats"}
 
 
 def test_core_is_flat_and_needs_only_what_transformers_brings():
@@ -52,6 +79,7 @@ def test_every_public_name_loads():
     assert [getattr(hf_w2fgn, name).__name__ for name in hf_w2fgn.__all__] == hf_w2fgn.__all__
 
 
+@pytest.mark.process
 @pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)])
 def test_help_needs_no_torch(command):
     code = "import sys; sys.modules['torch'] = None; from hf_w2fgn.cli.main import main; sys.exit(main())"

@@ -3,8 +3,9 @@
 import argparse
 from collections.abc import Sequence
 
-from ..corpus.files import read_corpus
-from .corpus_flags import add_reading_flags, add_writing_flags, prepare_output, reading_from, write_output
+from ..corpus.loading import read_corpus
+from ..corpus.reading import Reading
+from .corpus_flags import add_reading_flags, add_writing_flags, prepare_output, write_output
 
 
 def main(argv: Sequence[str]) -> None:
@@ -15,4 +16,4 @@ def main(argv: Sequence[str]) -> None:
     add_writing_flags(parser)
     args = parser.parse_args(argv)
     prepare_output(args)
-    write_output(read_corpus(args.input, reading_from(args)), args)
+    write_output(read_corpus(args.input, Reading.from_flags(args)), args)

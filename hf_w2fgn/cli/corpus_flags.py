@@ -3,35 +3,19 @@
 import argparse
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
 from pathlib import Path
 
+from ..core.entities import Record
 from ..core.errors import InputError
-from ..corpus.files import FORMATS
-from ..corpus.output import check_apart, check_output
+from ..corpus.loading import FORMATS
+from ..corpus.output import check_apart
 from ..corpus.reading import Reading
-from ..corpus.source import Record
 from ..corpus.writing import WRITERS, render_corpus, write_corpus
+from ..files import check_output
 
 
 def add_reading_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS, *, gold: bool = True) -> None:
-    group = parser.add_argument_group("reading")
-    group.add_argument("--format", choices=formats, help="the input's format, if its content does not tell")
-    group.add_argument("--encoding", help="such as gb18030 (default: UTF-8, or UTF-16 with its byte-order mark)")
-    group.add_argument("--text_column", "--text_column_name", help="the field of texts or tokens, or its number")
-    group.add_argument("--label_column", "--label_column_name", help="the field of tags, or its number")
-    group.add_argument("--split", help="a data set's split, such as test")
-    group.add_argument("--dataset_config_name", dest="config_name", help="a data set's configuration")
-    group.add_argument("--skip_invalid", action="store_true", help="leave out faulty documents, and count them")
-    group.add_argument("--types", nargs="+", metavar="TYPE", help="keep only these entity types")
-    if gold:
-        group.add_argument(
-            "--keep_unannotated", action="store_true", default=None, help="take such documents as having no entities"
-        )
-
-
-def reading_from(args: argparse.Namespace) -> Reading:
-    return Reading(**{own.name: getattr(args, own.name) for own in fields(Reading) if hasattr(args, own.name)})
+    Reading.add_flags(parser, formats, without=() if gold else ["keep_unannotated"])
 
 
 def add_writing_flags(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ import logging
 import tempfile
 from collections.abc import Sequence
 
-from ..corpus.tables import table_lines
 from ..demo.toy import ENCODER, FLAGS, MODEL_FLAGS, SENTENCES
+from ..view.tables import table_lines
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_args(argv)
     logger.info("Training a toy model on %s and a small model-labelled corpus.", args.model_name_or_path)
 
-    from ..tagging.loading import load_pipeline
+    from ..runtime.loading import load_pipeline
     from ..training.run import run_training
     from ..training.settings import SettingsParser
 

@@ -7,17 +7,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..corpus.alignment import align_predictions
-from ..corpus.files import read_corpus
-from ..corpus.output import check_apart, check_output, write_file
+from ..core.entities import Record
+from ..corpus.loading import read_corpus
+from ..corpus.output import check_apart
 from ..corpus.reading import Reading
-from ..corpus.source import Record
-from ..corpus.tables import printable
-from ..training.calibration import score_bands
-from ..training.metrics import score_entities
-from ..training.significance import SAMPLES, compare_systems, f1_interval
+from ..files import check_output, write_file
+from ..scoring.alignment import align_predictions
+from ..scoring.bands import score_bands
+from ..scoring.coverage import report_coverage
+from ..scoring.metrics import score_entities
+from ..scoring.significance import SAMPLES, compare_systems, f1_interval
 from ..view.page import show_entities
-from .corpus_flags import add_reading_flags, reading_from
+from ..view.tables import printable
+from .corpus_flags import add_reading_flags
 from .tagging import PIPELINE_FLAGS, add_pipeline_flags, call_options, open_pipeline
 
 
@@ -49,7 +51,7 @@ def main(argv: Sequence[str]) -> None:
         check_apart(args.html, [args.paths[-1], args.predictions, None if compares_model else args.compare])
         check_output(args.html)
 
-    gold = read_corpus(args.paths[-1], reading_from(args))
+    gold = read_corpus(args.paths[-1], Reading.from_flags(args))
     found = _read_predictions(args.predictions, gold, args) if args.predictions else _predict(args.paths[0], gold, args)
     sampling = {"samples": args.samples, "seed": args.seed}
     scores = score_entities(found, gold) | {"f1_interval": f1_interval(found, gold, **sampling), "documents": len(gold)}
@@ -66,11 +68,9 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _predict(model: str, gold: list[Record], args: argparse.Namespace) -> list[Any]:
-    from ..training.coverage import report_coverage
-    from ..training.data import WindowDataset
-
     pipeline = open_pipeline(model, args)
-    report_coverage(WindowDataset(gold, pipeline.processor), pipeline.processor, "gold")
+    documents = pipeline.preprocess([record["text"] for record in gold])
+    report_coverage(documents, [record["entities"] for record in gold], pipeline.processor, "gold")
     return pipeline([record["text"] for record in gold], progress=sys.stderr.isatty(), **call_options(pipeline, args))
 
 

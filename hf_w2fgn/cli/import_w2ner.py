@@ -18,7 +18,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--output_dir", type=Path, required=True, help="a new or empty folder")
     args = parser.parse_args(argv)
 
-    from ..importing import import_w2ner
+    from ..hub.importing import import_w2ner
 
     files = [file for file in (args.train_file, args.validation_file, args.test_file) if file is not None]
     import_w2ner(args.model_pt, args.config, files, args.output_dir, args.model_name_or_path)

@@ -7,10 +7,11 @@ from typing import Any
 
 from ..core.entities import KINDS
 from ..core.words import WORD_RULES
-from ..corpus.files import read_corpus
+from ..corpus.loading import read_corpus
+from ..corpus.reading import Reading
 from ..corpus.statistics import inspect_corpora
-from ..corpus.tables import printable
-from .corpus_flags import add_reading_flags, reading_from
+from ..view.tables import printable
+from .corpus_flags import add_reading_flags
 
 
 def main(argv: Sequence[str]) -> None:
@@ -20,7 +21,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
     add_reading_flags(parser)
     args = parser.parse_intermixed_args(argv)
-    report = inspect_corpora({path: read_corpus(path, reading_from(args)) for path in args.paths}, args.word_rule)
+    report = inspect_corpora({path: read_corpus(path, Reading.from_flags(args)) for path in args.paths}, args.word_rule)
     print(json.dumps(report, indent=2, ensure_ascii=False) if args.json else "\n".join(map(printable, _lines(report))))
 
 

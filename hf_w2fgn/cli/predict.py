@@ -11,13 +11,14 @@ from itertools import tee
 from pathlib import Path
 from typing import Any
 
+from ..core.entities import Record
 from ..core.streams import character_bar
-from ..corpus.source import Record
+from ..corpus.reading import Reading
 from ..corpus.texts import TEXT_FORMATS, read_texts
-from ..tagging.launching import is_follower, is_shared, own_device
-from ..tagging.resuming import model_digest, write_resumably
-from ..tagging.spool import Spool
-from .corpus_flags import add_reading_flags, add_writing_flags, prepare_output, reading_from, write_output
+from ..jobs.launching import is_follower, is_shared, own_device
+from ..jobs.resuming import model_digest, write_resumably
+from ..jobs.spool import Spool
+from .corpus_flags import add_reading_flags, add_writing_flags, prepare_output, write_output
 from .tagging import RESULT_FLAGS, add_pipeline_flags, call_options, open_pipeline
 
 
@@ -42,7 +43,7 @@ def main(argv: Sequence[str]) -> None:
     if is_shared() and args.quantize is None:
         args.device = own_device(args.device)
     if is_follower():
-        from ..tagging.sharding import follow
+        from ..jobs.sharding import follow
 
         pipeline = open_pipeline(args.model, args)
         follow(partial(pipeline, **call_options(pipeline, args)))
@@ -53,7 +54,7 @@ def main(argv: Sequence[str]) -> None:
 
 def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
     prepare_output(args)
-    records = read_texts(args.input, replace(reading_from(args), types=None))
+    records = read_texts(args.input, replace(Reading.from_flags(args), types=None))
     spool = None
     if args.input != "-" or args.output is not None:  # from one pipe to another, the input may have no end
         folder = args.output and next(parent for parent in Path(args.output).resolve().parents if parent.exists())
@@ -61,7 +62,7 @@ def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
     pipeline = open_pipeline(args.model, args)
     tagger: Callable[..., Any] = partial(pipeline, **call_options(pipeline, args))
     if is_shared():
-        from ..tagging.sharding import leading, tag_shared
+        from ..jobs.sharding import leading, tag_shared
 
         stack.enter_context(leading())
         tagger = partial(tag_shared, tagger, look_ahead=pipeline.look_ahead(args.batch_size))

@@ -3,8 +3,8 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from ..core.decoding import Decoding
 from ..core.errors import InputError
+from ..core.options import Decoding
 
 if TYPE_CHECKING:
     from ..core.pipeline_w2fgn import W2FGNPipeline
@@ -31,7 +31,7 @@ def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def open_pipeline(model: str, args: argparse.Namespace) -> "W2FGNPipeline":
-    from ..tagging.loading import load_pipeline
+    from ..runtime.loading import load_pipeline
 
     options = {name: getattr(args, name) for name in ("device", "dtype", "batch_size", "quantize")}
     pipeline = load_pipeline(model, **options)

@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .errors import FORMAT_VERSION, InputError, check_count, check_format_version
+from .errors import InputError, check_count
 from .schemes import SCHEMES
 from .slices import GLYPH_SLICE_SIZE, Slices, choose_slices
+from .versions import FORMAT_VERSION, check_format_version
 
 
 class W2FGNConfig(PreTrainedConfig):

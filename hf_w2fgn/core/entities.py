@@ -12,6 +12,7 @@ from .words import NON_SPACE, Span
 
 # entity_group, score (in predictions), word, start, end, spans
 Entity = dict[str, Any]
+Record = dict[str, Any]  # text, entities, and where the source has them, words and fields of the user's own
 Key = tuple[tuple[Span, ...], str]
 
 KINDS = ("flat", "nested", "discontinuous")

@@ -1,19 +1,8 @@
 """The error for a user's mistake, and the checks that several modules share."""
 
-# Version 2 adds the processor's decoding settings. Their defaults are how version 1 decodes, so it needs no change.
-FORMAT_VERSION = 2
-
 
 class InputError(ValueError):
     """A mistake in the data or the settings. The message names the cause and the cure."""
-
-
-def check_format_version(version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"This checkpoint has format version {version}, and this release of hf_w2fgn reads up to "
-            f"{FORMAT_VERSION}. Upgrade hf_w2fgn."
-        )
 
 
 def check_count(name: str, value: object, minimum: int = 1) -> None:

@@ -9,9 +9,9 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from .configuration_fgn import FGNConfig
-from .crf import CRF
+from .layers_crf import CRF
+from .layers_word import BiLSTM
 from .modeling_w2fgn import W2FGNModel
-from .word_layers import BiLSTM
 
 
 @dataclass

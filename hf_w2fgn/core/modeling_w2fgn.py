@@ -12,16 +12,16 @@ from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .card import fill_blank_card
 from .configuration_w2fgn import W2FGNConfig
 from .encoders import load_encoder_config
 from .entities import IGNORE
 from .errors import InputError
-from .glyph_layers import GlyphFusion
+from .hooks import prepare_push
+from .layers_glyph import GlyphFusion
+from .layers_word import pool_pieces
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
 from .processing_w2fgn import HUB_ARGUMENTS
 from .relabelling import copy_shared_weights
-from .word_layers import pool_pieces
 
 
 class W2FGNModel(PreTrainedModel):
@@ -91,7 +91,7 @@ class W2FGNModel(PreTrainedModel):
         return model.train(self.training)
 
     def _upload_modified_files(self, working_dir: Any, repo_id: str, *args: Any, **kwargs: Any) -> Any:
-        fill_blank_card(working_dir, self.config, repo_id)
+        prepare_push(working_dir, self.config, repo_id)
         return super()._upload_modified_files(working_dir, repo_id, *args, **kwargs)
 
     def _init_weights(self, module: nn.Module) -> None:

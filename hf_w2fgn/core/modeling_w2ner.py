@@ -11,7 +11,7 @@ from transformers.modeling_outputs import TokenClassifierOutput
 from .configuration_w2ner import W2NERConfig
 from .devices import part_size
 from .entities import IGNORE
-from .grid_layers import (
+from .layers_grid import (
     DISTANCE_IDS,
     ConditionalLayerNorm,
     CoPredictor,
@@ -19,8 +19,8 @@ from .grid_layers import (
     GridProjection,
     PairEmbedding,
 )
+from .layers_word import BiLSTM
 from .modeling_w2fgn import W2FGNModel
-from .word_layers import BiLSTM
 
 # The grid runs in tiles of about so many cells: several whole sentences, or else a band of one sentence's rows.
 TILE_CELLS = 6144

@@ -9,12 +9,12 @@ from typing import Any
 from transformers import Pipeline
 
 from .budget import budget, plan_batches
-from .card import fill_blank_card
-from .decoding import Decoding
 from .documents import Document
 from .entities import Entity, WordEntity, check_threshold
 from .errors import InputError, check_count
+from .hooks import prepare_push
 from .memory import check_memory
+from .options import Decoding
 from .processing_w2fgn import W2FGNProcessor, is_single_input
 from .streams import character_bar, read_ahead
 from .windows import check_window
@@ -146,5 +146,5 @@ class W2FGNPipeline(Pipeline):
         self.processor.save_pretrained(save_directory)
 
     def _upload_modified_files(self, working_dir: Any, repo_id: str, *args: Any, **kwargs: Any) -> Any:
-        fill_blank_card(working_dir, self.model.config, repo_id)
+        prepare_push(working_dir, self.model.config, repo_id)
         return super()._upload_modified_files(working_dir, repo_id, *args, **kwargs)

@@ -11,7 +11,6 @@ from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, P
 from transformers.utils import cached_file
 
 from .batches import Features, Row, Word, count_pieces, glyph_features, pad_features, piece_features
-from .decoding import SPAN_THRESHOLD, Decoding
 from .documents import Document
 from .encoders import load_encoder_config, position_limit
 from .entities import (
@@ -24,10 +23,12 @@ from .entities import (
     read_rows,
     select_entities,
 )
-from .errors import FORMAT_VERSION, InputError, check_count, check_format_version, check_text
+from .errors import InputError, check_count, check_text
 from .glyphs import GlyphRenderer
-from .pieces import special_pieces, tokenize_words
+from .options import SPAN_THRESHOLD, Decoding
 from .schemes import SCHEMES, Scheme, check_label_scheme
+from .subwords import special_pieces, tokenize_words
+from .versions import FORMAT_VERSION, check_format_version
 from .windows import check_window, choose_window, plan_windows, sentence_starts
 from .words import Span, check_word_rule, choose_word_rule, join_words, split_words
 

@@ -1,8 +1,8 @@
 """The ways to spell entities as labels. Both have the same methods, and `limit` says what each cannot hold."""
 
 from .errors import InputError
-from .grid import GridScheme
-from .tags import TagScheme
+from .scheme_grid import GridScheme
+from .scheme_tags import TagScheme
 
 Scheme = GridScheme | TagScheme
 

@@ -1,12 +1,11 @@
 """A corpus as a `datasets.Dataset`."""
 
 import json
-from collections.abc import Collection
 from typing import Any
 
 from datasets import Dataset, Features, Json, List, Value
 
-from .files import read_corpus
+from .loading import read_corpus
 from .reading import Reading
 
 _SPANS = List(List(Value("int64")))
@@ -28,25 +27,12 @@ FEATURES = Features(
 _PLAIN_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
 
 
-def load_corpus(
-    path: Any,
-    format: str | None = None,
-    *,
-    encoding: str | None = None,
-    types: Collection[str] | None = None,
-    skip_invalid: bool = False,
-    keep_unannotated: bool | None = None,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    split: str | None = None,
-    config_name: str | None = None,
-) -> Dataset:
+def load_corpus(path: Any, format: str | None = None, **options: Any) -> Dataset:
     """Read a file, a folder, a pattern, or a `datasets` data set: the object, its folder, or its name with a `split`.
 
-    The columns are `text`, `entities`, `words` and any other fields of its records.
+    The columns are `text`, `entities`, `words` and any other fields of its records. `options` are those of `Reading`.
     """
-    options = format, encoding, types, skip_invalid, keep_unannotated, text_column, label_column, split, config_name
-    records = read_corpus(path, Reading(*options))
+    records = read_corpus(path, Reading(format, **options))
     features = Features(FEATURES)
     columns = {}
     for name in dict.fromkeys([*FEATURES, *(name for record in records for name in record)]):

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from .columns import mostly_tags
-from .inline import MENTIONS
-from .label_studio import is_region
+from .formats.columns import mostly_tags
+from .formats.inline import MENTIONS
+from .formats.label_studio import is_region
+from .formats.tagged import is_strings
 from .source import Source
-from .tagged import is_strings
 from .tokens import TAG
 
 

@@ -10,11 +10,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from ..core.entities import Record
 from ..core.errors import InputError, check_text
 from .reading import Reading
 
-# text, entities, and where the source has them, words and fields of the user's own
-Record = dict[str, Any]
 T = TypeVar("T")
 
 BLOCK_CHARACTERS = 1 << 18

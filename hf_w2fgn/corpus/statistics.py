@@ -1,16 +1,15 @@
 """What a corpus holds, what each model would lose of it, and which model suits."""
 
-import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from ..core.entities import KINDS, WordEntity, entity_key, entity_kinds, locate_entities
-from ..core.grid import GridScheme
-from ..core.tags import TagScheme
+from ..core.entities import KINDS, Record, entity_key, entity_kinds, locate_entities
+from ..core.scheme_grid import GridScheme
+from ..core.scheme_tags import TagScheme
 from ..core.words import choose_word_rule, split_words
-from .source import Record
+from ..scoring.coverage import count_invented, hold_gold
 
 
 def inspect_corpora(splits: Mapping[str, Sequence[Record]], word_rule: str | None = None) -> dict[str, Any]:
@@ -51,10 +50,9 @@ def describe_corpus(records: Sequence[Record], word_rule: str) -> dict[str, Any]
         for entity, kind in zip(entities, entity_kinds(entities), strict=True):
             by_type.setdefault(entity["entity_group"], Counter()).update(["entities", kind])
             mention_types.setdefault(entity["word"], set()).add(entity["entity_group"])
-        counts["inside"] += len(entities) - len(exact)
-        counts["grid"] += len(GridScheme([]).partition(exact)[1])
-        counts["crf"] += len(TagScheme([]).partition(exact)[1])
-        counts["invented"] += sum(map(_count_invented, _clusters(exact)))
+        grid, crf = (hold_gold(entities, words, scheme([])) for scheme in (GridScheme, TagScheme))
+        counts.update(inside=len(grid.inside_a_word), grid=len(grid.beyond_scheme), crf=len(crf.beyond_scheme))
+        counts.update(invented=count_invented(grid.held))
     names = ("entities", *KINDS)
     conflicting = [text for text, versions in labellings.items() if len(versions) > 1]
     ambiguous = [word for word, types in mention_types.items() if len(types) > 1]
@@ -73,30 +71,6 @@ def describe_corpus(records: Sequence[Record], word_rule: str) -> dict[str, Any]
         "grid": {"lost": counts["grid"], "invented": counts["invented"]},
         "crf": {"lost": counts["crf"], "invented": 0},  # tags spell only what was put in
     }
-
-
-def _clusters(entities: Sequence[WordEntity]) -> Iterator[list[WordEntity]]:
-    """Groups whose extents overlap, so that a long document needs no grid of its own size."""
-    cluster: list[WordEntity] = []
-    reach = -1
-    for entity in sorted(entities):
-        if entity.words[0] > reach and cluster:
-            yield cluster
-            cluster = []
-        cluster.append(entity)
-        reach = max(reach, entity.words[-1])
-    yield cluster
-
-
-def _count_invented(cluster: Sequence[WordEntity]) -> int:
-    if all(entity.extent == len(entity.words) for entity in cluster):
-        return 0  # only a gap lets a path branch
-    places = {word: place for place, word in enumerate(sorted({word for entity in cluster for word in entity.words}))}
-    entities = [entity._replace(words=tuple(map(places.__getitem__, entity.words))) for entity in cluster]
-    scheme = GridScheme(sorted({entity.label for entity in cluster}))
-    with warnings.catch_warnings(action="ignore"):  # the decoder's warning blames a model, and there is none here
-        spelled = scheme.decode_classes(scheme.encode(len(places), entities))
-    return len({entity.words for entity in spelled} - {entity.words for entity in entities})
 
 
 def _spread(values: Sequence[int]) -> dict[str, int]:

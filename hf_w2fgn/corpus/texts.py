@@ -9,15 +9,16 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from ..core.entities import Record
 from ..core.errors import InputError
-from .brat import is_brat
-from .columns import looks_like_columns
 from .detection import detect_format, looks_like_inline
-from .files import FORMATS, READERS, finish_records, list_files, read_corpus
-from .hub_dataset import is_dataset
-from .jsonl import check_words
+from .formats.brat import is_brat
+from .formats.columns import looks_like_columns
+from .formats.hub_dataset import is_dataset
+from .formats.jsonl import check_words
+from .loading import FORMATS, READERS, finish_records, list_files, read_corpus
 from .reading import Reading
-from .source import Record, Source, read_text
+from .source import Source, read_text
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..core.entities import WordEntity, locate_entity, make_entity
+from ..core.entities import Record, WordEntity, locate_entity, make_entity
 from ..core.errors import InputError
 from ..core.words import NON_SPACE, Span, choose_word_rule, join_words, split_words
-from .source import Record, Source
+from .source import Source
 
 TAG = re.compile(r"O|([BIMELSU])-(.*\S)", re.IGNORECASE)
 

@@ -8,20 +8,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..core.entities import Entity, WordEntity, read_entities
+from ..core.entities import Entity, Record, WordEntity, read_entities
 from ..core.errors import InputError, check_text
-from ..core.tags import TagScheme
+from ..core.scheme_tags import TagScheme
+from ..files import write_file, write_folder
 from ..view.page import page_lines
-from .brat import brat_files
-from .columns import TAG_SCHEMES, column_lines
-from .doccano import doccano_lines
-from .jsonl import check_words, jsonl_lines, own_fields
-from .label_studio import label_studio_lines
-from .output import write_file, write_folder
-from .source import Record, read_text
-from .tables import csv_lines, table_lines
+from ..view.tables import csv_lines, table_lines
+from .formats.brat import brat_files
+from .formats.columns import TAG_SCHEMES, column_lines
+from .formats.doccano import doccano_lines
+from .formats.jsonl import check_words, jsonl_lines, own_fields
+from .formats.label_studio import label_studio_lines
+from .formats.w2ner_json import w2ner_lines
+from .source import read_text
 from .tokens import choose_delimiter, split_records
-from .w2ner_json import w2ner_lines
 
 logger = logging.getLogger(__name__)
 

@@ -5,16 +5,14 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, SAFE_WEIGHTS_NAME
 
-from ..core.decoding import Decoding
 from ..core.errors import InputError
+from ..core.options import Decoding
 from ..core.processing_w2fgn import FONT_NAME, W2FGNProcessor
 
 # An overwritten run's checkpoints wait here until the new run ends.
@@ -98,17 +96,3 @@ def check_same_settings(checkpoint: Path, config: Any, processor: W2FGNProcessor
 
 def saved_threshold(checkpoint: str) -> float | None:
     return json.loads(Path(checkpoint, PROCESSOR_NAME).read_bytes()).get("threshold")
-
-
-@contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """Yield a folder to write into. Its files move to `folder` once they are all written."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix="_saving") as name:
-        yield Path(name)
-        for path in sorted(Path(name).rglob("*")):
-            target = folder / path.relative_to(name)
-            if path.is_dir():
-                target.mkdir(exist_ok=True)
-            else:
-                path.replace(target)

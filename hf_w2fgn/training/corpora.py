@@ -2,14 +2,14 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
+from ..core.entities import Record
 from ..core.errors import InputError, check_count
-from ..corpus.files import read_corpus
+from ..corpus.formats.hub_dataset import open_dataset
 from ..corpus.holdout import hold_out
-from ..corpus.hub_dataset import open_dataset
+from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
-from ..corpus.source import Record
-from .settings import DataArguments
 
 logger = logging.getLogger(__name__)
 
@@ -18,26 +18,18 @@ SPLIT_NAMES = (("train",), ("validation", "valid", "dev"), ("test",))
 Corpus = list[Record]
 
 
-def load_splits(args: DataArguments, seed: int) -> tuple[Corpus, Corpus | None, Corpus | None]:
+def load_splits(args: Any, seed: int) -> tuple[Corpus, Corpus | None, Corpus | None]:
     if not 0 <= args.validation_share < 1:
         raise InputError(f"validation_share must be at least 0 and less than 1, not {args.validation_share}.")
     origins = [args.train_file, args.validation_file, args.test_file]
     if args.dataset_name is not None:
-        dataset = open_dataset(args.dataset_name, args.dataset_config_name)
+        dataset = open_dataset(args.dataset_name, args.config_name)
         splits = dataset if isinstance(dataset, dict) else {"train": dataset}
         found = [next((splits[name] for name in names if name in splits), None) for names in SPLIT_NAMES]
         origins = [file or split for file, split in zip(origins, found, strict=True)]
         if origins[0] is None:
             raise InputError(f"{args.dataset_name} has no split named train, only {', '.join(splits)}.")
-    reading = Reading(
-        args.format,
-        args.encoding,
-        args.types,
-        args.skip_invalid,
-        args.keep_unannotated or None,
-        args.text_column_name,
-        args.label_column_name,
-    )
+    reading = replace(Reading.from_flags(args), keep_unannotated=args.keep_unannotated or None)
     # Only training is harmed by a text that may never have been read, so only there is doubt enough to drop it.
     train = read_corpus(origins[0], replace(reading, keep_unannotated=args.keep_unannotated))
     dev, test = (None if origin is None else read_corpus(origin, reading) for origin in origins[1:])

@@ -9,8 +9,8 @@ import torch
 from torch.utils.data import Dataset, Sampler
 
 from ..core.batches import Row, pad
-from ..core.decoding import Decoding
 from ..core.entities import Entity, WordEntity, locate_entities, read_rows
+from ..core.options import Decoding
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.windows import windows_touching
 from .states import StateFile

@@ -13,12 +13,12 @@ from transformers import Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import HubStrategy
 
-from ..core.card import CARD_NAME, MARK, model_card
-from ..core.decoding import Decoding
+from ..core.options import Decoding
+from ..files import writing
+from ..hub.card import CARD_NAME, MARK, model_card
+from ..hub.language import guess_languages
 from .adapters import is_adapted, merged_model
 from .arguments import W2FGNTrainingArguments
-from .checkpoints import staged
-from .language import guess_languages
 from .stopwatch import Stopwatch
 
 logger = logging.getLogger(__name__)
@@ -151,7 +151,7 @@ class PublishingTrainer(Trainer):
 
     def _save(self, output_dir: str | None = None, state_dict: dict[str, Any] | None = None) -> None:
         if self.args.should_save:
-            with staged(Path(str(output_dir or self.args.output_dir))) as folder:
+            with writing(Path(str(output_dir or self.args.output_dir)), folder=True) as folder:
                 super()._save(str(folder), state_dict)
                 if is_adapted(self.model):  # resuming checks this file, which peft does not write
                     self.model.config.save_pretrained(folder)
@@ -167,7 +167,7 @@ class PublishingTrainer(Trainer):
         if _users_readme(folder):
             logger.warning("%s has a %s of its own, so no model card is written there.", folder, CARD_NAME)
             return
-        with staged(folder) as stage:
+        with writing(folder, folder=True) as stage:
             (stage / CARD_NAME).write_bytes(self._card().encode())
 
     def _card(self) -> str:

@@ -9,14 +9,14 @@ from typing import Any
 from transformers import set_seed
 
 from ..core.errors import InputError
-from ..core.loading import ARCHITECTURES, load_model, read_model_type
 from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
+from ..hub.authors_config import tokenized_settings
+from ..runtime.models import ARCHITECTURES, load_model, read_model_type
 from .arguments import W2FGNTrainingArguments
-from .authors_config import tokenized_settings
 from .checkpoints import find_start
 from .corpora import load_splits
-from .settings import DataArguments, ModelArguments, ProcessorArguments, given_fields
+from .settings import ModelArguments, ProcessorArguments, given_fields
 from .splits import evaluation_windows
 from .trainer import W2FGNTrainer
 
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 def run_training(
     model_args: ModelArguments,
-    data_args: DataArguments,
+    data_args: Any,
     processor_args: ProcessorArguments,
     config_args: Any,
     args: W2FGNTrainingArguments,

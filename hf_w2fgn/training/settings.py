@@ -11,12 +11,12 @@ from transformers import HfArgumentParser
 from transformers.hf_argparser import string_to_bool
 
 from ..core.errors import InputError
-from ..core.loading import ARCHITECTURES
 from ..core.words import WORD_RULES
-from ..corpus.files import FORMATS
-from ..corpus.source import Source
+from ..corpus.loading import FORMATS
+from ..corpus.reading import Reading
+from ..hub.authors_config import is_authors_config, read_settings, translate_config
+from ..runtime.models import ARCHITECTURES
 from .arguments import W2FGNTrainingArguments, flag
-from .authors_config import is_authors_config, translate_config
 from .command import public_command
 from .recipes import RECIPE_FOLDER, find_settings
 
@@ -31,20 +31,12 @@ class ModelArguments:
 
 
 @dataclass
-class DataArguments:
+class CorpusArguments:
     train_file: str | None = flag(None, "The annotated training corpus: a file, a folder or a pattern.")
     validation_file: str | None = flag(None, "The dev corpus, which picks the best checkpoint.")
     test_file: str | None = flag(None, "A corpus to score once, after training.")
     dataset_name: str | None = flag(None, "A data set's name or folder, whose splits stand in for those not given.")
-    dataset_config_name: str | None = flag(None, "The data set's configuration.")
     validation_share: float = flag(0.1, "With no dev corpus, the share of the training documents to hold back.")
-    format: str | None = flag(None, "The files' format, if their content does not tell.", choices=list(FORMATS))
-    encoding: str | None = flag(None, "Such as gb18030. By default UTF-8, or UTF-16 with its byte-order mark.")
-    text_column_name: str | None = flag(None, "The field of texts or tokens, or its number.", aliases="--text_column")
-    label_column_name: str | None = flag(None, "The field of tags, or its number.", aliases="--label_column")
-    types: list[str] | None = flag(None, "Keep only these entity types.")
-    skip_invalid: bool = flag(False, "Leave out faulty documents, and count them.")
-    keep_unannotated: bool = flag(False, "Train on documents that nobody annotated, as having no entities.")
     max_train_samples: int | None = flag(None, "Train on the first so many documents.")
 
 
@@ -62,6 +54,19 @@ class ProcessorArguments:
     font: str | None = flag(None, "A font file to draw the glyphs with. By default Noto Sans CJK SC.")
 
 
+def _reading_flags() -> list[tuple[str, Any, Any]]:
+    """The reading options, but for `split`: a run takes each of a data set's splits."""
+    flags = []
+    for own in dataclasses.fields(Reading):
+        if own.init and own.name != "split":
+            settings = dict(own.metadata, aliases=[f"--{name}" for name in own.metadata["flags"]])
+            del settings["flags"]
+            kind = bool if settings.pop("switch", False) else list[str] | None if "nargs" in settings else str | None
+            settings |= {"choices": list(FORMATS)} if own.name == "format" else {}
+            flags.append((own.name, kind, flag(False if kind is bool else None, **settings)))
+    return flags
+
+
 def _config_flags() -> list[tuple[str, Any, Any]]:
     """One flag for each setting of any model. It is None unless given, so that a checkpoint keeps its own values."""
     kinds: dict[str, Any] = {}
@@ -73,6 +78,7 @@ def _config_flags() -> list[tuple[str, Any, Any]]:
     return [(name, kind | None, flag(None, f"{', '.join(defaults[name])}.")) for name, kind in kinds.items()]
 
 
+DataArguments = dataclasses.make_dataclass("DataArguments", _reading_flags(), bases=(CorpusArguments,))
 ConfigArguments = dataclasses.make_dataclass("ConfigArguments", _config_flags())
 
 
@@ -123,14 +129,6 @@ class SettingsParser(HfArgumentParser):
             elif value is not None:
                 flags.append(f"--{name}={value if isinstance(value, str) else json.dumps(value)}")
         return flags
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    source = Source.from_path(path)
-    settings = source.parse_json(source.text, 1, "The settings are one JSON object.")
-    if not isinstance(settings, dict):
-        raise InputError(f"{path} must hold one JSON object, with the settings' names as keys.")
-    return settings
 
 
 def given_fields(arguments: Any) -> dict[str, Any]:

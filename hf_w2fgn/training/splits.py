@@ -4,7 +4,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.processing_w2fgn import W2FGNProcessor
-from .coverage import report_coverage
+from ..scoring.coverage import report_coverage
 from .data import WindowDataset
 
 
@@ -22,7 +22,7 @@ def training_windows(corpus: Any, processor: W2FGNProcessor) -> WindowDataset:
             f"The training data has entity types that the model lacks: {new}. Give the whole list as entity_types "
             "to from_pretrained, for both the model and the processor."
         )
-    report_coverage(dataset, processor, "training")
+    report_coverage(dataset.documents, dataset.gold, processor, "training")
     if not any(processor.scheme.partition(window.entities)[0] for window in dataset.windows):
         raise InputError("None of the training entities can be learned, for the reasons above.")
     return dataset
@@ -38,5 +38,5 @@ def evaluation_windows(corpus: Any, processor: W2FGNProcessor, *, need_gold: boo
     if need_gold and not (dataset.annotated and any(dataset.gold)):
         raise InputError('The dev data has no entities, or a row has no "entities", so it cannot be scored.')
     dataset.windows.sort(key=lambda window: len(window.row))
-    report_coverage(dataset, processor, "evaluation")
+    report_coverage(dataset.documents, dataset.gold, processor, "evaluation")
     return dataset

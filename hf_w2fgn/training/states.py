@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
@@ -15,6 +13,7 @@ from tqdm import tqdm
 
 from ..core.batches import Row
 from ..core.processing_w2fgn import W2FGNProcessor
+from ..files import writing
 
 STATES = "_states"  # Trainer pushes nothing that starts with "_"
 DTYPE = np.dtype(np.float32)
@@ -54,10 +53,9 @@ class StateFile:
         self, model: Any, rows: Sequence[Row], processor: W2FGNProcessor, *, batch_size: int, quiet: bool
     ) -> None:
         """Run the encoder, without dropout, on batches of like length. The file appears whole or not at all."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
         model.eval()
-        with tempfile.NamedTemporaryFile(dir=self.path.parent, delete=False) as file, torch.no_grad():
+        with writing(self.path) as draft, draft.open("wb") as file, torch.no_grad():
             for start in tqdm(range(0, len(order), batch_size), "Running the frozen encoder", disable=quiet):
                 batch = order[start : start + batch_size]
                 inputs = processor.collate([rows[index] for index in batch])
@@ -66,6 +64,3 @@ class StateFile:
                 for index, own in zip(batch, states, strict=True):
                     file.seek(self.starts[index] * DTYPE.itemsize)
                     file.write(own[: len(rows[index])].tobytes())
-            file.flush()
-            os.fsync(file.fileno())
-        Path(file.name).replace(self.path)

@@ -18,6 +18,8 @@ from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 from ..core.errors import InputError
 from ..core.memory import check_memory
 from ..core.processing_w2fgn import W2FGNProcessor
+from ..scoring.metrics import MEASURES, score_entities
+from ..scoring.significance import f1_interval
 from .adapters import add_lora, check_head_trains
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import FIRST_STAGE, REPLACED, check_same_settings, clear_checkpoints, find_start, is_complete
@@ -26,8 +28,6 @@ from .data import LikeLengthSampler, WindowCollator, WindowDataset
 from .divergence import StopIfDiverged
 from .first_stage import finish_first_stage, first_stage_arguments
 from .frozen import frozen_encoder
-from .metrics import MEASURES, score_entities
-from .significance import f1_interval
 from .splits import evaluation_windows, training_windows
 from .tuning import TuningTrainer, corpus_decoding
 

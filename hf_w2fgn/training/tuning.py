@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.decoding import Decoding
 from ..core.entities import WordEntity, entity_kinds
+from ..core.options import Decoding
 from ..core.processing_w2fgn import W2FGNProcessor
+from ..scoring.significance import micro_f1
 from .checkpoints import saved_threshold
 from .data import WindowDataset
 from .publishing import PublishingTrainer
-from .significance import micro_f1
 
 MIN_DEV_ENTITIES = 100  # on fewer, the best threshold is mostly chance
 THRESHOLDS = [step / 10 for step in range(1, 10)]

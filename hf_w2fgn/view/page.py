@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.entities import Entity, entity_key, read_rows
 from ..core.errors import InputError
-from ..core.matching import judge, pair_documents
+from ..scoring.matching import judge, pair_documents
 from .layout import draw_text, show
 from .word_grid import draw_grid
 

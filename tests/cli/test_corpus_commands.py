@@ -85,6 +85,7 @@ def test_an_output_never_replaces_its_input(w2fgn, corpus_file, tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
+@pytest.mark.process
 def test_inspect_and_convert_need_no_torch(corpus_file, tmp_path):
     code = "import sys; sys.modules['torch'] = None; from hf_w2fgn.cli.main import main; sys.exit(main())"
     for command in (["inspect", corpus_file], ["convert", corpus_file, tmp_path / "out", "--to", "brat"]):

@@ -62,6 +62,7 @@ def test_a_bad_flag_is_named(w2fgn, checkpoint, corpus_file, flag):
     assert (status, out, flag[0][2:] in err) == (2, "", True)
 
 
+@pytest.mark.process
 def test_a_closed_pipe_ends_quietly(checkpoint, corpus_file):
     command = [sys.executable, "-m", "hf_w2fgn", "predict", checkpoint, corpus_file]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -7,9 +7,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from hf_w2fgn.core.crf import CRF, Lattice
 from hf_w2fgn.core.entities import WordEntity
-from hf_w2fgn.core.tags import TagScheme
+from hf_w2fgn.core.layers_crf import CRF, Lattice
+from hf_w2fgn.core.scheme_tags import TagScheme
 
 SCHEME = TagScheme(["x", "y"])
 TAGS = len(SCHEME.labels)

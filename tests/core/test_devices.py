@@ -3,7 +3,7 @@ import torch
 from helpers import FLAT_CORPUS, KINDS, TEXTS, build, scramble
 from torch.testing import assert_close
 
-from hf_w2fgn.core import devices, word_layers
+from hf_w2fgn.core import devices, layers_word
 from hf_w2fgn.core.devices import Dropout
 
 
@@ -24,7 +24,7 @@ def test_an_accelerators_way_gives_the_same_logits_and_gradients(encoder, kind, 
         return outputs.logits[inputs["labels"] != -100], torch.autograd.grad(outputs.loss, head)
 
     expected = run()
-    for module in (devices, word_layers):
+    for module in (devices, layers_word):
         monkeypatch.setattr(module, "is_cpu", lambda tensor: False)
     assert_close(run(), expected)
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from hf_w2fgn.core.entities import WordEntity
-from hf_w2fgn.core.grid import IGNORE, NNW, GridScheme
+from hf_w2fgn.core.scheme_grid import IGNORE, NNW, GridScheme
 
 SCHEME = GridScheme(["X", "Y"])
 

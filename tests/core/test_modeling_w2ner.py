@@ -10,7 +10,7 @@ from transformers import AutoModel
 from hf_w2fgn import W2NERConfig, W2NERModel
 from hf_w2fgn.core import modeling_w2ner
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.grid_layers import DilatedConvolutions, distance_ids
+from hf_w2fgn.core.layers_grid import DilatedConvolutions, distance_ids
 
 
 def literal_distance_id(d):

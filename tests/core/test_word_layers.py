@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from hf_w2fgn.core.word_layers import BiLSTM
+from hf_w2fgn.core.layers_word import BiLSTM
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

@@ -1,8 +1,8 @@
 import pytest
 from helpers import CORPUS, data_path, document, random_corpus
 
-from hf_w2fgn.corpus.files import read_corpus
 from hf_w2fgn.corpus.holdout import hold_out
+from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.corpus.statistics import inspect_corpora
 
 

@@ -7,8 +7,8 @@ from huggingface_hub import ModelCard
 from transformers import AutoConfig, AutoModel
 
 from hf_w2fgn import W2NERModel
-from hf_w2fgn.core.card import MARK, model_card
-from hf_w2fgn.training.language import guess_languages
+from hf_w2fgn.hub.card import MARK, model_card
+from hf_w2fgn.hub.language import guess_languages
 
 
 def test_the_card_scores_the_saved_weights_even_after_resuming(encoder, tmp_path, monkeypatch, capsys):

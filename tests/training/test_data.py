@@ -4,8 +4,8 @@ import pytest
 from helpers import CORPUS, data_path, document
 
 from hf_w2fgn import W2FGNProcessor, load_corpus
-from hf_w2fgn.core.decoding import Decoding
-from hf_w2fgn.training.coverage import measure_coverage
+from hf_w2fgn.core.options import Decoding
+from hf_w2fgn.scoring.coverage import measure_coverage
 from hf_w2fgn.training.data import LikeLengthSampler, WindowCollator, WindowDataset
 
 
@@ -30,7 +30,7 @@ def test_what_cannot_be_learned_is_counted_by_reason(encoder):
         document("a b c d e f", ("X", "a", "c d", "f"), ("X", "b c", "e f")),
     ]
     dataset, processor = windows_of(encoder, corpus, window_size=6, window_overlap=2)
-    coverage = measure_coverage(dataset, processor)
+    coverage = measure_coverage(dataset.documents, dataset.gold, processor)
     assert [[entity["word"] for entity in lost] for lost in coverage.lost.values()] == [["a j"], ["pain"], ["knee"]]
     for line, part in zip(
         coverage.describe("training"),
@@ -58,7 +58,8 @@ def test_the_grid_holds_craft(encoder, split, invented):
     corpus = load_corpus(data_path("corpora", "craft", f"{split}.json"))
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus, window_size=200)
     processor.max_pieces = 2000
-    coverage = measure_coverage(WindowDataset(corpus, processor), processor)
+    dataset = WindowDataset(corpus, processor)
+    coverage = measure_coverage(dataset.documents, dataset.gold, processor)
     assert (coverage.lost, coverage.invented) == ({}, invented)
 
 

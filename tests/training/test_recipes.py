@@ -7,8 +7,8 @@ import pytest
 from helpers import ROOT
 
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.loading import ARCHITECTURES
-from hf_w2fgn.training.authors_config import NO_DEPARTURES
+from hf_w2fgn.hub.authors_config import NO_DEPARTURES
+from hf_w2fgn.runtime.models import ARCHITECTURES
 from hf_w2fgn.training.recipes import find_settings, recipe_names
 from hf_w2fgn.training.settings import SettingsParser, given_fields, read_settings
 

@@ -5,10 +5,10 @@ import pytest
 from helpers import CORPUS, FLAT_CORPUS, TEXTS, KillAt, Killed, assert_same_entities, build, document, trained
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities
-from hf_w2fgn.core.decoding import Decoding
 from hf_w2fgn.core.entities import WordEntity
+from hf_w2fgn.core.options import Decoding
+from hf_w2fgn.scoring.bands import score_bands
 from hf_w2fgn.training import tuning
-from hf_w2fgn.training.calibration import score_bands
 from hf_w2fgn.training.data import WindowDataset
 from hf_w2fgn.training.tuning import best_threshold, corpus_decoding
 

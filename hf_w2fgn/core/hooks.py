@@ -1,0 +1,12 @@
+"""What the installed package adds to a checkpoint's own code. Without the package, there is nothing here."""
+
+from collections.abc import Callable
+from typing import Any
+
+# Each is called with the folder, the model's config and the repository's id.
+BEFORE_PUSH: list[Callable[[Any, Any, str], None]] = []
+
+
+def prepare_push(folder: Any, config: Any, repo_id: str) -> None:
+    for hook in BEFORE_PUSH:
+        hook(folder, config, repo_id)

@@ -1,0 +1,80 @@
+"""The native format: JSON Lines of {"text": ..., "entities": [...]}."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
+from typing import Any
+
+from ...core.entities import Entity, Record, entity_key, is_span, read_entities
+from ...core.errors import InputError, check_text
+from ..offsets import span_entity
+from ..reading import Reading
+from ..source import Source, read_text
+
+ENTITY_KEYS = ("entity_group", "score", "word", "start", "end", "spans")
+
+
+def read_jsonl(source: Source) -> list[Record]:
+    return source.read_records(lambda record: read_record(record, source.reading))
+
+
+def read_record(record: Record, reading: Reading) -> Record:
+    text = read_text(record, "text")
+    if not isinstance(record.get("entities", 0), list | None):
+        raise InputError(
+            f'the record needs "entities", a list, and has the fields {list(record)}. '
+            "Write [] for a text with no entities."
+        )
+    if record.get("words") is not None:
+        check_words(text, record["words"])
+    if record["entities"] is None:
+        return record
+    entities = [_read_entity(text, entity) for entity in record["entities"]]
+    for key in (key for entity in record["entities"] for key in entity if key not in ENTITY_KEYS):
+        reading.ignore(f"entity fields named {key!r:.40}")
+    return record | {"entities": entities}
+
+
+def check_words(text: str, words: Any) -> None:
+    if not (
+        isinstance(words, list)
+        and all(map(is_span, words))
+        and all(a <= b for a, b in pairwise([0, *(offset for span in words for offset in span), len(text)]))
+    ):
+        raise InputError('"words" must hold [start, end] offsets into the text, in order. Correct or rename the field.')
+
+
+def _read_entity(text: str, given: Any) -> Entity:
+    (entity,) = read_entities(text, [given])
+    spans, label = entity_key(given)
+    start, end = spans[0][0], max(end for _, end in spans)
+    if given.get("start") not in (None, start) or given.get("end") not in (None, end):
+        raise InputError(f'"start" and "end" do not bound "spans" in {given!r:.200}. Correct or remove them.')
+    if given.get("word") not in (None, entity["word"]):
+        span_entity(text, label, spans, given["word"])
+    return entity
+
+
+def own_fields(record: Record, reserved: Collection[str] = ()) -> Record:
+    """The user's own fields. One with a name that a format has `reserved` gets the prefix `source_`."""
+    return {
+        f"source_{name}" if name in reserved else name: value
+        for name, value in record.items()
+        if name not in ("text", "entities", "words")
+    }
+
+
+def json_line(value: Any) -> str:
+    return check_text(json.dumps(value, ensure_ascii=False, default=str)) + "\n"
+
+
+def json_array(values: Iterable[Any]) -> Iterator[str]:
+    """An array with an item on each line."""
+    yield "["
+    for number, value in enumerate(values):
+        yield "," * bool(number) + "\n" + json_line(value)[:-1]
+    yield "\n]\n"
+
+
+def jsonl_lines(records: Iterable[Record]) -> Iterator[str]:
+    return map(json_line, records)

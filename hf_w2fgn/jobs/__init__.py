@@ -1,0 +1,1 @@
+"""Large prediction runs: several processes, and output that survives a kill."""

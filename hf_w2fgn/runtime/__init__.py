@@ -1,0 +1,1 @@
+"""Opening a trained model, to tag with it."""

@@ -1,0 +1,146 @@
+"""Which gold entities a model cannot learn or find, and why. They all stay in the gold for scoring."""
+
+import logging
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..core.documents import Document
+from ..core.entities import Entity, WordEntity, locate_entity
+from ..core.glyphs import is_chinese, word_characters
+from ..core.scheme_grid import GridScheme
+from ..core.schemes import Scheme
+from ..core.windows import windows_holding
+from ..core.words import WORD_RULES, Span, split_words
+
+logger = logging.getLogger(__name__)
+
+
+class Holding(NamedTuple):
+    """What becomes of each gold entity of one text."""
+
+    held: list[WordEntity]
+    inside_a_word: list[Entity]
+    beyond_windows: list[Entity]
+    beyond_scheme: list[Entity]
+
+
+def hold_gold(
+    gold: Iterable[Entity], words: Sequence[Span], scheme: Scheme, windows: Sequence[range] | None = None
+) -> Holding:
+    inside, too_long, reachable = [], [], {}
+    for entity in gold:
+        located, exact = locate_entity(entity, words)
+        if not exact:
+            inside.append(entity)
+        elif windows is not None and not windows_holding(windows, located):
+            too_long.append(entity)
+        else:
+            reachable[located] = entity
+    held, lost = scheme.partition(reachable)
+    return Holding(held, inside, too_long, [reachable[located] for located in lost])
+
+
+def count_invented(held: Sequence[WordEntity]) -> int:
+    """How many entities decoding these gold labels would produce, although nobody annotated them."""
+    return sum(map(_count_invented, _clusters(held)))
+
+
+def _clusters(entities: Sequence[WordEntity]) -> Iterator[list[WordEntity]]:
+    """Groups whose extents overlap, so that a long document needs no grid of its own size."""
+    cluster: list[WordEntity] = []
+    reach = -1
+    for entity in sorted(entities):
+        if entity.words[0] > reach and cluster:
+            yield cluster
+            cluster = []
+        cluster.append(entity)
+        reach = max(reach, entity.words[-1])
+    yield cluster
+
+
+def _count_invented(cluster: Sequence[WordEntity]) -> int:
+    if all(entity.extent == len(entity.words) for entity in cluster):
+        return 0  # only a gap lets a path branch
+    places = {word: place for place, word in enumerate(sorted({word for entity in cluster for word in entity.words}))}
+    entities = [entity._replace(words=tuple(map(places.__getitem__, entity.words))) for entity in cluster]
+    scheme = GridScheme(sorted({entity.label for entity in cluster}))
+    with warnings.catch_warnings(action="ignore"):  # the decoder's warning blames a model, and there is none here
+        spelled = scheme.decode_classes(scheme.encode(len(places), entities))
+    return len({entity.words for entity in spelled} - {entity.words for entity in entities})
+
+
+@dataclass
+class Coverage:
+    entities: int = 0
+    lost: dict[str, list[Entity]] = field(default_factory=dict)  # by reason
+    invented: int = 0  # paths that the gold grids hold and nobody labelled
+
+    def describe(self, split: str) -> list[str]:
+        lines = [
+            f"{len(lost)} of {self.entities} {split} entities {reason}. They count as missed. "
+            f"Types: {dict(Counter(entity['entity_group'] for entity in lost))}; the first is {lost[0]['word']!r:.80}."
+            for reason, lost in self.lost.items()
+        ]
+        if self.invented:
+            lines.append(
+                f"The {split} grids also spell {self.invented} entities that nobody labelled, "
+                "because entities that share a word can be joined in more than one way."
+            )
+        return lines
+
+
+def measure_coverage(documents: Sequence[Document], gold: Sequence[list[Entity]], processor: Any) -> Coverage:
+    coverage = Coverage(entities=sum(map(len, gold)))
+    scheme, types = processor.scheme, set(processor.entity_types)
+    for document, entities in zip(documents, gold, strict=True):
+        known = [entity for entity in entities if entity["entity_group"] in types]
+        holding = hold_gold(known, document.words, scheme, document.windows)
+        reasons = {
+            "have a type that the model lacks": [e for e in entities if e["entity_group"] not in types],
+            **_by_word_rule(holding.inside_a_word, document.text),
+            "fit in no window (raise window_size and window_overlap, within the encoder's limit)": (
+                holding.beyond_windows
+            ),
+            scheme.limit: holding.beyond_scheme,
+        }
+        for reason, lost in reasons.items():
+            if lost:
+                coverage.lost.setdefault(reason, []).extend(lost)
+        coverage.invented += count_invented(holding.held)
+    return coverage
+
+
+def _by_word_rule(inside_a_word: Sequence[Entity], text: str) -> dict[str, list[Entity]]:
+    other_words = {rule: split_words(text, rule) for rule in WORD_RULES if inside_a_word}
+    reasons: dict[str, list[Entity]] = {}
+    for entity in inside_a_word:
+        rule = next((rule for rule, words in other_words.items() if locate_entity(entity, words)[1]), None)
+        reason = f"start or end inside a word ({f'word_rule={rule}' if rule else 'no word_rule'} reaches them)"
+        reasons.setdefault(reason, []).append(entity)
+    return reasons
+
+
+def report_coverage(documents: Sequence[Document], gold: Sequence[list[Entity]], processor: Any, split: str) -> None:
+    coverage = measure_coverage(documents, gold, processor)
+    counts = len(documents), sum(len(document.windows) for document in documents), coverage.entities
+    logger.info("The %s data has %d documents, %d windows and %d entities.", split, *counts)
+    for line in coverage.describe(split):
+        logger.warning(line)
+    if processor.use_glyphs:
+        report_glyphs(documents, processor, split)
+
+
+def report_glyphs(documents: Sequence[Document], processor: Any, split: str) -> None:
+    words = {word.text for document in documents for word in document.row}
+    characters = {character for word in words for character in word_characters(word)}
+    chinese = sum(map(is_chinese, characters))
+    lacking = sorted(filter(processor.renderer.lacks, characters))
+    logger.log(
+        logging.WARNING if lacking or not chinese else logging.INFO,
+        f"The {split} data has {chinese} distinct Chinese characters, of which the font lacks {len(lacking)}"
+        + (f" ({' '.join(lacking[:10])})" if lacking else "")
+        + f". Those, and the {len(characters) - chinese} other characters, each get a fixed random image.",
+    )

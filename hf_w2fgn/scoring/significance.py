@@ -1,0 +1,71 @@
+"""How far an F1 can be trusted: bootstrap intervals over documents, and a paired test of two systems."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.entities import entity_key
+from ..core.errors import check_count
+from .matching import pair_documents
+from .metrics import f1
+
+SAMPLES = 2000
+LEVEL = 0.95
+
+
+def micro_f1(predictions: Iterable[Any], references: Iterable[Any]) -> float:
+    return float(_f1(_document_counts(predictions, references).sum(0)))
+
+
+def f1_interval(
+    predictions: Iterable[Any], references: Iterable[Any], *, samples: int = SAMPLES, seed: int = 0
+) -> list[float]:
+    """The 95% percentile interval of the micro F1, from documents drawn with replacement."""
+    counts = _document_counts(predictions, references)
+    return _interval(_f1(_bootstrap(counts, samples, seed)))
+
+
+def compare_systems(
+    first: Iterable[Any], second: Iterable[Any], references: Sequence[Any], *, samples: int = SAMPLES, seed: int = 0
+) -> dict[str, Any]:
+    """The first system's F1 minus the second's, its paired bootstrap interval, and a two-sided p-value.
+
+    The p-value is the share of random swaps of the two systems' documents that part them at least as far.
+    """
+    counts = np.stack([_document_counts(system, references) for system in (first, second)], 1)  # [documents, 2, 2]
+    totals, changes = counts.sum(0), counts[:, 1] - counts[:, 0]
+    difference = _difference(totals)
+    interval = _interval(_difference(_bootstrap(counts, samples, seed)))
+    generator = np.random.default_rng(seed)
+    moved = np.array([generator.integers(2, size=len(counts)) @ changes for _ in range(samples)])
+    swapped = _difference(totals + np.stack([moved, -moved], 1))
+    p_value = (1 + np.sum(abs(swapped) >= abs(difference) - 1e-12)) / (1 + samples)
+    return {"difference": float(difference), "interval": interval, "p_value": float(p_value)}
+
+
+def _document_counts(predictions: Iterable[Any], references: Iterable[Any]) -> np.ndarray:
+    """[documents, 2]: the correct entities, and the predicted plus the gold ones."""
+    keys = [[set(map(entity_key, side)) for side in sides] for _, *sides in pair_documents(predictions, references)]
+    check_count("The number of documents", len(keys))
+    return np.array([[len(found & wanted), len(found) + len(wanted)] for found, wanted in keys])
+
+
+def _bootstrap(counts: np.ndarray, samples: int, seed: int) -> np.ndarray:
+    check_count("The number of bootstrap samples", samples)
+    check_count("The seed", seed, minimum=0)
+    generator = np.random.default_rng(seed)
+    return np.array([counts[generator.integers(len(counts), size=len(counts))].sum(0) for _ in range(samples)])
+
+
+def _f1(totals: np.ndarray) -> np.ndarray:
+    return f1(totals[..., 0], totals[..., 1])
+
+
+def _difference(totals: np.ndarray) -> np.ndarray:
+    scores = _f1(totals)
+    return scores[..., 0] - scores[..., 1]
+
+
+def _interval(values: np.ndarray) -> list[float]:
+    return np.quantile(values, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()

@@ -1,1 +1,0 @@
-"""Running a trained model: loading it, int8, several processes, and output that survives a kill."""

@@ -1,0 +1,50 @@
+"""Entities as rows: CSV for spreadsheets and databases, and a table for a terminal."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..core.entities import Record, entity_kinds
+
+CSV_COLUMNS = ("document_id", "entity_number", "fragment_number", "entity_group", "start", "end", "text", "score")
+
+
+def csv_lines(records: Iterable[Record]) -> Iterator[str]:
+    yield _csv_line(CSV_COLUMNS)
+    for position, record in enumerate(records, 1):
+        name = position if record.get("id") is None else record["id"]
+        for number, entity in enumerate(record["entities"], 1):
+            for fragment, (start, end) in enumerate(entity["spans"], 1):
+                text = record["text"][start:end]
+                yield _csv_line([name, number, fragment, entity["entity_group"], start, end, text, entity.get("score")])
+
+
+def _csv_line(cells: Iterable[Any]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow("'" + cell if _is_formula(cell) else cell for cell in cells)
+    return line.getvalue()
+
+
+def _is_formula(cell: Any) -> bool:
+    """A spreadsheet would run it, unless an apostrophe comes first."""
+    return isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠"))
+
+
+def printable(text: str) -> str:
+    """Spell out what a terminal would obey or hide."""
+    return "".join(c if c.isprintable() or c in "\u3000\u200d" else ascii(c)[1:-1] for c in text)
+
+
+def table_lines(records: Iterable[Record]) -> Iterator[str]:
+    """The user's words come last in a row, where the width of their characters cannot upset the columns."""
+    for record in records:
+        text, entities = record["text"], record["entities"]
+        offsets = [" ".join(f"{start}-{end}" for start, end in entity["spans"]) for entity in entities]
+        width = max([12, *map(len, offsets)])
+        yield (f"{printable(str(record['id']))}: " if record.get("id") is not None else "") + printable(text) + "\n"
+        for entity, kind, place in zip(entities, entity_kinds(entities), offsets, strict=True):
+            score = f"{entity['score']:.2f}  " if "score" in entity else ""
+            words = " … ".join(text[start:end] for start, end in entity["spans"])
+            yield f"  {kind:<15}{place:<{width}}  {score}{printable(entity['entity_group'])}: {printable(words)}\n"
+        yield "\n" if entities else "  no entities\n\n"
