@@ -31,7 +31,13 @@ def main(argv: Sequence[str]) -> None:
     )
     parser.add_argument("paths", nargs="+", metavar="MODEL FILE", help="a model's folder or Hub id; the gold corpus")
     parser.add_argument("--predictions", metavar="FILE", help="score this output of `predict` in place of a model")
-    parser.add_argument("--compare", metavar="OTHER", help="a second model or predictions file, for a paired test")
+    parser.add_argument(
+        "--compare",
+        action="append",
+        default=[],
+        metavar="OTHER",
+        help="another model or predictions file, for a paired test; repeat the flag for more",
+    )
     parser.add_argument("--by_score", action="store_true", help="add the precision in each band of scores")
     parser.add_argument("--json", action="store_true", help="print JSON, with scores from 0 to 1")
     parser.add_argument("--html", metavar="FILE", help="write a page with the gold beside the predictions")
@@ -43,12 +49,14 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_intermixed_args(argv)
     if len(args.paths) != (1 if args.predictions else 2):
         parser.error("give the gold file, and either a model before it or --predictions")
-    compares_model = args.compare and (not Path(args.compare).exists() or Path(args.compare, "config.json").exists())
+    models = [name for name in args.compare if not Path(name).exists() or Path(name, "config.json").exists()]
     given = [name for name in PIPELINE_FLAGS if getattr(args, name) is not None]
-    if given and args.predictions and not compares_model:
+    if given and args.predictions and not models:
         parser.error(f"--{given[0]} needs a model, and has no effect on --predictions")
     if args.html:
-        check_apart(args.html, [args.paths[-1], args.predictions, None if compares_model else args.compare])
+        check_apart(
+            args.html, [args.paths[-1], args.predictions, *(name for name in args.compare if name not in models)]
+        )
         check_output(args.html)
 
     gold = read_corpus(args.paths[-1], Reading.from_flags(args))
@@ -57,11 +65,11 @@ def main(argv: Sequence[str]) -> None:
     scores = score_entities(found, gold) | {"f1_interval": f1_interval(found, gold, **sampling), "documents": len(gold)}
     if args.by_score:
         scores["by_score"] = score_bands(found, gold)
-    if args.compare:
-        other = (_predict if compares_model else _read_predictions)(args.compare, gold, args)
-        scores["comparison"] = {"f1": score_entities(other, gold)["f1"]} | compare_systems(
-            found, other, gold, **sampling
-        )
+    for name in args.compare:
+        other = (_predict if name in models else _read_predictions)(name, gold, args)
+        result = {"f1": score_entities(other, gold)["f1"]} | compare_systems(found, other, gold, **sampling)
+        scores.setdefault("comparison", result)
+        scores.setdefault("comparisons", []).append({"name": name} | result)
     if args.html:
         write_file(args.html, [show_entities(found, gold, grid=args.grid).html])
     print(json.dumps(scores, indent=2, ensure_ascii=False) if args.json else "\n".join(_lines(scores)))
@@ -90,10 +98,11 @@ def _lines(scores: dict[str, Any]) -> Iterator[str]:
     low, high = scores["f1_interval"]
     yield f"95% interval of F1, from {scores['documents']} documents: {100 * low:.2f} to {100 * high:.2f}"
     yield "Errors: " + ", ".join(f"{count} {kind}" for kind, count in scores["errors"].items())
-    if other := scores.get("comparison"):
+    for other in scores.get("comparisons", []):
+        name = printable(other["name"]) if len(scores["comparisons"]) > 1 else "The other"
         low, high = other["interval"]
         yield (
-            f"The other scores {100 * other['f1']:.2f}. Difference: {100 * other['difference']:+.2f}, "
+            f"{name} scores {100 * other['f1']:.2f}. Difference: {100 * other['difference']:+.2f}, "
             f"95% interval {100 * low:+.2f} to {100 * high:+.2f}, p = {other['p_value']:.4f}"
         )
     if "by_score" in scores:
