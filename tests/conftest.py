@@ -4,6 +4,8 @@ from functools import cache
 
 import pytest
 
+pytest_plugins = ["browser"]
+
 
 def pytest_configure(config):
     if config.option.markexpr.startswith("not slow"):
