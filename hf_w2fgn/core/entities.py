@@ -1,8 +1,10 @@
 """Entities over characters, which users see, and over words, which models see."""
 
+import json
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -10,11 +12,12 @@ from typing import Any, NamedTuple
 from .errors import InputError, check_text
 from .words import NON_SPACE, Span
 
-# entity_group, score (in predictions), word, start, end, spans
+# entity_group, score (in predictions), word, start, end, spans; where there are some, attributes and the user's fields
 Entity = dict[str, Any]
 Record = dict[str, Any]  # text, entities, and where the source has them, words and fields of the user's own
 Key = tuple[tuple[Span, ...], str]
 
+ENTITY_KEYS = ("entity_group", "score", "word", "start", "end", "spans", "attributes")
 KINDS = ("flat", "nested", "discontinuous")
 IGNORE = -100  # the label of what adds nothing to the loss
 
@@ -54,53 +57,116 @@ def make_entity(text: str, label: str, spans: Iterable[Span], score: float | Non
     }
 
 
+def plain(value: Any) -> Any:
+    """Turn numpy, pandas and torch values into Python's own, at any depth. NaN, NA and NaT become None."""
+    if type(value) in (str, int, bool) or value is None:
+        return value
+    if isinstance(value, Mapping):
+        return {plain(name): plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if type(value).__name__ == "datetime64":  # its tolist() can be a count of nanoseconds
+        return None if value != value else str(value)
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    missing = value != value if isinstance(value, float) else type(value).__name__ in ("NAType", "NaTType")
+    return None if missing else value
+
+
+def iter_records(corpus: Iterable[Any]) -> Iterable[Any]:
+    """The items of a corpus. Iterating over a DataFrame would give the names of its columns."""
+    if hasattr(corpus, "itertuples"):
+        return corpus.to_dict("records")  # type: ignore[attr-defined]
+    return corpus.with_format(None) if hasattr(corpus, "with_format") else corpus
+
+
 def entity_key(entity: Mapping[str, Any]) -> Key:
     """What makes two entities the same: their fragments and their type."""
     label = entity.get("entity_group") if isinstance(entity, Mapping) else None
     if not isinstance(label, str) or not label.strip():
         raise InputError(f'An entity needs its type as a string in "entity_group": {entity!r:.200}')
-    spans = entity.get("spans") or [[entity.get("start"), entity.get("end")]]
-    if not isinstance(spans, list | tuple) or not all(map(is_span, spans)):
-        raise InputError(
-            f'An entity needs whole numbers in "start" and "end", or pairs of them in "spans": {entity!r:.200}'
-        )
-    return tuple(sorted((int(start), int(end)) for start, end in spans)), label
+    spans = entity.get("spans")
+    if not (type(spans) is list and spans and all(map(is_span, spans))):
+        spans = plain(spans) or [plain([entity.get("start"), entity.get("end")])]
+        if not isinstance(spans, list) or not all(map(is_span, spans)):
+            raise InputError(
+                f'An entity needs whole numbers in "start" and "end", or pairs of them in "spans": {entity!r:.200}'
+            )
+    return tuple(sorted((int(start), int(end)) for start, end in spans)), str(label)
 
 
 def is_span(span: object) -> bool:
-    return (
-        isinstance(span, list | tuple)
-        and len(span) == 2
-        and all(isinstance(offset, Integral) and not isinstance(offset, bool) for offset in span)
-    )
+    return isinstance(span, list | tuple) and len(span) == 2 and is_whole(span[0]) and is_whole(span[1])
+
+
+def is_whole(value: object) -> bool:
+    """pandas turns a column of integers into floats as soon as one is missing, so 3.0 counts."""
+    if isinstance(value, float):
+        return value.is_integer()
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
 
 
 def read_entities(text: str, entities: Iterable[Mapping[str, Any]]) -> list[Entity]:
-    """Check a user's entities against their text. Returns them in the public form, sorted, each once."""
-    unique = {}
+    """Check a user's entities against their text. Returns them in the public form, sorted, each once.
+
+    Their attributes and their other fields are kept.
+    """
+    if isinstance(entities, str | Mapping) or not isinstance(entities, Iterable):
+        raise InputError(f"The entities of a text must be a list, not {entities!r:.80}.")
+    found = []
     for given in entities:
         spans, label = entity_key(given)
         for start, end in spans:
             if not 0 <= start < end <= len(text):
                 raise InputError(
-                    f"The {label!r} entity at [{start}, {end}] does not lie in its text of {len(text)} characters. "
-                    "Offsets count code points from 0, end exclusive."
+                    f"The {label!r} entity at {f'[{start}, {end}]':.60} does not lie in its text of {len(text)} "
+                    "characters. Offsets count code points from 0, end exclusive."
                 )
-        score = given.get("score")
-        if score is not None and not isinstance(score, Real):
-            raise InputError(f"The {label!r} entity's score must be a number, not {score!r}.")
-        entity = make_entity(text, label, spans, None if score is None else float(score))
-        unique[entity_key(entity)] = entity
+        score = plain(given.get("score"))
+        if score is not None and not (isinstance(score, Real) and abs(score) < 1e300):
+            raise InputError(f"The {label!r} entity's score must be a number, not {score!r:.60}.")
+        found.append(make_entity(text, label, spans, None if score is None else float(score)) | _other_fields(given))
+    return unique_entities(found)
+
+
+def _other_fields(given: Mapping[str, Any]) -> Entity:
+    """A data set gives every entity every field, so one that is None is absent."""
+    fields = {name: plain(value) for name, value in given.items() if name not in ENTITY_KEYS[:-1]}
+    attributes = fields.pop("attributes", None)
+    if isinstance(attributes, str):  # a JSON column after to_pandas()
+        with suppress(ValueError, RecursionError):
+            attributes = json.loads(attributes)
+    if isinstance(attributes, list) and all(isinstance(name, str) for name in attributes):
+        attributes = dict.fromkeys(attributes, True)
+    if not isinstance(attributes, dict | None):
+        attributes, fields["source_attributes"] = None, attributes
+    values = {
+        str(name): value if isinstance(value, bool | str) else json.dumps(value, ensure_ascii=False, default=str)
+        for name, value in (attributes or {}).items()
+        if value is not None
+    }
+    return {name: value for name, value in ({"attributes": values or None} | fields).items() if value is not None}
+
+
+def unique_entities(entities: Iterable[Entity]) -> list[Entity]:
+    """Sorted, and each once. Of repeats the last counts, with the attributes of all."""
+    unique: dict[Key, Entity] = {}
+    for entity in entities:
+        key = entity_key(entity)
+        if earlier := unique.get(key, {}).get("attributes"):
+            entity = entity | {"attributes": earlier | entity.get("attributes", {})}
+        unique[key] = entity
     return sort_entities(unique.values())
 
 
 def read_rows(corpus: Iterable[Mapping[str, Any]]) -> Iterator[tuple[str, list[Entity] | None]]:
     """Yield each row's text and its checked entities, or None where nobody annotated it."""
-    for number, row in enumerate(corpus):
+    for number, row in enumerate(iter_records(corpus)):
         try:
             if not isinstance(row, Mapping) or "text" not in row:
                 raise InputError('it needs "text" and "entities", as load_corpus gives them.')
             text, entities = check_text(row["text"]), row.get("entities")
+            entities = entities if isinstance(entities, list) else plain(entities)
             yield text, None if entities is None else read_entities(text, entities)
         except InputError as error:
             raise InputError(f"Row {number} of the data set: {error}") from None

@@ -1,51 +1,50 @@
 """A corpus as a `datasets.Dataset`."""
 
 import json
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from datasets import Dataset, Features, Json, List, Value
 
+from ..core.entities import Record
 from .loading import read_corpus
 from .reading import Reading
 
 _SPANS = List(List(Value("int64")))
-FEATURES = Features(
-    text=Value("string"),
-    entities=List(
-        {
-            "entity_group": Value("string"),
-            "score": Value("float64"),
-            "word": Value("string"),
-            "start": Value("int64"),
-            "end": Value("int64"),
-            "spans": _SPANS,
-        }
-    ),
-    words=_SPANS,
-)
+ENTITY_FEATURES = {
+    "entity_group": Value("string"),
+    "score": Value("float64"),
+    "word": Value("string"),
+    "start": Value("int64"),
+    "end": Value("int64"),
+    "spans": _SPANS,
+}
 
 _PLAIN_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
 
 
 def load_corpus(path: Any, format: str | None = None, **options: Any) -> Dataset:
-    """Read a file, a folder, a pattern, or a `datasets` data set: the object, its folder, or its name with a `split`.
+    """Read a file, a folder, a pattern, a list of records, a DataFrame, or a `datasets` data set or its name.
 
     The columns are `text`, `entities`, `words` and any other fields of its records. `options` are those of `Reading`.
     """
     records = read_corpus(path, Reading(format, **options))
-    features = Features(FEATURES)
-    columns = {}
-    for name in dict.fromkeys([*FEATURES, *(name for record in records for name in record)]):
-        columns[name] = [record.get(name) for record in records]
-        if name not in features:
-            features[name], columns[name] = _own_column(columns[name])
-    return Dataset.from_dict(columns, features=features)
+    entity = _fit_fields([entity for record in records for entity in record["entities"]], ENTITY_FEATURES)
+    features = _fit_fields(records, {"text": Value("string"), "entities": List(entity), "words": _SPANS})
+    return Dataset.from_dict({name: [row.get(name) for row in records] for name in features}, Features(features))
 
 
-def _own_column(values: list[Any]) -> tuple[Any, list[Any]]:
-    """A field of the user's keeps its values as they are: under one Arrow type if they share it, otherwise as JSON."""
-    kinds = {type(value) for value in values if value is not None}
-    fits = all(abs(value) < 2**63 for value in values if type(value) is int)
-    if len(kinds) == 1 and fits and (plain := _PLAIN_TYPES.get(kinds.pop())):
-        return Value(plain), values
-    return Json(), [None if value is None else json.dumps(value, default=str) for value in values]
+def _fit_fields(rows: Sequence[Record], known: Mapping[str, Any]) -> dict[str, Any]:
+    """Add a feature for each other field: one Arrow type if its values share it, or else JSON, which they become."""
+    features = dict(known)
+    for name in dict.fromkeys(name for row in rows for name in row if name not in known):
+        filled = [row for row in rows if row.get(name) is not None]
+        kinds = {type(row[name]) for row in filled}
+        fits = all(abs(row[name]) < 2**63 for row in filled if type(row[name]) is int)
+        if len(kinds) == 1 and fits and (plain := _PLAIN_TYPES.get(kinds.pop())):
+            features[name] = Value(plain)
+        else:
+            features[name] = Json()
+            for row in filled:
+                row[name] = json.dumps(row[name], default=str)
+    return features

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..core.entities import Record, entity_key, sort_entities
+from ..core.entities import Record, unique_entities
 from ..core.errors import InputError
 from .detection import detect_format
 from .formats.brat import is_brat, read_brat
@@ -100,10 +100,10 @@ def finish_records(records: Sequence[Record], name: str, reading: Reading) -> li
     reading.notes[f"documents that nobody is known to have annotated are left out; {cure}"] += len(records) - len(kept)
     for record in kept:
         entities = [entity for entity in record["entities"] or () if entity["entity_group"] in wanted]
-        unique = {entity_key(entity): entity for entity in entities}
+        unique = unique_entities(entities)
         reading.ignore("entities of other types", len(record["entities"] or ()) - len(entities))
         reading.notes["entities repeat another, and each is read once"] += len(entities) - len(unique)
-        record["entities"] = sort_entities(unique.values())
+        record["entities"] = unique
     reading.report(name)
     _report_spellings(name, types & wanted)
     if not kept:

@@ -81,8 +81,9 @@ def test_a_fault_names_the_file_and_the_line(read, content, message):
 def test_what_is_left_out_or_suspect_is_reported(read, caplog):
     entity = {"entity_group": "X", "start": 0, "end": 1}
     entities = [entity, entity | {"negated": True}, entity | {"entity_group": "x"}]
-    assert summary(read(json.dumps({"text": "a", "entities": entities}))) == [("a", [("X", "a"), ("x", "a")])]
-    assert all(part in caplog.text for part in ("1 entities repeat", "negated", "letter case"))
+    corpus = read(json.dumps({"text": "a", "entities": entities}))
+    assert summary(corpus) == [("a", [("X", "a"), ("x", "a")])] and corpus[0]["entities"][0]["negated"] is True
+    assert all(part in caplog.text for part in ("1 entities repeat", "letter case"))
 
 
 def test_own_fields_and_word_boundaries_survive_a_round_trip(read, tmp_path):

@@ -11,8 +11,6 @@ from ..offsets import span_entity
 from ..reading import Reading
 from ..source import Source, read_text
 
-ENTITY_KEYS = ("entity_group", "score", "word", "start", "end", "spans")
-
 
 def read_jsonl(source: Source) -> list[Record]:
     return source.read_records(lambda record: read_record(record, source.reading))
@@ -29,10 +27,7 @@ def read_record(record: Record, reading: Reading) -> Record:
         check_words(text, record["words"])
     if record["entities"] is None:
         return record
-    entities = [_read_entity(text, entity) for entity in record["entities"]]
-    for key in (key for entity in record["entities"] for key in entity if key not in ENTITY_KEYS):
-        reading.ignore(f"entity fields named {key!r:.40}")
-    return record | {"entities": entities}
+    return record | {"entities": [_read_entity(text, entity) for entity in record["entities"]]}
 
 
 def check_words(text: str, words: Any) -> None:
