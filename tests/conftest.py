@@ -1,8 +1,8 @@
 import os
 import tempfile
-from functools import cache
 
 import pytest
+from filelock import FileLock
 
 pytest_plugins = ["browser"]
 
@@ -17,6 +17,13 @@ def pytest_configure(config):
 
 
 @pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """The same for all the workers of one run."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     from helpers import save_encoder
 
@@ -26,16 +33,17 @@ def encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def checkpoint_of(encoder, tmp_path_factory):
+def checkpoint_of(encoder, shared_folder):
     """For each of `helpers.KINDS`, a model that knows as much of `helpers.CORPUS` by heart as it can hold."""
     from helpers import no_dropout, trained
 
-    @cache
     def train(kind):
-        folder = tmp_path_factory.mktemp(kind)
-        settings = {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "per_device_train_batch_size": 6}
-        settings |= {"num_train_epochs": 50 if kind == "fgn" else 120, "save_strategy": "no"}
-        trained(encoder, folder, dev=None, kind=kind, config=no_dropout(kind), **settings).save_model()
+        folder = shared_folder / kind
+        with FileLock(shared_folder / f"{kind}.lock"):
+            if not (folder / "config.json").exists():
+                settings = {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "per_device_train_batch_size": 6}
+                settings |= {"num_train_epochs": 50 if kind == "fgn" else 120, "save_strategy": "no"}
+                trained(encoder, folder, dev=None, kind=kind, config=no_dropout(kind), **settings).save_model()
         return folder
 
     return train

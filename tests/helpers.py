@@ -14,6 +14,8 @@ from transformers import BertConfig, BertModel, BertTokenizer, TrainerCallback
 
 from hf_w2fgn import FGNModel, W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, W2NERModel
 from hf_w2fgn.core.entities import entity_key, make_entity, read_entities, sort_entities
+from hf_w2fgn.core.options import Search
+from hf_w2fgn.core.picking import pick_outputs
 
 ROOT = Path(__file__).parent.parent
 
@@ -84,6 +86,12 @@ def assert_same_entities(left, right, tolerance=1e-5):
     assert [keys(row) for row in left] == [keys(row) for row in right]
     scores = [[entity["score"] for row in side for entity in row] for side in (left, right)]
     assert scores[0] == pytest.approx(scores[1], abs=tolerance)
+
+
+def decode(scheme, outputs, lengths, **search):
+    """Each row's entities, from a model's whole outputs."""
+    search = Search(**search)
+    return scheme.decode(pick_outputs(outputs, lengths, search), lengths, [search] * len(lengths))
 
 
 def data_path(*parts):

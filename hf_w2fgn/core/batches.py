@@ -1,6 +1,6 @@
-"""Rows of words as a model's inputs."""
+"""Rows of words as a model's inputs, and which of them share a batch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +20,40 @@ Features = dict[str, np.ndarray]
 _PADDING = {"piece_to_word": -1, "glyph_to_word": -1, "labels": IGNORE}  # the rest are padded with 0
 
 
+class Budget(NamedTuple):
+    """The most that a batch holds, padding included."""
+
+    pieces: int
+    logits: int
+
+
+CPU_BUDGET = Budget(1024, 1 << 22)  # a CPU gains nothing from more, and loses its cache
+ACCELERATOR_BUDGET = Budget(16384, 1 << 26)
+PADDING_SHARE = 1 / 16  # of the budget; past that, another batch costs less than the padding
+
+
 def count_pieces(row: Row) -> int:
     return sum(len(word.pieces) for word in row)
+
+
+def plan_batches(rows: Sequence[Row], scheme: Any, budget: Budget, batch_size: int | None) -> Iterator[list[int]]:
+    """Yield the indices of rows of like length: `batch_size` of them, or as many as the budget holds."""
+    sizes = [(count_pieces(row) + 2, len(row)) for row in rows]
+    batch: list[int] = []
+    longest = real = 0
+    for index in sorted(range(len(rows)), key=sizes.__getitem__):
+        pieces, words = sizes[index]
+        longest, real, count = max(longest, words), real + pieces, len(batch) + 1
+        full = (
+            count * pieces > min(budget.pieces, real + budget.pieces * PADDING_SHARE)
+            or count * longest**scheme.axes * len(scheme.labels) > budget.logits
+        )
+        if batch and (full if batch_size is None else count > batch_size):
+            yield batch
+            batch, longest, real = [], words, pieces
+        batch.append(index)
+    if batch:
+        yield batch
 
 
 def piece_features(row: Row, prefix: list[int], suffix: list[int]) -> Features:
@@ -38,9 +70,9 @@ def piece_features(row: Row, prefix: list[int], suffix: list[int]) -> Features:
 
 def glyph_features(row: Row, renderer: GlyphRenderer) -> Features:
     characters = [(index, character) for index, word in enumerate(row) for character in word_characters(word.text)]
-    images = np.array([renderer.draw(character) for _, character in characters], dtype=np.float32)
+    images = np.array([renderer.draw(character) for _, character in characters], dtype=np.uint8)
     return {
-        "glyphs": images.reshape(-1, GLYPH_SIZE, GLYPH_SIZE) / 255,
+        "glyphs": images.reshape(-1, GLYPH_SIZE, GLYPH_SIZE),
         "glyph_to_word": np.array([index for index, _ in characters], dtype=np.int64),
     }
 

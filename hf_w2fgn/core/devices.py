@@ -1,17 +1,29 @@
 """Where a CPU and an accelerator want the same sums done differently.
 
 A CPU is fastest on parts that stay in its cache, and can skip padding for free. An accelerator wants few large
-kernels, and shapes that the host knows without waiting for it.
+kernels, and shapes that the host knows without waiting for it. A compiler wants the plain formulas.
 """
+
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from .layers_word import BiLSTM
 
 ACCELERATOR_FACTOR = 64  # how many times larger a part is there
 
 
 def is_cpu(tensor: Tensor) -> bool:
-    return tensor.device.type == "cpu"
+    return tensor.device.type == "cpu" and not torch.compiler.is_compiling()
+
+
+def can_tile(like: Tensor, *layers: nn.Module) -> bool:
+    """Tiling reads the layers' weights directly, which fails where they are offloaded until their own `forward`."""
+    weights = (weight for layer in layers for weight in layer.parameters())
+    return not torch.compiler.is_compiling() and all(weight.device == like.device for weight in weights)
 
 
 def part_size(on_cpu: int, like: Tensor) -> int:
@@ -21,6 +33,54 @@ def part_size(on_cpu: int, like: Tensor) -> int:
 def worth_computing(mask: Tensor) -> Tensor:
     """Flat indices into `mask`: on a CPU of its true entries, and elsewhere of all."""
     return mask.flatten().nonzero()[:, 0] if is_cpu(mask) else torch.arange(mask.numel(), device=mask.device)
+
+
+def extents(mask: Tensor) -> list[int]:
+    """How far each row's true entries reach, and at least 1."""
+    return (mask.bool() * torch.arange(1, mask.shape[1] + 1)).amax(1).clamp(min=1).tolist()
+
+
+def length_groups(costs: Sequence[int], overhead: int) -> list[list[int]]:
+    """Group the rows' indices by cost. A group is split where that saves more padding than a group's `overhead`."""
+
+    def split(order: list[int]) -> list[list[int]]:
+        saving, cut = max(((costs[order[-1]] - costs[row]) * count, count) for count, row in enumerate(order, 1))
+        return split(order[:cut]) + split(order[cut:]) if saving > overhead else [order]
+
+    return split(sorted(range(len(costs)), key=costs.__getitem__))
+
+
+def in_groups(function: Callable[[list[int], int], Tensor], mask: Tensor, overhead: int) -> Tensor:
+    """Call `function(rows, length)` on rows of like length, and pad its [rows, length, width] results together."""
+    lengths = extents(mask)
+    if len(groups := length_groups(lengths, overhead)) == 1:
+        return function(list(range(len(mask))), mask.shape[1])
+    parts = [function(rows, lengths[rows[-1]]) for rows in groups]
+    padded = torch.cat([functional.pad(part, (0, 0, 0, mask.shape[1] - part.shape[1])) for part in parts])
+    return padded[torch.tensor([row for rows in groups for row in rows]).argsort()]
+
+
+class PackedBiLSTM(BiLSTM):
+    """On a CPU it packs the rows. On an accelerator it stays out of autocast, which cuDNN would make float16."""
+
+    def both_ways(self, words: Tensor, word_mask: Tensor) -> Tensor:
+        if not is_cpu(words):
+            if not (words.is_cuda and torch.is_autocast_enabled("cuda")):
+                return super().both_ways(words, word_mask)
+            with torch.autocast("cuda", enabled=False):
+                return super().both_ways(words.to(self.lstm.weight_ih_l0.dtype), word_mask)  # type: ignore[arg-type]
+        lengths = word_mask.sum(1).clamp(min=1)  # packing refuses an empty row
+        if torch.is_autocast_enabled("cpu") and (lengths == lengths[0]).all():
+            # torch gives float32 rows of one length to oneDNN, and only then casts them, to a type the CPU may lack.
+            words = words.to(torch.get_autocast_dtype("cpu"))
+        states, _ = self.lstm(pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False))
+        return pad_packed_sequence(states, batch_first=True, total_length=words.shape[1])[0]
+
+
+def with_quick_dropout(layer: nn.Module) -> None:
+    for name, child in list(layer.named_modules()):
+        if type(child) is nn.Dropout:
+            layer.set_submodule(name, Dropout(child.p))
 
 
 class Dropout(nn.Dropout):

@@ -3,7 +3,7 @@
 import json
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
 from operator import itemgetter
@@ -202,42 +202,3 @@ def locate_entities(entities: Iterable[Entity], words: Sequence[Span]) -> tuple[
     """Return the entities that lie on word boundaries, and the words touched by those that do not."""
     located = [locate_entity(entity, words) for entity in entities]
     return [e for e, exact in located if exact], [e for e, exact in located if not exact and e.words]
-
-
-def select_entities(
-    found: Iterable[WordEntity],
-    text: str,
-    words: Sequence[Span],
-    *,
-    threshold: float | None = None,
-    allow_overlaps: bool | None = None,
-    ignore_labels: Collection[str] | None = None,
-) -> list[Entity]:
-    """Filter a model's entities and give them offsets. Of two that may not share a word, the higher score stays."""
-    check_threshold(threshold)
-    ignored = {ignore_labels} if isinstance(ignore_labels, str) else set(ignore_labels or ())
-    taken: set[int] = set()
-    entities = []
-    for entity in sorted(found, key=lambda entity: (-entity.score, entity.words)):
-        if entity.score < (threshold or 0.0) or entity.label in ignored:
-            continue
-        if allow_overlaps is False and not taken.isdisjoint(entity.words):
-            continue
-        spans = _fragments(entity.words, words)
-        # A caller's own words may be blank, and blank words alone are no entity.
-        if any(NON_SPACE.search(text, *span) for span in spans):
-            taken.update(entity.words)
-            entities.append(make_entity(text, entity.label, spans, entity.score))
-    return sort_entities(entities)
-
-
-def check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"threshold must lie between 0 and 1, not {threshold!r}.")
-
-
-def _fragments(indices: Sequence[int], words: Sequence[Span]) -> list[Span]:
-    members = set(indices)
-    starts = [words[index][0] for index in indices if index - 1 not in members]
-    ends = [words[index][1] for index in indices if index + 1 not in members]
-    return list(zip(starts, ends, strict=True))

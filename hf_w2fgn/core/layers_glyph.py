@@ -1,6 +1,6 @@
 """FGN's glyph encoder and fusion (Xuan, Bao and Jiang 2020, arXiv 2001.05272).
 
-Shapes: B batch, C characters, L words, N real characters or words of a batch, E encoder width, n slices.
+Shapes: B batch, C characters, L words, N any leading axes, E encoder width, n slices.
 """
 
 from typing import Any
@@ -10,11 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization as init
 
-from .devices import Dropout, part_size, worth_computing
 from .layers_word import pool_pieces
 from .slices import GLYPH_VECTOR_SIZE, Slices
-
-CHUNK = 48  # characters or words at a time: each has some hundred kilobytes of intermediate values
 
 
 class Glorot(nn.Module):
@@ -40,25 +37,6 @@ class GlorotConv3d(Glorot, nn.Conv3d):
     pass
 
 
-def _convolve_blocks(blocks: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """A 3x3 convolution with no padding, over D neighbouring images: [N + D - 1, h, w, 4 I] -> [N, h - 1, w - 1, 4 O].
-
-    `weight` is [O, I, D, 3, 3]. The last axis of `blocks` holds the channels of each of 2x2 pixels, so the kernel
-    becomes 2x2, with the neighbours as more channels. That is over twice as fast: eight channels cannot fill a vector.
-    """
-    depth = weight.shape[2]
-    shifted = torch.cat([functional.pad(weight, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)])
-    kernel = shifted.unflatten(-1, (2, 2)).unflatten(-3, (2, 2)).permute(0, 2, 4, 6, 1, 3, 5).flatten(1, 4)
-    if depth > 1:
-        blocks = torch.cat([blocks[start : len(blocks) - depth + 1 + start] for start in range(depth)], -1)
-    return functional.conv2d(blocks.permute(0, 3, 1, 2), kernel, bias.repeat(4)).permute(0, 2, 3, 1)
-
-
-def _as_blocks(images: Tensor) -> Tensor:
-    """[N, 1, 2h, 2w] -> [N, h, w, 4]"""
-    return functional.pixel_unshuffle(images, 2).permute(0, 2, 3, 1).contiguous()
-
-
 class CGSCNN(nn.Module):
     """The character glyph sequence CNN: [B, C, 50, 50] -> [B, C, 64], zero at padding. It has no activations.
 
@@ -68,36 +46,20 @@ class CGSCNN(nn.Module):
 
     def __init__(self, *, dropout: float) -> None:
         super().__init__()
-        self.dropout = Dropout(dropout)
-        self.sequence = nn.ModuleList([GlorotConv3d(1, 4, 3), GlorotConv3d(4, 8, 3)])
+        self.dropout = nn.Dropout(dropout)
+        self.sequence = nn.ModuleList([GlorotConv3d(1, 4, 3, padding=1), GlorotConv3d(4, 8, 3, padding=1)])
         self.image = nn.ModuleList(
             GlorotConv2d(*sizes) for sizes in [(8, 8, 3), (8, 16, 2), (16, 32, 2), (32, GLYPH_VECTOR_SIZE, 2)]
         )
 
     def forward(self, glyphs: Tensor, mask: Tensor) -> Tensor:
-        # The sentences run as one strip, with one blank after each and two at either end. A CPU skips other padding.
-        mask, width = functional.pad(mask, (0, 1)), mask.shape[1]
-        places = worth_computing(functional.pad(mask[:, :-1], (1, 0), value=True))
-        real = functional.pad(mask.flatten()[places], (2, 2))
-        sources = functional.pad((places - places // (width + 1)).clamp(max=len(mask) * width - 1), (2, 2))
-        strip = self.dropout(glyphs.flatten(0, 1)[sources, None]) * real[:, None, None, None]
-        size = part_size(CHUNK, glyphs)
-        chunks = [slice(start, start + size + 4) for start in range(0, len(places), size)]
-        vectors = torch.cat([self._encode(strip[chunk], real[chunk]) for chunk in chunks])
-        return _put_back(vectors, places, mask)[:, :-1]
-
-    def _encode(self, images: Tensor, real: Tensor) -> Tensor:
-        """[N + 4, 1, 50, 50] -> [N, 64]. The blanks are zeroed again, so that no sentence sees the next."""
-        layers: list[Any] = [*self.sequence, *self.image]
-        # The first layer also computes a ring of pixels around the image, which is zeroed to pad the second.
-        inside = _as_blocks(functional.pad(torch.ones_like(images[:1]), (1, 1, 1, 1))).repeat_interleave(4, -1)
-        blocks = _convolve_blocks(_as_blocks(functional.pad(images, (2, 2, 2, 2))), layers[0].weight, layers[0].bias)
-        blocks = _convolve_blocks(blocks * inside * real[1:-1, None, None, None], layers[1].weight, layers[1].bias)
-        blocks = _convolve_blocks(blocks, layers[2].weight[:, :, None], layers[2].bias)
-        images = torch.maximum(*torch.maximum(*blocks.chunk(2, -1)).chunk(2, -1)).permute(0, 3, 1, 2)
-        for convolution in layers[3:]:
+        volume, real = self.dropout(glyphs)[:, None], mask[:, None, :, None, None]
+        for convolution in self.sequence:
+            volume = convolution(volume * real)  # padding is zeroed, so that it looks like the sentence's edge
+        images = volume.transpose(1, 2).flatten(0, 1)
+        for convolution in self.image:
             images = functional.max_pool2d(convolution(images), 2)
-        return functional.max_pool2d(images, 2).flatten(1)
+        return images.amax((2, 3)).unflatten(0, mask.shape) * mask[..., None]
 
 
 class OutOfSyncWindow(nn.Module):
@@ -138,9 +100,8 @@ class SliceAttention(nn.Module):
         init.xavier_uniform_(self.query)
 
     def forward(self, character_slices: Tensor, glyph_slices: Tensor) -> Tensor:
-        products = self.outer_product(character_slices, glyph_slices / 2)
-        keys = functional.linear(products.flatten(0, 1), self.key.weight, self.key.bias / 2).tanh_()
-        weights = self.norm(functional.linear(keys, self.query.sigmoid() / 2).view(products.shape[:2])).softmax(-1)
+        keys = self.key(self.outer_product(character_slices, glyph_slices)).div_(2).tanh_()
+        weights = self.norm(functional.linear(keys, self.query.sigmoid() / 2)[..., 0]).softmax(-1)
         return ((weights[..., None] * character_slices).mT @ glyph_slices).flatten(-2)
 
 
@@ -150,9 +111,11 @@ class GlyphFusion(nn.Module):
     Without `slices` there is no f.
     """
 
+    cnn_class = CGSCNN
+
     def __init__(self, *, width: int, slices: Slices | None, dropout: float) -> None:
         super().__init__()
-        self.cnn = CGSCNN(dropout=dropout)
+        self.cnn = self.cnn_class(dropout=dropout)
         self.output_size = width + GLYPH_VECTOR_SIZE
         self.attention: SliceAttention | None = None
         if slices is not None:
@@ -162,16 +125,12 @@ class GlyphFusion(nn.Module):
             self.output_size += size
 
     def forward(self, words: Tensor, word_mask: Tensor, glyphs: Tensor, glyph_to_word: Tensor) -> Tensor:
-        shapes = pool_pieces(self.cnn(glyphs.to(words.dtype), glyph_to_word >= 0), glyph_to_word, words.shape[1])
-        if self.attention is None:
-            return torch.cat([words, shapes], -1)
-        places, size = worth_computing(word_mask), part_size(CHUNK, words)
-        chunks = zip(*(side.flatten(0, 1)[places].split(size) for side in (words, shapes)), strict=True)
-        fused = torch.cat([self.attention(*self.window(*chunk)) for chunk in chunks])
-        return torch.cat([words, shapes, _put_back(fused, places, word_mask)], -1)
+        """`glyphs` are in [0, 1], or bytes."""
+        glyphs = (glyphs if glyphs.is_floating_point() else glyphs / 255).to(words.dtype)
+        shapes = pool_pieces(self.cnn(glyphs, glyph_to_word >= 0), glyph_to_word, words.shape[1])
+        fused = [] if self.attention is None else [self.fuse(words, shapes, word_mask)]
+        return torch.cat([words, shapes, *fused], -1)
 
-
-def _put_back(vectors: Tensor, places: Tensor, mask: Tensor) -> Tensor:
-    """[N, width] vectors from flat `places` -> [*mask.shape, width], zero where the mask is false."""
-    padded = vectors.new_zeros(mask.numel(), vectors.shape[-1]).index_copy(0, places, vectors)
-    return padded.unflatten(0, mask.shape) * mask[..., None]
+    def fuse(self, words: Tensor, shapes: Tensor, word_mask: Tensor) -> Tensor:
+        attention: Any = self.attention
+        return attention(*self.window(words, shapes)) * word_mask[..., None]

@@ -1,18 +1,17 @@
 """From the encoder's pieces to one vector a word. Shapes: B batch, P pieces, L words, E and H widths."""
 
+import math
+
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
-
-from .devices import is_cpu
 
 
 def pool_pieces(states: Tensor, piece_to_word: Tensor, length: int) -> Tensor:
     """The maximum over each word's pieces: [B, P, E] -> [B, L, E]. Pieces of word -1 belong to none."""
     batch, _, width = states.shape
     slots = (piece_to_word + 1)[..., None].expand_as(states)
-    pooled = states.new_zeros(batch, length + 1, width).scatter_reduce(1, slots, states, "amax", include_self=False)
-    return pooled[:, 1:]
+    pooled = states.new_full((batch, length + 1, width), -math.inf).scatter_reduce(1, slots, states, "amax")[:, 1:]
+    return pooled.masked_fill(pooled == -math.inf, 0.0)
 
 
 class BiLSTM(nn.Module):
@@ -25,19 +24,11 @@ class BiLSTM(nn.Module):
         self.lstm = nn.LSTM(input_size, one_way, batch_first=True, bidirectional=True)
 
     def forward(self, words: Tensor, word_mask: Tensor) -> Tensor:
-        both = self._packed(words, word_mask) if is_cpu(words) else self._aligned(words, word_mask)
+        both = self.both_ways(words, word_mask)
         return both.unflatten(-1, (2, -1)).sum(-2) if self.sum_directions else both
 
-    def _packed(self, words: Tensor, word_mask: Tensor) -> Tensor:
-        lengths = word_mask.sum(1).clamp(min=1)  # packing refuses an empty row
-        if torch.is_autocast_enabled("cpu") and (lengths == lengths[0]).all():
-            # torch gives float32 rows of one length to oneDNN, and only then casts them, to a type the CPU may lack.
-            words = words.to(torch.get_autocast_dtype("cpu"))
-        states, _ = self.lstm(pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False))
-        return pad_packed_sequence(states, batch_first=True, total_length=words.shape[1])[0]
-
-    def _aligned(self, words: Tensor, word_mask: Tensor) -> Tensor:
-        """Packing needs the lengths on the host. Here the backward direction reads a copy with its padding first."""
+    def both_ways(self, words: Tensor, word_mask: Tensor) -> Tensor:
+        """The backward direction reads a copy that has its padding first."""
         length = words.shape[1]
         positions, lengths = torch.arange(length, device=words.device), word_mask.sum(1, keepdim=True)
         shifted = words.take_along_dim(((positions + lengths) % length)[..., None], 1)

@@ -9,8 +9,8 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from .configuration_fgn import FGNConfig
+from .devices import PackedBiLSTM
 from .layers_crf import CRF
-from .layers_word import BiLSTM
 from .modeling_w2fgn import W2FGNModel
 
 
@@ -33,7 +33,7 @@ class FGNModel(W2FGNModel):
         size, tags = self.word_size, cast(int, config.num_labels)
         self.bilstm = None
         if config.use_bilstm:
-            self.bilstm = BiLSTM(input_size=size, hidden_size=config.lstm_hidden_size, sum_directions=True)
+            self.bilstm = PackedBiLSTM(input_size=size, hidden_size=config.lstm_hidden_size, sum_directions=True)
             size = config.lstm_hidden_size
         self.classifier = nn.Linear(size, tags)
         self.crf = CRF(tags=tags)
@@ -41,10 +41,11 @@ class FGNModel(W2FGNModel):
 
     def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> CRFOutput:
         logits = self.classifier(words if self.bilstm is None else self.bilstm(words, word_mask))
+        losses, transitions = self.crf(logits, labels, word_mask)
         return CRFOutput(
-            loss=None if labels is None else self.crf(logits, labels, word_mask).sum(),
+            loss=None if losses is None else losses.sum(),
             logits=logits,
-            transitions=self.crf.transitions.expand(len(words), -1, -1),
+            transitions=transitions.expand(words.shape[0], -1, -1),
         )
 
     def first_stage(self) -> Self | None:

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import os
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -12,16 +13,22 @@ from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput, can_return_tuple
 
+from .batches import Features
 from .configuration_w2fgn import W2FGNConfig
+from .devices import in_groups, is_cpu, with_quick_dropout
 from .encoders import load_encoder_config
 from .entities import IGNORE
 from .errors import InputError
 from .hooks import prepare_push
-from .layers_glyph import GlyphFusion
 from .layers_word import pool_pieces
+from .options import Search
+from .picking import pick_outputs
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
 from .processing_w2fgn import HUB_ARGUMENTS
 from .relabelling import copy_shared_weights
+from .tiling_glyph import ChunkedGlyphFusion
+
+ENCODER_OVERHEAD = 96  # on a CPU, one more call of the encoder costs about as much as so many padded pieces
 
 
 class W2FGNModel(PreTrainedModel):
@@ -50,8 +57,9 @@ class W2FGNModel(PreTrainedModel):
         self.word_size: int = config.encoder_config.hidden_size
         self.fusion = None
         if config.use_glyphs:
-            self.fusion = GlyphFusion(width=self.word_size, slices=config.slices(), dropout=config.glyph_dropout)
+            self.fusion = ChunkedGlyphFusion(width=self.word_size, slices=config.slices(), dropout=config.glyph_dropout)
             self.word_size = self.fusion.output_size
+            with_quick_dropout(self.fusion)
         self.dropout = nn.Dropout(config.word_dropout)
 
     @classmethod
@@ -143,9 +151,8 @@ class W2FGNModel(PreTrainedModel):
         word_mask, words = word_mask.bool(), word_states
         if words is None:
             words = self.encode_words(input_ids, attention_mask, piece_to_word, word_mask)
-        if self.fusion is not None:
-            words = self.fusion(words.to(self.dtype), word_mask, glyphs, glyph_to_word)
-        outputs = self.run_head(self.dropout(words.to(self.dtype)), word_mask, labels)
+        words = self.add_glyphs(words, word_mask, glyphs, glyph_to_word)
+        outputs = self.run_head(self.dropout(words), word_mask, labels)
         if labels is not None:
             count = self.loss_units(labels).ne(IGNORE).sum() if num_items_in_batch is None else num_items_in_batch
             outputs["loss"] = outputs["loss"] / torch.as_tensor(count).clamp(min=1).reshape(())
@@ -155,12 +162,33 @@ class W2FGNModel(PreTrainedModel):
         self, input_ids: Tensor, attention_mask: Tensor | None, piece_to_word: Tensor, word_mask: Tensor
     ) -> Tensor:
         """[B, P] -> [B, L, E]: the encoder's last layer or the mean of four, max-pooled over each word's pieces."""
+        if attention_mask is None or not is_cpu(attention_mask):
+            return pool_pieces(self.encode_pieces(input_ids, attention_mask), piece_to_word, word_mask.shape[1])
+        mask = attention_mask
+
+        def encode(rows: list[int], length: int) -> Tensor:
+            return self.encode_pieces(input_ids[rows, :length], mask[rows, :length])
+
+        return pool_pieces(in_groups(encode, mask, ENCODER_OVERHEAD), piece_to_word, word_mask.shape[1])
+
+    def encode_pieces(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
         four = self.config.use_last_four_layers
         outputs = self.encoder(
             input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=four, return_dict=True
         )
-        states = torch.stack(outputs.hidden_states[-4:]).mean(0) if four else outputs.last_hidden_state
-        return pool_pieces(states, piece_to_word, word_mask.shape[1])
+        return torch.stack(outputs.hidden_states[-4:]).mean(0) if four else outputs.last_hidden_state
+
+    def add_glyphs(
+        self, words: Tensor, word_mask: Tensor, glyphs: Tensor | None, glyph_to_word: Tensor | None
+    ) -> Tensor:
+        """[B, L, E] -> [B, L, word_size], in the head's dtype."""
+        # `self.dtype` fails in a DataParallel replica, which has its weights as plain attributes.
+        words = words.to(attrgetter(next(iter(self.label_weights)))(self).dtype)
+        return words if self.fusion is None else self.fusion(words, word_mask, glyphs, glyph_to_word)
+
+    def pick(self, inputs: dict[str, Tensor], search: Search) -> Features:
+        """Run on a batch, and bring to the host only what decoding needs."""
+        return pick_outputs(self(**inputs, return_dict=True), inputs["word_mask"].sum(1).tolist(), search)
 
     def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> ModelOutput:
         """From [B, L, word_size] vectors to the logits and the summed loss."""

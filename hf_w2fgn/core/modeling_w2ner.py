@@ -2,29 +2,27 @@
 
 from typing import Any, cast
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import TokenClassifierOutput
 
+from .batches import Features
 from .configuration_w2ner import W2NERConfig
-from .devices import part_size
+from .devices import PackedBiLSTM, is_cpu, with_quick_dropout
 from .entities import IGNORE
 from .layers_grid import (
-    DISTANCE_IDS,
     ConditionalLayerNorm,
     CoPredictor,
     DilatedConvolutions,
     GridProjection,
     PairEmbedding,
+    distance_ids,
 )
-from .layers_word import BiLSTM
 from .modeling_w2fgn import W2FGNModel
-
-# The grid runs in tiles of about so many cells: several whole sentences, or else a band of one sentence's rows.
-TILE_CELLS = 6144
-BAND_CELLS = 4096  # each convolution holds a band more, to read ahead
+from .options import Search
+from .picking import to_arrays
+from .tiling_grid import is_tiled, score_grid, search_grid
 
 
 class W2NERModel(W2FGNModel):
@@ -35,7 +33,7 @@ class W2NERModel(W2FGNModel):
     def __init__(self, config: W2NERConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
         hidden_size, channels = config.lstm_hidden_size, config.conv_hidden_size
-        self.bilstm = BiLSTM(input_size=self.word_size, hidden_size=hidden_size)
+        self.bilstm = PackedBiLSTM(input_size=self.word_size, hidden_size=hidden_size)
         self.layer_norm = ConditionalLayerNorm(hidden_size=hidden_size)
         self.pairs = PairEmbedding(
             distance_size=config.distance_embedding_size, region_size=config.region_embedding_size
@@ -56,6 +54,7 @@ class W2NERModel(W2FGNModel):
             dropout=config.output_dropout,
             none_bias=config.none_bias,
         )
+        with_quick_dropout(self.predictor)
         self.post_init()
 
     def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> TokenClassifierOutput:
@@ -80,14 +79,22 @@ class W2NERModel(W2FGNModel):
 
     def score_grid(self, words: Tensor, word_mask: Tensor) -> Tensor:
         """[B, L, H] -> [B, L, L, classes]"""
-        length = height = words.shape[1]
-        sentences = part_size(TILE_CELLS, words) // length**2
-        if not sentences:
-            sentences, height = 1, max(part_size(BAND_CELLS, words) // length, *self.config.dilations)
-        pairs = self.pairs(torch.arange(DISTANCE_IDS, device=words.device))
-        scores = []
-        for mask, *factors in zip(*(own.split(sentences) for own in (word_mask, *self.layer_norm(words))), strict=True):
-            masks = (mask[:, :, None] & mask[:, None, :]).split(height, 1)
-            bands = self.convolutions(self.projection(pairs, *factors, height), masks)
-            scores.append(torch.cat([self.predictor.score_cells(cells) for cells in bands], 1))
-        return torch.cat(scores).add_(self.predictor.score_words(words))
+        return score_grid(self, words, word_mask) if is_tiled(self, words) else self.plain_grid(words, word_mask)
+
+    def plain_grid(self, words: Tensor, word_mask: Tensor) -> Tensor:
+        """The paper's network, on the whole grid at once."""
+        cells = self.projection(self.pairs(distance_ids(words.shape[1], words.device)), self.layer_norm(words))
+        return self.predictor(words, self.convolutions(cells, word_mask[:, :, None] & word_mask[:, None, :]))
+
+    def pick(self, inputs: dict[str, Tensor], search: Search) -> Features:
+        """A CPU skips the cells that decoding never reads, unless a subclass or a hook expects to see `forward`."""
+        word_mask = inputs["word_mask"].bool()
+        watched = (
+            type(self) is not W2NERModel or "forward" in vars(self) or self._forward_hooks or self._forward_pre_hooks
+        )
+        if watched or not (is_cpu(word_mask) and is_tiled(self, word_mask)):
+            return super().pick(inputs, search)
+        words = self.encode_words(inputs["input_ids"], inputs["attention_mask"], inputs["piece_to_word"], word_mask)
+        words = self.add_glyphs(words, word_mask, inputs.get("glyphs"), inputs.get("glyph_to_word"))
+        cells, logits = search_grid(self, self.bilstm(words, word_mask), word_mask, search)
+        return to_arrays({"cells": cells, "logits": logits})

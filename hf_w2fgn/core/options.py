@@ -1,11 +1,110 @@
 """The choices that turn a model's scores into entities."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
 
-SPAN_THRESHOLD = 0.5  # for a grid that is read with no gaps, unless one is tuned or given
+import numpy as np
+
+from .errors import InputError
+
+Threshold = float | dict[str, float] | None  # one for all types, or one for each
+
+USUAL_THRESHOLD = 0.5  # where unlikely candidates are decoded too, unless another is tuned or given
+MIN_SPAN_SCORE = 0.05  # in an uncalibrated grid that is read with no gaps, a less likely cell is no candidate
+MIN_FLOOR = 0.005  # in a calibrated model, a less likely cell or span is no candidate at any threshold
 
 
 class Decoding(NamedTuple):
-    threshold: float | None = None
+    threshold: Threshold = None
     allow_overlaps: bool = True
     allow_gaps: bool = True  # off, a grid is read from its THW cells alone
+
+
+class Search(NamedTuple):
+    """What a decoder looks for. With a `floor`, all that is at least so likely. Without, the likeliest reading."""
+
+    gaps: bool = True
+    floor: float | None = None
+    max_length: int | None = None  # in words, gaps included
+
+    @property
+    def odds(self) -> float:
+        """A cell is of no use unless some class is this many times as likely as NONE."""
+        return self.floor or (1.0 if self.gaps else MIN_SPAN_SCORE)
+
+
+def widest_search(searches: Collection[Search]) -> Search:
+    """One that needs every cell that any of these needs."""
+    lengths = [search.max_length or 0 for search in searches]
+    gaps, odds = any(search.gaps for search in searches), min(search.odds for search in searches)
+    return Search(gaps, odds, max(lengths) if all(lengths) else None)
+
+
+class Calibration(NamedTuple):
+    """Platt's scaling: logit(score) = slope * logit(the network's probability) + shift."""
+
+    slope: float = 1.0
+    shift: float = 0.0
+
+    def score(self, probability: float) -> float:
+        return _sigmoid(self.slope * logit(probability) + self.shift)
+
+    def floor(self, threshold: float) -> float:
+        """A little below the probability that scores `threshold`, so that rounding loses nothing."""
+        return max(0.999 * _sigmoid((logit(threshold) - self.shift) / self.slope), MIN_FLOOR)
+
+
+def logit(probability: float) -> float:
+    probability = min(max(probability, 1e-9), 1 - 1e-9)
+    return math.log(probability / (1 - probability))
+
+
+def _sigmoid(value: float) -> float:
+    return (1 + math.tanh(value / 2)) / 2
+
+
+def read_calibration(values: Any) -> list[float] | None:
+    if values is None:
+        return None
+    numbers = isinstance(values, Sequence) and all(isinstance(own, Real) and math.isfinite(own) for own in values)
+    if not numbers or len(values) != 2 or values[0] <= 0:
+        raise InputError(f"calibration must be a positive slope and a shift, not {values!r}. Run `w2fgn tune` again.")
+    return [float(own) for own in values]
+
+
+def read_threshold(threshold: Any, types: Sequence[str] | None = None) -> Threshold:
+    """Check a threshold, or a mapping from some of the `types` to theirs."""
+    if not isinstance(threshold, Mapping):
+        return None if threshold is None else _read_share(threshold)
+    if types is not None and (unknown := [name for name in threshold if name not in types]):
+        raise InputError(f"threshold names the type {unknown[0]!r}, which the model lacks. It has {list(types)}.")
+    return {name: _read_share(value) for name, value in threshold.items()}
+
+
+def _read_share(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= value <= 1:  # type: ignore[operator]
+        raise InputError(f"threshold must be a number between 0 and 1, not {value!r:.80}.")
+    return float(value)
+
+
+def threshold_of(threshold: Threshold, label: str) -> float:
+    return threshold.get(label, 0.0) if isinstance(threshold, dict) else threshold or 0.0
+
+
+def overlay_thresholds(thresholds: Iterable[Threshold], types: Sequence[str]) -> Threshold:
+    """Each takes the place of those before it, for the types that it names."""
+    result: Threshold = None
+    for own in thresholds:
+        if isinstance(own, dict):
+            result = {name: own.get(name, threshold_of(result, name)) for name in types}
+        elif own is not None:
+            result = own
+    return result
+
+
+def read_switch(name: str, value: Any) -> bool:
+    if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+        raise InputError(f"{name} must be True or False, not {value!r:.80}.")
+    return bool(value)

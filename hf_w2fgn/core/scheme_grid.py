@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice, pairwise
-from typing import Any
 
 import numpy as np
 
 from .entities import IGNORE, WordEntity
+from .options import Search
 
 NONE, NNW, FIRST_THW = 0, 1, 2
 
@@ -18,12 +18,11 @@ NONE, NNW, FIRST_THW = 0, 1, 2
 MIN_ENTITY_LIMIT = 256
 ENTITIES_PER_WORD = 4
 
-MIN_SPAN_SCORE = 0.05  # read with no gaps, a less likely cell is no candidate at any threshold
-
 
 class GridScheme:
     """An entity of words w1 < ... < wn sets NNW at each (wk, wk+1), and the THW class of its type at (wn, w1)."""
 
+    axes = 2  # how many axes of the labels run over the words
     limit = "share their first and last word with an entity of another type, and the grid holds only one"
 
     def __init__(self, entity_types: Sequence[str]) -> None:
@@ -56,27 +55,36 @@ class GridScheme:
         return grid
 
     def decode(
-        self, outputs: Mapping[str, Any], lengths: Sequence[int], allow_gaps: bool = True
+        self, outputs: Mapping[str, np.ndarray], lengths: Sequence[int], searches: Sequence[Search]
     ) -> list[list[WordEntity]]:
-        """Read each row of [B, L, L, classes] logits. Only the few cells that matter leave the device.
+        """Read each row from the cells that matter: `cells` [N, 3] has their row, i and j, and `logits` is [N, K]."""
+        order = outputs["cells"][:, 0].argsort(kind="stable")
+        cells, log_probs = outputs["cells"][order], log_softmax(outputs["logits"][order])
+        bounds = pairwise(np.searchsorted(cells[:, 0], np.arange(len(lengths) + 1)).tolist())
+        return [
+            self._decode_cells(*cells[start:stop, 1:].T, log_probs[start:stop], length, search) if stop > start else []
+            for length, search, (start, stop) in zip(lengths, searches, bounds, strict=True)
+        ]
 
-        With gaps, every cell takes its likeliest class. Without, a cell's likeliest THW class is a candidate for all
-        the words from its head to its tail, scored by its probability.
+    def _decode_cells(
+        self, rows: np.ndarray, columns: np.ndarray, log_probs: np.ndarray, length: int, search: Search
+    ) -> list[WordEntity]:
+        """With gaps and no floor, every cell takes its likeliest class.
+
+        Otherwise a cell takes the likeliest class that its side of the diagonal can have, if that reaches the floor.
         """
-        logits = outputs["logits"].detach()
-        first = NNW if allow_gaps else FIRST_THW
-        margin = 0.0 if allow_gaps else math.log(MIN_SPAN_SCORE)  # a class further below NONE is less likely than that
-        cells = (logits[..., first:].amax(-1) > logits[..., NONE] + margin).nonzero()
-        best = logits[tuple(cells.T)].float().log_softmax(-1)[:, first:].max(-1)
-        places, values, winners = (part.cpu().numpy() for part in (cells, *best))
-        bounds = np.searchsorted(places[:, 0], np.arange(len(lengths) + 1))
-        found = []
-        for length, (start, stop) in zip(lengths, pairwise(bounds), strict=True):
-            classes, log_probs = np.full(logits.shape[1:3], NONE), np.zeros(logits.shape[1:3])
-            own = tuple(places[start:stop, 1:].T)
-            classes[own], log_probs[own] = winners[start:stop] + first, values[start:stop]
-            found.append(self.decode_classes(classes[:length, :length], log_probs[:length, :length], allow_gaps))
-        return found
+        if likeliest := search.gaps and search.floor is None:
+            winners = log_probs.argmax(-1)
+        else:
+            winners = np.where(rows < columns, NNW, log_probs[:, FIRST_THW:].argmax(-1) + FIRST_THW)
+        values = log_probs[np.arange(len(winners)), winners]
+        kept = (rows - columns < (search.max_length or length)) & (likeliest | (values >= math.log(search.odds)))
+        classes, scores = np.full((length, length), NONE), np.zeros((length, length))
+        classes[rows[kept], columns[kept]], scores[rows[kept], columns[kept]] = winners[kept], values[kept]
+        found = self.decode_classes(classes, scores, search.gaps)
+        if search.floor is None or not search.gaps:
+            return found
+        return [entity._replace(score=_weakest_cell(scores, entity.words)) for entity in found]
 
     def decode_classes(
         self, classes: np.ndarray, log_probs: np.ndarray | None = None, allow_gaps: bool = True
@@ -88,7 +96,7 @@ class GridScheme:
         if len(paths) > limit:
             warnings.warn(
                 f"A window's grid holds more than {ENTITIES_PER_WORD} entities a word and {MIN_ENTITY_LIMIT} in all, "
-                "so only the best-scoring ones are kept. The model is probably undertrained.",
+                "so only the best-scoring ones are kept. The model is undertrained, or the threshold is very low.",
                 stacklevel=2,
             )
         return [
@@ -97,9 +105,19 @@ class GridScheme:
         ]
 
 
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    shifted = logits.astype(np.float64) - logits.max(-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+
+
+def _weakest_cell(log_probs: np.ndarray, words: tuple[int, ...]) -> float:
+    """The least probability among an entity's cells. Unlike their product, it does not punish a long entity."""
+    return math.exp(log_probs[words, (*words[1:], words[0])].min())
+
+
 def _best_spans(classes: np.ndarray, log_probs: np.ndarray) -> Iterator[tuple[float, tuple[int, ...]]]:
     """Yield (-log score, words) for each THW cell, best first."""
-    tails, heads = np.nonzero(np.tril((classes >= FIRST_THW) & (log_probs >= math.log(MIN_SPAN_SCORE))))
+    tails, heads = np.nonzero(np.tril(classes >= FIRST_THW))
     for cost, head, tail in sorted(zip((-log_probs[tails, heads]).tolist(), heads, tails, strict=True)):
         yield cost, tuple(range(head, tail + 1))
 

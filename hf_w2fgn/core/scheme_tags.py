@@ -2,29 +2,18 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from typing import Any
 
 import numpy as np
 
 from .entities import IGNORE, WordEntity
-
-OUTSIDE = 0
-BEGIN, MIDDLE, END, SINGLE = range(4)  # tag 1 + 4 * type + position
-
-
-@cache
-def legal_transitions(tags: int) -> np.ndarray:
-    """[T + 1, T + 1]: whether tag j may follow tag i. The last index is the sentence's edge, which acts as O does."""
-    kind, position = np.divmod(np.arange(tags + 1) - 1, 4)
-    position[[OUTSIDE, -1]] = SINGLE
-    unfinished, continuing = np.isin(position, [BEGIN, MIDDLE]), np.isin(position, [MIDDLE, END])
-    return np.where(unfinished[:, None], continuing & (kind[:, None] == kind), ~continuing)
+from .lattice import BEGIN, END, MIDDLE, OUTSIDE, SINGLE, Lattice
+from .options import Search
 
 
 class TagScheme:
     """An entity of one word is S; a longer one is B, any number of M, and E. Other words are O."""
 
+    axes = 1  # how many axes of the labels run over the words
     limit = (
         "have a gap or overlap another, which a CRF cannot hold: it is taught the entities with no gap, longest "
         "first, then leftmost. W2NER (--architecture w2ner) can learn nested and discontinuous entities"
@@ -59,20 +48,26 @@ class TagScheme:
         return tags
 
     def decode(
-        self, outputs: Mapping[str, Any], lengths: Sequence[int], allow_gaps: bool = True
+        self, outputs: Mapping[str, np.ndarray], lengths: Sequence[int], searches: Sequence[Search]
     ) -> list[list[WordEntity]]:
-        """Read each row's Viterbi path. An entity's score is its marginal probability. None ever has a gap."""
-        from .layers_crf import Lattice  # the rest of this module needs no torch
-
-        lattice = Lattice(outputs["logits"], outputs["transitions"][0], list(lengths))
-        paths = lattice.viterbi()
-        opening, closing = (scores.tolist() for scores in lattice.stretch_scores(paths))
+        """Read each row's Viterbi path or, with a floor, its likely spans. A score is a marginal probability."""
+        lattice = Lattice(outputs["logits"], outputs["transitions"], lengths)
+        found: list[list[WordEntity]] = [[] for _ in lengths]
+        if floors := [search.floor for search in searches if search.floor]:
+            for row, first, last, kind, log_prob in lattice.spans(min(floors)):
+                if (score := math.exp(min(log_prob, 0))) >= (searches[row].floor or math.inf):
+                    found[row].append(WordEntity(tuple(range(first, last + 1)), self.entity_types[kind], score))
+        if len(floors) < len(searches):
+            paths = lattice.viterbi()
+            with np.errstate(invalid="ignore"):  # at padding
+                opening, closing = lattice.stretch_scores(paths)
+            for row in (row for row, search in enumerate(searches) if not search.floor):
+                for entity in self.decode_classes(paths[row, : lengths[row]]):
+                    log_prob = opening[row, entity.words[0]] + closing[row, entity.words[-1]]
+                    found[row].append(entity._replace(score=math.exp(min(log_prob, 0))))
         return [
-            [
-                entity._replace(score=math.exp(min(opening[row][entity.words[0]] + closing[row][entity.words[-1]], 0)))
-                for entity in self.decode_classes(paths[row, :length].numpy())
-            ]
-            for row, length in enumerate(lengths)
+            [entity for entity in own if entity.extent <= (search.max_length or math.inf)]
+            for own, search in zip(found, searches, strict=True)
         ]
 
     def decode_classes(self, classes: np.ndarray) -> list[WordEntity]:

@@ -1,16 +1,53 @@
 """Reading a stream of texts a bounded stretch at a time, and showing how far the tagging is."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from tqdm.auto import tqdm
+
+from .errors import InputError
 
 TEXT_COST = 8  # what a text counts as beyond its characters, so that a stream of empty ones is bounded too
 
 
+class SizedResults(Iterator[Any]):
+    """An iterator that knows how many results are left, which pandas asks before it makes a column of them."""
+
+    def __init__(self, results: Generator[Any, None, None], count: int) -> None:
+        self._results, self._count = results, count
+
+    def __next__(self) -> Any:
+        result = next(self._results)
+        self._count -= 1
+        return result
+
+    def __len__(self) -> int:
+        return max(self._count, 0)
+
+    def __bool__(self) -> bool:
+        return True  # as any iterator is
+
+    def close(self) -> None:
+        self._results.close()
+
+
+def is_single_input(inputs: Any, is_split_into_words: bool) -> bool:
+    """Tell one text, or one list of words, from a collection of them."""
+    kind = type(inputs)
+    if hasattr(kind, "columns") or hasattr(kind, "column_names"):
+        raise InputError(f'A whole {kind.__name__} cannot be tagged. Give its column of texts, such as data["text"].')
+    indexed = hasattr(kind, "__getitem__") and hasattr(kind, "__len__")  # as torch's data sets are
+    if isinstance(inputs, bytes | Mapping) or not (isinstance(inputs, Iterable) or indexed):
+        raise InputError(f"Expected a text or an iterable of texts, not {kind.__name__}.")
+    if is_split_into_words and isinstance(inputs, list | tuple | np.ndarray):
+        return len(inputs) > 0 and isinstance(inputs[0], str)
+    return isinstance(inputs, str)
+
+
 def text_length(text: Any) -> int:
     """Of a text or a list of words. Anything else is refused later, with its own message."""
-    if isinstance(text, list | tuple):
+    if isinstance(text, list | tuple | np.ndarray):
         return sum(map(text_length, text))
     return len(text) if isinstance(text, str) else 0
 

@@ -1,10 +1,11 @@
-"""Words into the encoder's pieces."""
+"""Words into the encoder's subword tokens, which the code calls pieces."""
 
 import unicodedata
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
-from transformers import PreTrainedTokenizerBase
+Tokenizer = Any  # transformers' own, or what an export has in its place
 
 MAX_WORD_PIECES = 128
 
@@ -17,7 +18,7 @@ def fold(word: str) -> str:
     return unicodedata.normalize("NFKC", word).lower().translate(_PLAIN_QUOTES)
 
 
-def special_pieces(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[int]]:
+def special_pieces(tokenizer: Tokenizer) -> tuple[list[int], list[int]]:
     """The ids that the tokenizer puts before and after a text."""
     probe = tokenizer("a", return_special_tokens_mask=True, split_special_tokens=True)
     ids, special = probe["input_ids"], probe["special_tokens_mask"]
@@ -25,7 +26,7 @@ def special_pieces(tokenizer: PreTrainedTokenizerBase) -> tuple[list[int], list[
 
 
 def tokenize_words(
-    tokenizer: PreTrainedTokenizerBase, words: Iterable[str], *, fold_unknown: bool, room: int
+    tokenizer: Tokenizer, words: Iterable[str], *, fold_unknown: bool, room: int
 ) -> dict[str, list[int]]:
     """Map each distinct word to at least one piece and to no more than fit in `room`."""
     unknown = tokenizer.unk_token_id
@@ -43,7 +44,7 @@ def tokenize_words(
             pieces[word] = [unknown if unknown is not None else tokenizer.pad_token_id]
         elif len(ids) > limit:
             warnings.warn(
-                f"A word has more than {limit} pieces. The encoder reads its beginning and its end; "
+                f"A word has more than {limit} subword tokens. The encoder reads its beginning and its end; "
                 "its offsets still cover all of it.",
                 stacklevel=2,
             )
@@ -51,7 +52,7 @@ def tokenize_words(
     return pieces
 
 
-def _tokenize(tokenizer: PreTrainedTokenizerBase, words: list[str]) -> list[list[int]]:
+def _tokenize(tokenizer: Tokenizer, words: list[str]) -> list[list[int]]:
     """Some tokenizers start every text with a space, which would put one between all the characters of Chinese.
 
     For those, a word with no space before it is read behind a lead-in, whose pieces are then taken off.
@@ -66,6 +67,6 @@ def _tokenize(tokenizer: PreTrainedTokenizerBase, words: list[str]) -> list[list
     ]
 
 
-def _encode(tokenizer: PreTrainedTokenizerBase, texts: list[str]) -> list[list[int]]:
+def _encode(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
     # split_special_tokens keeps a literal "[SEP]" in the text from acting as the separator.
     return tokenizer(texts, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]

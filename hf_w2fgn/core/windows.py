@@ -20,14 +20,14 @@ MIN_OVERLAP = 8
 _SENTENCE_END = regex.compile(r"[.!?][\p{Pe}\p{Pf}\"']*+(?=\s)|[。！？；!?][\p{Pe}\p{Pf}]*+|[\n\r\u2028\u2029]")
 
 
-def check_window(size: int, overlap: int) -> None:
-    check_count("window_size", size)
-    check_count("window_overlap (stride)", overlap, minimum=0)
+def check_window(size: int, overlap: int) -> tuple[int, int]:
+    size, overlap = check_count("window_size", size), check_count("window_overlap (stride)", overlap, minimum=0)
     if overlap >= size:
         raise InputError(
             f"The overlap of {overlap} words must be less than the window of {size}. "
             "Raise window_size or lower window_overlap (stride)."
         )
+    return size, overlap
 
 
 def choose_window(

@@ -42,6 +42,9 @@ def split_words(text: str, rule: str, within: Iterable[Span] | None = None) -> l
 
 def join_words(words: Sequence[str], delimiter: str) -> tuple[str, list[Span]]:
     """Return the text that the words make, and where each lies in it."""
+    words = words.tolist() if hasattr(words, "tolist") else words  # a numpy array, as pandas holds lists
+    if not isinstance(delimiter, str):
+        raise InputError(f"delimiter must be a string, not {delimiter!r:.80}.")
     if not isinstance(words, list | tuple) or not all(isinstance(word, str) for word in words):
         raise InputError("With is_split_into_words=True, each input must be a list of strings.")
     spans, start = [], 0

@@ -4,26 +4,25 @@ import pytest
 import torch
 from helpers import TEXTS, make_trainer
 
-from hf_w2fgn.core import budget, memory
-from hf_w2fgn.core.batches import Word, count_pieces
-from hf_w2fgn.core.budget import plan_batches
+from hf_w2fgn.core import memory
+from hf_w2fgn.core.batches import Budget, Word, count_pieces, plan_batches
 from hf_w2fgn.core.errors import InputError
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_batches_hold_each_row_once_within_the_budget(ner, monkeypatch, seed):
+def test_batches_hold_each_row_once_within_the_budget(ner, seed):
     generator = random.Random(seed)
     most_pieces, most_logits = generator.choice([64, 512]), generator.choice([2000, 50_000])
-    monkeypatch.setattr(budget, "CPU_BUDGET", (most_pieces, most_logits))
+    budget = Budget(most_pieces, most_logits)
     rows = [[Word("", [0] * generator.randint(1, 3))] * generator.randint(1, 30) for _ in range(200)]
-    batches = list(plan_batches(rows, ner.model, None))
+    batches = list(plan_batches(rows, ner.processor.scheme, budget, None))
     assert sorted(index for batch in batches for index in batch) == list(range(200))
     assert len(batches) < 180
     for own in ([rows[index] for index in batch] for batch in batches if len(batch) > 1):
         pieces = [count_pieces(row) + 2 for row in own]
         assert len(own) * max(pieces) <= min(most_pieces, sum(pieces) + most_pieces / 16)
         assert len(own) * max(map(len, own)) ** 2 * 6 <= most_logits
-    assert list(map(len, plan_batches(rows, ner.model, 60))) == [60, 60, 60, 20]
+    assert list(map(len, plan_batches(rows, ner.processor.scheme, budget, 60))) == [60, 60, 60, 20]
 
 
 @pytest.fixture

@@ -2,13 +2,17 @@ import itertools
 import math
 import random
 import re
+from collections import Counter
 
+import helpers
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
 from hf_w2fgn.core.entities import WordEntity
-from hf_w2fgn.core.layers_crf import CRF, Lattice
+from hf_w2fgn.core.lattice import Lattice
+from hf_w2fgn.core.layers_crf import CRF
 from hf_w2fgn.core.scheme_tags import TagScheme
 
 SCHEME = TagScheme(["x", "y"])
@@ -37,8 +41,8 @@ def random_case(seed, lengths=(4, 1, 3, 2), scale=2.0):
     return crf, emissions, list(lengths), torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
 
 
-def decode(crf, emissions, lengths):
-    return SCHEME.decode({"logits": emissions, "transitions": crf.transitions[None]}, lengths)
+def decode(crf, emissions, lengths, **search):
+    return helpers.decode(SCHEME, {"logits": emissions, "transitions": crf.transitions[None]}, lengths, **search)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -52,7 +56,7 @@ def test_the_likelihood_and_its_gradients_equal_enumeration(seed):
         labels[row, :length] = torch.tensor(gold)
         agree = [all(want in (tag, -100) for tag, want in zip(path, gold, strict=True)) for path in paths]
         expected.append(-log_probs[agree].logsumexp(0))
-    losses = crf(emissions, labels, mask), torch.stack(expected)
+    losses = crf(emissions, labels, mask)[0], torch.stack(expected)
     assert_close(*losses)
     assert_close(*(torch.autograd.grad(loss.sum(), [emissions, crf.transitions]) for loss in losses))
 
@@ -71,11 +75,42 @@ def test_the_path_and_the_entities_probabilities_equal_enumeration(seed):
             assert entity.score == pytest.approx(log_probs[holding].exp().sum().item())
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_spans_above_a_floor_equal_enumeration(seed):
+    crf, emissions, lengths, _ = random_case(seed, scale=1.0)
+    for row, found in enumerate(decode(crf, emissions, lengths, floor=0.02)):
+        expected = Counter()
+        for path, log_prob in zip(*enumerate_paths(emissions[row, : lengths[row]], crf.transitions), strict=True):
+            expected.update({e[:2]: log_prob.exp().item() for e in SCHEME.decode_classes(np.array(path))})
+        assert found
+        assert {e[:2]: e.score for e in found} == pytest.approx({key: p for key, p in expected.items() if p >= 0.02})
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.3, 5.0])
+def test_with_many_types_the_path_is_that_of_dense_viterbi(spread):
+    generator, tags = np.random.default_rng(0), 1 + 4 * 30
+    emissions, transitions = 3 * generator.normal(size=(3, 20, tags)), spread * generator.normal(size=(tags + 1,) * 2)
+    lattice = Lattice(emissions, transitions, [20, 7, 1])
+    for row, length in enumerate([20, 7, 1]):
+        scores, paths = lattice.transitions[-1, :-1] + emissions[row, 0], [[tag] for tag in range(tags)]
+        for emission in emissions[row, 1:length]:
+            table = scores[:, None] + lattice.transitions[:-1, :-1]
+            scores, paths = table.max(0) + emission, [[*paths[best], tag] for tag, best in enumerate(table.argmax(0))]
+        assert lattice.viterbi()[row, :length].tolist() == paths[(scores + lattice.transitions[:-1, -1]).argmax()]
+
+
+def test_illegal_labels_give_a_large_finite_loss():
+    crf, emissions, _, mask = random_case(0, [4])
+    loss = crf(emissions, torch.tensor([[2, 0, 3, 1]]), mask)[0]
+    assert 100 < loss.item() < math.inf and torch.autograd.grad(loss, emissions)[0].isfinite().all()
+
+
 @pytest.mark.parametrize("scale", [1.0, 1e6])
 def test_emissions_that_favour_illegal_tags_give_a_legal_path(scale):
     crf, emissions, lengths, _ = random_case(0, [1, 2, 0, *range(3, 40)], scale)
     emissions = emissions + 5 * scale * torch.tensor([label[0] == "M" for label in SCHEME.labels])
-    for path, length in zip(Lattice(emissions, crf.transitions, lengths).viterbi().tolist(), lengths, strict=True):
+    lattice = Lattice(emissions.detach().numpy(), crf.transitions.detach().numpy(), lengths)
+    for path, length in zip(lattice.viterbi().tolist(), lengths, strict=True):
         assert LEGAL.fullmatch(spell(path[:length]))
     assert all(0 <= entity.score <= 1 for row in decode(crf, emissions, lengths) for entity in row)
 
@@ -86,9 +121,9 @@ def test_a_long_sentence_is_stable_in_bf16():
     found = decode(half, emissions, lengths)
     labels = torch.tensor(SCHEME.encode(500, found[0]))[None]
     with torch.autocast("cpu", torch.bfloat16):
-        loss = half(emissions, labels, mask)
+        loss = half(emissions, labels, mask)[0]
     assert torch.autograd.grad(loss, emissions)[0].isfinite().all()
-    assert loss.item() == pytest.approx(crf.double()(emissions.double(), labels, mask).item(), rel=1e-3)
+    assert loss.item() == pytest.approx(crf.double()(emissions.double(), labels, mask)[0].item(), rel=1e-3)
     assert found == decode(crf, emissions.double(), lengths)
     assert math.prod(entity.score for entity in found[0]) < 0.5 < max(entity.score for entity in found[0])
 

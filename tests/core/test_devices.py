@@ -1,10 +1,14 @@
+import random
+
 import pytest
 import torch
-from helpers import FLAT_CORPUS, KINDS, TEXTS, build, scramble
+from accelerate import cpu_offload
+from helpers import FLAT_CORPUS, KINDS, TEXTS, assert_same_entities, build, scramble
 from torch.testing import assert_close
 
-from hf_w2fgn.core import devices, layers_word
-from hf_w2fgn.core.devices import Dropout
+from hf_w2fgn import W2FGNPipeline
+from hf_w2fgn.core import devices, modeling_w2fgn, tiling_glyph, tiling_grid
+from hf_w2fgn.core.devices import Dropout, length_groups
 
 
 def head_inputs(encoder, kind):
@@ -13,8 +17,9 @@ def head_inputs(encoder, kind):
     return model, inputs | {"word_states": torch.randn(*inputs["word_mask"].shape, 32, dtype=torch.float64)}
 
 
+@pytest.mark.parametrize("way", ["accelerator", "plain"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_an_accelerators_way_gives_the_same_logits_and_gradients(encoder, kind, monkeypatch):
+def test_every_way_gives_the_same_logits_and_gradients(encoder, kind, way, monkeypatch):
     model, inputs = head_inputs(encoder, kind)
     scramble(model).double().eval()
     head = [weight for name, weight in model.named_parameters() if not name.startswith("encoder.")]
@@ -24,8 +29,10 @@ def test_an_accelerators_way_gives_the_same_logits_and_gradients(encoder, kind, 
         return outputs.logits[inputs["labels"] != -100], torch.autograd.grad(outputs.loss, head)
 
     expected = run()
-    for module in (devices, layers_word):
+    for module in (devices, tiling_grid):
         monkeypatch.setattr(module, "is_cpu", lambda tensor: False)
+    for module in (tiling_glyph, tiling_grid) if way == "plain" else ():
+        monkeypatch.setattr(module, "can_tile", lambda *args: False)
     assert_close(run(), expected)
 
 
@@ -35,6 +42,87 @@ def test_the_head_never_waits_for_an_accelerator(encoder, kind):
     model, inputs = head_inputs(encoder, kind)
     outputs = model.to("meta")(**{name: tensor.to("meta") for name, tensor in inputs.items()})
     assert outputs.loss.is_meta and outputs.logits.shape[:-1] == inputs["labels"].shape
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_offloaded_model_gives_the_same_logits(encoder, kind):
+    model, processor = build(encoder, kind=kind)
+    inputs = processor(TEXTS[0])
+    with torch.no_grad():
+        expected = scramble(model).eval()(**inputs)
+        offloaded = cpu_offload(model, execution_device=torch.device("cpu"))
+        assert all(weight.is_meta for weight in offloaded.parameters())
+        assert_close(dict(offloaded(**inputs)), dict(expected), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_data_parallel_replica_runs(encoder, kind):
+    """As `torch.nn.parallel.replicate` makes it: the weights are plain attributes, and it has no parameters."""
+
+    def replica(module):
+        copy = module._replicate_for_data_parallel()
+        for name, child in module._modules.items():
+            copy._modules[name] = child and replica(child)
+        for name, weight in module._parameters.items():
+            setattr(copy, name, None if weight is None else weight.clone())
+        return copy
+
+    model, inputs = head_inputs(encoder, kind)
+    copy = replica(model.eval())
+    assert not list(copy.parameters())
+    assert_close(copy(**inputs).loss, model(**inputs).loss)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_network_compiles_as_one_graph(encoder, kind):
+    model, processor = build(encoder, kind=kind)
+    inputs = dict(processor(TEXTS[0]))
+    with torch.no_grad(), torch._dynamo.config.patch(allow_rnn=True):
+        compiled = torch.compile(scramble(model).eval(), backend="eager", fullgraph=True)
+        assert_close(compiled(**inputs).logits, model(**inputs).logits, atol=1e-4, rtol=1e-4)
+
+
+def test_the_encoder_skips_padding_with_the_same_values_and_gradients(encoder, monkeypatch):
+    model, processor = build(encoder)
+    inputs, shapes = processor(["a b " * 30, "", *TEXTS, "a " * 58]), []
+    model.double().encoder.register_forward_hook(lambda module, args, output: shapes.append(output[0].shape[:2]))
+
+    def run():
+        words = model.encode_words(**inputs)
+        return words, torch.autograd.grad(words.sin().sum(), list(model.encoder.parameters()))
+
+    grouped = run()
+    assert [shape[0] for shape in shapes] == [7, 2]
+    monkeypatch.setattr(modeling_w2fgn, "ENCODER_OVERHEAD", 10**6)
+    assert_close(grouped, run())
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_groups_hold_each_row_once_in_order_of_cost(seed):
+    costs = random.Random(seed).choices(range(1, 200), k=1 + 3 * seed)
+    order = [row for group in length_groups(costs, 50) for row in group]
+    assert sorted(order) == list(range(len(costs))) and [costs[row] for row in order] == sorted(costs)
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid holds")
+@pytest.mark.parametrize("cells", [30 * 3, 30 * 8, 10_000])
+@pytest.mark.parametrize("options", [{}, {"allow_gaps": False}, {"max_entity_length": 4}], ids=str)
+def test_skipping_cells_changes_no_entity(encoder, monkeypatch, cells, options):
+    model, processor = build(encoder, dilations=[1, 2])
+    ner = W2FGNPipeline(scramble(model).double(), processor, device="cpu", window_size=60, batch_size=4)
+    texts = [" ".join(random.Random(length).choices("abcdefg", k=length)) for length in (1, 7, 8, 30, 41, 60)]
+    logits = model.eval()(**processor(texts[-1])).logits
+    with torch.no_grad():  # so that about a tenth of the cells are THW, and as many NNW
+        bias = model.predictor.classifier.bias
+        bias[1] -= (logits[..., 1] - logits[..., 0]).quantile(0.8)
+        bias[2:] -= (logits[..., 2:].amax(-1) - logits[..., 0]).quantile(0.9)
+    for name in ("TILE_CELLS", "BAND_CELLS"):
+        monkeypatch.setattr(tiling_grid, name, cells)
+    skipping = ner(texts, **options)
+    assert any(entity["end"] - entity["start"] > 1 for row in skipping for entity in row)
+    monkeypatch.setattr(tiling_grid, "can_tile", lambda *args: False)
+    assert_same_entities(skipping, ner(texts, **options))
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.2, 0.5, 0.99])

@@ -1,7 +1,8 @@
 import pytest
 from helpers import document
 
-from hf_w2fgn.core.entities import WordEntity, entity_kinds, locate_entity, read_entities, select_entities
+from hf_w2fgn.core.documents import select_entities
+from hf_w2fgn.core.entities import WordEntity, entity_kinds, locate_entity, read_entities
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.words import split_words
 

@@ -4,6 +4,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 import torch
+from helpers import decode
 
 from hf_w2fgn.core.entities import WordEntity
 from hf_w2fgn.core.scheme_grid import IGNORE, NNW, GridScheme
@@ -62,7 +63,7 @@ def test_the_decoder_agrees_with_brute_force():
         probs, classes = (part.numpy() for part in logits.softmax(-1).max(-1))
         padded = torch.randn(1, 10, 10, 4, generator=generator)
         padded[0, :length, :length] = logits
-        (decoded,) = SCHEME.decode({"logits": padded}, [length])
+        (decoded,) = decode(SCHEME, {"logits": padded}, [length])
         expected = brute_force(classes, probs)
         assert len(decoded) == len(expected)
         assert {(e.words, e.label): e.score for e in decoded} == pytest.approx(expected, rel=1e-5)
@@ -76,14 +77,14 @@ def test_the_bound_keeps_the_best_paths(seed):
     probs, classes = (part.numpy() for part in logits.softmax(-1).max(-1))
     expected = brute_force(classes, probs)
     with pytest.warns(UserWarning, match="best-scoring"):
-        (decoded,) = SCHEME.decode({"logits": logits[None]}, [12])
+        (decoded,) = decode(SCHEME, {"logits": logits[None]}, [12])
     assert len(expected) == 2**12 - 1
     assert [(e.words, e.label) for e in decoded] == sorted(expected, key=expected.get, reverse=True)[:256]
 
 
 def test_a_dense_grid_of_200_words_is_bounded():
     with pytest.warns(UserWarning, match="undertrained"):
-        (decoded,) = SCHEME.decode({"logits": dense_logits(200, 0)[None]}, [200])
+        (decoded,) = decode(SCHEME, {"logits": dense_logits(200, 0)[None]}, [200])
     assert len({entity.words for entity in decoded}) == 800
     assert all(0 <= entity.score <= 1 for entity in decoded)
 
@@ -99,7 +100,7 @@ def test_with_no_gaps_each_likely_thw_cell_is_a_span():
     logits = 3 * torch.randn(40, 7, 7, 4, generator=torch.Generator().manual_seed(0))
     lengths = [row % 8 for row in range(40)]
     probs, types = logits.softmax(-1)[..., 2:].max(-1)
-    for row, decoded in enumerate(SCHEME.decode({"logits": logits}, lengths, allow_gaps=False)):
+    for row, decoded in enumerate(decode(SCHEME, {"logits": logits}, lengths, gaps=False)):
         expected = {
             (tuple(range(head, tail + 1)), "XY"[types[row, tail, head]]): probs[row, tail, head].item()
             for tail in range(lengths[row])
@@ -107,3 +108,25 @@ def test_with_no_gaps_each_likely_thw_cell_is_a_span():
             if probs[row, tail, head] >= 0.05
         }
         assert {(e.words, e.label): e.score for e in decoded} == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("floor", [0.3, 0.15])
+def test_with_a_floor_every_path_of_likely_cells_is_found_and_scored_by_its_weakest(floor):
+    logits = torch.randn(60, 6, 6, 4, generator=torch.Generator().manual_seed(0))
+    decoded = decode(SCHEME, {"logits": logits}, [6] * 60, floor=floor)
+    assert sum(map(len, decoded)) > 500
+    for probs, found in zip(logits.softmax(-1).numpy(), decoded, strict=True):
+        expected = {}
+        for words in (words for size in range(1, 7) for words in combinations(range(6), size)):
+            types = probs[words[-1], words[0], 2:]
+            if (score := min([types.max(), *(probs[step][NNW] for step in pairwise(words))])) >= floor:
+                expected[words, "XY"[types.argmax()]] = score
+        assert {(e.words, e.label): e.score for e in found} == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("gaps", [True, False])
+def test_a_limit_on_the_length_removes_the_longer_entities_alone(gaps):
+    outputs = {"logits": torch.randn(20, 7, 7, 4, generator=torch.Generator().manual_seed(0))}
+    whole = decode(SCHEME, outputs, [7] * 20, gaps=gaps)
+    short = [[entity for entity in row if entity.extent <= 3] for row in whole]
+    assert whole != short == decode(SCHEME, outputs, [7] * 20, gaps=gaps, max_length=3)

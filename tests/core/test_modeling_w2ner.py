@@ -8,9 +8,9 @@ from torch.testing import assert_close
 from transformers import AutoModel
 
 from hf_w2fgn import W2NERConfig, W2NERModel
-from hf_w2fgn.core import modeling_w2ner
+from hf_w2fgn.core import tiling_grid
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.layers_grid import DilatedConvolutions, distance_ids
+from hf_w2fgn.core.layers_grid import distance_ids
 
 
 def literal_distance_id(d):
@@ -48,9 +48,11 @@ def literal_logits(model, inputs, channel_scale=1.0):
     return biaffine + predictor.classifier(functional.gelu(predictor.cell_mlp.linear(q)))
 
 
+@pytest.mark.parametrize("tiled", [True, False])
 @pytest.mark.parametrize("last_four", [True, False])
 @pytest.mark.parametrize("text", ["Numbness in unknown toes", "abc d " * 8], ids=["short", "folded"])
-def test_the_lean_form_has_the_literal_values_and_gradients(encoder, text, last_four):
+def test_both_forms_have_the_literal_values_and_gradients(encoder, monkeypatch, text, last_four, tiled):
+    monkeypatch.setattr(tiling_grid, "can_tile", lambda *args: tiled)
     model, processor = build(encoder, **NO_DROPOUT | {"channel_dropout": 0.5}, use_last_four_layers=last_four)
     scramble(model).double()
     scales = []
@@ -73,10 +75,13 @@ def test_tiles_give_the_values_and_gradients_of_the_whole_grid(encoder, monkeypa
     model, processor = build(encoder)
     scramble(model).double().eval()
     inputs = processor(["a b c " * 10, "a b " * 9, ""])
-    whole = model(**inputs).logits
+    real = (inputs["word_mask"][:, :, None] * inputs["word_mask"][:, None]).bool()
+    with monkeypatch.context() as patch:
+        patch.setattr(tiling_grid, "can_tile", lambda *args: False)
+        whole = model(**inputs).logits[real]
     for name in ("TILE_CELLS", "BAND_CELLS"):
-        monkeypatch.setattr(modeling_w2ner, name, cells)
-    tiled, direction = model(**inputs).logits, torch.randn_like(whole)
+        monkeypatch.setattr(tiling_grid, name, cells)
+    tiled, direction = model(**inputs).logits[real], torch.randn_like(whole)
     assert_close(tiled, whole)
     assert_close(*(torch.autograd.grad(logits, list(model.parameters()), direction) for logits in (tiled, whole)))
 
@@ -116,16 +121,17 @@ def test_saving_keeps_weights_and_settings_and_no_path(encoder, tmp_path):
 
 
 @pytest.mark.parametrize(("length", "height"), [(12, 12), (35, 35), (50, 50), (100, 40)])
-def test_the_convolutions_get_the_right_gradients_under_bf16(length, height):
+def test_the_convolutions_get_the_right_gradients_under_bf16(encoder, monkeypatch, length, height):
     """Those of torch 2.13 are wrong from about 29 words, on a CPU with bf16 instructions."""
-    torch.manual_seed(0)
-    layers = DilatedConvolutions(channels=16, dilations=[1, 2, 3])
-    cells, masks = torch.randn(2, length, length, 16), torch.ones(2, length, length).bool().split(height, 1)
+    model = build(encoder, conv_hidden_size=16)[0].eval()
+    for name in ("TILE_CELLS", "BAND_CELLS"):
+        monkeypatch.setattr(tiling_grid, name, length * height)
+    words, mask = torch.randn(2, length, 32), torch.ones(2, length).bool()
 
     def gradients(dtype):
         with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
-            loss = torch.cat(list(layers(cells.to(dtype).split(height, 1), masks)), 1).float().square().sum()
-        return torch.autograd.grad(loss, list(layers.parameters()))
+            loss = model.score_grid(words, mask).float().square().sum()
+        return torch.autograd.grad(loss, list(model.convolutions.parameters()))
 
     for half, full in zip(gradients(torch.bfloat16), gradients(torch.float32), strict=True):
         assert (half - full).norm() < 0.02 * full.norm()

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+from helpers import ROOT, TEXTS, assert_same_entities, run_python
+
+WITHOUT_TORCH = """
+import json, sys
+sys.modules["torch"] = sys.modules["transformers"] = None  # importing either now raises
+import numpy as np
+from hf_w2fgn.core.preprocessing import Preprocessor
+from hf_w2fgn.core.tagger import Tagger
+
+class Bytes:
+    all_special_ids, unk_token_id, pad_token_id, model_max_length = [0], 0, 0, 64
+    __len__ = lambda self: 256
+    convert_ids_to_tokens = staticmethod(chr)
+
+    def __call__(self, text, **options):
+        if isinstance(text, str):
+            return {"input_ids": [97], "special_tokens_mask": [0]}
+        return {"input_ids": [list(own.strip().encode()) for own in text]}
+
+def capitals(arrays, search):
+    assert arrays["glyphs"].shape[2:] == (50, 50)
+    rows, pieces = np.nonzero((arrays["input_ids"] >= ord("A")) & (arrays["input_ids"] <= ord("Z")))
+    words = arrays["piece_to_word"][rows, pieces]
+    if scheme == "grid":
+        return {"cells": np.stack([rows, words, words], 1), "logits": np.tile([0.0, 0.0, 9.0], (len(rows), 1))}
+    logits = np.tile([5.0, 0, 0, 0, 0], (*arrays["word_mask"].shape, 1))
+    logits[rows, words, 4] = 15
+    return {"logits": logits, "transitions": np.zeros((6, 6))}
+
+for scheme in ("grid", "bmes"):
+    ner = Tagger(Preprocessor(Bytes(), ["Name"], "mixed", 8, 2, label_scheme=scheme, use_glyphs=True), capitals)
+    print(json.dumps([entity["spans"] for entity in ner("so Mira lives in Oslo. " * 10)]))
+"""
+
+
+@pytest.mark.process
+def test_the_tagger_needs_no_torch_and_no_transformers():
+    expected = [[[start + 23 * n, start + 4 + 23 * n]] for n in range(10) for start in (3, 17)]
+    assert list(map(json.loads, run_python("-c", WITHOUT_TORCH, cwd=ROOT).splitlines())) == [expected] * 2
+
+
+@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+@pytest.mark.parametrize("calibration", [None, [0.8, -0.5]])
+def test_calls_with_different_options_can_share_a_batch(checkpoint_of, kind, calibration):
+    from hf_w2fgn import load_pipeline
+
+    ner = load_pipeline(checkpoint_of(kind), device="cpu")
+    ner.processor.calibration = calibration
+    options = [{}, {"allow_gaps": False}, {"max_entity_length": 1}, {"threshold": 0.01}]
+    calls, (document,) = [ner.read_options(**own) for own in options], ner.preprocess([TEXTS[0]])
+    found = ner.run_batch([document.row] * len(calls), [call.search for call in calls])
+    shared = [
+        ner.postprocess(([document], [[own]]), **call.selecting)[0] for own, call in zip(found, calls, strict=True)
+    ]
+    assert_same_entities(shared, [ner(TEXTS[0], **own) for own in options])
+    assert [entity["word"] for entity in shared[2]] == (["toes"] if kind == "fgn" else ["fingers", "toes"])
