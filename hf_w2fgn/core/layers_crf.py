@@ -13,8 +13,8 @@ from transformers import initialization as init
 from .entities import IGNORE
 from .lattice import legal_transitions
 
-RANGE = 100.0  # a tag that scores further below a word's best counts as this far below, so that no sum underflows
-ILLEGAL = 1e-200  # the weight of an illegal transition. At 0, illegal labels would give a NaN gradient
+RANGE = 60.0  # a tag that scores further below a word's best counts as this far below, so that no sum underflows
+ILLEGAL = 1e-100  # the weight of an illegal transition. At 0, illegal labels would give a NaN gradient
 
 
 class CRF(nn.Module):

@@ -79,8 +79,9 @@ def test_the_network_compiles_as_one_graph(encoder, kind):
     model, processor = build(encoder, kind=kind)
     inputs = dict(processor(TEXTS[0]))
     with torch.no_grad(), torch._dynamo.config.patch(allow_rnn=True):
-        compiled = torch.compile(scramble(model).eval(), backend="eager", fullgraph=True)
-        assert_close(compiled(**inputs).logits, model(**inputs).logits, atol=1e-4, rtol=1e-4)
+        expected = scramble(model).eval()(**inputs).logits  # a first call also lets transformers set its hooks
+        compiled = torch.compile(model, backend="eager", fullgraph=True)
+        assert_close(compiled(**inputs).logits, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_the_encoder_skips_padding_with_the_same_values_and_gradients(encoder, monkeypatch):

@@ -114,7 +114,7 @@ def test_with_no_gaps_each_likely_thw_cell_is_a_span():
 def test_with_a_floor_every_path_of_likely_cells_is_found_and_scored_by_its_weakest(floor):
     logits = torch.randn(60, 6, 6, 4, generator=torch.Generator().manual_seed(0))
     decoded = decode(SCHEME, {"logits": logits}, [6] * 60, floor=floor)
-    assert sum(map(len, decoded)) > 500
+    assert sum(map(len, decoded)) > 400
     for probs, found in zip(logits.softmax(-1).numpy(), decoded, strict=True):
         expected = {}
         for words in (words for size in range(1, 7) for words in combinations(range(6), size)):

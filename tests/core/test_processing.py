@@ -49,13 +49,13 @@ def test_a_literal_separator_is_text(processor):
 
 
 def test_a_word_of_too_many_pieces_keeps_both_ends_and_warns(processor):
-    with pytest.warns(UserWarning, match="more than 62 pieces"):
+    with pytest.warns(UserWarning, match="more than 62 subword tokens"):
         found = pieces(processor, "a" + "b" * 80 + "c")
     assert (len(found), found[1], found[-2]) == (64, "a", "##c")
 
 
 def test_a_long_text_is_refused_and_not_cut(processor):
-    with pytest.raises(InputError, match=r"63 pieces.*pipeline"):
+    with pytest.raises(InputError, match=r"63 subword tokens.*pipeline"):
         processor("a " * 63)
 
 
