@@ -17,10 +17,14 @@ if TYPE_CHECKING:
     from .corpus.writing import write_corpus
     from .runtime.loading import load_pipeline
     from .runtime.models import register
+    from .scoring.bands import calibration_error
     from .scoring.metrics import score_entities
+    from .scoring.mistakes import list_errors
+    from .scoring.report import evaluate_entities, summarize_runs
     from .training.arguments import W2FGNTrainingArguments
     from .training.trainer import W2FGNTrainer
     from .view.page import show_entities
+    from .view.score_tables import write_errors
 
 __version__ = "0.1.0"
 
@@ -35,12 +39,17 @@ __all__ = [
     "W2FGNTrainingArguments",
     "W2NERConfig",
     "W2NERModel",
+    "calibration_error",
+    "evaluate_entities",
+    "list_errors",
     "load_corpus",
     "load_pipeline",
     "register",
     "score_entities",
     "show_entities",
+    "summarize_runs",
     "write_corpus",
+    "write_errors",
 ]
 
 _MODULES = {
@@ -52,12 +61,17 @@ _MODULES = {
     "W2FGNTrainingArguments": "training.arguments",
     "W2NERConfig": "core.configuration_w2ner",
     "W2NERModel": "core.modeling_w2ner",
+    "calibration_error": "scoring.bands",
+    "evaluate_entities": "scoring.report",
+    "list_errors": "scoring.mistakes",
     "load_corpus": "corpus.dataset",
     "load_pipeline": "runtime.loading",
     "register": "runtime.models",
     "score_entities": "scoring.metrics",
     "show_entities": "view.page",
+    "summarize_runs": "scoring.report",
     "write_corpus": "corpus.writing",
+    "write_errors": "view.score_tables",
 }
 
 

@@ -1,24 +1,29 @@
-"""How far an entity's score can be trusted."""
+"""How far an entity's score can be trusted: precision by score, the precision-recall curve, and calibration."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
 from ..core.entities import entity_key
-from ..core.errors import InputError
+from ..core.errors import InputError, check_count
 from .matching import pair_documents
 
 BAND_FLOORS = (0.99, 0.95, 0.9, 0.7, 0.5, 0.3, 0.0)
+CALIBRATION_BINS = 10
+
+
+def has_scores(predictions: Iterable[Sequence[Any]]) -> bool:
+    """Whether there are entities, and each has a score from 0 to 1."""
+    scores = [entity.get("score") for entities in predictions for entity in entities]
+    return bool(scores) and all(score is not None and 0 <= score <= 1 for score in scores)
 
 
 def score_bands(predictions: Iterable[Any], references: Iterable[Any]) -> list[dict[str, float]]:
     """For each band of scores that has a prediction, its precision, and what its floor would give as a threshold."""
-    scored, gold = [], 0
-    for _, found, wanted in pair_documents(predictions, references):
-        if any("score" not in entity for entity in found):
-            raise InputError("A prediction has no score, so it belongs to no band. Remove --by_score.")
-        keys = set(map(entity_key, wanted))
-        scored += [(entity["score"], entity_key(entity) in keys) for entity in found]
-        gold += len(keys)
+    scored, gold = _outcomes(predictions, references, "--by_score")
     bands, predicted, correct = [], 0, 0
     for floor in BAND_FLOORS:
         above = [right for score, right in scored if score >= floor]
@@ -34,3 +39,42 @@ def score_bands(predictions: Iterable[Any], references: Iterable[Any]) -> list[d
             )
         predicted, correct = len(above), sum(above)
     return bands
+
+
+def precision_recall_curve(predictions: Iterable[Any], references: Iterable[Any]) -> list[tuple[float, float, float]]:
+    """Each distinct score as a threshold, the highest first, with the precision and the recall that it gives."""
+    scored, gold = _outcomes(predictions, references, "The precision-recall curve")
+    points, predicted, correct = [], 0, 0
+    for score, tied in groupby(sorted(scored, reverse=True), itemgetter(0)):
+        rights = [right for _, right in tied]
+        predicted, correct = predicted + len(rights), correct + sum(rights)
+        points.append((score, correct / predicted, correct / max(gold, 1)))
+    return points
+
+
+def calibration_error(predictions: Iterable[Any], references: Iterable[Any], *, bins: int = CALIBRATION_BINS) -> float:
+    """The expected calibration error of the predictions' scores, from 0 (as sure as they are right) to 1."""
+    scored, _ = _outcomes(predictions, references, "The calibration error")
+    return binned_error([score for score, _ in scored], [right for _, right in scored], bins)
+
+
+def binned_error(scores: Sequence[float], right: Sequence[bool], bins: int = CALIBRATION_BINS) -> float:
+    """The sum over bins of equal width of (share of the scores) * |mean score - share that is right|."""
+    check_count("bins", bins)
+    values = np.asarray(scores, dtype=float)
+    if not np.all((values >= 0) & (values <= 1)):
+        raise InputError("The calibration error needs scores from 0 to 1.")
+    gaps = np.bincount(np.minimum(values * bins, bins - 1).astype(int), weights=values - np.asarray(right, dtype=float))
+    return float(abs(gaps).sum() / max(len(values), 1))
+
+
+def _outcomes(predictions: Iterable[Any], references: Iterable[Any], use: str) -> tuple[list[tuple[float, bool]], int]:
+    """Each prediction's score and whether it is right, and the number of gold entities."""
+    scored, gold = [], 0
+    for number, (_, found, wanted) in enumerate(pair_documents(predictions, references), 1):
+        if any(entity.get("score") is None for entity in found):
+            raise InputError(f"{use} needs scores, but a prediction in document {number} has no score.")
+        keys = set(map(entity_key, wanted))
+        scored += [(entity["score"], entity_key(entity) in keys) for entity in found]
+        gold += len(keys)
+    return scored, gold

@@ -2,12 +2,44 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..core.entities import Key, entity_key, read_entities
+from ..core.entities import Entity, Key, entity_key, read_entities
 from ..core.errors import InputError
 
-ERRORS = ("boundary", "type", "missed", "spurious")
+CORRECT = "correct"
+ERROR_KINDS = MISSED, SPURIOUS, WRONG_TYPE, WRONG_BOUNDARY, WRONG_GAP = (
+    "missed",
+    "spurious",
+    "wrong type",
+    "wrong boundary",
+    "wrong gap",
+)
+
+
+class Match(NamedTuple):
+    """A gold entity with the prediction that is paired with it, or either alone."""
+
+    kind: str  # CORRECT, or one of ERROR_KINDS
+    gold: Entity | None
+    predicted: Entity | None
+
+    @property
+    def entities(self) -> list[Entity]:
+        return [entity for entity in (self.gold, self.predicted) if entity is not None]
+
+
+class Judged(NamedTuple):
+    """One document, with each of its entities in exactly one match."""
+
+    id: Any  # the reference's, if it has one
+    number: int  # from 1
+    text: str
+    matches: list[Match]
+
+    @property
+    def errors(self) -> list[Match]:
+        return [match for match in self.matches if match.kind != CORRECT]
 
 
 def pair_documents(
@@ -37,31 +69,53 @@ def _entities(item: Any, text: str | None) -> list[Any]:
     return list(entities) if text is None else read_entities(text, entities)
 
 
-def judge(predicted: Sequence[Any], gold: Sequence[Any]) -> tuple[dict[Key, str], dict[Key, str]]:
-    """Give each predicted and each gold entity a verdict: `correct`, or one of ERRORS.
+def judge_documents(predictions: Iterable[Any], references: Iterable[Any]) -> list[Judged]:
+    """Match the entities of each document. One side must have the texts."""
+    references, documents = list(references), []
+    for number, (text, predicted, gold) in enumerate(pair_documents(predictions, references), 1):
+        if text is None:
+            raise InputError('This needs the texts. Give one side as records with "text" and "entities".')
+        reference = references[number - 1]
+        name = reference.get("id") if isinstance(reference, Mapping) else None
+        documents.append(Judged(name, number, text, match_entities(predicted, gold)))
+    return documents
 
-    Errors pair off one to one: first those that differ only in `type`, then those of one type that overlap
-    (`boundary`), the largest overlap first. The rest are `spurious` and `missed`.
+
+def match_entities(predicted: Sequence[Any], gold: Sequence[Any], *, across_types: bool = True) -> list[Match]:
+    """Pair entities one to one, and return the matches in the order of the text.
+
+    Equal entities pair first. With `across_types`, those that differ only in type come next. Last come those of one
+    type that overlap, the largest overlap first.
     """
-    found = dict.fromkeys(sorted(map(entity_key, predicted)), "spurious")
-    wanted = dict.fromkeys(sorted(map(entity_key, gold)), "missed")
+    found = dict(sorted(((entity_key(entity), entity) for entity in predicted), key=lambda item: item[0]))
+    wanted = dict(sorted(((entity_key(entity), entity) for entity in gold), key=lambda item: item[0]))
+    matches: dict[Key, Match] = {}
 
-    def pair(verdict: str, candidates: Iterable[tuple[Key, Key]]) -> None:
+    def pair(candidates: Iterable[tuple[Key, Key]]) -> None:
         for own, other in candidates:
-            if (found[own], wanted[other]) == ("spurious", "missed"):
-                found[own] = wanted[other] = verdict
+            if own in found and other in wanted:
+                matches[other] = Match(_kind(own, other), wanted.pop(other), found.pop(own))
 
-    pair("correct", ((key, key) for key in found if key in wanted))
+    pair([(key, key) for key in found])
     at_offset: dict[int, list[Key]] = {}
-    for key in (key for key, verdict in wanted.items() if verdict == "missed"):
+    for key in wanted:
         for offset in _offsets(key):
             at_offset.setdefault(offset, []).append(key)
-    wrong = (key for key, verdict in found.items() if verdict == "spurious")
-    overlaps = Counter((own, other) for own in wrong for at in _offsets(own) for other in at_offset.get(at, ()))
+    overlaps = Counter((own, other) for own in found for at in _offsets(own) for other in at_offset.get(at, ()))
     ranked = [keys for keys, _ in overlaps.most_common()]
-    pair("type", ((own, other) for own, other in ranked if own[0] == other[0]))
-    pair("boundary", ((own, other) for own, other in ranked if own[1] == other[1]))
-    return found, wanted
+    if across_types:
+        pair((own, other) for own, other in ranked if own[0] == other[0])
+    pair((own, other) for own, other in ranked if own[1] == other[1])
+    matches |= {key: Match(MISSED, entity, None) for key, entity in wanted.items()}
+    matches |= {key: Match(SPURIOUS, None, entity) for key, entity in found.items()}
+    return [matches[key] for key in sorted(matches)]
+
+
+def _kind(own: Key, other: Key) -> str:
+    if own[0] == other[0]:
+        return CORRECT if own == other else WRONG_TYPE
+    same_ends = (own[0][0][0], own[0][-1][1]) == (other[0][0][0], other[0][-1][1])
+    return WRONG_GAP if same_ends else WRONG_BOUNDARY
 
 
 def _offsets(key: Key) -> Iterable[int]:

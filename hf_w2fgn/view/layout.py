@@ -1,18 +1,42 @@
-"""A text as lines, each a CSS grid: its words in the first row, and its entities in layers below."""
+"""A text that wraps like any other. Each run of words with entities is a small CSS grid, with bars in layers below."""
 
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from itertools import count, pairwise
+from typing import Any, NamedTuple
 
 import regex
 
 from ..core.entities import Entity
 from ..core.words import Span
+from ..scoring.attributes import set_attributes
+
+RUN_WIDTH = 36  # columns; a run cannot wrap, so it must fit on a phone
 
 _UNIT = regex.compile(r"\r\n|[\r\n]|(?:(?=[\p{L}\p{N}])(?!\p{Han})\X){1,30}\p{Po}?[ ]?|\X[\p{Po}\p{Pe}]?[ ]?")
 _CONTROL = {code: 0x2400 + code for code in range(32) if chr(code) != "\t"} | {10: None, 13: None}
+
+
+class Bar(NamedTuple):
+    """An entity as it is drawn."""
+
+    entity: Entity
+    notes: Sequence[str] = ()  # each takes a line under the type and the attributes
+    classes: str = ""
+
+    @property
+    def lines(self) -> list[str]:
+        return [line for line in (attribute_words(set_attributes(self.entity)), *self.notes) if line]
+
+
+class Hues(dict[str, int]):
+    """Each new type gets a hue far from those before it. None is near red, which is kept for errors."""
+
+    def add(self, labels: Iterable[str]) -> None:
+        for label in labels:
+            self.setdefault(label, 50 + (160 + 149 * len(self)) % 240)
 
 
 def show(text: str) -> str:
@@ -20,60 +44,87 @@ def show(text: str) -> str:
     return escape(text.translate(_CONTROL))
 
 
-def break_lines(text: str, width: int) -> list[Span]:
-    """Break at line ends, and between words after `width` columns. A wide character takes two."""
-    starts, used = [0], 0
-    for unit in _UNIT.finditer(text):
-        size = sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in unit[0])
-        if unit[0][0] in "\r\n":
-            starts.append(unit.end())
-            used = 0
-        elif used and used + size > width:
-            starts.append(unit.start())
-            used = size
+def attribute_words(attributes: Mapping[str, Any]) -> str:
+    return ", ".join(name if value is True else f"{name}: {value}" for name, value in attributes.items())
+
+
+def draw_text(text: str, bars: Sequence[Bar], hues: Mapping[str, int]) -> Iterator[str]:
+    runs = _split_runs(text, [bar.entity for bar in bars])
+    starts = [start for start, _ in runs]
+    crossing: list[list[tuple[Bar, int]]] = [[] for _ in runs]
+    for bar, layer in _stack(bars, len(text)):
+        for number in range(bisect_right(starts, bar.entity["start"]) - 1, bisect_left(starts, bar.entity["end"])):
+            crossing[number].append((bar, layer))
+    yield '<div class="line" dir="auto">'
+    for (start, end), own in zip(runs, crossing, strict=True):
+        if text[start] in "\r\n":
+            yield '</div>\n<div class="line" dir="auto">' * (end < len(text))
+        elif own:
+            yield f'<span class="run">{"".join(_draw_run(text, (start, end), own, hues))}</span>'
         else:
+            yield show(text[start:end])
+    yield "</div>\n"
+
+
+def _split_runs(text: str, entities: Sequence[Entity]) -> list[Span]:
+    """Cut between words: around each line end and each group of entities, and in a group that is too wide."""
+    covered, inside = bytearray(len(text)), bytearray(len(text))
+    for start, end in ((entity["start"], entity["end"]) for entity in entities):
+        covered[start:end], inside[start + 1 : end] = b"\1" * (end - start), b"\1" * (end - start - 1)
+    cuts, used = {0, len(text)}, 0
+    for unit in _UNIT.finditer(text):
+        start, end = unit.span()
+        if text[start] in "\r\n":
+            cuts |= {start, end}
+            used = 0
+        elif covered.find(1, start, end) >= 0:
+            size = sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in unit[0])
+            if not inside[start] or used + size > RUN_WIDTH:
+                cuts.add(start)
+                used = 0
             used += size
-    return [(start, end) for start, end in pairwise([*starts, len(text)]) if start < end]
+            if end < len(text) and not inside[end]:
+                cuts.add(end)
+    return list(pairwise(sorted(cuts)))
 
 
-def draw_text(text: str, entities: Sequence[Entity], hues: Mapping[str, int], width: int) -> Iterator[str]:
-    """An entity's `verdict`, if it has one, is drawn too."""
-    lines = break_lines(text, width)
-    starts = [start for start, _ in lines]
-    crossing: list[list[Entity]] = [[] for _ in lines]
-    for entity in sorted(entities, key=lambda entity: entity["end"] - entity["start"]):
-        for number in range(bisect_right(starts, entity["start"]) - 1, bisect_left(starts, entity["end"])):
-            crossing[number].append(entity)
-    for line, own in zip(lines, crossing, strict=True):
-        yield f'<div class="line" dir="auto">{"".join(_draw_line(text, line, own, hues))}</div>\n'
+def _stack(bars: Sequence[Bar], length: int) -> Iterator[tuple[Bar, int]]:
+    """Give each bar the first rows that are free all along it. The shortest entities lie nearest to the text."""
+    rows: list[bytearray] = []
+    for bar in sorted(bars, key=lambda bar: bar.entity["end"] - bar.entity["start"]):
+        start, end, height = bar.entity["start"], bar.entity["end"], 1 + len(bar.lines)
+        first = next(at for at in count() if all(row.find(1, start, end) < 0 for row in rows[at : at + height]))
+        rows += [bytearray(length) for _ in range(first + height - len(rows))]
+        for row in rows[first : first + height]:
+            row[start:end] = b"\1" * (end - start)
+        yield bar, first + 2  # CSS counts from 1, and the words come first
 
 
-def _draw_line(text: str, line: Span, entities: Sequence[Entity], hues: Mapping[str, int]) -> Iterator[str]:
+def _draw_run(text: str, run: Span, bars: Sequence[tuple[Bar, int]], hues: Mapping[str, int]) -> Iterator[str]:
     def clip(offset: int) -> int:
-        return min(max(offset, line[0]), line[1])
+        return min(max(offset, run[0]), run[1])
 
-    cuts = sorted({*line, *(clip(offset) for entity in entities for span in entity["spans"] for offset in span)})
-    column = {offset: number for number, offset in enumerate(cuts)}
+    cuts = sorted({*run, *(clip(offset) for bar, _ in bars for span in bar.entity["spans"] for offset in span)})
+    column = {offset: number for number, offset in enumerate(cuts, 1)}
     for start, end in pairwise(cuts):
         yield f'<span class="words">{show(text[start:end])}</span>'
-    taken: set[tuple[int, int]] = set()  # layer and column; the shortest entities lie nearest to the text
-    for entity in entities:
-        edges = [column[clip(offset)] for span in entity["spans"] for offset in span]
-        columns = range(edges[0], edges[-1])
-        layer = next(layer for layer in count(2) if all((layer, own) not in taken for own in columns))
-        taken.update((layer, own) for own in columns)
-        for part, (first, stop) in enumerate(pairwise(edges)):
-            if first < stop:
-                style = f"grid-area:{layer}/{first + 1}/auto/{stop + 1};--hue:{hues[entity['entity_group']]}"
-                yield f'<span class="gap" style="{style}"></span>' if part % 2 else _bar(entity, part // 2, style)
+    for bar, row in bars:
+        for part, (start, end) in enumerate(pairwise(offset for span in bar.entity["spans"] for offset in span)):
+            if clip(start) < clip(end):
+                area = f"{row}/{column[clip(start)]}/{row + 1 + len(bar.lines)}/{column[clip(end)]}"
+                style = f'style="grid-area:{area};--hue:{hues[bar.entity["entity_group"]]}"'
+                if part % 2:
+                    yield f'<span class="{f"gap {bar.classes}".strip()}" {style}></span>'
+                else:
+                    yield _draw_fragment(bar, part // 2, start < run[0], end > run[1], style)
 
 
-def _bar(entity: Entity, fragment: int, style: str) -> str:
-    verdict, fragments = entity.get("verdict", "correct"), len(entity["spans"])
-    label = show(entity["entity_group"]) + (f" {fragment + 1}/{fragments}" if fragments > 1 else "")
-    if "score" in entity and not fragment:
-        label += f" <small>{entity['score']:.2f}</small>"
-    if verdict != "correct":
-        label += f" <b>✗ {verdict}</b>"
-    title = escape(f"{entity['entity_group']}: {entity['word']} {entity['spans']}".translate(_CONTROL))
-    return f'<span class="bar{" wrong" * (verdict != "correct")}" style="{style}" title="{title}">{label}</span>'
+def _draw_fragment(bar: Bar, fragment: int, continued: bool, goes_on: bool, style: str) -> str:
+    entity, fragments = bar.entity, len(bar.entity["spans"])
+    label = "… " * continued + show(entity["entity_group"]) + (f" {fragment + 1}/{fragments}" if fragments > 1 else "")
+    if not fragment and not continued:
+        label += f" <small>{entity['score']:.2f}</small>" if "score" in entity else ""
+        label += "".join(f"<b>{show(line)}</b>" for line in bar.lines)
+    classes = " ".join(filter(None, ["bar", bar.classes, "continued" * continued, "goes-on" * goes_on]))
+    title = show(f"{entity['entity_group']}: {entity['word']:.200} {entity['spans']}")
+    return f'<span class="{classes}" {style} title="{title}">{label}</span>'

@@ -1,0 +1,41 @@
+"""How well attributes are predicted, on the entities that were found."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from ..core.entities import Entity
+from .matching import CORRECT, Judged
+from .metrics import score_groups
+
+
+def set_attributes(entity: Entity | None) -> dict[str, Any]:
+    """A flag that is false is the same as one that is absent."""
+    given = (entity or {}).get("attributes") or {}
+    return {name: value for name, value in given.items() if value is not None and value is not False}
+
+
+def gold_attribute_names(documents: Sequence[Judged]) -> list[str]:
+    gold = (match.gold for document in documents for match in document.matches if match.gold)
+    return sorted({name for entity in gold for name in entity.get("attributes") or ()})
+
+
+def score_attributes(documents: Sequence[Judged]) -> dict[str, Any]:
+    """For each attribute that the gold has, its scores on the exact matches. One with values also gets `by_value`."""
+    counts: dict[str, dict[Any, Counter[str]]] = {
+        name: defaultdict(Counter) for name in gold_attribute_names(documents)
+    }
+    for match in (match for document in documents for match in document.matches if match.kind == CORRECT):
+        gold, predicted = set_attributes(match.gold), set_attributes(match.predicted)
+        for side, given in (("gold", gold), ("predicted", predicted), ("correct", _common(gold, predicted))):
+            for name in given.keys() & counts.keys():
+                counts[name]["true" if given[name] is True else str(given[name])][side] += 1
+    scores = {name: score_groups(values, "by_value") for name, values in counts.items()}
+    for row in scores.values():
+        if row["by_value"].keys() <= {"true"}:
+            del row["by_value"]
+    return scores
+
+
+def _common(gold: dict[str, Any], predicted: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in gold.items() if predicted.get(name) == value}

@@ -1,0 +1,105 @@
+"""The errors one by one, and what they have in common."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ..core.entities import Entity
+from .matching import ERROR_KINDS, SPURIOUS, Judged, Match, judge_documents
+
+CONFIDENT = 0.95  # a spurious prediction with this score may be an entity that the annotators overlooked
+CONTEXT = 60  # characters on each side of an error
+FREQUENT = 20
+
+ERROR_COLUMNS = (
+    *("document_id", "kind", "gold_type", "gold_text", "predicted_type", "predicted_text", "score", "context"),
+    *("likely_slip", "gold_spans", "predicted_spans"),
+)
+
+
+def list_errors(predictions: Iterable[Any], references: Iterable[Any]) -> list[dict[str, Any]]:
+    """One row for each error, in the order of the texts. A near miss is one row, with both its entities."""
+    return [_row(document, match) for document, match in _errors(judge_documents(predictions, references))]
+
+
+def count_kinds(documents: Sequence[Judged]) -> dict[str, int]:
+    counts = Counter(match.kind for _, match in _errors(documents))
+    return {kind: counts[kind] for kind in ERROR_KINDS}
+
+
+def confusion_matrix(documents: Sequence[Judged]) -> dict[str, Any]:
+    """`counts` has a row for each gold type and a column for each predicted one. The last of each is for no entity."""
+    pairs = Counter((_type(m.gold), _type(m.predicted)) for document in documents for m in document.matches)
+    types = sorted({label for pair in pairs for label in pair if label is not None})
+    return {"types": types, "counts": [[pairs[row, column] for column in [*types, None]] for row in [*types, None]]}
+
+
+def frequent_mentions(documents: Sequence[Judged], kind: str) -> list[dict[str, Any]]:
+    counts = Counter(_mention(own.text, match.entities[0]) for own, match in _errors(documents) if match.kind == kind)
+    return [{"type": label, "text": text, "count": count} for (label, text), count in counts.most_common(FREQUENT)]
+
+
+def likely_slips(documents: Sequence[Judged]) -> list[dict[str, Any]]:
+    """Confident predictions that the gold lacks. Those that it labels most often in other places come first."""
+    labelled = Counter(_mention(own.text, match.gold) for own in documents for match in own.matches if match.gold)
+    slips = [
+        {
+            "document_id": _name(document),
+            "type": entity["entity_group"],
+            "text": _words(document.text, entity),
+            "spans": entity["spans"],
+            "score": entity["score"],
+            "labelled_elsewhere": labelled[_mention(document.text, entity)],
+            "context": _context(document.text, match),
+        }
+        for document, match in _errors(documents)
+        if _is_slip(match)
+        for entity in match.entities
+    ]
+    return sorted(slips, key=lambda slip: (-slip["labelled_elsewhere"], -slip["score"]))
+
+
+def _errors(documents: Sequence[Judged]) -> Iterator[tuple[Judged, Match]]:
+    return ((document, match) for document in documents for match in document.errors)
+
+
+def _row(document: Judged, match: Match) -> dict[str, Any]:
+    row = {
+        "document_id": _name(document),
+        "kind": match.kind,
+        "score": (match.predicted or {}).get("score"),
+        "context": _context(document.text, match),
+        "likely_slip": _is_slip(match),
+    }
+    for side, entity in (("gold", match.gold), ("predicted", match.predicted)):
+        if entity is not None:
+            row[f"{side}_type"], row[f"{side}_spans"] = entity["entity_group"], entity["spans"]
+            row[f"{side}_text"] = _words(document.text, entity)
+    return {name: row.get(name) for name in ERROR_COLUMNS}
+
+
+def _is_slip(match: Match) -> bool:
+    return match.kind == SPURIOUS and match.entities[0].get("score", 0) >= CONFIDENT
+
+
+def _name(document: Judged) -> Any:
+    return document.number if document.id is None else document.id
+
+
+def _type(entity: Entity | None) -> str | None:
+    return None if entity is None else entity["entity_group"]
+
+
+def _mention(text: str, entity: Entity) -> tuple[str, str]:
+    return entity["entity_group"], " ".join(_words(text, entity).lower().split())
+
+
+def _words(text: str, entity: Entity) -> str:
+    return " … ".join(text[start:end] for start, end in entity["spans"])
+
+
+def _context(text: str, match: Match) -> str:
+    start, end = min(e["start"] for e in match.entities), max(e["end"] for e in match.entities)
+    before = "…" * (start > CONTEXT) + text[max(start - CONTEXT, 0) : start]
+    after = text[end : end + CONTEXT] + "…" * (end + CONTEXT < len(text))
+    return " ".join(f"{before}«{text[start:end]}»{after}".split())

@@ -1,0 +1,81 @@
+"""All that `evaluate` says of one system, and the mean and spread of several."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from ..core.errors import InputError
+from .attributes import score_attributes
+from .bands import calibration_error, has_scores, score_bands
+from .matching import MISSED, SPURIOUS, Judged, judge_documents
+from .metrics import MEASURES, score_entities, score_overlaps
+from .mistakes import confusion_matrix, count_kinds, frequent_mentions, likely_slips
+from .selection import select_predictions
+from .significance import SAMPLES, f1_interval
+
+
+def evaluate_entities(
+    predictions: Iterable[Any],
+    references: Iterable[Any],
+    *,
+    threshold: float | Mapping[str, float] | None = None,
+    types: Collection[str] | None = None,
+    by_score: bool = False,
+    samples: int = SAMPLES,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """The scores and the error analysis that `w2fgn evaluate --json` prints. One side must have the texts."""
+    if threshold is not None or types is not None:
+        predictions, references = select_predictions(predictions, references, threshold=threshold, types=types)
+    documents = judge_documents(predictions, references)
+    report = describe_matches(documents)
+    found, gold = sides(documents)
+    report["f1_interval"] = f1_interval(found, gold, samples=samples, seed=seed)
+    return report | ({"by_score": score_bands(found, gold)} if by_score else {})
+
+
+def describe_matches(documents: Sequence[Judged]) -> dict[str, Any]:
+    found, gold = sides(documents)
+    return score_entities(found, gold) | {
+        "documents": len(documents),
+        "overlap": score_overlaps(found, gold),
+        "attributes": score_attributes(documents),
+        "calibration_error": calibration_error(found, gold) if has_scores(found) else None,
+        "error_kinds": count_kinds(documents),
+        "confusion": confusion_matrix(documents),
+        "most_missed": frequent_mentions(documents, MISSED),
+        "most_spurious": frequent_mentions(documents, SPURIOUS),
+        "likely_slips": likely_slips(documents),
+    }
+
+
+def sides(documents: Sequence[Judged]) -> tuple[list[list[Any]], list[list[Any]]]:
+    """Each document's predicted entities, and each one's gold."""
+    return (
+        [[match.predicted for match in document.matches if match.predicted] for document in documents],
+        [[match.gold for match in document.matches if match.gold] for document in documents],
+    )
+
+
+def summarize_runs(runs: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """The `mean` and the sample standard deviation, `std`, of several results of `evaluate_entities`.
+
+    A type's scores come from the runs whose gold has it. With one such run, their `std` is None.
+    """
+    runs = list(runs)
+    if len(runs) < 2:
+        raise InputError(f"A mean and a spread need at least two runs, not {len(runs)}.")
+
+    def summary(rows: Sequence[Mapping[str, Any]], statistic: Any) -> dict[str, Any]:
+        result = {name: statistic([row[name] for row in rows]) for name in MEASURES}
+        result |= {
+            name: summary([row[name] for row in rows], statistic) for name in ("macro", "overlap") if name in rows[0]
+        }
+        by_type: dict[str, list[Any]] = {}
+        for label, scores in (item for row in rows for item in row.get("by_type", {}).items() if item[1]["gold"]):
+            by_type.setdefault(label, []).append(scores)
+        if "by_type" in rows[0]:
+            result["by_type"] = {label: summary(by_type[label], statistic) for label in sorted(by_type)}
+        return result
+
+    return {"mean": summary(runs, fmean), "std": summary(runs, lambda values: stdev(values) if values[1:] else None)}

@@ -1,0 +1,139 @@
+"""What `evaluate` reports, as lines for a terminal and as a CSV of errors.
+
+Users' words come last in a line, where the width of their characters cannot upset the columns.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ..files import write_file
+from ..scoring.metrics import MEASURES
+from ..scoring.mistakes import CONFIDENT, ERROR_COLUMNS, list_errors
+from .tables import csv_line, printable
+
+SHOWN = 10  # lines of each list
+MATRIX_TYPES = 14  # with more, the matrix is too wide to read
+NO_ENTITY = "(no entity)"
+
+Scores = Mapping[str, Any]
+
+
+def write_errors(predictions: Iterable[Any], references: Iterable[Any], path: str | os.PathLike[str]) -> None:
+    """Write the rows of `list_errors` as a CSV file that is safe to open in a spreadsheet."""
+    rows = [
+        [json.dumps(cell) if isinstance(cell, list) else cell for cell in row.values()]
+        for row in list_errors(predictions, references)
+    ]
+    write_file(path, map(csv_line, [ERROR_COLUMNS, *rows]), "utf-8-sig")  # Excel needs the mark to read Chinese
+
+
+def report_lines(scores: Scores) -> Iterator[str]:
+    """The details come first, so that the scores are what stays on the screen."""
+    parts = [_slips(scores), _mentions(scores, "missed"), _mentions(scores, "spurious"), _confusion(scores)]
+    for lines in map(list, [*parts, _attributes(scores)]):
+        yield from [*lines, ""] if lines else ()
+    yield from _scores(scores)
+    yield from _comparisons(scores.get("comparisons", []))
+    if "by_score" in scores:
+        yield "\nscore from  predicted  precision  as a threshold: precision  recall"
+        for row in scores["by_score"]:
+            band = f"{row['threshold']:10.2f}{row['predicted']:11}{100 * row['band_precision']:11.2f}"
+            yield f"{band}{100 * row['precision']:27.2f}{100 * row['recall']:8.2f}"
+
+
+def run_lines(summary: Scores) -> Iterator[str]:
+    """For several models: each one's scores, and then their mean and spread."""
+    yield "precision  recall      F1  overlap F1"
+    for run in summary["runs"]:
+        yield f"{_measures(run)}{100 * run['overlap']['f1']:12.2f}  {printable(run['name'])}"
+    yield f"\nMean ± standard deviation of {len(summary['runs'])} runs"
+    yield "".join(f"{name:>16}" for name in ("precision", "recall", "F1"))
+    mean, std = summary["mean"], summary["std"]
+    rows = [(label, mean["by_type"][label], std["by_type"][label]) for label in mean["by_type"]]
+    rows += [(f"({name})", mean[name], std[name]) for name in ("macro", "overlap")]
+    for label, middle, spread in [*rows, ("(all)", mean, std)]:
+        cells = [
+            f"{100 * middle[name]:8.2f}" + (" " * 8 if spread[name] is None else f" ± {100 * spread[name]:5.2f}")
+            for name in MEASURES
+        ]
+        yield f"{''.join(cells)}  {printable(label)}"
+
+
+def attribute_rows(scores: Scores) -> Iterator[tuple[str, Scores]]:
+    for name, row in scores["attributes"].items():
+        yield from ((f"{name}={value}", own) for value, own in row.get("by_value", {}).items())
+        yield name, row
+
+
+def _measures(row: Scores) -> str:
+    return f"{100 * row['precision']:9.2f}{100 * row['recall']:8.2f}{100 * row['f1']:8.2f}"
+
+
+def _counted(row: Scores) -> str:
+    return f"{_measures(row)}{row.get('gold', ''):8}{row.get('predicted', ''):11}"
+
+
+def _scores(scores: Scores) -> Iterator[str]:
+    yield "precision  recall      F1    gold  predicted  overlap: precision  recall      F1"
+    overlap = scores["overlap"]
+    rows = [(label, row, overlap["by_type"][label]) for label, row in scores["by_type"].items()]
+    rows += [(f"({kind})", row, None) for kind, row in scores["by_kind"].items() if row["gold"] or row["predicted"]]
+    for label, row, lenient in [*rows, ("(macro)", scores["macro"], None), ("(all)", scores, overlap)]:
+        yield f"{_counted(row)}{_measures(lenient) if lenient else '':>36}  {printable(label)}"
+    low, high = scores["f1_interval"]
+    yield f"\n95% interval of F1, from {scores['documents']} documents: {100 * low:.2f} to {100 * high:.2f}"
+    yield "Errors: " + ", ".join(f"{count} {kind}" for kind, count in scores["error_kinds"].items())
+    if scores["calibration_error"] is not None:
+        yield f"Expected calibration error of the scores: {scores['calibration_error']:.3f}"
+
+
+def _comparisons(others: list[Scores]) -> Iterator[str]:
+    for other in others:
+        name = printable(other["name"]) if len(others) > 1 else "The other"
+        low, high = other["interval"]
+        yield (
+            f"{name} scores {100 * other['f1']:.2f}. Difference: {100 * other['difference']:+.2f}, "
+            f"95% interval {100 * low:+.2f} to {100 * high:+.2f}, p = {other['p_value']:.4f}"
+        )
+
+
+def _attributes(scores: Scores) -> Iterator[str]:
+    if scores["attributes"]:
+        yield f"Attributes, on the {scores['correct']} entities that match"
+        yield "precision  recall      F1    gold  predicted"
+        yield from (f"{_counted(row)}  {printable(label)}" for label, row in attribute_rows(scores))
+
+
+def _confusion(scores: Scores) -> Iterator[str]:
+    labels, counts = [*map(printable, scores["confusion"]["types"]), NO_ENTITY], scores["confusion"]["counts"]
+    if not any(scores["error_kinds"].values()):
+        return
+    if len(labels) <= MATRIX_TYPES + 1:
+        width = max(len(str(max(map(max, counts)))), 4) + 1
+        heads = [*map(str, range(1, len(labels))), "none"]
+        yield "Confusion of types: gold in rows, predicted in columns"
+        yield "".join(f"{head:>{width}}" for head in heads)
+        for head, label, row in zip(heads, labels, counts, strict=True):
+            cells = "".join(f"{count or '.':>{width}}" for count in row)
+            yield f"{cells}  {label}" if head == "none" else f"{cells}  {head}. {label}"
+    else:
+        yield "Most frequent confusions of types, gold -> predicted (--json has the whole matrix)"
+        pairs = [(n, i, j) for i, row in enumerate(counts) for j, n in enumerate(row) if n and i != j]
+        yield from (f"{n:6}  {labels[i]} -> {labels[j]}" for n, i, j in sorted(pairs, reverse=True)[:SHOWN])
+
+
+def _mentions(scores: Scores, kind: str) -> Iterator[str]:
+    if rows := scores[f"most_{kind}"]:
+        yield f"Most often {kind}"
+        yield from (f"{row['count']:6}  {printable(row['type'])}: {printable(row['text'])}" for row in rows[:SHOWN])
+
+
+def _slips(scores: Scores) -> Iterator[str]:
+    if slips := scores["likely_slips"]:
+        more = f" (the first {SHOWN} of {len(slips)}; --errors lists all)" if slips[SHOWN:] else ""
+        yield f"Likely annotation slips: the gold lacks these, and they score {CONFIDENT} or more{more}"
+        for slip in slips[:SHOWN]:
+            place = printable(f"{slip['type']} in document {slip['document_id']}: {slip['context']}")
+            yield f"{slip['score']:6.2f}  {place}"
