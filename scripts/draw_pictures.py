@@ -18,7 +18,7 @@ CHINESE = "患者左肩和右膝疼痛，服用布洛芬后好转。"
 
 
 def record(text: str, *entities: str) -> dict[str, Any]:
-    """Each entity is its type and its fragments, parted by bars."""
+    """Each entity is its type and its fragments, separated by |."""
     parts = [entity.split("|") for entity in entities]
     return {
         "text": text,
@@ -33,7 +33,7 @@ def photograph(html: str, name: str, width: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         page, shot = Path(scratch, "page.html"), Path(scratch, "shot.png")
         page.write_text(html, encoding="utf-8")
-        flags = ["--headless", "--no-sandbox", "--force-device-scale-factor=1.5", f"--window-size={width},1000"]
+        flags = ["--headless", "--no-sandbox", "--force-device-scale-factor=1.5", f"--window-size={width},1200"]
         subprocess.run(["chromium", *flags, f"--screenshot={shot}", page.as_uri()], check=True, capture_output=True)
         image = Image.open(shot).convert("RGB")
     drawn = ImageChops.invert(image).getbbox()
@@ -61,8 +61,11 @@ def main() -> None:
         record(ENGLISH, symptoms[0], "Body|fingers", "Body|toes", "Symptom|metformin"),
         record(CHINESE, "Symptom|左肩|疼痛", "Symptom|膝疼痛", "Body|左肩", "Body|右膝", "Drug|布洛芬", "Symptom|好转"),
     ]
+    scores = iter([0.98, 0.99, 0.97, 0.62, 0.93, 0.71, 0.99, 0.96, 0.99, 0.55])
+    for entity in (entity for row in wrong for entity in row["entities"]):
+        entity["score"] = next(scores)
     photograph(show_entities(gold).html, "entities.png", 760)
-    photograph(show_entities(wrong, gold).html, "errors.png", 1100)
+    photograph(show_entities(wrong, gold).html, "errors.png", 1000)
     draw_glyphs("张华2008年毕业于南京大學。", "glyphs.png")
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..core.entities import Entity, Key, entity_key, read_entities
+from ..core.entities import Entity, Key, entity_key, iter_records, plain, read_entities
 from ..core.errors import InputError
 
 CORRECT = "correct"
@@ -49,7 +49,7 @@ def pair_documents(
 
     An item is a list of entities, or a record with `text` and `entities`.
     """
-    predictions, references = list(predictions), list(references)
+    predictions, references = list(iter_records(predictions)), list(iter_records(references))
     if len(predictions) != len(references):
         raise InputError(f"There are predictions for {len(predictions)} documents but {len(references)} references.")
     documents = []
@@ -63,20 +63,20 @@ def pair_documents(
 
 
 def _entities(item: Any, text: str | None) -> list[Any]:
-    if isinstance(item, Mapping) and "entities" not in item:
+    entities = item.get("entities") if isinstance(item, Mapping) else item
+    if isinstance(entities, str) or not isinstance(entities, Iterable):
         raise InputError('Give one list of entities for each document, or one record with "entities".')
-    entities = item["entities"] if isinstance(item, Mapping) else item
     return list(entities) if text is None else read_entities(text, entities)
 
 
 def judge_documents(predictions: Iterable[Any], references: Iterable[Any]) -> list[Judged]:
     """Match the entities of each document. One side must have the texts."""
-    references, documents = list(references), []
+    references, documents = list(iter_records(references)), []
     for number, (text, predicted, gold) in enumerate(pair_documents(predictions, references), 1):
         if text is None:
             raise InputError('This needs the texts. Give one side as records with "text" and "entities".')
         reference = references[number - 1]
-        name = reference.get("id") if isinstance(reference, Mapping) else None
+        name = plain(reference.get("id")) if isinstance(reference, Mapping) else None
         documents.append(Judged(name, number, text, match_entities(predicted, gold)))
     return documents
 

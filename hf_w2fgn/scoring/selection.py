@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from ..core.entities import Record, check_threshold
+from ..core.entities import Entity, check_threshold, iter_records
 from ..core.errors import InputError
 from .matching import pair_documents
 
@@ -16,7 +16,7 @@ def select_predictions(
     types: Collection[str] | None = None,
 ) -> tuple[list[list[Any]], list[Any]]:
     """Both sides with only the entities of `types`, and the predictions without those that score under `threshold`."""
-    references = list(references)
+    references = list(iter_records(references))
     documents = pair_documents(predictions, references)
     present = {entity["entity_group"] for _, found, wanted in documents for entity in (*found, *wanted)}
     kept = present if types is None else {types} if isinstance(types, str) else set(types)
@@ -28,7 +28,7 @@ def select_predictions(
     if unknown := sorted(floors.keys() - present - kept):
         raise InputError(f"There is a threshold for {unknown}, but the entities' types are {sorted(present)}.")
 
-    def passes(entity: Record) -> bool:
+    def passes(entity: Entity) -> bool:
         floor = floors.get(entity["entity_group"])
         if floor and entity.get("score") is None:
             raise InputError(f"A threshold needs scores, but the prediction {entity!r:.200} has no score.")

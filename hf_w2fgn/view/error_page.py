@@ -57,7 +57,7 @@ class ErrorPage:
         return f"""<div id="filters" role="search" hidden>
 <label>Type <select id="type"><option value="">all</option>{types}</select></label>
 <label>Kind <select id="kind"><option value="">all</option><option value="error">any error</option>{kinds}</select>
-</label><label>Search <input id="search" type="search" placeholder="words or a document's id"></label>
+</label><label>Search <input id="search" type="search" placeholder="words or an id"></label>
 <output id="shown" class="note"></output></div>
 """
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..core.entities import read_rows
+from ..core.entities import iter_records, plain, read_rows
 from ..scoring.matching import judge_documents
 from .error_page import ErrorPage
 from .frame import styled, whole_page
@@ -43,10 +43,10 @@ def page_lines(records: Iterable[Mapping[str, Any]], grid: bool = False) -> Iter
 
 
 def draw_records(records: Iterable[Mapping[str, Any]], hues: Hues, grid: bool = False) -> Iterator[str]:
-    for record in records:
+    for record in iter_records(records):
         ((text, given),) = read_rows([record])
         entities = given or []
         hues.add(entity["entity_group"] for entity in entities)
-        heading = "" if record.get("id") is None else f"<h2>{show(str(record['id']))}</h2>"
+        heading = "" if plain(record.get("id")) is None else f"<h2>{show(str(record['id']))}</h2>"
         drawn = "".join(draw_text(text, [Bar(entity) for entity in entities], hues))
         yield f"<section>{heading}\n{drawn}{draw_grid(text, entities, hues) if grid else ''}</section>\n"

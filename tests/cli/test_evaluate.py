@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import CORPUS
+from helpers import CORPUS, document, run_python
 
 from hf_w2fgn import write_corpus
 
@@ -19,3 +19,57 @@ def test_every_compare_is_tested(w2fgn, corpus_file, tmp_path):
     assert scores["comparison"]["difference"] == 1
     out = w2fgn(*command)[1]
     assert "none scores 0.00" in out and "some scores 62.50" in out
+
+
+@pytest.fixture
+def scored_file(tmp_path):
+    """Body entities score 0.3, and the others 0.8. Oslo has the wrong type, and Mira is spurious."""
+    rows = [*CORPUS[:3], document(CORPUS[3]["text"], ("ORG", "Oslo"), ("LOC", "Mira")), *CORPUS[4:]]
+    scores = {"toes": 0.3, "fingers": 0.3, "knee": 0.3, "Mira": 0.99}
+    rows = [row | {"entities": [e | {"score": scores.get(e["word"], 0.8)} for e in row["entities"]]} for row in rows]
+    write_corpus(rows, tmp_path / "scored.jsonl")
+    return tmp_path / "scored.jsonl"
+
+
+def test_the_errors_are_explained(w2fgn, scored_file, corpus_file, tmp_path):
+    status, out, _ = w2fgn("evaluate", "--predictions", scored_file, corpus_file, "--errors", tmp_path / "errors.csv")
+    assert status == 0 and "Errors: 0 missed, 1 spurious, 1 wrong type, 0 wrong boundary, 0 wrong gap" in out
+    assert "0.99  LOC in document 4: «Mira» lives in Oslo." in out and "1  LOC: mira" in out
+    assert "    .    1    1    .    .  2. LOC" in out
+    assert len((tmp_path / "errors.csv").read_text("utf-8").splitlines()) == 3
+
+
+def test_a_threshold_applies_to_a_file(w2fgn, scored_file, corpus_file):
+    scores = json.loads(w2fgn("evaluate", "--predictions", scored_file, corpus_file, "--threshold=0.5", "--json")[1])
+    assert (scores["predicted"], scores["most_missed"][0]["type"]) == (9, "Body")
+
+
+def test_several_systems_give_a_mean_and_a_spread(w2fgn, scored_file, corpus_file):
+    seeds = json.loads(w2fgn("evaluate", scored_file, corpus_file, corpus_file, "--json")[1])
+    assert [run["f1"] for run in seeds["runs"]] == [20 / 23, 1] and seeds["mean"]["f1"] == pytest.approx(43 / 46)
+    assert "93.48 ±  9.22  (all)" in w2fgn("evaluate", scored_file, corpus_file, corpus_file)[1]
+    folds = json.loads(w2fgn("evaluate", scored_file, corpus_file, "--gold", scored_file, corpus_file, "--json")[1])
+    assert (folds["mean"]["f1"], folds["std"]["f1"]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["a", "b", "gold", "--errors", "e.csv"], "works on one model"),
+        (["a", "b", "c", "--gold", "x", "y"], "one for each"),
+        (["a", "gold", "--errors", "e", "--html", "e"], "same file"),
+        (["--predictions", "a", "gold", "--stride", "2"], "needs a model"),
+        (["gold"], "either a model"),
+    ],
+)
+def test_flags_that_do_not_fit_are_refused(w2fgn, capsys, flags, cause):
+    with pytest.raises(SystemExit):
+        w2fgn("evaluate", *flags)
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.process
+def test_a_predictions_file_needs_no_torch(scored_file, corpus_file, tmp_path):
+    code = "import sys; sys.modules.update(torch=None, transformers=None); from hf_w2fgn.cli.main import main; main()"
+    flags = ["--predictions", scored_file, corpus_file, "--threshold=0.1", "--errors=e.csv", "--html=e.html", "--json"]
+    assert json.loads(run_python("-c", code, "evaluate", *flags, cwd=tmp_path))["correct"] == 10

@@ -1,39 +1,44 @@
 import re
 from html.parser import HTMLParser
 
-from helpers import CORPUS, document, random_corpus
+from helpers import CORPUS, document, keys, random_corpus
 
 from hf_w2fgn import show_entities, write_corpus
-from hf_w2fgn.view import page
+from hf_w2fgn.view import layout
 
 
 class Parsed(HTMLParser):
-    """Each line of a page as its columns' words and its bars, with the layer and the columns of each."""
+    """Each run of a page as its columns' words and its bars, with the layer and the columns of each.
+
+    Text between the runs counts as a run with no bars.
+    """
 
     def __init__(self, html):
         super().__init__()
-        self.tags, self.lines, self.open = set(), [], None
+        self.tags, self.lines, self.open = set(), [], []
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
         attributes = dict(attributes)
         self.tags |= {tag, *attributes}
         kind = attributes.get("class", "").split(" ")[0]
-        if kind == "line":
+        self.open.append(kind)
+        if kind == "run":
             self.lines.append(([], []))
         elif kind == "words":
-            self.open = self.lines[-1][0]
-            self.open.append("")
-        elif kind in ("bar", "gap"):
-            layer, first, stop = map(int, re.findall(r"\d+", attributes["style"])[:3])
+            self.lines[-1][0].append("")
+        elif kind in ("bar", "gap") and "run" in self.open:
+            layer, first, _, stop = map(int, re.findall(r"\d+", attributes["style"])[:4])
             self.lines[-1][1].append((attributes.get("title"), layer, range(first - 1, stop - 1)))
 
     def handle_data(self, data):
-        if self.open is not None:
-            self.open[-1] += data
+        if self.open[-1:] == ["words"]:
+            self.lines[-1][0][-1] += data
+        elif self.open[-1:] == ["line"]:
+            self.lines.append(([data], []))
 
     def handle_endtag(self, tag):
-        self.open = None
+        self.open.pop()
 
 
 def test_nested_entities_lie_in_layers_and_fragments_are_joined():
@@ -50,7 +55,7 @@ def test_nested_entities_lie_in_layers_and_fragments_are_joined():
 
 
 def test_all_text_is_shown_and_each_bar_lies_alone_under_its_words(monkeypatch):
-    monkeypatch.setattr(page, "LINE_WIDTH", 9)
+    monkeypatch.setattr(layout, "RUN_WIDTH", 9)
     for row in random_corpus(0, 200):
         lines = Parsed(show_entities(row).html).lines
         assert "".join("".join(words) for words, _ in lines) == re.sub("[\r\n]", "", row["text"])
@@ -81,7 +86,7 @@ def test_a_comparison_puts_errors_first_and_names_them_in_words():
     found[3] = document(CORPUS[3]["text"], ("ORG", "Oslo"), ("LOC", "Mira"))["entities"]
     html = show_entities(found, CORPUS).html
     assert re.findall("<h2>(.*?)</h2>", html)[:2] == ["Document 4 · 2 errors", "Document 1 · 0 errors"]
-    assert re.findall(r"✗ (\w+)", html) == ["type", "spurious", "type"]
+    assert re.findall(r"✗ ([\w ]+)", html) == ["spurious", "wrong type"]
 
 
 def test_the_grid():
@@ -89,3 +94,31 @@ def test_the_grid():
     cells = [re.findall("<td.*?>(.*?)</td>", row) for row in rows]
     assert (cells[2], cells[5]) == (["", "", "NNW", "", "NNW"], ["Symptom", "", "", "", "Body"])
     assert "No grid" in show_entities(document("a " * 81), grid=True).html
+
+
+def test_a_comparison_draws_each_text_once_and_each_entity_once():
+    gold = random_corpus(1, 100)
+    found = [[e | {"entity_group": "A"} for e in row["entities"][1:]] for row in gold]
+    for predicted, row in zip(found, gold, strict=True):
+        lines = Parsed(show_entities([predicted], [row]).html).lines
+        assert "".join("".join(words) for words, _ in lines) == re.sub("[\r\n]", "", row["text"])
+        titles = {title for _, bars in lines for title, _, _ in bars} - {None}
+        assert len(titles) == len({*keys(predicted), *keys(row["entities"])})
+
+
+def test_attributes_are_drawn_and_a_wrong_one_stands_beside_the_gold():
+    def row(**attributes):
+        return {"text": "no pain", "entities": [{"entity_group": "X", "start": 3, "end": 7, "attributes": attributes}]}
+
+    def notes(*sides):
+        return re.findall("<b>(.*?)</b>", show_entities(*sides).html)
+
+    assert notes(row(negated=True, time="<past>", rare=False)) == ["negated, time: &lt;past&gt;"]
+    assert notes(row(negated=True), row(negated=True)) == notes(row(negated=True), row()) == ["negated"]
+    assert notes(row(negated=False), row(negated=True)) == ["gold: negated"]
+
+
+def test_no_type_is_red():
+    hues = layout.Hues()
+    hues.add(map(str, range(200)))
+    assert len(set(hues.values())) == 200 and min(hues.values()) >= 45 and max(hues.values()) <= 300
