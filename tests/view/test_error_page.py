@@ -13,7 +13,7 @@ from hf_w2fgn.corpus.loading import read_corpus
 pytestmark = pytest.mark.process
 
 FOUND = [row["entities"] for row in CORPUS]
-FOUND[0] = FOUND[0][1:]  # a Symptom is missed
+FOUND[0] = [entity for entity in FOUND[0] if len(entity["spans"]) == 1]
 FOUND[1] = document(CORPUS[1]["text"], ("ORG", "南京大学"), ("ORG", "南京"))["entities"]
 
 # Each bar's title, whether it is red, and the words that stand above it on the screen.
