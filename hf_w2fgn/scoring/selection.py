@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from ..core.entities import Entity, check_threshold, iter_records
+from ..core.entities import Entity, iter_records
 from ..core.errors import InputError
+from ..core.options import read_threshold, threshold_of
 from .matching import pair_documents
 
 
@@ -22,14 +23,12 @@ def select_predictions(
     kept = present if types is None else {types} if isinstance(types, str) else set(types)
     if present and not present & kept:
         raise InputError(f"No entity has any of the types {sorted(kept)}. The types are {sorted(present)}.")
-    floors = dict(threshold) if isinstance(threshold, Mapping) else dict.fromkeys(present, threshold)
-    for floor in floors.values():
-        check_threshold(floor)
-    if unknown := sorted(floors.keys() - present - kept):
+    floors = read_threshold(threshold)
+    if isinstance(floors, dict) and (unknown := sorted(floors.keys() - present - kept)):
         raise InputError(f"There is a threshold for {unknown}, but the entities' types are {sorted(present)}.")
 
     def passes(entity: Entity) -> bool:
-        floor = floors.get(entity["entity_group"])
+        floor = threshold_of(floors, entity["entity_group"])
         if floor and entity.get("score") is None:
             raise InputError(f"A threshold needs scores, but the prediction {entity!r:.200} has no score.")
         return not floor or entity["score"] >= floor
