@@ -46,7 +46,13 @@ WITHOUT_THE_PACKAGE = """
 for name in ("hf_w2fgn", "datasets", "accelerate"):
     sys.modules[name] = None  # importing it now raises
 from transformers import AutoModel, AutoModelForTokenClassification, AutoProcessor, pipeline
+import logging
 
+class Complaints(logging.Handler):
+    def emit(self, record):
+        assert "model of type" not in record.getMessage(), record.getMessage()
+
+logging.getLogger("transformers").addHandler(Complaints())
 processor = AutoProcessor.from_pretrained(folder, trust_remote_code=True)
 for auto in (AutoModel, AutoModelForTokenClassification):
     model = auto.from_pretrained(folder, trust_remote_code=True)

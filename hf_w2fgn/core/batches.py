@@ -17,7 +17,7 @@ class Word(NamedTuple):
 Row = list[Word]
 Features = dict[str, np.ndarray]
 
-_PADDING = {"piece_to_word": -1, "glyph_to_word": -1, "labels": IGNORE}  # the rest are padded with 0
+_PADDING = {"piece_to_word": -1, "glyph_to_word": -1, "labels": IGNORE, "entity_attributes": IGNORE}  # others: 0
 
 
 class Budget(NamedTuple):

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
+from .attributes import read_attributes
 from .errors import InputError, check_count
-from .schemes import SCHEMES
+from .schemes import SCHEMES, read_types
 from .slices import GLYPH_SLICE_SIZE, Slices, choose_slices
 from .versions import FORMAT_VERSION, check_format_version
 
@@ -22,6 +23,7 @@ class W2FGNConfig(PreTrainedConfig):
     encoder_config: Any = None
     encoder_name: str | None = None  # its Hub id, for the model card; never a local path
     entity_types: list[str] | None = None
+    attributes: dict[str, list[Any]] | None = None  # the values of each, and [True] for a flag
     format_version: int = FORMAT_VERSION
 
     use_last_four_layers: bool = False
@@ -45,9 +47,7 @@ class W2FGNConfig(PreTrainedConfig):
         self.validate_settings()
 
     def set_entity_types(self, entity_types: Sequence[str]) -> None:
-        if isinstance(entity_types, str) or len(set(entity_types)) < len(entity_types):
-            raise InputError(f"entity_types must be a list of distinct names, not {entity_types!r}.")
-        self.entity_types = list(entity_types)
+        self.entity_types = read_types(entity_types)
         self.id2label = dict(enumerate(SCHEMES[self.label_scheme](self.entity_types).labels))
         self.label2id = {label: index for index, label in self.id2label.items()}
 
@@ -55,14 +55,15 @@ class W2FGNConfig(PreTrainedConfig):
     def settings(cls) -> dict[str, dataclasses.Field[Any]]:
         """The fields that a user chooses."""
         others = {field.name for field in dataclasses.fields(PreTrainedConfig)}
-        others |= {"encoder_config", "encoder_name", "entity_types", "format_version"}
+        others |= {"encoder_config", "encoder_name", "entity_types", "attributes", "format_version"}
         return {field.name: field for field in dataclasses.fields(cls) if field.name not in others}
 
     def validate_settings(self) -> None:
+        self.attributes = read_attributes(self.attributes)
         for name, field in self.settings().items():
             value = getattr(self, name)
             if name.endswith(("_size", "_stride")) and (value, field.default) != (None, None):
-                check_count(name, value)
+                setattr(self, name, check_count(name, value))
             elif name.endswith("_dropout") and not 0 <= value < 1:
                 raise InputError(f"{name} must be at least 0 and less than 1, not {value!r}.")
         self.slices()

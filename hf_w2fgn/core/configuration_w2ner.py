@@ -40,7 +40,6 @@ class W2NERConfig(W2FGNConfig):
                 f"lstm_hidden_size is shared by two directions, so it must be even, not {self.lstm_hidden_size}."
             )
         check_count("The number of dilations", len(self.dilations))
-        for dilation in self.dilations:
-            check_count("Each of dilations", dilation)
+        self.dilations = [check_count("Each of dilations", dilation) for dilation in self.dilations]
         if self.loss_normalization not in ("words", "cells"):
             raise InputError(f"loss_normalization must be words or cells, not {self.loss_normalization!r}.")

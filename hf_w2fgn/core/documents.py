@@ -53,7 +53,8 @@ def select_entities(
         # A caller's own words may be blank, and blank words alone are no entity.
         if any(NON_SPACE.search(text, *span) for span in spans):
             taken.update(entity.words)
-            entities.append(make_entity(text, entity.label, spans, entity.score))
+            attributes = {"attributes": dict(entity.attributes)} if entity.attributes else {}
+            entities.append(make_entity(text, entity.label, spans, entity.score) | attributes)
     return sort_entities(entities)
 
 

@@ -26,6 +26,7 @@ class WordEntity(NamedTuple):
     words: tuple[int, ...]  # ascending word indices
     label: str
     score: float = 1.0
+    attributes: tuple[tuple[str, Any], ...] = ()  # pairs of a name and a value
 
     @property
     def extent(self) -> int:
@@ -195,7 +196,8 @@ def locate_entity(entity: Entity, words: Sequence[Span]) -> tuple[WordEntity, bo
         stop = bisect_left(words, end, key=itemgetter(0))
         touched.update(range(first, stop))
         exact = exact and first < stop and (words[first][0], words[stop - 1][1]) == (start, end)
-    return WordEntity(tuple(sorted(touched)), entity["entity_group"]), exact
+    attributes = tuple(entity.get("attributes", {}).items())
+    return WordEntity(tuple(sorted(touched)), entity["entity_group"], attributes=attributes), exact
 
 
 def locate_entities(entities: Iterable[Entity], words: Sequence[Span]) -> tuple[list[WordEntity], list[WordEntity]]:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import struct
 import warnings
 from functools import lru_cache
 from pathlib import Path
@@ -46,6 +47,7 @@ class GlyphRenderer:
     """`draw` gives a character's 50x50 bytes: its glyph, white on black, or else noise that only it has."""
 
     def __init__(self, font_bytes: bytes) -> None:
+        _check_whole(font_bytes)
         self.font_bytes = font_bytes
         # The other layout engine is optional in Pillow, so it could give other pixels on another machine.
         self._font = ImageFont.truetype(io.BytesIO(font_bytes), FONT_SIZE, layout_engine=ImageFont.Layout.BASIC)
@@ -60,7 +62,7 @@ class GlyphRenderer:
             path = package / DEFAULT_FONT if (package / DEFAULT_FONT).exists() else package.parent / DEFAULT_FONT
         try:
             return cls(Path(path).read_bytes())
-        except OSError as error:
+        except (OSError, struct.error) as error:
             raise InputError(f"Cannot read the font {path} ({error}). Name an OpenType or TrueType file.") from error
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -83,6 +85,15 @@ class GlyphRenderer:
         origin = (GLYPH_SIZE - left - right) // 2, (GLYPH_SIZE - top - bottom) // 2
         ImageDraw.Draw(image).text(origin, character, fill=255, font=self._font)
         return np.asarray(image)
+
+
+def _check_whole(font: bytes) -> None:
+    """FreeType opens a font whose end is missing, and then draws nothing. The table directory gives the true size."""
+    start = struct.unpack_from(">I", font, 12)[0] if font.startswith(b"ttcf") else 0  # a collection's first font
+    if font[start : start + 4] in (b"OTTO", b"true", b"\x00\x01\x00\x00"):
+        (count,) = struct.unpack_from(">H", font, start + 4)
+        if any(sum(struct.unpack_from(">II", font, start + 20 + 16 * table)) > len(font) for table in range(count)):
+            raise OSError("it is cut short; copy it again")
 
 
 def _noise(character: str) -> np.ndarray:

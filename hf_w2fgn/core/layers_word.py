@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 
 def pool_pieces(states: Tensor, piece_to_word: Tensor, length: int) -> Tensor:
@@ -35,3 +36,10 @@ class BiLSTM(nn.Module):
         left, right = self.lstm(torch.cat([words, shifted]))[0].chunk(2)
         backward = right.chunk(2, -1)[1].take_along_dim(((positions - lengths) % length)[..., None], 1)
         return torch.cat([left.chunk(2, -1)[0], backward], -1) * word_mask[..., None]
+
+
+def attribute_loss(logits: Tensor, classes: list[int], entity_words: Tensor, targets: Tensor) -> Tensor:
+    """The summed cross-entropy of N entities' mean logits. `entity_words` is [B, N, L] and `targets` [B, N, A]."""
+    means = (entity_words / entity_words.sum(-1, keepdim=True).clamp(min=1)).to(logits.dtype) @ logits
+    parts = zip(means.flatten(0, 1).float().split(classes, -1), targets.flatten(0, 1).unbind(-1), strict=True)
+    return torch.stack([functional.cross_entropy(own, target, reduction="sum") for own, target in parts]).sum()

@@ -21,6 +21,9 @@ class CRFOutput(ModelOutput):
     loss: Tensor | None = None
     logits: Tensor | None = None
     transitions: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+    attribute_logits: Tensor | None = None
 
 
 class FGNModel(W2FGNModel):

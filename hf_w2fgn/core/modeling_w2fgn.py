@@ -3,7 +3,10 @@
 import copy
 import dataclasses
 import os
+import shutil
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self, cast
@@ -13,6 +16,7 @@ from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput, can_return_tuple
 
+from .attributes import Attributes, class_counts, read_attributes
 from .batches import Features
 from .configuration_w2fgn import W2FGNConfig
 from .devices import in_groups, is_cpu, with_quick_dropout
@@ -20,12 +24,13 @@ from .encoders import load_encoder_config
 from .entities import IGNORE
 from .errors import InputError
 from .hooks import prepare_push
-from .layers_word import pool_pieces
+from .layers_word import attribute_loss, pool_pieces
 from .options import Search
 from .picking import pick_outputs
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
-from .processing_w2fgn import HUB_ARGUMENTS
+from .processing_w2fgn import HUB_ARGUMENTS, hub_arguments_of
 from .relabelling import copy_shared_weights
+from .schemes import read_types
 from .tiling_glyph import ChunkedGlyphFusion
 
 ENCODER_OVERHEAD = 96  # on a CPU, one more call of the encoder costs about as much as so many padded pieces
@@ -61,6 +66,7 @@ class W2FGNModel(PreTrainedModel):
             self.word_size = self.fusion.output_size
             with_quick_dropout(self.fusion)
         self.dropout = nn.Dropout(config.word_dropout)
+        self.attribute_head = self._new_attribute_head()
 
     @classmethod
     def from_encoder_pretrained(
@@ -74,7 +80,7 @@ class W2FGNModel(PreTrainedModel):
         kwargs.setdefault("encoder_name", None if Path(name_or_path).exists() else str(name_or_path))
         # The config comes first: building it resets the attention implementation of a loaded encoder, which then
         # ignores its padding mask.
-        config = cls.config_class(encoder_config=encoder_config, entity_types=list(entity_types), **kwargs)
+        config = cls.config_class(encoder_config=encoder_config, entity_types=read_types(entity_types), **kwargs)
         encoder, report = AutoModel.from_pretrained(name_or_path, dtype=torch.float32, output_loading_info=True, **hub)
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
             raise InputError(f"{name_or_path} lacks {len(missing)} of the encoder's weights, such as {missing[0]}.")
@@ -83,6 +89,15 @@ class W2FGNModel(PreTrainedModel):
     @classmethod
     def from_pretrained(cls, *args: Any, entity_types: Sequence[str] | None = None, **kwargs: Any) -> Any:
         """Load a trained model. With `entity_types`, it finds those, and keeps the weights of each that it knew."""
+        if (config := kwargs.get("config")) is not None and getattr(config, "entity_types", None) is not None:
+            # AutoModel puts its `entity_types` into the config, which would rename the types and move no weight.
+            source = args[0] if args else kwargs.get("pretrained_model_name_or_path")
+            saved = source and cls.config_class.get_config_dict(source, **hub_arguments_of(kwargs))[0].get(
+                "entity_types"
+            )
+            if saved and saved != (wanted := read_types(config.entity_types)):
+                entity_types, kwargs["config"] = wanted if entity_types is None else entity_types, copy.deepcopy(config)
+                kwargs["config"].set_entity_types(saved)
         loaded: Any = super().from_pretrained(*args, **kwargs)
         if entity_types is None:
             return loaded
@@ -94,9 +109,32 @@ class W2FGNModel(PreTrainedModel):
         """A model on this very encoder, with this head's weights but for those of the types that are new."""
         config = cast(W2FGNConfig, copy.deepcopy(self.config))
         config.set_entity_types(entity_types)
+        if dropped := [name for name in self.config.entity_types if name not in entity_types]:
+            warnings.warn(
+                f"The model no longer finds the types {dropped}, which entity_types leaves out.", stacklevel=2
+            )
         model = type(self)(config, self.encoder).to(self.device, self.dtype)
         copy_shared_weights(self, model)
         return model.train(self.training)
+
+    def set_attributes(self, attributes: Attributes | None) -> None:
+        """Predict these attributes from now on. If they differ from the model's, their head starts afresh."""
+        if (attributes := read_attributes(attributes)) != self.config.attributes:
+            self.config.attributes = attributes
+            head = self._new_attribute_head()
+            self.attribute_head = head and head.to(self.device, self.dtype)
+
+    def _new_attribute_head(self) -> nn.Linear | None:
+        attributes = self.config.attributes
+        return nn.Linear(self.word_size, sum(class_counts(attributes))) if attributes else None
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
+        super().save_pretrained(save_directory, *args, **kwargs)
+        # safetensors writes files that only their owner can read. The config's mode follows the umask.
+        if (config := Path(save_directory, "config.json")).exists():
+            for weights in Path(save_directory).glob("model*.safetensors"):
+                with suppress(OSError):  # another process may be saving, and some file systems have no modes
+                    shutil.copymode(config, weights)
 
     def _upload_modified_files(self, working_dir: Any, repo_id: str, *args: Any, **kwargs: Any) -> Any:
         prepare_push(working_dir, self.config, repo_id)
@@ -125,6 +163,10 @@ class W2FGNModel(PreTrainedModel):
         glyphs: Tensor | None = None,
         glyph_to_word: Tensor | None = None,
         word_states: Tensor | None = None,
+        entity_words: Tensor | None = None,
+        entity_attributes: Tensor | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
         **kwargs: object,
     ) -> ModelOutput:
         """Return the logits and, given labels, the loss.
@@ -132,6 +174,8 @@ class W2FGNModel(PreTrainedModel):
         `piece_to_word` [B, P] holds each piece's word, or -1, as `glyph_to_word` [B, C] does for the `glyphs`
         [B, C, 50, 50]. `word_mask` [B, L] is 1 at real words. `word_states`, from `encode_words`, spare the encoder.
         `num_items_in_batch` replaces the loss's divisor, for a batch that is part of a larger one.
+        `entity_words` [B, N, L] and `entity_attributes` [B, N, A] teach the attributes of N entities. The hidden
+        states and the attentions are the encoder's.
         """
         name = type(self).__name__
         if piece_to_word is None or word_mask is None:
@@ -140,20 +184,28 @@ class W2FGNModel(PreTrainedModel):
                 'AutoProcessor, load_pipeline(name) or pipeline("token-classification", model=name, '
                 "trust_remote_code=True)."
             )
-        if kwargs:
-            raise TypeError(f"{name} takes no {', '.join(kwargs)}.")
+        if unknown := [key for key, value in kwargs.items() if value is not None]:
+            raise TypeError(f"{name} takes no {', '.join(unknown)}.")
         lacks_glyphs = self.fusion is not None and (glyphs is None or glyph_to_word is None)
         if lacks_glyphs or (labels is not None and labels.ndim != 1 + self.label_axes):
             raise InputError(
                 f"These inputs {'have no glyphs' if lacks_glyphs else 'have the labels of another model'}. "
                 "Call processor.adapt_to(model.config) first."
             )
-        word_mask, words = word_mask.bool(), word_states
-        if words is None:
+        word_mask, words, inner = word_mask.bool(), word_states, {}
+        if output_hidden_states or output_attentions:
+            states, inner = self.encode_pieces(input_ids, attention_mask, output_hidden_states, output_attentions)
+            words = pool_pieces(states, piece_to_word, word_mask.shape[1])
+        elif words is None:
             words = self.encode_words(input_ids, attention_mask, piece_to_word, word_mask)
-        words = self.add_glyphs(words, word_mask, glyphs, glyph_to_word)
-        outputs = self.run_head(self.dropout(words), word_mask, labels)
+        words = self.dropout(self.add_glyphs(words, word_mask, glyphs, glyph_to_word))
+        outputs = self.run_head(words, word_mask, labels)
+        for key, value in (inner | self.score_attributes(words)).items():
+            outputs[key] = value
         if labels is not None:
+            if self.attribute_head is not None and entity_words is not None and entity_attributes is not None:
+                classes, logits = class_counts(self.config.attributes), outputs["attribute_logits"]
+                outputs["loss"] = outputs["loss"] + attribute_loss(logits, classes, entity_words, entity_attributes)
             count = self.loss_units(labels).ne(IGNORE).sum() if num_items_in_batch is None else num_items_in_batch
             outputs["loss"] = outputs["loss"] / torch.as_tensor(count).clamp(min=1).reshape(())
         return outputs
@@ -163,20 +215,32 @@ class W2FGNModel(PreTrainedModel):
     ) -> Tensor:
         """[B, P] -> [B, L, E]: the encoder's last layer or the mean of four, max-pooled over each word's pieces."""
         if attention_mask is None or not is_cpu(attention_mask):
-            return pool_pieces(self.encode_pieces(input_ids, attention_mask), piece_to_word, word_mask.shape[1])
+            return pool_pieces(self.encode_pieces(input_ids, attention_mask)[0], piece_to_word, word_mask.shape[1])
         mask = attention_mask
 
         def encode(rows: list[int], length: int) -> Tensor:
-            return self.encode_pieces(input_ids[rows, :length], mask[rows, :length])
+            return self.encode_pieces(input_ids[rows, :length], mask[rows, :length])[0]
 
         return pool_pieces(in_groups(encode, mask, ENCODER_OVERHEAD), piece_to_word, word_mask.shape[1])
 
-    def encode_pieces(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
-        four = self.config.use_last_four_layers
+    def encode_pieces(
+        self, input_ids: Tensor, attention_mask: Tensor | None, states: Any = None, attentions: Any = None
+    ) -> tuple[Tensor, dict[str, Any]]:
+        """[B, P, E] vectors, and those of the encoder's hidden states and attentions that are asked for."""
+        four, more = self.config.use_last_four_layers, {"output_attentions": True} if attentions else {}
         outputs = self.encoder(
-            input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=four, return_dict=True
+            input_ids=input_ids,
+            attention_mask=attention_mask,
+            output_hidden_states=bool(four or states),
+            return_dict=True,
+            **more,
         )
-        return torch.stack(outputs.hidden_states[-4:]).mean(0) if four else outputs.last_hidden_state
+        if attentions and not outputs.attentions:
+            raise InputError('output_attentions needs a model that is loaded with attn_implementation="eager".')
+        inner = {
+            name: outputs[name] for name, asked in (("hidden_states", states), ("attentions", attentions)) if asked
+        }
+        return torch.stack(outputs.hidden_states[-4:]).mean(0) if four else outputs.last_hidden_state, inner
 
     def add_glyphs(
         self, words: Tensor, word_mask: Tensor, glyphs: Tensor | None, glyph_to_word: Tensor | None
@@ -185,6 +249,9 @@ class W2FGNModel(PreTrainedModel):
         # `self.dtype` fails in a DataParallel replica, which has its weights as plain attributes.
         words = words.to(attrgetter(next(iter(self.label_weights)))(self).dtype)
         return words if self.fusion is None else self.fusion(words, word_mask, glyphs, glyph_to_word)
+
+    def score_attributes(self, words: Tensor) -> dict[str, Tensor]:
+        return {} if self.attribute_head is None else {"attribute_logits": self.attribute_head(words)}
 
     def pick(self, inputs: dict[str, Tensor], search: Search) -> Features:
         """Run on a batch, and bring to the host only what decoding needs."""

@@ -1,5 +1,6 @@
 """W2NER: unified named-entity recognition as word-word relation classification (Li et al. 2022)."""
 
+from dataclasses import dataclass
 from typing import Any, cast
 
 from torch import Tensor
@@ -23,6 +24,13 @@ from .modeling_w2fgn import W2FGNModel
 from .options import Search
 from .picking import to_arrays
 from .tiling_grid import is_tiled, score_grid, search_grid
+
+
+@dataclass
+class GridOutput(TokenClassifierOutput):
+    """`logits` are [B, L, L, classes]."""
+
+    attribute_logits: Tensor | None = None
 
 
 class W2NERModel(W2FGNModel):
@@ -57,14 +65,14 @@ class W2NERModel(W2FGNModel):
         with_quick_dropout(self.predictor)
         self.post_init()
 
-    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> TokenClassifierOutput:
+    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> GridOutput:
         logits: Any = self.score_grid(self.bilstm(words, word_mask), word_mask)
         if labels is None:
-            return TokenClassifierOutput(logits=logits)
+            return GridOutput(logits=logits)
         loss: Any = functional.cross_entropy(
             logits.flatten(0, 2).float(), labels.flatten(), ignore_index=IGNORE, reduction="sum"
         )
-        return TokenClassifierOutput(loss=loss, logits=logits)
+        return GridOutput(loss=loss, logits=logits)
 
     def loss_units(self, labels: Tensor) -> Tensor:
         return labels.diagonal(dim1=1, dim2=2) if self.config.loss_normalization == "words" else labels
@@ -97,4 +105,4 @@ class W2NERModel(W2FGNModel):
         words = self.encode_words(inputs["input_ids"], inputs["attention_mask"], inputs["piece_to_word"], word_mask)
         words = self.add_glyphs(words, word_mask, inputs.get("glyphs"), inputs.get("glyph_to_word"))
         cells, logits = search_grid(self, self.bilstm(words, word_mask), word_mask, search)
-        return to_arrays({"cells": cells, "logits": logits})
+        return to_arrays({"cells": cells, "logits": logits} | self.score_attributes(words))

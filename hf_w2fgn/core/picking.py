@@ -50,11 +50,12 @@ def search_cells(score: Scorer, word_mask: Tensor, search: Search) -> tuple[Tens
 def pick_outputs(outputs: Mapping[str, Any], lengths: Sequence[int], search: Search) -> dict[str, np.ndarray]:
     """What decoding needs of a model's whole outputs."""
     logits = outputs["logits"].detach()
+    whole = {name: outputs[name] for name in ["attribute_logits"] if name in outputs}
     if "transitions" in outputs:
-        return to_arrays({"logits": logits, "transitions": outputs["transitions"][0]})
+        return to_arrays(whole | {"logits": logits, "transitions": outputs["transitions"][0]})
     word_mask = (torch.arange(logits.shape[1]) < torch.tensor(lengths)[:, None]).to(logits.device)
     cells, logits = search_cells(logits.__getitem__, word_mask, search)
-    return to_arrays({"cells": cells, "logits": logits})
+    return to_arrays(whole | {"cells": cells, "logits": logits})
 
 
 def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:

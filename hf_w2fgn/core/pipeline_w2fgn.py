@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import Pipeline
+from transformers import AutoModel, Pipeline
 
 from .batches import ACCELERATOR_BUDGET, CPU_BUDGET, Budget, Features, Row
 from .hooks import prepare_push
@@ -30,7 +30,25 @@ class W2FGNPipeline(Tagger, Pipeline):  # type: ignore[misc]
     def __init__(self, model: Any, processor: W2FGNProcessor, **kwargs: Any) -> None:
         processor = copy.copy(processor).adapt_to(model.config)  # the caller's may serve another model too
         kwargs.setdefault("task", "token-classification")
+        if (device := kwargs.get("device")) is not None and getattr(model, "hf_device_map", None) is None:
+            model.to("cpu" if device == -1 else device)  # inside a process group, transformers takes the model's device
         Pipeline.__init__(self, model, processor=processor, **kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """transformers' hooks for hidden states do not pickle. A copy goes without them, and sets them when called."""
+        weights = {id(own): own for own in (*self.model.parameters(), *self.model.buffers())}
+        model = copy.deepcopy(self.model, weights)
+        for module in model.modules():
+            vars(module).pop("_output_capturing_hooks_installed", None)
+            for key, hook in list(module._forward_hooks.items()):
+                if getattr(hook, "__name__", None) == "output_capturing_hook":
+                    del module._forward_hooks[key]
+        return vars(self) | {"model": model}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        with torch.device("meta"):  # transformers learns where those hooks go when a class is first built in a process
+            AutoModel.from_config(copy.deepcopy(self.model.config.encoder_config))
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         options = known_options(kwargs)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .attributes import Attributes, attribute_features, read_attributes, with_attributes
 from .batches import Features, Row, Word, glyph_features, pad_features, piece_features
 from .documents import Document
 from .entities import WordEntity
@@ -31,13 +32,15 @@ from .words import Span, check_word_rule, join_words, split_words
 
 FONT_NAME = "glyph_font.otf"
 
+Gold = Sequence[Sequence[WordEntity]] | None  # each row's entities, from which their attributes are learned
+
 
 class Preprocessor:
     """`window_size` and `window_overlap` count words. `max_pieces` is the encoder's limit, special tokens included.
 
-    `label_scheme` and `use_glyphs` are the model's. `font` is a file to draw glyphs with. `threshold`, `allow_overlaps`
-    and `allow_gaps` are a call's defaults. With a `calibration`, a lower threshold finds more entities. Without one,
-    only the network's likeliest reading is decoded.
+    `label_scheme`, `use_glyphs` and `attributes` are the model's. `font` is a file to draw glyphs with. `threshold`,
+    `allow_overlaps` and `allow_gaps` are a call's defaults. With a `calibration`, a lower threshold finds more
+    entities. Without one, only the network's likeliest reading is decoded.
     """
 
     # None of these may be keyword-only: transformers would save such an argument and not restore it.
@@ -58,6 +61,7 @@ class Preprocessor:
         allow_overlaps: bool = True,
         allow_gaps: bool = True,
         calibration: Sequence[float] | None = None,
+        attributes: Attributes | None = None,
     ) -> None:
         check_format_version(format_version)
         check_word_rule(word_rule)
@@ -77,6 +81,7 @@ class Preprocessor:
         self.allow_overlaps = read_switch("allow_overlaps", allow_overlaps)
         self.allow_gaps = read_switch("allow_gaps", allow_gaps)
         self.calibration = read_calibration(calibration)
+        self.attributes = read_attributes(attributes)
         self._renderer = None if font is None else GlyphRenderer.from_file(font)
         self.special_pieces = special_pieces(tokenizer)
         check_count("max_pieces", self.max_pieces, minimum=sum(map(len, self.special_pieces)) + 1)
@@ -117,9 +122,9 @@ class Preprocessor:
             documents.append(Document(text, words, row, windows))
         return documents
 
-    def arrays(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None = None) -> Features:
+    def arrays(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None = None, gold: Gold = None) -> Features:
         """Pad rows of words, and their labels, into a network's inputs. Glyphs are bytes."""
-        return pad_features(self._features(rows, labels), self.tokenizer.pad_token_id or 0)
+        return pad_features(self._features(rows, labels, gold), self.tokenizer.pad_token_id or 0)
 
     def decoding(
         self, threshold: Threshold = None, allow_overlaps: bool | None = None, allow_gaps: bool | None = None
@@ -147,6 +152,11 @@ class Preprocessor:
     ) -> list[list[WordEntity]]:
         """The entities of each row of a batch, over that row's words."""
         found = self.scheme.decode(outputs, lengths, searches)
+        if self.attributes:
+            found = [
+                [with_attributes(self.attributes, logits, entity) for entity in own]
+                for own, logits in zip(found, outputs["attribute_logits"], strict=True)
+            ]
         if self.calibration is None:
             return found
         scales = [self._calibration(search.gaps) for search in searches]
@@ -170,11 +180,13 @@ class Preprocessor:
         words = {word: Word(word, ids) for word, ids in pieces.items()}
         return [[words[word] for word in row] for row in rows]
 
-    def _features(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None) -> list[Features]:
+    def _features(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None, gold: Gold = None) -> list[Features]:
         features = [piece_features(row, *self.special_pieces) for row in rows]
         for index, row in enumerate(rows):
             if self.use_glyphs:
                 features[index] |= glyph_features(row, self.renderer)
             if labels is not None:
                 features[index]["labels"] = labels[index]
+            if gold is not None and self.attributes:
+                features[index] |= attribute_features(self.attributes, len(row), gold[index])
         return features

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
+from transformers import AutoTokenizer, BatchFeature, PreTrainedConfig, PreTrainedTokenizerBase, ProcessorMixin
 from transformers.utils import cached_file
 
 from .batches import Features, Row, count_pieces
@@ -17,7 +17,7 @@ from .entities import Entity, WordEntity, locate_entities, locate_entity, read_e
 from .errors import InputError
 from .options import Search, Threshold
 from .picking import pick_outputs
-from .preprocessing import FONT_NAME, Preprocessor
+from .preprocessing import FONT_NAME, Gold, Preprocessor
 from .streams import is_single_input
 from .windows import choose_window
 from .words import Span, check_word_rule, choose_word_rule, join_words, split_words
@@ -72,12 +72,25 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         settings, rest = super().get_processor_dict(pretrained_model_name_or_path, **kwargs)
+        if not settings and "entity_types" not in kwargs:
+            _needed_file(pretrained_model_name_or_path, "processor_config.json", kwargs)
         if settings.get("use_glyphs"):
-            hub = {name: kwargs[name] for name in HUB_ARGUMENTS if name in kwargs}
-            settings["font"] = cached_file(pretrained_model_name_or_path, FONT_NAME, **hub)
-            if settings["font"] is None:
-                raise InputError(f"{pretrained_model_name_or_path} lacks its {FONT_NAME}. Copy or download it again.")
+            settings["font"] = _needed_file(pretrained_model_name_or_path, FONT_NAME, kwargs)
         return settings, rest
+
+    @classmethod
+    def _get_arguments_from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        # Without its settings a tokenizer still loads, and splits words otherwise.
+        _needed_file(pretrained_model_name_or_path, "tokenizer_config.json", kwargs)
+        try:
+            # Given a config, AutoTokenizer does not read the model's, and then warn that it is of an unknown type.
+            kwargs["config"] = PreTrainedConfig()
+            return super()._get_arguments_from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        except ValueError as error:
+            raise InputError(
+                f"The tokenizer of {pretrained_model_name_or_path} is damaged or incomplete ({error!s:.200}). "
+                "Copy or download it again."
+            ) from error
 
     def to_json_file(self, json_file_path: str | os.PathLike[str]) -> None:
         # `save_pretrained` calls this at the one point where a new file is also pushed.
@@ -115,15 +128,16 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
                     f"Text {number} has {count} subword tokens and the encoder takes {self.room}. The processor "
                     "never cuts a text: give long ones to the pipeline or to W2FGNTrainer, which make windows."
                 )
-        labels = None
+        labels = gold = None
         if entities is not None:
             entities = [entities] if single else list(entities)
             if len(entities) != len(inputs):
                 raise InputError(f"There are {len(inputs)} texts but {len(entities)} lists of entities.")
-            labels = [self._encode_gold(*item, gold) for item, gold in zip(inputs, entities, strict=True)]
+            encoded = [self._encode_gold(*item, own) for item, own in zip(inputs, entities, strict=True)]
+            labels, gold = [own for own, _ in encoded], [own for _, own in encoded]
         if padding:
-            return self.collate(rows, labels, return_tensors)
-        features = list(map(_with_float_glyphs, self._features(rows, labels)))
+            return self.collate(rows, labels, return_tensors, gold)
+        features = list(map(_with_float_glyphs, self._features(rows, labels, gold)))
         data = {name: [row[name].tolist() for row in features] for name in features[0]}
         return BatchFeature(data, tensor_type=return_tensors)
 
@@ -159,13 +173,18 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
                 "Load both from one checkpoint, or build the model with entity_types=processor.entity_types."
             )
         self.label_scheme, self.use_glyphs = config.label_scheme, config.use_glyphs
+        self.attributes = getattr(config, "attributes", None)  # a checkpoint's own, older code has none
         return self
 
     def collate(
-        self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None = None, return_tensors: str | None = "pt"
+        self,
+        rows: Sequence[Row],
+        labels: Sequence[np.ndarray] | None = None,
+        return_tensors: str | None = "pt",
+        gold: Gold = None,
     ) -> BatchFeature:
         """Pad rows of words, and their labels, into a model's inputs."""
-        data = _with_float_glyphs(self.arrays(rows, labels))
+        data = _with_float_glyphs(self.arrays(rows, labels, gold))
         if return_tensors is None:
             return BatchFeature({name: array.tolist() for name, array in data.items()})
         return BatchFeature(data, tensor_type=return_tensors)
@@ -187,7 +206,9 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
             raise InputError("The processor needs at least one text.")
         return single, [join_words(item, delimiter) if is_split_into_words else self.split(item) for item in items]
 
-    def _encode_gold(self, text: str, words: list[Span], entities: Iterable[Mapping[str, Any]]) -> np.ndarray:
+    def _encode_gold(
+        self, text: str, words: list[Span], entities: Iterable[Mapping[str, Any]]
+    ) -> tuple[np.ndarray, list[WordEntity]]:
         exact, inexact = locate_entities(read_entities(text, entities), words)
         if unknown := {entity.label for entity in exact} - set(self.entity_types):
             raise InputError(f"The entity types {sorted(unknown)} are not among the processor's: {self.entity_types}.")
@@ -197,7 +218,18 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
                 f"{self.scheme.limit}.",
                 stacklevel=2,
             )
-        return self.scheme.encode(len(words), exact, inexact)
+        return self.scheme.encode(len(words), exact, inexact), exact
+
+
+def hub_arguments_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: arguments[name] for name in HUB_ARGUMENTS if arguments.get(name) is not None}
+
+
+def _needed_file(name_or_path: Any, name: str, arguments: Mapping[str, Any]) -> str:
+    path = cached_file(name_or_path, name, _raise_exceptions_for_missing_entries=False, **hub_arguments_of(arguments))
+    if path is None:
+        raise InputError(f"{name_or_path} lacks its {name}. Copy or download it again.")
+    return path
 
 
 def _with_float_glyphs(features: Features) -> Features:

@@ -1,19 +1,21 @@
 """From texts to entities, around any network that maps arrays to arrays. It needs no torch and no transformers."""
 
 import warnings
-from collections.abc import Callable, Generator, Iterable, Sequence, Sized
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence, Sized
 from difflib import get_close_matches
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+from .attributes import with_attributes
 from .batches import CPU_BUDGET, Budget, Features, Row, plan_batches
 from .documents import Document
-from .entities import Entity, WordEntity
+from .entities import Entity, WordEntity, locate_entity, read_rows
 from .errors import InputError, check_count, check_text
 from .options import Decoding, Search, read_switch, widest_search
 from .preprocessing import Preprocessor
 from .streams import SizedResults, character_bar, is_single_input, read_ahead
-from .windows import check_window
+from .windows import check_window, windows_touching
 from .words import join_words
 
 LOOK_AHEAD_BATCHES = 32  # texts are read about this many batches ahead, so that windows of like length can share one
@@ -145,6 +147,30 @@ class Tagger:
         outputs = self._network(self.processor.arrays(rows), widest_search(searches))
         return self.processor.read_outputs(outputs, list(map(len, rows)), searches)
 
+    def add_attributes(self, documents: Iterable[Mapping[str, Any]]) -> list[list[Entity]]:
+        """The given `entities` of each document's `text`, with the model's attributes in place of theirs."""
+        if not (attributes := self.processor.attributes):
+            raise InputError("This model has no attributes. Train one with --attributes.")
+        results = []
+        for text, entities in read_rows(documents):
+            (document,) = self.preprocess([text])
+            located = [locate_entity(entity, document.words)[0] for entity in entities or []]
+            # Each is read in the window that holds most of it, and in which it lies nearest the middle.
+            chosen = [max(windows_touching(document.windows, own), key=partial(_fit, document, own)) for own in located]
+            logits = {}
+            for index in set(chosen):
+                arrays = self.processor.arrays([document.window_row(index)])
+                logits[index] = self._network(arrays, Search(gaps=False, max_length=1))["attribute_logits"][0]
+            own_results = []
+            for entity, own, index in zip(entities or [], located, chosen, strict=True):
+                window = document.windows[index]
+                inside = own._replace(words=tuple(word - window.start for word in own.words if word in window))
+                found = dict(with_attributes(attributes, logits[index], inside).attributes)
+                kept = {name: value for name, value in entity.pop("attributes", {}).items() if name not in attributes}
+                own_results.append(entity | ({"attributes": kept | found} if kept or found else {}))
+            results.append(own_results)
+        return results
+
     def postprocess(self, model_outputs: tuple[list[Document], Windows], **selection: Any) -> list[list[Entity]]:
         calibrated = self.processor.calibration is not None
         return [
@@ -163,6 +189,12 @@ def known_options(options: dict[str, Any]) -> dict[str, Any]:
     if options.get("framework") not in (None, "pt"):
         raise InputError(f"framework must be pt, not {options['framework']!r:.80}.")
     return {name: value for name, value in options.items() if value is not None and name not in _UNUSED}
+
+
+def _fit(document: Document, entity: WordEntity, index: int) -> tuple[int, int]:
+    window = document.windows[index]
+    off_centre = abs(window.start + window.stop - 1 - entity.words[0] - entity.words[-1])
+    return sum(word in window for word in entity.words), -off_centre
 
 
 def _checked(texts: Iterable[Any], call: Call) -> Iterable[Any]:

@@ -2,8 +2,9 @@
 
 from .errors import InputError
 
-# Version 2 adds the processor's decoding settings. Their defaults are how version 1 decodes, so it needs no change.
-FORMAT_VERSION = 2
+# Version 2 adds the processor's decoding settings. Version 3 adds calibration, thresholds by type and attributes.
+# The defaults are how the earlier versions behave, so their files need no change.
+FORMAT_VERSION = 3
 
 
 def check_format_version(version: int) -> None:

@@ -35,14 +35,14 @@ def choose_window(
 ) -> tuple[int, int]:
     """Fill in the window size and overlap from a corpus's text lengths and entity extents, all in words.
 
-    The overlap is the longest entity that a window can hold. The window holds 99% of the texts whole, and three
-    overlaps, so that it moves on at a fair pace. It passes MAX_WINDOW only to hold two overlaps, and never exceeds
-    the encoder's `room`.
+    The overlap is the longest entity that a window can hold, but at most half a window, so that each word is encoded
+    about twice at worst. The window holds 99% of the texts whole, and three overlaps, so that it moves on at a fair
+    pace. It passes MAX_WINDOW only to hold two overlaps, and never exceeds the encoder's `room`.
     """
     if overlap is None:
         ceiling = room if size is None else size
         longest = max((extent for extent in extents if extent <= ceiling), default=0)
-        overlap = min(max(longest, min(MIN_OVERLAP, ceiling // 3)), ceiling - 1)
+        overlap = min(max(longest, min(MIN_OVERLAP, ceiling // 3)), ceiling // 2)
     if size is None:
         usual = sorted(lengths)[len(lengths) * 99 // 100] if lengths else 0
         size = min(max(min(max(usual, 3 * overlap), MAX_WINDOW), 2 * overlap, MIN_WINDOW), room)
@@ -58,9 +58,9 @@ def sentence_starts(text: str, words: Sequence[Span]) -> list[int]:
 def plan_windows(costs: Sequence[int], breaks: Sequence[int], *, size: int, overlap: int, room: int) -> list[range]:
     """Cover words of `costs` pieces each with windows of at most `size` words and `room` pieces.
 
-    Neighbours share at least `overlap` words, unless the pieces allow a window no more words than that; then they
-    share half of it. An edge moves back to one of the sentence `breaks` if the window still advances by at least a
-    third of its longest step.
+    Neighbours share at least `overlap` words, unless the pieces shorten a window until that is nearly all of it; then
+    they share half of it. An edge moves back to one of the sentence `breaks` if the window still advances by at least
+    a third of its longest step.
     """
     totals = [0, *accumulate(costs)]
     windows: list[range] = []
@@ -71,7 +71,8 @@ def plan_windows(costs: Sequence[int], breaks: Sequence[int], *, size: int, over
         if stop <= reached:  # the next word's pieces leave no room for the whole overlap
             start, stop = start + 1, reached
             continue
-        shared = overlap if overlap < stop - start else (stop - start) // 2
+        shortened = stop - start < size and 4 * overlap > 3 * (stop - start)
+        shared = (stop - start) // 2 if shortened else overlap
         earliest = start + max(1, (stop - start - shared) // 3)
         if stop < len(costs):
             stop = _last_break(breaks, max(earliest + shared, reached + 1), stop)
@@ -154,6 +155,7 @@ def _join_across_overlaps(windows: Sequence[range], kept: Iterable[tuple[int, Wo
             tuple(sorted({word for part in chain for word in part.words})),
             chain[0].label,
             min(part.score for part in chain),
+            chain[0].attributes,
         )
         for chain in chains
     ]

@@ -48,9 +48,9 @@ def load_model(name_or_path: str | os.PathLike[str], dtype: Any = "auto", **hub_
         loaded: Any = ARCHITECTURES[model_type].from_pretrained(
             name_or_path, dtype=dtype, output_loading_info=True, ignore_mismatched_sizes=True, **hub_arguments
         )
-    except SafetensorError as error:
+    except (SafetensorError, OSError) as error:
         raise InputError(
-            f"The weights of {name_or_path} are damaged ({error}). Copy or download them again."
+            f"The weights of {name_or_path} are missing or damaged ({error}). Copy or download them again."
         ) from error
     model, report = loaded
     if (model.config.architectures or [type(model).__name__]) != [type(model).__name__]:

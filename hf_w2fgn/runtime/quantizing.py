@@ -107,6 +107,9 @@ class Int8Encoder(nn.Module):
         states: Any = tuple(map(torch.from_numpy, arrays))
         return BaseModelOutput(last_hidden_state=states[-1], hidden_states=states)
 
+    def __reduce__(self) -> NoReturn:
+        raise InputError("An int8 pipeline cannot be pickled. Load it in each process, or run `w2fgn export` first.")
+
     def state_dict(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise InputError("An int8 model cannot be saved or pushed. Load it without quantize for that.")
 

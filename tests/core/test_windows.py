@@ -28,6 +28,11 @@ def test_windows_cover_every_word_within_both_limits(room, dearest):
             assert dearest > 1 or left.stop - right.start >= overlap
 
 
+def test_words_of_many_subword_tokens_are_not_encoded_many_times():
+    windows = plan_windows([2] * 5000, [], size=64, overlap=31, room=64)
+    assert sum(map(len, windows)) <= 2 * 5000
+
+
 def test_edges_prefer_sentence_ends():
     assert plan_windows([1] * 30, [8, 16, 24], size=20, overlap=4, room=99) == [range(16), range(8, 24), range(16, 30)]
     assert plan_windows([1] * 30, [], size=20, overlap=4, room=99) == [range(20), range(16, 30)]
@@ -89,7 +94,8 @@ def test_the_window_with_more_context_decides():
         ([5000], [12], {}, (192, 12)),
         ([70], [50], {}, (150, 50)),
         ([70], [100], {}, (200, 100)),
-        ([5000], [300], {}, (510, 300)),
+        ([5000], [300], {}, (510, 255)),
+        ([70], [63], {"size": 64}, (64, 32)),
         ([5000], [12, 900], {}, (192, 12)),
         ([70], [12, 50], {"size": 40}, (40, 12)),
         ([70], [12], {"overlap": 0}, (70, 0)),

@@ -4,11 +4,12 @@ import shutil
 
 import pytest
 import torch
-from helpers import TEXTS
+from helpers import ROOT, TEXTS
 from safetensors.torch import load_file, save_file
 
 from hf_w2fgn import W2NERModel, load_pipeline
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.versions import FORMAT_VERSION
 
 
 @pytest.fixture
@@ -44,9 +45,9 @@ def test_cut_off_weights_are_refused(copy):
 @pytest.mark.parametrize("name", ["config.json", "processor_config.json"])
 def test_a_newer_format_is_refused(copy, name):
     settings = json.loads((copy / name).read_bytes())
-    assert settings["format_version"] == 2
-    (copy / name).write_text(json.dumps(settings | {"format_version": 3}))
-    with pytest.raises(InputError, match="format version 3"):
+    assert settings["format_version"] == FORMAT_VERSION
+    (copy / name).write_text(json.dumps(settings | {"format_version": FORMAT_VERSION + 1}))
+    with pytest.raises(InputError, match=f"format version {FORMAT_VERSION + 1}"):
         load_pipeline(copy)
 
 
@@ -60,3 +61,43 @@ def test_a_subclass_is_not_loaded_as_its_parent(checkpoint, tmp_path):
     type("Mine", (W2NERModel,), {"__module__": "__main__"}).from_pretrained(checkpoint).save_pretrained(tmp_path)
     with pytest.raises(InputError, match="saved by the class Mine"):
         load_pipeline(tmp_path)
+
+
+@pytest.mark.parametrize("share", [None, 0, 0.5, 0.99])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "config.json",
+        "processor_config.json",
+        "tokenizer_config.json",
+        "tokenizer.json",
+        "glyph_font.otf",
+        "model.safetensors",
+    ],
+)
+def test_a_half_copied_folder_is_refused(tmp_path, name, share):
+    path = shutil.copytree(ROOT / "tests/formats/2/fgn", tmp_path / "copy") / name
+    path.unlink() if share is None else os.truncate(path, int(share * path.stat().st_size))
+    with pytest.raises(InputError, match="copy"):
+        load_pipeline(path.parent)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+@pytest.mark.parametrize("umask", [0o022, 0o077])
+def test_every_saved_file_follows_the_umask(ner, tmp_path, umask):
+    before = os.umask(umask)
+    try:
+        ner.save_pretrained(tmp_path)
+    finally:
+        os.umask(before)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o666 & ~umask}
+
+
+@pytest.mark.process
+def test_the_device_is_honoured_inside_a_process_group(checkpoint):
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    try:
+        ner = load_pipeline(checkpoint, device="meta")
+    finally:
+        torch.distributed.destroy_process_group()
+    assert ner.device.type == ner.model.device.type == "meta"
