@@ -25,6 +25,7 @@ def tiny_models() -> list[Any]:
     sizes: dict[str, Any] = {"hidden_size": 4, "intermediate_size": 4, "num_attention_heads": 1, "num_hidden_layers": 1}
     encoder = BertConfig(vocab_size=len(PIECES), max_position_embeddings=16, **sizes)
     common: dict[str, Any] = {"encoder_config": encoder.to_dict(), "entity_types": TYPES, "lstm_hidden_size": 4}
+    common["attributes"] = {"negated": [True], "time": ["past", "未来"]}
     grid: dict[str, Any] = {"conv_hidden_size": 2, "biaffine_size": 2, "grid_mlp_size": 2, "none_bias": 0.0}
     glyphs: dict[str, Any] = {"glyph_slice_size": 8}
     return [W2NERModel(W2NERConfig(**common, **grid)), FGNModel(FGNConfig(**common, **glyphs))]
@@ -38,10 +39,14 @@ def randomize(model: Any) -> None:
 def write_fixture(model: Any, font: Path, folder: Path) -> None:
     randomize(model)
     tokenizer = BertTokenizer(vocab={piece: i for i, piece in enumerate(PIECES)}, do_lower_case=False)
-    decoding: dict[str, Any] = {"threshold": 0.2, "allow_overlaps": False, "allow_gaps": False}
+    decoding: dict[str, Any] = {
+        "threshold": {"Body": 0.2, "症状": 0.3},
+        "calibration": [0.9, -0.1],
+        "allow_overlaps": False,
+    }
     processor = W2FGNProcessor(tokenizer, TYPES, max_pieces=16, font=font, **decoding)
     ner = W2FGNPipeline(model.eval(), processor, device="cpu")
-    while not ner(TEXT):
+    while not any("attributes" in entity for entity in ner(TEXT)):
         randomize(model)
     ner.save_pretrained(folder)
     for code in folder.glob("*.py"):

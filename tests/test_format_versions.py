@@ -18,7 +18,10 @@ def test_the_files_of_every_format_version_open_whole(version, architecture):
     assert_close(ner.model(**ner.processor(written["text"])).logits, logits, atol=1e-4, rtol=0)
     assert written["entities"]
     assert_same_entities([ner(written["text"])], [written["entities"]], tolerance=1e-4)
-    assert keys(load_corpus(folder / "entities.jsonl")[0]["entities"]) == keys(written["entities"])
+    read = load_corpus(folder / "entities.jsonl")[0]["entities"]
+    assert keys(read) == keys(written["entities"])
+    attributes = [[own.get("attributes") for own in side] for side in (written["entities"], read, ner(written["text"]))]
+    assert attributes[0] == attributes[1] == attributes[2] and any(attributes[0]) == (version > 2)
 
 
 def test_version_1_decodes_as_it_did_and_is_saved_in_the_current_format(tmp_path):

@@ -1,5 +1,6 @@
 """The processor: text in and tensors out, logits in and entities out."""
 
+import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -74,22 +75,21 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         settings, rest = super().get_processor_dict(pretrained_model_name_or_path, **kwargs)
         if not settings and "entity_types" not in kwargs:
             _needed_file(pretrained_model_name_or_path, "processor_config.json", kwargs)
+        # Without its settings a tokenizer still loads, and splits words otherwise.
+        _needed_file(pretrained_model_name_or_path, "tokenizer_config.json", kwargs)
         if settings.get("use_glyphs"):
             settings["font"] = _needed_file(pretrained_model_name_or_path, FONT_NAME, kwargs)
         return settings, rest
 
     @classmethod
-    def _get_arguments_from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        # Without its settings a tokenizer still loads, and splits words otherwise.
-        _needed_file(pretrained_model_name_or_path, "tokenizer_config.json", kwargs)
+    def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Self:
+        # Given a config, AutoTokenizer does not read the model's, and so does not warn that its type is unknown.
+        kwargs["config"] = PreTrainedConfig()
         try:
-            # Given a config, AutoTokenizer does not read the model's, and then warn that it is of an unknown type.
-            kwargs["config"] = PreTrainedConfig()
-            return super()._get_arguments_from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
-        except ValueError as error:
+            return super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        except json.JSONDecodeError as error:
             raise InputError(
-                f"The tokenizer of {pretrained_model_name_or_path} is damaged or incomplete ({error!s:.200}). "
-                "Copy or download it again."
+                f"A file of {pretrained_model_name_or_path} is damaged ({error}). Copy or download it again."
             ) from error
 
     def to_json_file(self, json_file_path: str | os.PathLike[str]) -> None:

@@ -1,6 +1,5 @@
 """A checkpoint as a pipeline."""
 
-import json
 import os
 from typing import Any
 
@@ -37,7 +36,7 @@ def load_pipeline(
     model: Any = load_model(name_or_path, dtype or "auto", **hub_arguments)
     try:
         processor = W2FGNProcessor.from_pretrained(name_or_path, trust_remote_code=False, **hub_arguments)
-    except (OSError, json.JSONDecodeError) as error:
+    except OSError as error:
         raise InputError(f"The processor of {name_or_path} is damaged ({error}). Copy or download it again.") from error
     if quantize is not None:
         model.encoder = Int8Encoder(model.encoder, last_four=model.config.use_last_four_layers)

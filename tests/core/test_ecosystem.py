@@ -72,7 +72,8 @@ def test_an_unknown_type_to_ignore_is_never_silent(ner, recwarn):
 
 def test_a_used_pipeline_pickles(ner):
     expected = ner(TEXTS)
-    assert pickle.loads(pickle.dumps(ner))(TEXTS) == expected == ner(TEXTS)
+    assert_same_entities(pickle.loads(pickle.dumps(ner))(TEXTS), expected)
+    assert ner(TEXTS) == expected
 
 
 @pytest.mark.process
