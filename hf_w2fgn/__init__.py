@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .core.processing_w2fgn import W2FGNProcessor
     from .corpus.dataset import load_corpus
     from .corpus.writing import write_corpus
+    from .hub.export import export_model
     from .runtime.loading import load_pipeline
     from .runtime.models import register
     from .scoring.bands import calibration_error
@@ -41,6 +42,7 @@ __all__ = [
     "W2NERModel",
     "calibration_error",
     "evaluate_entities",
+    "export_model",
     "list_errors",
     "load_corpus",
     "load_pipeline",
@@ -64,6 +66,7 @@ _MODULES = {
     "calibration_error": "scoring.bands",
     "evaluate_entities": "scoring.report",
     "list_errors": "scoring.mistakes",
+    "export_model": "hub.export",
     "load_corpus": "corpus.dataset",
     "load_pipeline": "runtime.loading",
     "register": "runtime.models",

@@ -17,6 +17,7 @@ COMMANDS = {
     "train": "fine-tune a model on an annotated corpus",
     "predict": "find the entities in texts",
     "evaluate": "score a model, or its predictions, on an annotated corpus",
+    "export": "write a model as a small package that needs no torch",
     "inspect": "describe a corpus, and say which model suits it",
     "convert": "write a corpus in another format",
     "import-w2ner": "turn a model of the W2NER authors' code into a checkpoint",

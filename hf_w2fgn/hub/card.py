@@ -111,9 +111,9 @@ def model_card(
     return _PAGE.format(
         metadata=data.to_yaml(),
         mark=MARK,
-        title=_escape(title),
+        title=escape(title),
         about=_ABOUT[config.label_scheme],
-        types=", ".join(map(_escape, config.entity_types)),
+        types=", ".join(map(escape, config.entity_types)),
         where="" if repo_id else " Run this in the model's folder, or put its path or its Hub id in place of the dot.",
         name=json.dumps(repo_id or "."),
         scores="\n\n".join(_score_table(*item) for item in (scores or {}).items()) or "None were recorded.",
@@ -121,6 +121,12 @@ def model_card(
         settings=_table(["Setting", "Value"], ([f"`{k}`", f"`{v}`"] for k, v in settings.items() if v is not None)),
         limit=_LIMITS[config.label_scheme],
     )
+
+
+def find_card(name_or_path: str | os.PathLike[str], **hub_arguments: Any) -> str | None:
+    from transformers.utils import cached_file
+
+    return cached_file(name_or_path, CARD_NAME, _raise_exceptions_for_missing_entries=False, **hub_arguments)
 
 
 def fill_blank_card(folder: str | os.PathLike[str], config: Any, repo_id: str) -> None:
@@ -134,14 +140,14 @@ def _training(
     encoder: str | None, dataset: str | None, credit: str | None, command: str | None, effort: str | None
 ) -> str:
     facts = {"Encoder": encoder, "Corpus": dataset, "Credit and terms": credit, "Time, with evaluations": effort}
-    parts = ["\n".join(f"- {name}: {_escape(value, keep='.,:;()')}" for name, value in facts.items() if value)]
+    parts = ["\n".join(f"- {name}: {escape(value, keep='.,:;()')}" for name, value in facts.items() if value)]
     if command:  # indented, since no text can end such a block as it can a fenced one
         parts += ["The command, with capitals in place of paths:", textwrap.indent(command, "    ")]
     return "\n\n".join(["## Training", *filter(None, parts), ""]) if any(parts) else ""
 
 
 def _score_table(split: str, result: Mapping[str, Any]) -> str:
-    rows = [("**All**", result), *((_escape(label), row) for label, row in result["by_type"].items())]
+    rows = [("**All**", result), *((escape(label), row) for label, row in result["by_type"].items())]
     kinds = {f"*{kind}*": row for kind, row in result.get("by_kind", {}).items() if row["gold"]}
     rows += kinds.items() if len(kinds) > 1 else []
     interval = ""
@@ -152,14 +158,14 @@ def _score_table(split: str, result: Mapping[str, Any]) -> str:
         ["Type", "Precision", "Recall", "F1", "Gold entities"],
         ([label, *(f"{100 * row[name]:.2f}" for name in _MEASURES), str(row["gold"])] for label, row in rows),
     )
-    return f"Exact matches on the {_escape(split)} data:\n\n{table}{interval}"
+    return f"Exact matches on the {escape(split)} data:\n\n{table}{interval}"
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def _escape(text: str, keep: str = "") -> str:
+def escape(text: str, keep: str = "") -> str:
     """Write as character references whatever Markdown or HTML could act on. Inside a line, more can be kept."""
     return re.sub(
         r"[^\w /-]|(?<![^\W_])_|_(?![^\W_])",

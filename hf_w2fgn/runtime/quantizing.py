@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
 
 from ..core.errors import InputError
+from .exported import open_session
 
 logger = logging.getLogger(__name__)
 
@@ -49,8 +50,7 @@ def check_quantize(quantize: str, device: Any, dtype: Any) -> None:
         raise InputError(f"quantize=int8 runs on the CPU only, not on the device {device}. There, use dtype=bfloat16.")
     if dtype not in (None, "auto", "float32", torch.float32):
         raise InputError(f"quantize=int8 keeps the rest in float32. Remove it, or remove dtype={dtype}.")
-    if not all(map(find_spec, ("onnxruntime", "onnxscript"))):
-        raise InputError("quantize=int8 needs ONNX Runtime. Install it with: pip install 'hf_w2fgn[int8]'")
+    check_onnx("quantize=int8", "int8")
 
 
 class Int8Linear(nn.Module):
@@ -69,6 +69,19 @@ class Int8Linear(nn.Module):
         return torch.onnx.ops.symbolic("w2fgn::Linear", operands, dtype=inputs.dtype, shape=shape, version=1)
 
 
+class Int8Embedding(nn.Module):
+    """A quarter of the size, with a scale for each row."""
+
+    def __init__(self, embedding: nn.Embedding) -> None:
+        super().__init__()
+        weight = embedding.weight.detach()
+        self.scale = nn.Buffer(weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127)
+        self.weight = nn.Buffer((weight / self.scale).round().to(torch.int8))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return nn.functional.embedding(ids, self.weight).float() * nn.functional.embedding(ids, self.scale)
+
+
 class LastLayers(nn.Module):
     def __init__(self, encoder: nn.Module, count: int) -> None:
         super().__init__()
@@ -83,23 +96,13 @@ class Int8Encoder(nn.Module):
     """Takes the place of `encoder`, which it uses up. It can only tag."""
 
     def __init__(self, encoder: Any, *, last_four: bool) -> None:
-        import onnxruntime
-
         super().__init__()
         self.config = encoder.config
-        logger.info("Converting the encoder to int8.")
-        for name, layer in list(encoder.named_modules()):
-            if isinstance(layer, nn.Linear):
-                encoder.set_submodule(name, Int8Linear(layer))
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # the head needs the cores next
-        options.log_severity_level = 3  # errors only: it warns of each constant that it removes
-        graph = _export(LastLayers(encoder, 4 if last_four else 1).eval())
-        slower = ["SkipLayerNormFusion"]  # than the two steps that it replaces
-        self.session = onnxruntime.InferenceSession(
-            graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower
-        )
+        logger.info("Converting the encoder to int8. `w2fgn export --quantize int8` does that once and for all.")
+        quantize_linear_layers(encoder)
+        example = {"input_ids": torch.ones(2, 5, dtype=torch.long), "attention_mask": torch.ones(2, 5).long().tril(3)}
+        program = trace_graph(LastLayers(encoder, 4 if last_four else 1).eval(), example)
+        self.session = open_session(program.model_proto.SerializeToString(), torch.get_num_threads())
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **_: object) -> BaseModelOutput:
         mask = torch.ones_like(input_ids) if attention_mask is None else attention_mask
@@ -114,20 +117,44 @@ class Int8Encoder(nn.Module):
         raise InputError("An int8 model cannot be saved or pushed. Load it without quantize for that.")
 
 
-def _export(encoder: LastLayers) -> bytes:
-    import onnx.parser
+def quantize_linear_layers(module: nn.Module) -> None:
+    for name, layer in list(module.named_modules()):
+        if isinstance(layer, nn.Linear):
+            module.set_submodule(name, Int8Linear(layer))
 
-    example = torch.ones(2, 5, dtype=torch.long), torch.ones(2, 5, dtype=torch.long).tril(3)
-    axes = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
+
+def check_onnx(use: str, extra: str) -> None:
+    if not all(map(find_spec, ("onnxruntime", "onnxscript"))):
+        raise InputError(f"{use} needs ONNX Runtime. Install it with: pip install 'hf_w2fgn[{extra}]'")
+
+
+def trace_graph(module: nn.Module, example: dict[str, Tensor], outputs: list[str] | None = None) -> Any:
+    """The ONNX program of a module. The first two axes of each input may have any size."""
+    import onnx.parser
+    from onnxscript import ir
+
+    axes = {
+        name: dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC) if own.ndim > 1 else None for name, own in example.items()
+    }
     logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)  # it misses torchvision
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program: Any = torch.onnx.export(
-                encoder, example, dynamic_shapes=(axes, axes), opset_version=20, optimize=False, verbose=False
+                module,
+                kwargs=example,
+                dynamic_shapes=axes,
+                output_names=outputs,
+                opset_version=20,
+                optimize=False,
+                verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        raise InputError("This encoder cannot be exported to ONNX, which int8 needs. Remove quantize.") from error
-    graph = program.model_proto
-    graph.functions.append(onnx.parser.parse_function(LINEAR))
-    graph.opset_import.add(domain="com.microsoft", version=1)
-    return graph.SerializeToString()
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"This model cannot be exported to ONNX: {cause:.300}") from error
+    if any(isinstance(layer, Int8Linear) for layer in module.modules()):
+        linear = ir.serde.deserialize_function(onnx.parser.parse_function(LINEAR))
+        program.model.functions[linear.identifier()] = linear
+        program.model.opset_imports["com.microsoft"] = 1
+    for node in ir.traversal.RecursiveGraphIterator(program.model.graph):
+        node.metadata_props.clear()  # they hold stack traces, with local paths
+    return program

@@ -1,0 +1,97 @@
+"""A checkpoint as a folder that pip installs, and that tags with ONNX Runtime alone."""
+
+import inspect
+import json
+import logging
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError
+from ..core.preprocessing import FONT_NAME, Preprocessor
+from ..corpus.loading import read_corpus
+from ..files import check_output, locked, writing
+from ..runtime.exported import EXPORT_VERSION, GRAPH_NAME, SETTINGS_NAME, TOKENIZER_NAME, ExportedPipeline, find_export
+from ..runtime.loading import load_checkpoint
+from ..runtime.quantizing import check_onnx, check_quantize
+from ..scoring.significance import micro_f1
+from .card import find_card
+from .export_check import check_export, probe_checkpoint
+from .export_graph import trace_network
+from .export_package import SOURCE_CARD_NAME, check_name, export_card, package_files
+
+logger = logging.getLogger(__name__)
+
+WEIGHTS_NAME = f"{GRAPH_NAME}.data"  # apart from the graph, which cannot pass 2 GB
+
+
+def export_model(
+    model: str | os.PathLike[str],
+    output_dir: str | os.PathLike[str],
+    *,
+    name: str = "my_ner",
+    quantize: str | None = None,
+    validation: Any = None,
+    **hub_arguments: Any,
+) -> dict[str, Any]:
+    """Export a checkpoint's folder or Hub id as the Python package `name`, into a new or empty folder.
+
+    Returns its size in `bytes`, and its `error` against the checkpoint. A `validation` corpus, as `load_corpus` takes
+    it, adds the export's `f1` and the `checkpoint_f1`.
+    """
+    check_name(name)
+    check_onnx("Export", "export")
+    if quantize is not None:
+        check_quantize(quantize, None, None)
+    if find_export(model):
+        raise InputError(f"{model} is an export already. Give the checkpoint that it came from.")
+    output, gold = check_output(output_dir, folder=True), [] if validation is None else read_corpus(validation)
+    texts, report = [record["text"] for record in gold], dict[str, Any]()
+    with locked(output), writing(output, folder=True) as draft:
+        ner = load_checkpoint(model, "cpu", "float32", **hub_arguments)
+        probes = probe_checkpoint(ner, texts)
+        if gold:
+            report["checkpoint_f1"] = micro_f1(ner(texts), gold)
+        for file, text in package_files(name):
+            (draft / file).parent.mkdir(parents=True, exist_ok=True)
+            (draft / file).write_bytes(text.encode())
+        logger.info("Converting the network to ONNX.")
+        _write_model(ner, draft / name / "model", quantize)
+        del ner
+
+        exported = ExportedPipeline(draft / name / "model")
+        report["error"] = check_export(exported, probes)
+        if gold:
+            report["f1"] = micro_f1(exported(texts), gold)
+        if card := find_card(model, **hub_arguments):
+            shutil.copyfile(card, draft / SOURCE_CARD_NAME)
+        (draft / "README.md").write_bytes(export_card(name, exported.settings, report, source_card=bool(card)).encode())
+        del exported  # Windows cannot move a file that is open
+        return report | {"bytes": sum(path.stat().st_size for path in draft.rglob("*") if path.is_file())}
+
+
+def _write_model(ner: Any, folder: Path, quantize: str | None) -> None:
+    from onnxscript import ir
+
+    processor, tokenizer = ner.processor, ner.processor.tokenizer
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise InputError(f"{type(tokenizer).__name__} runs in transformers alone, so this model cannot be exported.")
+    folder.mkdir()
+    (folder / TOKENIZER_NAME).write_bytes(tokenizer.backend_tokenizer.to_str().encode())
+    if processor.use_glyphs:
+        (folder / FONT_NAME).write_bytes(processor.renderer.font_bytes)
+    ir.save(trace_network(ner.model, int8=quantize is not None).model, folder / GRAPH_NAME, external_data=WEIGHTS_NAME)
+    for weights in folder.glob(WEIGHTS_NAME):
+        shutil.copymode(folder / TOKENIZER_NAME, weights)
+    names = [name for name in inspect.signature(Preprocessor).parameters if name not in ("tokenizer", "font")]
+    settings = {
+        "export_version": EXPORT_VERSION,
+        "architecture": ner.model.config.model_type,
+        "quantize": quantize,
+        "tokenizer": {"unk_token_id": tokenizer.unk_token_id, "pad_token_id": tokenizer.pad_token_id},
+        "processor": {name: getattr(processor, name) for name in names},
+        # Not the tokenizer's, which git may give other line ends.
+        "sizes": {path.name: path.stat().st_size for path in sorted(folder.iterdir()) if path.name != TOKENIZER_NAME},
+    }
+    (folder / SETTINGS_NAME).write_bytes(json.dumps(settings, indent=2).encode())

@@ -1,0 +1,84 @@
+"""Whether an export computes what its checkpoint does."""
+
+import random
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.batches import Features, Row
+from ..core.errors import InputError
+from ..core.options import Search
+
+EVERY_CELL = Search(floor=1e-30)
+MOST_ERROR = {None: 1e-3, "int8": 0.25}  # of the outputs, as a share of their spread
+USERS_TEXTS = 8
+AWKWARD = "Mira's 2型糖尿病 [SEP] <s> café ＡＢ “x” 😀 𠮷"
+
+
+class Probe(NamedTuple):
+    """A batch, and what the checkpoint makes of it."""
+
+    texts: list[str]
+    rows: list[Row]
+    outputs: Features
+
+
+def probe_checkpoint(ner: Any, texts: Sequence[str]) -> list[Probe]:
+    """One word, a padded batch, a window as long as the encoder takes, and some of the user's texts."""
+    tokenizer, generator = ner.processor.tokenizer, random.Random(0)
+
+    def made_up(count: int) -> str:
+        return tokenizer.decode(generator.choices(range(len(tokenizer)), k=count), skip_special_tokens=True) + " a"
+
+    batches = [
+        ["a"],
+        [made_up(3), AWKWARD, made_up(30)],
+        [made_up(600)],
+        [own for own in texts if own.strip()][:USERS_TEXTS],
+    ]
+    probes = []
+    for batch in filter(None, batches):
+        rows = _first_windows(ner, batch)
+        probes.append(Probe(batch, rows, ner._network(ner.processor.arrays(rows), EVERY_CELL)))
+    return probes
+
+
+def check_export(exported: Any, probes: Sequence[Probe]) -> float:
+    """Return the largest error, or refuse one that rounding does not explain."""
+    errors = []
+    for probe in probes:
+        if _first_windows(exported, probe.texts) != probe.rows:
+            raise InputError(
+                "The exported tokenizer splits text otherwise than the checkpoint's, so nothing was written."
+            )
+        arrays = exported.processor.arrays(probe.rows)
+        found, wanted = (_comparable(own, arrays) for own in (exported._network(arrays, EVERY_CELL), probe.outputs))
+        if {name: own.shape for name, own in found.items()} != {name: own.shape for name, own in wanted.items()}:
+            errors.append(np.inf)
+        else:
+            errors += [_error(found[name], wanted[name]) for name in wanted]
+    quantize = exported.settings["quantize"]
+    if not (error := float(np.max(errors))) <= MOST_ERROR[quantize]:
+        raise InputError(
+            f"The export's scores differ from the checkpoint's by {error:.1%}, so nothing was written."
+            + (" Export it without --quantize." if quantize else "")
+        )
+    return error
+
+
+def _first_windows(ner: Any, texts: list[str]) -> list[Row]:
+    return [document.window_row(0) for document in ner.preprocess(texts)]
+
+
+def _comparable(outputs: Features, arrays: Features) -> Features:
+    """Without padding, and with the cells in one order."""
+    real = arrays["word_mask"].astype(bool)
+    own = {name: value[real] if value.ndim == 3 else value for name, value in outputs.items()}
+    if "cells" in own:
+        own["logits"] = own["logits"][np.lexsort(own.pop("cells").T)]
+    return own
+
+
+def _error(found: np.ndarray, wanted: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((found - wanted) ** 2)) / max(wanted.std(), 1.0))

@@ -1,0 +1,125 @@
+"""The files that make an export a Python package of its own."""
+
+import ast
+import keyword
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..core.errors import InputError
+from ..core.preprocessing import FONT_NAME
+from .card import escape
+
+PACKAGE = Path(__file__).parent.parent
+NEEDS = {"numpy": "", "onnxruntime": ">=1.32", "pillow": "", "regex": "", "tokenizers": ">=0.22", "tqdm": ""}
+SOURCE_CARD_NAME = "CHECKPOINT.md"
+
+_INIT = '''\
+"""A named-entity model. `load()` gives a function from a text to its entities."""
+
+from pathlib import Path
+
+from .runtime.exported import ExportedPipeline
+
+
+def load(*, batch_size: int | None = None, threads: int | None = None) -> ExportedPipeline:
+    return ExportedPipeline(Path(__file__).with_name("model"), batch_size, threads)
+'''
+
+_PROJECT = """\
+[build-system]
+requires = ["flit_core>=3.4"]
+build-backend = "flit_core.buildapi"
+
+[project]
+name = "{name}"
+version = "1.0.0"
+description = "A named-entity model that needs no torch"
+readme = "README.md"
+requires-python = ">=3.11"
+dependencies = [{needs}]
+"""
+
+_CARD = """\
+# {name}
+
+A named-entity model in ONNX ({precision}), exported by `hf_w2fgn` {version}. It runs on a CPU, and needs no torch.
+
+Entity types: {types}.{attributes}
+
+```sh
+pip install .
+```
+
+```python
+import {name}
+
+ner = {name}.load()
+print(ner("Replace this with your own text."))
+```
+
+Each entity has its type, a score and character offsets, with one pair in `spans` for each fragment. `ner` also takes a
+list or a stream of texts, and options such as `threshold`. `help(ner.__call__)` lists them.
+"""
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z](\w*[A-Za-z0-9])?", name, re.ASCII) or keyword.iskeyword(name):
+        raise InputError(f"{name!r} cannot name a Python package. Give --name letters, digits and _, as in my_ner.")
+    if name.lower() in {
+        *sys.stdlib_module_names,
+        *NEEDS,
+        "pil",
+        "hf_w2fgn",
+        "torch",
+        "transformers",
+        "huggingface_hub",
+    }:
+        raise InputError(f"Another Python package is named {name}. Give another --name, such as my_ner.")
+
+
+def package_files(name: str) -> Iterator[tuple[str, str]]:
+    """The name and text of each file of code."""
+    needs = ", ".join(f'"{package}{bound}"' for package, bound in NEEDS.items())
+    yield "pyproject.toml", _PROJECT.format(name=name, needs=needs)
+    yield f"{name}/__init__.py", _INIT
+    modules = _imported(PACKAGE / "runtime" / "exported.py", set())
+    for path in sorted(modules | {path.with_name("__init__.py") for path in modules}):
+        yield f"{name}/{path.relative_to(PACKAGE).as_posix()}", path.read_text(encoding="utf-8")
+
+
+def _imported(path: Path, seen: set[Path]) -> set[Path]:
+    if path not in seen:
+        seen.add(path)
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                _imported(path.parents[node.level - 1].joinpath(*str(node.module).split(".")).with_suffix(".py"), seen)
+    return seen
+
+
+def export_card(name: str, settings: Mapping[str, Any], report: Mapping[str, Any], *, source_card: bool) -> str:
+    processor = settings["processor"]
+    attributes = ", ".join(map(escape, processor["attributes"] or ()))
+    parts = [
+        _CARD.format(
+            name=name,
+            precision=settings["quantize"] or "float32",
+            version=__version__,
+            types=", ".join(map(escape, processor["entity_types"])),
+            attributes=attributes and f" Attributes: {attributes}.",
+        )
+    ]
+    if "f1" in report:
+        parts.append(
+            f"F1 on the validation data: {report['f1']:.2%}. The checkpoint has {report['checkpoint_f1']:.2%}.\n"
+        )
+    if source_card:
+        parts.append(f"[The checkpoint's card]({SOURCE_CARD_NAME}) describes the training data and its terms.\n")
+    if processor["use_glyphs"]:
+        parts.append(
+            f"`{name}/model/{FONT_NAME}` is the font that it was trained with, under that font's own licence.\n"
+        )
+    return "\n".join(parts)
