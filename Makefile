@@ -8,7 +8,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test test-all test-slow test-install lint install
 
 demo: install
-	$(BIN)/w2fgn demo
+	$(BIN)/w2fgn demo --output_dir runs/demo --overwrite_output_dir
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and not process'

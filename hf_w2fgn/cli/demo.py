@@ -2,8 +2,11 @@
 
 import argparse
 import logging
+import shlex
+import sys
 import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from ..demo.toy import ENCODER, FLAGS, MODEL_FLAGS, SENTENCES
 from ..view.tables import table_lines
@@ -16,6 +19,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--architecture", choices=list(MODEL_FLAGS), default="w2ner")
     parser.add_argument("--model_name_or_path", default=ENCODER, help="the encoder (default: %(default)s)")
     parser.add_argument("--output_dir", help="keep the model in this folder")
+    parser.add_argument("--overwrite_output_dir", action="store_true", help="replace the model in that folder")
     args = parser.parse_args(argv)
     logger.info("Training a toy model on %s and a small model-labelled corpus.", args.model_name_or_path)
 
@@ -26,7 +30,8 @@ def main(argv: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.output_dir or scratch
         model = [*MODEL_FLAGS[args.architecture], f"--model_name_or_path={args.model_name_or_path}"]
-        metrics = run_training(*SettingsParser().parse_settings([*FLAGS, *model, f"--output_dir={folder}"]))
+        output = [f"--output_dir={folder}", f"--overwrite_output_dir={args.overwrite_output_dir}"]
+        metrics = run_training(*SettingsParser().parse_settings([*FLAGS, *model, *output]), summary=False)
         results = load_pipeline(folder)(SENTENCES)
     print("\nSentences that the model has not seen:\n")
     records = [{"text": text, "entities": entities} for text, entities in zip(SENTENCES, results, strict=True)]
@@ -37,3 +42,6 @@ def main(argv: Sequence[str]) -> None:
         f"This model is a toy. It scores {100 * metrics['eval_f1']:.1f} F1 on made-up sentences like those it learned "
         "from,\nand is of no use on real notes. To train on your own corpus, see `w2fgn train --help`."
     )
+    if args.output_dir:
+        program = shlex.quote(sys.argv[0]) if Path(sys.argv[0]).name == "w2fgn" else "w2fgn"  # it may not be on PATH
+        print(f"\nTo try it in your browser, run:\n  {program} serve {shlex.quote(args.output_dir)}")

@@ -16,33 +16,33 @@ that comes with the package, and names the encoder too. Flags override either.
 
 {recipes}
 
-  --model_name_or_path NAME        a pretrained encoder, or a trained checkpoint to go on from
+  --model_name_or_path NAME        a pretrained encoder, or a trained model to continue from
   --architecture w2ner|fgn         the model to put on an encoder; fgn finds flat entities only
   --use_glyphs                     give W2NER the glyphs of Chinese characters, as FGN has
   --train_file F                   a corpus in any format that `w2fgn inspect` reads: a file, a folder or a pattern
   --validation_file F              picks the best checkpoint; by default a tenth of the training data
   --test_file F                    a file to score once, after training
-  --dataset_name D                 a `datasets` data set, in place of the three files
+  --dataset_name D                 a `datasets` data set, instead of the three files
   --output_dir DIR                 where the model goes
-  --resume_from_checkpoint [DIR]   go on from the newest complete checkpoint, or from DIR
+  --resume_from_checkpoint [DIR]   continue from the newest complete checkpoint, or from DIR
   --overwrite_output_dir           replace the model that the output folder holds
-  --push_to_hub --hub_model_id ID  push the model and its card; in public, unless you add --hub_private_repo
+  --push_to_hub --hub_model_id ID  push the model and its card; it is public unless you add --hub_private_repo
 
-  --num_train_epochs N             passes over the training data
+  --num_train_epochs N             passes over the training data; by default 10, and up to 100 for a small corpus
   --per_device_train_batch_size N  windows in a batch
   --learning_rate X                the encoder's learning rate
-  --head_learning_rate X           the learning rate of the rest
+  --head_learning_rate X           the learning rate of everything else
   --freeze_encoder                 train only the head
-  --first_stage_epochs N           the epochs of FGN's first stage, if not the same
+  --first_stage_epochs N           the epochs of FGN's first stage, if not the same as the second's
   --joint_training                 train FGN in one stage
-  --lora_rank N                    train LoRA adapters in place of the encoder's weights, and save them merged
+  --lora_rank N                    train LoRA adapters instead of the encoder's weights, and save them merged
   --early_stopping_patience N      stop after N evaluations with no better dev F1
   --no_tune_decoding               do not learn overlaps and gaps from the data, or a threshold from dev
   --seed N                         the same seed repeats a run
 
   --types TYPE ...                 keep only these entity types
   --encoding NAME                  such as gb18030, if the files are not UTF-8
-  --skip_invalid                   leave out faulty documents, and count them
+  --skip_invalid                   leave out documents that have errors, and count them
   --keep_unannotated               train on documents that nobody annotated, as having no entities
 
   --word_rule RULE                 characters, mixed or spaces; by default from the data

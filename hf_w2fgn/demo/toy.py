@@ -20,7 +20,7 @@ FLAGS = [
     "--head_learning_rate=3e-3",
     "--lstm_hidden_size=256",
     "--save_strategy=no",
-    "--logging_strategy=no",
+    "--logging_strategy=epoch",
 ]
 MODEL_FLAGS = {
     "w2ner": [

@@ -10,16 +10,15 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from ..core.options import Decoding
+
 CARD_NAME = "README.md"
 MARK = "<!-- hf_w2fgn rewrites this card with each save. Remove this line to keep your edits. -->"
 
 # How transformers describes a model in the blank card that it adds to a repository that has none.
 _BLANK = "This model card has been automatically generated."
 
-_ABOUT = {
-    "grid": "[W2NER](https://arxiv.org/abs/2112.10070) model, which finds flat, nested and discontinuous entities",
-    "bmes": "[FGN](https://arxiv.org/abs/2001.05272) model, which finds flat entities",
-}
+_PAPERS = {"W2NER": "https://arxiv.org/abs/2112.10070", "FGN": "https://arxiv.org/abs/2001.05272"}
 _LIMITS = {
     "grid": "Two entities with the same first and last word cannot have two types.",
     "bmes": "It cannot find an entity that overlaps another or has a gap.",
@@ -34,7 +33,7 @@ _PAGE = """\
 
 # {title}
 
-A {about}. It was made with `hf_w2fgn`.
+{about} It was made with `hf_w2fgn`.
 
 Entity types: {types}.
 
@@ -65,7 +64,7 @@ Each entity has its type, a score and character offsets, with one pair in `spans
 - {limit}
 - An entity starts and ends at word boundaries. Long text is read in overlapping windows.
 - An entity's score is not a calibrated probability.
-- The validation data chose the checkpoint and any threshold, so its scores flatter. All scores are from one run.
+- The validation data chose the checkpoint and any threshold, so its scores are optimistic. All scores are from one run.
 - Text unlike the training data may be tagged far worse. Check the model on your own before you rely on it.
 - Weights can memorise parts of their training data.
 """
@@ -79,13 +78,16 @@ def model_card(
     settings: Mapping[str, Any] | None = None,
     title: str | None = None,
     dataset: str | None = None,
-    credit: str | None = None,
+    facts: Mapping[str, str | None] | None = None,
     command: str | None = None,
-    effort: str | None = None,
+    decoding: Decoding | None = None,
     **metadata: Any,
 ) -> str:
-    """`scores` holds what `score_entities` gave for each split. `metadata` are `ModelCardData`'s fields."""
-    title = title or repo_id or f"{config.model_type.upper()} named-entity model"
+    """`scores` holds what `score_entities` gave for each split. `metadata` are `ModelCardData`'s fields.
+
+    `facts` are lines about the training. `decoding` says whether the training data had overlaps and gaps.
+    """
+    title = title or repo_id or f"{model_name(config)} named-entity model"
     results = [
         EvalResult(
             task_type="token-classification",
@@ -99,7 +101,7 @@ def model_card(
         for measure in _MEASURES
     ]
     metadata.setdefault("base_model", config.encoder_name)
-    metadata["tags"] = sorted({"named-entity-recognition", config.model_type, *metadata.get("tags", ())})
+    metadata["tags"] = sorted({"named-entity-recognition", model_name(config).lower(), *metadata.get("tags", ())})
     data = ModelCardData(
         **metadata,
         library_name="transformers",
@@ -112,12 +114,12 @@ def model_card(
         metadata=data.to_yaml(),
         mark=MARK,
         title=escape(title),
-        about=_ABOUT[config.label_scheme],
+        about=_about(config, decoding),
         types=", ".join(map(escape, config.entity_types)),
         where="" if repo_id else " Run this in the model's folder, or put its path or its Hub id in place of the dot.",
         name=json.dumps(repo_id or "."),
         scores="\n\n".join(_score_table(*item) for item in (scores or {}).items()) or "None were recorded.",
-        training=_training(config.encoder_name, dataset, credit, command, effort),
+        training=_training({"Encoder": config.encoder_name, "Corpus": dataset, **(facts or {})}, command),
         settings=_table(["Setting", "Value"], ([f"`{k}`", f"`{v}`"] for k, v in settings.items() if v is not None)),
         limit=_LIMITS[config.label_scheme],
     )
@@ -136,10 +138,32 @@ def fill_blank_card(folder: str | os.PathLike[str], config: Any, repo_id: str) -
         path.write_text(model_card(config, repo_id, tags=ModelCard(text).data.get("tags") or ()), encoding="utf-8")
 
 
-def _training(
-    encoder: str | None, dataset: str | None, credit: str | None, command: str | None, effort: str | None
-) -> str:
-    facts = {"Encoder": encoder, "Corpus": dataset, "Credit and terms": credit, "Time, with evaluations": effort}
+def model_name(config: Any) -> str:
+    """FGN without its glyphs is not FGN, though the same class runs it."""
+    if config.label_scheme == "grid":
+        return "W2NER"
+    return "FGN" if config.use_glyphs else "BiLSTM-CRF" if config.use_bilstm else "CRF"
+
+
+def hub_id(name_or_path: str | os.PathLike[str]) -> str | None:
+    """None for a folder, whose path may be private."""
+    name = str(name_or_path)
+    return name if re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name) and not Path(name).exists() else None
+
+
+def _about(config: Any, decoding: Decoding | None) -> str:
+    name = model_name(config)
+    model = f"[{name}]({_PAPERS[name]}) model" if name in _PAPERS else f"{name} on a pretrained encoder"
+    if config.label_scheme != "grid":
+        decoding = Decoding(None, allow_overlaps=False, allow_gaps=False)
+    if decoding is None:
+        return f"This is a {model}."
+    *kinds, last = ["flat", *["nested"] * decoding.allow_overlaps, *["discontinuous"] * decoding.allow_gaps]
+    listed = f"{', '.join(kinds)} and {last}" if kinds else last
+    return f"This is {'an' if name == 'FGN' else 'a'} {model}, trained to find {listed} entities."
+
+
+def _training(facts: Mapping[str, str | None], command: str | None) -> str:
     parts = ["\n".join(f"- {name}: {escape(value, keep='.,:;()')}" for name, value in facts.items() if value)]
     if command:  # indented, since no text can end such a block as it can a fenced one
         parts += ["The command, with capitals in place of paths:", textwrap.indent(command, "    ")]

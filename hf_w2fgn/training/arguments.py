@@ -1,12 +1,17 @@
 """transformers' training arguments, with a second learning rate and defaults that suit these models."""
 
+import copy
+import logging
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from transformers import TrainingArguments, is_tensorboard_available
+from transformers import IntervalStrategy, TrainingArguments, is_tensorboard_available
 
 from ..core.errors import InputError, check_count
+from .stopping import USUAL_EPOCHS
+
+logger = logging.getLogger(__name__)
 
 
 def flag(default: Any, help: str, **argparse_options: Any) -> Any:
@@ -17,13 +22,15 @@ def flag(default: Any, help: str, **argparse_options: Any) -> Any:
 @dataclass
 class W2FGNTrainingArguments(TrainingArguments):
     learning_rate: float = flag(2e-5, "The encoder's peak learning rate.")
-    head_learning_rate: float = flag(1e-3, "The peak learning rate of all but the encoder.")
+    head_learning_rate: float = flag(1e-3, "The peak learning rate of everything but the encoder.")
     freeze_encoder: bool = flag(False, "Train only the head, in one stage.")
     first_stage_epochs: float | None = flag(None, "The epochs of FGN's first stage. By default num_train_epochs.")
+    first_stage_head_learning_rate: float | None = flag(None, "For FGN's first stage. By default head_learning_rate.")
+    first_stage_dropout: float | None = flag(None, "For FGN's first stage. By default the model's word_dropout.")
     joint_training: bool = flag(False, "Train FGN's encoder and head together, in one stage.")
     cache_encoder_states: bool = flag(True, "Run a frozen encoder once, and keep its states on disk while training.")
     lora_rank: int | None = flag(None, "Train LoRA adapters of this rank in place of the encoder's own weights.")
-    early_stopping_patience: int | None = flag(None, "Stop after so many evaluations with no better dev score.")
+    early_stopping_patience: int | None = flag(None, "Stop after this many evaluations with no better dev score.")
     tune_decoding: bool = flag(True, "Learn whether entities overlap or have gaps, and tune the threshold on dev.")
     corpus_name: str | None = flag(None, "The corpus's name, for the model card.")
     corpus_credit: str | None = flag(None, "Who made the corpus and on what terms, for the model card.")
@@ -32,7 +39,9 @@ class W2FGNTrainingArguments(TrainingArguments):
     resume_from_checkpoint: str | None = flag(
         None, "A checkpoint's folder. With no value, the newest complete one.", nargs="?", const="latest"
     )
-    num_train_epochs: float = flag(10.0, "Passes over the training data.")
+    num_train_epochs: float | None = flag(  # type: ignore[assignment]
+        None, "Passes over the training data. By default 10, and up to 100 for a small corpus."
+    )
     warmup_steps: float = flag(0.1, "Warm-up steps, or their share of all steps if less than 1.")
     max_grad_norm: float = flag(5.0, "The norm that gradients are clipped to.")
     train_sampling_strategy: str = flag(
@@ -64,8 +73,8 @@ class W2FGNTrainingArguments(TrainingArguments):
             self.load_best_model_at_end = "no" not in (self.eval_strategy, self.save_strategy)
         if self.label_smoothing_factor:
             raise InputError("label_smoothing_factor is not supported: Trainer's smoothing replaces the model's loss.")
-        for name in ("learning_rate", "head_learning_rate"):
-            if not getattr(self, name) >= 0:
+        for name in ("learning_rate", "head_learning_rate", "first_stage_head_learning_rate"):
+            if not (getattr(self, name) or 0) >= 0:
                 raise InputError(f"{name} must be at least 0, not {getattr(self, name)}.")
         for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
             check_count(name, getattr(self, name))
@@ -74,7 +83,9 @@ class W2FGNTrainingArguments(TrainingArguments):
                 check_count(name, getattr(self, name))
         if self.early_stopping_patience and self.eval_strategy == "no":
             raise InputError("early_stopping_patience needs evaluations. Remove it, or set an eval_strategy.")
-        if self.max_steps <= 0 and not self.num_train_epochs > 0:
+        if self.max_steps > 0 and self.num_train_epochs is None:
+            self.num_train_epochs = USUAL_EPOCHS  # Trainer wants a number, though it then ignores it
+        if self.max_steps <= 0 and self.num_train_epochs is not None and not self.num_train_epochs > 0:
             raise InputError(f"num_train_epochs must be more than 0, not {self.num_train_epochs}.")
         if self.first_stage_epochs is not None and not self.first_stage_epochs > 0:
             raise InputError("first_stage_epochs must be more than 0. To skip the stage, use freeze_encoder.")
@@ -85,3 +96,32 @@ class W2FGNTrainingArguments(TrainingArguments):
             raise InputError("report_to needs TensorBoard. Install it with: pip install 'hf_w2fgn[tensorboard]'")
         self.dataloader_pin_memory = self.dataloader_pin_memory and torch.accelerator.is_available()
         super().__post_init__()
+        if super().n_gpu > 1:
+            logger.warning(
+                "Training uses one of the %d GPUs. To use them all, start it with: torchrun --nproc_per_node gpu",
+                super().n_gpu,
+            )
+
+    @property
+    def n_gpu(self) -> int:
+        """At most one for each process. With more, Trainer uses nn.DataParallel, and turns off mixed precision."""
+        return min(super().n_gpu, 1)
+
+
+def suited_to(eval_dataset: Any, args: W2FGNTrainingArguments) -> W2FGNTrainingArguments:
+    """The arguments, or a copy that evaluates nothing if there is no dev data, or chooses on the first of several."""
+    if not isinstance(args, W2FGNTrainingArguments):
+        raise InputError("W2FGNTrainer needs W2FGNTrainingArguments, which add the head's learning rate.")
+    if eval_dataset is None:
+        if args.early_stopping_patience is not None:
+            raise InputError("early_stopping_patience needs dev data.")
+        args = copy.copy(args)
+        args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
+    elif isinstance(eval_dataset, dict) and args.metric_for_best_model is not None:
+        if not eval_dataset:
+            raise InputError("eval_dataset is an empty dict. Pass None to train without dev data.")
+        metric = args.metric_for_best_model.removeprefix("eval_")
+        if not metric.startswith(tuple(f"{name}_" for name in eval_dataset)):
+            args = copy.copy(args)
+            args.metric_for_best_model = f"{next(iter(eval_dataset))}_{metric}"
+    return args

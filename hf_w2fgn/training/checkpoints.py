@@ -1,98 +1,190 @@
-"""The output folder: finding where to resume, and never harming the model that it holds."""
+"""The output folder: locking it, finding where to resume, and never harming a model that it holds."""
 
 import json
 import os
 import re
 import shutil
 import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from transformers.trainer import TRAINER_STATE_NAME
+from safetensors import SafetensorError, safe_open
+from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, SAFE_WEIGHTS_NAME
 
 from ..core.errors import InputError
-from ..core.options import Decoding
-from ..core.processing_w2fgn import FONT_NAME, W2FGNProcessor
+from ..files import locked, writing
 
-# An overwritten run's checkpoints wait here until the new run ends.
-REPLACED = "_replaced"
 FIRST_STAGE = "_first_stage"
+REPLACED = "_replaced"  # an overwritten run's checkpoints wait here until the new run ends
+TIME_NAME = "training_time.json"  # every checkpoint of ours has it, and no finished model does
 
-_MAY_DIFFER = ("auto_map", "processor_class", "format_version", *Decoding._fields)  # none changes what is trained
+_NEEDED_TO_RESUME = (CONFIG_NAME, PROCESSOR_NAME, "*.safetensors", "optimizer*", SCHEDULER_NAME, "rng_state*.pth")
+# How safetensors, tokenizers and torch.save report a failed write. None of them raises an OSError.
+_WRITE_FAILURE = re.compile(r"\(os error \d+\)|PytorchStreamWriter|unexpected pos|iostream error")
+
+
+@contextmanager
+def holding(args: Any) -> Iterator[Path]:
+    """Keep every other run out of the output folder. A run that writes nothing leaves no folder behind."""
+    folder = Path(args.output_dir)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. The output_dir must be a folder.")
+    if not args.should_save or args.process_index:  # other machines may share the first one's disk
+        yield folder
+        return
+    is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with locked(folder), _write_errors(folder):
+            yield folder
+    finally:
+        with suppress(OSError):
+            if is_new:
+                folder.rmdir()
+
+
+@contextmanager
+def saving(folder: Path, args: Any) -> Iterator[Path]:
+    """Yield a draft of `folder`, or the folder itself to a process that writes nothing."""
+    if not args.should_save:
+        yield folder
+        return
+    lock = locked(folder) if folder.exists() and not args.process_index else nullcontext()
+    with lock, _write_errors(folder), writing(folder, folder=True) as draft:
+        yield draft
+
+
+@contextmanager
+def _write_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, OSError | InputError) or not _WRITE_FAILURE.search(str(error)):
+            raise
+        raise OSError(
+            f"Cannot write to {folder}, probably because the disk is full. Free some space, then continue with "
+            f"--resume_from_checkpoint. ({str(error).splitlines()[0]})"
+        ) from error
 
 
 def list_checkpoints(folder: Path) -> list[Path]:
     """The checkpoints of a run, complete or not, newest first."""
     found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-[0-9]+", path.name)]
-    return sorted(found, key=lambda path: -int(path.name.removeprefix("checkpoint-")))
+    return sorted(filter(Path.is_dir, found), key=_step, reverse=True)
 
 
 def is_complete(checkpoint: Path) -> bool:
     """Trainer writes its state last, so a kill leaves that file absent or cut short."""
-    try:
-        json.loads((checkpoint / TRAINER_STATE_NAME).read_bytes())
-    except (OSError, ValueError):
-        return False
-    return any(checkpoint.glob("*.safetensors"))
+    return _is_intact(checkpoint / TRAINER_STATE_NAME) and any(checkpoint.glob("*.safetensors"))
+
+
+def newest_checkpoint(folder: Path) -> Path | None:
+    return next(filter(is_complete, list_checkpoints(folder)), None)
 
 
 def find_start(folder: Path, resume: str | os.PathLike[str] | bool | None, *, overwrite: bool) -> Path | None:
-    """Return the checkpoint or the first stage to resume from, or None. Refuse a new run that would replace a model."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. The output_dir must be a folder.")
-    complete = [path for path in list_checkpoints(folder) if is_complete(path)]
-    if any(map(is_complete, [folder / FIRST_STAGE, *list_checkpoints(folder / FIRST_STAGE)])):
-        complete.append(folder / FIRST_STAGE)
-    start = None
+    """Return the checkpoint or the first stage to resume from, or None. Refuse a run that could destroy a model."""
+    stage = folder / FIRST_STAGE
+    newest = newest_checkpoint(folder) or (stage if is_complete(stage) or newest_checkpoint(stage) else None)
+    start, resuming = None, str(resume).lower() not in ("false", "none")
     if str(resume).lower() in ("true", "latest"):
-        start = complete[0] if complete else None
-    elif str(resume).lower() not in ("false", "none"):
+        start = newest
+    elif resuming:
         start = Path(str(resume))
         if not is_complete(start) or FIRST_STAGE in (start.name, start.parent.name):
             raise InputError(f"{resume} is not a complete checkpoint. Give no path, to take the newest complete one.")
-    holds_model = complete or (folder / CONFIG_NAME).exists() or (folder / SAFE_WEIGHTS_NAME).exists()
+    holds_model = newest or (folder / CONFIG_NAME).exists() or (folder / SAFE_WEIGHTS_NAME).exists()
     if holds_model and not overwrite and not _continues(folder, start):
-        resuming = "go on from its last checkpoint with --resume_from_checkpoint, " if complete else ""
+        advice = "continue from its last checkpoint with --resume_from_checkpoint, " if newest else ""
         raise InputError(
-            f"{folder} already holds a model. Choose another output_dir, {resuming}"
+            f"{folder} already holds a model. Choose another output_dir, {advice}"
             "or replace it with --overwrite_output_dir."
         )
+    # Trainer would delete any folder of such a name, to stay within save_total_limit.
+    for path in sorted(filter(Path.is_dir, folder.glob("checkpoint-*"))):
+        ours = path in list_checkpoints(folder) and (is_complete(path) or _is_cut_off(path, resuming or overwrite))
+        if not ours:
+            raise InputError(
+                f"{path} is not a complete checkpoint, and training could delete it. Rename it, move it or remove it."
+            )
+    if start is not None and start != stage:
+        check_whole(start)
     return start
+
+
+def check_whole(checkpoint: Path) -> None:
+    """Refuse a checkpoint that lost a file after it was written. Trainer would carry on with a new optimizer."""
+    if any(checkpoint.glob("global_step*")):  # DeepSpeed's own layout
+        return
+    for pattern in _NEEDED_TO_RESUME:
+        files = sorted(checkpoint.glob(pattern))
+        damaged = next((path.name for path in files if not _is_intact(path)), None)
+        if damaged or not files:
+            name = damaged or pattern.replace("optimizer*", "optimizer.pt").replace("*", "")
+            raise InputError(
+                f"Cannot resume from {checkpoint}: its {name} is {'damaged' if damaged else 'missing'}. Copy the "
+                "checkpoint again, or start a new run from its weights with --model_name_or_path."
+            )
+
+
+def clear_checkpoints(trainer: Any, folder: Path, start: Path | None) -> None:
+    """Remove what a kill left half-written, and set aside the checkpoints of a run that this one replaces."""
+    trainer.accelerator.wait_for_everyone()
+    if trainer.args.should_save:
+        replacing = trainer.args.overwrite_output_dir and not _continues(folder, start)
+        for checkpoint in list_checkpoints(folder):
+            if not is_complete(checkpoint) and not replacing:
+                trainer.record.compare(checkpoint)
+                shutil.rmtree(checkpoint)
+        for draft in folder.glob(".checkpoint-*/draft"):
+            shutil.rmtree(draft.parent)
+        if not _continues(folder, start):
+            for path in [*list_checkpoints(folder), *folder.glob(FIRST_STAGE)]:
+                (folder / REPLACED).mkdir(exist_ok=True)
+                path.rename(Path(tempfile.mkdtemp(dir=folder / REPLACED)) / path.name)
+    trainer.accelerator.wait_for_everyone()
+
+
+def remove_replaced(folder: Path) -> None:
+    shutil.rmtree(folder / REPLACED, ignore_errors=True)
+
+
+def read_json(path: Path) -> Any:
+    if not _is_intact(path):
+        raise InputError(f"{path} is missing or damaged. Copy the checkpoint again.")
+    return json.loads(path.read_bytes())
+
+
+def _step(checkpoint: Path) -> int:
+    return int(checkpoint.name.removeprefix("checkpoint-"))
 
 
 def _continues(folder: Path, start: Path | None) -> bool:
     return start is not None and start.resolve().parent == folder.resolve()
 
 
-def clear_checkpoints(folder: Path, start: Path | None) -> None:
-    """Remove cut-off checkpoints, and set aside the others and the first stage of a run that this one replaces."""
-    for checkpoint in list_checkpoints(folder):
-        if not is_complete(checkpoint):
-            shutil.rmtree(checkpoint)
-    if not _continues(folder, start):
-        for path in [*list_checkpoints(folder), *folder.glob(FIRST_STAGE)]:
-            (folder / REPLACED).mkdir(exist_ok=True)
-            path.rename(Path(tempfile.mkdtemp(dir=folder / REPLACED)) / path.name)
+def _is_cut_off(checkpoint: Path, takes_over: bool) -> bool:
+    """Whether a kill left this. One that has weights counts only as the newest of a run that is resumed or replaced."""
+    if _is_intact(checkpoint / TRAINER_STATE_NAME):
+        return False
+    if (checkpoint / TIME_NAME).exists():
+        return takes_over and checkpoint == list_checkpoints(checkpoint.parent)[0]
+    stubs = ("rng_state", TRAINER_STATE_NAME)
+    return all(own.is_file() and (own.name.startswith(stubs) or not own.stat().st_size) for own in checkpoint.iterdir())
 
 
-def check_same_settings(checkpoint: Path, config: Any, processor: W2FGNProcessor) -> None:
-    """Refuse to resume with a model or a processor other than the checkpoint's."""
-    cure = "Resume with the same data and settings, or start a new run."
-    settings = {
-        CONFIG_NAME: {name: getattr(config, name) for name in ("model_type", *config.settings())},
-        PROCESSOR_NAME: processor.to_dict(),
-    }
-    for file, current in settings.items():
-        saved = json.loads((checkpoint / file).read_bytes())
-        for name, value in current.items():
-            if name not in _MAY_DIFFER and saved.get(name, value) != value:
-                raise InputError(
-                    f"{checkpoint} was trained with {name}={saved[name]}, and this run has {value}. {cure}"
-                )
-    if processor.use_glyphs and (checkpoint / FONT_NAME).read_bytes() != processor.renderer.font_bytes:
-        raise InputError(f"{checkpoint} was trained with another font. {cure}")
-
-
-def saved_threshold(checkpoint: str) -> float | None:
-    return json.loads(Path(checkpoint, PROCESSOR_NAME).read_bytes()).get("threshold")
+def _is_intact(path: Path) -> bool:
+    """Whether a file ends as its format demands, which one that was cut short does not."""
+    try:
+        if path.suffix == ".json":
+            return isinstance(json.loads(path.read_bytes()), dict)
+        if path.suffix == ".safetensors":
+            with safe_open(path, "np"):
+                return True
+    except (OSError, ValueError, RecursionError, SafetensorError):
+        return False
+    return path.is_dir() or zipfile.is_zipfile(path)  # as torch.save writes

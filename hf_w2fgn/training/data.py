@@ -10,10 +10,11 @@ from torch.utils.data import Dataset, Sampler
 
 from ..core.batches import Row, pad
 from ..core.entities import Entity, WordEntity, locate_entities, read_rows
+from ..core.errors import InputError
 from ..core.options import Decoding
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.windows import windows_touching
-from .states import StateFile
+from ..scoring.coverage import report_coverage
 
 POOL_BATCHES = 50  # windows are sorted by length within random pools of this many batches
 
@@ -30,14 +31,24 @@ class Window(NamedTuple):
 class WindowDataset(Dataset[Window]):
     """The windows of a corpus, as the pipeline would make them, with the gold entities of each."""
 
-    states: StateFile | None = None
+    states: Any = None  # indexed as the windows are
 
-    def __init__(self, corpus: Iterable[Mapping[str, Any]], processor: W2FGNProcessor) -> None:
+    def __init__(
+        self, corpus: Iterable[Mapping[str, Any]], processor: W2FGNProcessor, *, by_length: bool = False
+    ) -> None:
         rows = list(read_rows(corpus))
         self.annotated = all(entities is not None for _, entities in rows)
         self.gold = [entities or [] for _, entities in rows]
-        self.documents = processor.make_documents([processor.split(text) for text, _ in rows])
-        self.windows = [window for index in range(len(rows)) for window in self._cut(index, processor.entity_types)]
+        self.texts = [text for text, _ in rows]
+        self.by_length = by_length
+        self.cut(processor)
+
+    def cut(self, processor: W2FGNProcessor) -> None:
+        self.documents = processor.make_documents([processor.split(text) for text in self.texts])
+        types = processor.entity_types
+        self.windows = [window for index in range(len(self.texts)) for window in self._windows_of(index, types)]
+        if self.by_length:
+            self.windows.sort(key=lambda window: len(window.row))
 
     def __len__(self) -> int:
         return len(self.windows)
@@ -54,7 +65,7 @@ class WindowDataset(Dataset[Window]):
             for index, document in enumerate(self.documents)
         ]
 
-    def _cut(self, index: int, types: Sequence[str]) -> list[Window]:
+    def _windows_of(self, index: int, types: Sequence[str]) -> list[Window]:
         document = self.documents[index]
         windows = [Window(index, n, document.window_row(n), [], []) for n in range(len(document.windows))]
         exact, inexact = locate_entities(self.gold[index], document.words)
@@ -68,6 +79,39 @@ class WindowDataset(Dataset[Window]):
                     elif seen.words:
                         windows[number].masked.append(seen)
         return windows
+
+
+def training_windows(corpus: Any, processor: W2FGNProcessor) -> WindowDataset:
+    if isinstance(corpus, WindowDataset):
+        return corpus
+    dataset = WindowDataset(corpus, processor)
+    types = {entity["entity_group"] for entities in dataset.gold for entity in entities}
+    if not types:
+        raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")
+    if not dataset.annotated:
+        raise InputError('A training row has no "entities". Give [] for a text that has none.')
+    if new := sorted(types - set(processor.entity_types)):
+        raise InputError(
+            f"The training data has entity types that the model lacks: {new}. Give the whole list as entity_types "
+            "to from_pretrained, for both the model and the processor."
+        )
+    report_coverage(dataset.documents, dataset.gold, processor, "training")
+    if not any(processor.scheme.partition(window.entities)[0] for window in dataset.windows):
+        raise InputError("None of the training entities can be learned, for the reasons above.")
+    return dataset
+
+
+def evaluation_windows(corpus: Any, processor: W2FGNProcessor, *, need_gold: bool = True) -> Any:
+    """The windows in order of length; for a dict of corpora, a dict of them."""
+    if isinstance(corpus, dict):
+        return {name: evaluation_windows(split, processor) for name, split in corpus.items()}
+    if isinstance(corpus, WindowDataset):
+        return corpus
+    dataset = WindowDataset(corpus, processor, by_length=True)
+    if need_gold and not (dataset.annotated and any(dataset.gold)):
+        raise InputError('The dev data has no entities, or a row has no "entities", so it cannot be scored.')
+    report_coverage(dataset.documents, dataset.gold, processor, "evaluation")
+    return dataset
 
 
 class WindowCollator:

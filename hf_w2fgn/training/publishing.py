@@ -1,4 +1,4 @@
-"""The part of the trainer that saves a finished model, writes its card and pushes it."""
+"""Writing a trained model's card, and pushing the model."""
 
 import concurrent.futures
 import logging
@@ -9,57 +9,40 @@ from typing import Any
 
 import torch
 from huggingface_hub import HfApi
-from transformers import Trainer
+from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import HubStrategy
 
-from ..core.options import Decoding
-from ..files import writing
-from ..hub.card import CARD_NAME, MARK, model_card
+from ..hub.card import CARD_NAME, MARK, hub_id, model_card
 from ..hub.language import guess_languages
-from .adapters import is_adapted, merged_model
-from .arguments import W2FGNTrainingArguments
-from .stopwatch import Stopwatch
+from .adapters import merged_model
+from .tuning import TUNED, corpus_decoding
 
 logger = logging.getLogger(__name__)
 
 # Named one by one, because other arguments hold paths and tokens.
 CARD_ARGUMENTS = (
-    *("learning_rate", "head_learning_rate", "num_train_epochs", "first_stage_epochs", "joint_training"),
+    *("learning_rate", "head_learning_rate", "num_train_epochs", "joint_training"),
+    *("first_stage_epochs", "first_stage_head_learning_rate", "first_stage_dropout"),
     *("freeze_encoder", "lora_rank", "per_device_train_batch_size", "gradient_accumulation_steps", "world_size"),
     *("warmup_steps", "weight_decay", "max_grad_norm", "bf16", "fp16", "seed", "tune_decoding"),
 )
-CARD_PROCESSOR_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words", *Decoding._fields)
+CARD_PROCESSOR_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words", *TUNED)
 
 
-class PublishingTrainer(Trainer):
-    """The stock Trainer pushes its whole output folder. This one pushes a new folder with only the model in it."""
+class Publisher(TrainerCallback):
+    """The stock Trainer pushes its whole output folder. This pushes a new folder with only the model in it."""
 
-    args: W2FGNTrainingArguments
-    model: Any
-    train_dataset: Any
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._scores: dict[int, dict[str, Any]] = {}  # by the step that the weights are from, then by split
-        self._card_options: dict[str, Any] = {}
+    def __init__(self, trainer: Any) -> None:
+        self.trainer = trainer
         self.command: str | None = None  # for the card, with no path in it
-        self.stopwatch = Stopwatch()
+        self.facts: dict[str, str] = {}  # more lines for the card's account of the training
+        self._origin = trainer.model.config.name_or_path  # set if the model was loaded, and not built on an encoder
+        self._origin_id = hub_id(self._origin)
+        self._options: dict[str, Any] = {}
         self._push: concurrent.futures.Future[Any] | None = None
 
-    def save_model(self, output_dir: str | None = None, _internal_call: bool = False, *, push: bool = True) -> None:
-        if _internal_call:  # a checkpoint
-            super().save_model(output_dir, _internal_call=True)
-            if self.args.should_save:
-                self.stopwatch.save(Path(str(output_dir or self.args.output_dir)))
-            return
-        with merged_model(self):
-            super().save_model(output_dir, _internal_call=True)
-        self._write_card(Path(str(output_dir or self.args.output_dir)))
-        if push and self.args.push_to_hub:
-            self.push_to_hub("Model save")
-
-    def create_model_card(
+    def describe(
         self,
         language: str | list[str] | None = None,
         license: str | None = None,
@@ -71,7 +54,7 @@ class PublishingTrainer(Trainer):
         dataset: str | list[str] | None = None,
         dataset_args: str | list[str] | None = None,
     ) -> None:
-        """Write the card. Later cards keep what is given here. `tasks` and `dataset_args` have no effect."""
+        """Keep the arguments of `Trainer.create_model_card` for later cards, except `tasks` and `dataset_args`."""
         options = {
             "language": language,
             "license": license,
@@ -81,48 +64,22 @@ class PublishingTrainer(Trainer):
             "datasets": _listed(dataset_tags),
             "dataset": ", ".join(_listed(dataset)),
         }
-        self._card_options |= {name: value for name, value in options.items() if value}
-        self._write_card(Path(str(self.args.output_dir)))
+        self._options |= {name: value for name, value in options.items() if value}
 
-    def push_to_hub(
-        self,
-        commit_message: str | None = "End of training",
-        blocking: bool = True,
-        token: str | None = None,
-        revision: str | None = None,
-        private: bool | None = None,
-        **kwargs: Any,
-    ) -> Any:
-        """Push the weights, code, tokenizer, font and card. `kwargs` go to `create_model_card`."""
-        self.callback_handler.on_push_begin(self.args, self.state, self.control)
-        if not self.is_world_process_zero():
-            return None
-        if self.hub_model_id is None:
-            if private is not None:  # init_hf_repo has no such argument in transformers 5.17
-                self.args.hub_private_repo = private
-            self.init_hf_repo(token=token)
-        self.create_model_card(**kwargs)
-        push = self._start_push(commit_message, token, revision)
-        return push.result() if blocking else push
+    def write_card(self, folder: Path, draft: Path) -> None:
+        """Write the card in a draft of `folder`."""
+        if _users_readme(folder):
+            logger.warning("%s has a %s of its own, so no model card is written there.", folder, CARD_NAME)
+        else:
+            (draft / CARD_NAME).write_bytes(self._card().encode())
 
-    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
-        busy = self._push is not None and not self._push.done() and not self.args.hub_always_push
-        if self.is_world_process_zero() and self.args.hub_strategy != HubStrategy.END and not busy:
-            self.callback_handler.on_push_begin(self.args, self.state, self.control)
-            message = f"Training in progress, step {self.state.global_step}"
-            self._start_push(message, checkpoint=Path(checkpoint_folder)).add_done_callback(_report_failure)
-
-    def _finish_current_push(self) -> None:
-        if self._push is not None:
-            concurrent.futures.wait([self._push])
-
-    def _start_push(
+    def push(
         self, message: str | None, token: str | None = None, revision: str | None = None, checkpoint: Path | None = None
     ) -> concurrent.futures.Future[Any]:
-        self._finish_current_push()
-        api, repo_id = HfApi(token=token or self.args.hub_token), str(self.hub_model_id)
-        revision = revision or self.args.hub_revision
-        folder = tempfile.TemporaryDirectory(dir=self.args.output_dir, prefix="_pushing")
+        self._wait()
+        args, repo_id = self.trainer.args, str(self.trainer.hub_model_id)
+        api, revision = HfApi(token=token or args.hub_token), revision or args.hub_revision
+        folder = tempfile.TemporaryDirectory(dir=args.output_dir, prefix="_pushing")
         self._stage(Path(folder.name), checkpoint)
 
         def upload() -> Any:
@@ -140,60 +97,72 @@ class PublishingTrainer(Trainer):
         self._push = api.run_as_future(upload)
         return self._push
 
+    def push_checkpoint(self, checkpoint: Path) -> None:
+        """Push in the background, unless the last push is still running."""
+        trainer, args = self.trainer, self.trainer.args
+        busy = self._push is not None and not self._push.done() and not args.hub_always_push
+        if trainer.is_world_process_zero() and args.hub_strategy != HubStrategy.END and not busy:
+            trainer.callback_handler.on_push_begin(args, trainer.state, trainer.control)
+            message = f"Training in progress, step {trainer.state.global_step}"
+            self.push(message, checkpoint=checkpoint).add_done_callback(_report_failure)
+
+    def on_train_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        self._wait()
+
+    def _wait(self) -> None:
+        if self._push is not None:
+            concurrent.futures.wait([self._push])
+
     def _stage(self, folder: Path, checkpoint: Path | None) -> None:
-        with merged_model(self):
-            self._save(str(folder))
-        own = _users_readme(Path(str(self.args.output_dir)))
+        strategy = self.trainer.args.hub_strategy
+        with merged_model(self.trainer):
+            Trainer.save_model(self.trainer, str(folder), _internal_call=True)
+        own = _users_readme(Path(self.trainer.args.output_dir))
         (folder / CARD_NAME).write_bytes(own if b"pipeline_tag:" in own else self._card().encode())
-        if checkpoint is not None and self.args.hub_strategy in (HubStrategy.CHECKPOINT, HubStrategy.ALL_CHECKPOINTS):
-            name = "last-checkpoint" if self.args.hub_strategy == HubStrategy.CHECKPOINT else checkpoint.name
+        if checkpoint is not None and strategy in (HubStrategy.CHECKPOINT, HubStrategy.ALL_CHECKPOINTS):
+            name = "last-checkpoint" if strategy == HubStrategy.CHECKPOINT else checkpoint.name
             shutil.copytree(checkpoint, folder / name)
 
-    def _save(self, output_dir: str | None = None, state_dict: dict[str, Any] | None = None) -> None:
-        if self.args.should_save:
-            with writing(Path(str(output_dir or self.args.output_dir)), folder=True) as folder:
-                super()._save(str(folder), state_dict)
-                if is_adapted(self.model):  # resuming checks this file, which peft does not write
-                    self.model.config.save_pretrained(folder)
-
-    def _current_scores(self) -> dict[str, Any]:
-        """The scores, by split, of the weights that the model now has."""
-        best = self.args.load_best_model_at_end and not self.is_in_train and self.state.best_global_step
-        return self._scores.setdefault(best or self.state.global_step, {})
-
-    def _write_card(self, folder: Path) -> None:
-        if not self.args.should_save:
-            return
-        if _users_readme(folder):
-            logger.warning("%s has a %s of its own, so no model card is written there.", folder, CARD_NAME)
-            return
-        with writing(folder, folder=True) as stage:
-            (stage / CARD_NAME).write_bytes(self._card().encode())
-
     def _card(self) -> str:
-        settings = {name: getattr(self.processing_class, name) for name in CARD_PROCESSOR_SETTINGS}
-        language = self.args.language
-        if self.train_dataset is not None:
-            language = language or guess_languages(document.text for document in self.train_dataset.documents)
-            settings |= {name: getattr(self.args, name) for name in CARD_ARGUMENTS}
-            settings |= {"training_documents": len(self.train_dataset.documents), "steps": self.state.global_step}
-        options = {"language": language or None, "dataset": self.args.corpus_name, **self._card_options}
-        options |= {"credit": self.args.corpus_credit, "command": self.command, "effort": self._effort()}
-        options["tags"] = [*options.get("tags", ()), *(self.model.model_tags or ())]
-        return model_card(
-            self.model.config, self.hub_model_id, scores=self._current_scores(), settings=settings, **options
-        )
+        trainer, args, train = self.trainer, self.trainer.args, self.trainer.train_dataset
+        settings = {name: getattr(trainer.processing_class, name) for name in CARD_PROCESSOR_SETTINGS}
+        language = args.language or (train and guess_languages(train.texts))
+        options = {"language": language or None, "dataset": args.corpus_name}
+        facts = {"Credit and terms": args.corpus_credit}
+        if trainer.state.global_step:
+            settings |= self._training_settings()
+            options["decoding"] = corpus_decoding(train)
+            if self._origin:
+                facts["Continued from"] = self._origin_id or "a trained model in a local folder"
+                options |= {"base_model": self._origin_id} if self._origin_id else {}
+        facts |= self.facts | {"Time, with evaluations": self._effort()}
+        options |= self._options | {"facts": facts, "command": self.command, "scores": trainer.record.scores}
+        options["tags"] = [*options.get("tags", ()), *(trainer.model.model_tags or ())]
+        return model_card(trainer.model.config, trainer.hub_model_id, settings=settings, **options)
+
+    def _training_settings(self) -> dict[str, Any]:
+        """The arguments, but with what really happened where that differs, and without those that had no effect."""
+        trainer, args, state = self.trainer, self.trainer.args, self.trainer.state
+        settings = {name: getattr(args, name) for name in CARD_ARGUMENTS}
+        settings |= {"num_train_epochs": round(state.epoch, 2), "per_device_train_batch_size": state.train_batch_size}
+        if trainer.first_stage is not None:
+            settings["first_stage_epochs"] = round(trainer.first_stage.state.epoch, 2)
+        unused = [name for name in settings if name.startswith("first_stage") and not trainer.two_stages]
+        unused += ["learning_rate"] * args.freeze_encoder
+        unused += ["learning_rate", "head_learning_rate", "weight_decay"] * trainer.has_own_optimizer
+        settings |= {"training_documents": len(trainer.train_dataset.documents), "steps": state.global_step}
+        return settings | dict.fromkeys(unused)
 
     def _effort(self) -> str | None:
-        if self.stopwatch.seconds is None:
+        args, seconds = self.trainer.args, self.trainer.record.seconds
+        if seconds is None:
             return None
-        device = self.args.device
-        hardware = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-        if device.type == "cpu":
+        hardware = torch.cuda.get_device_name(args.device) if args.device.type == "cuda" else args.device.type
+        if args.device.type == "cpu":
             threads = torch.get_num_threads()
             hardware = f"{threads} CPU thread{'s' * (threads > 1)}"
-        processes = f"{self.args.world_size} processes, each with " if self.args.world_size > 1 else ""
-        return f"{self.stopwatch.seconds / 60:.1f} minutes on {processes}{hardware}"
+        processes = f"{args.world_size} processes, each with " if args.world_size > 1 else ""
+        return f"{seconds / 60:.1f} minutes on {processes}{hardware}"
 
 
 def _users_readme(folder: Path) -> bytes:

@@ -3,7 +3,6 @@
 import logging
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 from transformers import set_seed
@@ -14,10 +13,12 @@ from ..core.processing_w2fgn import W2FGNProcessor
 from ..hub.authors_config import tokenized_settings
 from ..runtime.models import ARCHITECTURES, load_model, read_model_type
 from .arguments import W2FGNTrainingArguments
-from .checkpoints import find_start
-from .corpora import load_splits
+from .checkpoints import find_start, holding
+from .console import summary_lines
+from .corpora import Corpus, load_splits
+from .data import evaluation_windows
+from .record import check_given_windows
 from .settings import ModelArguments, ProcessorArguments, given_fields
-from .splits import evaluation_windows
 from .trainer import W2FGNTrainer
 
 logger = logging.getLogger(__name__)
@@ -29,39 +30,52 @@ def run_training(
     processor_args: ProcessorArguments,
     config_args: Any,
     args: W2FGNTrainingArguments,
+    *,
+    summary: bool = True,
 ) -> dict[str, float]:
     """Train, save the best model in `args.output_dir`, and return its metrics. The test file is scored once."""
-    # The trainer checks this too, but only after the encoder has been downloaded and loaded.
-    find_start(Path(str(args.output_dir)), args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
-    train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed)
+    with holding(args) as folder:
+        # The trainer checks this too, but only after the encoder has been downloaded and loaded.
+        start = find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
+        check_given_windows(start, given_fields(processor_args))
+        train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed)
+        set_seed(args.seed)
+        settings = processor_settings(processor_args, [*train, *(dev or ()), *(test or ())])
+        model, processor = build_model(model_args, settings, given_fields(config_args), train)
+        trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
+        trainer.publisher.command = model_args.command
+        metrics = train_and_save(trainer, test)
+    if summary and args.process_index == 0:
+        print(*summary_lines(trainer, data_args.validation_file), sep="\n", file=sys.stderr)
+    return metrics
 
-    set_seed(args.seed)
-    processor_settings = given_fields(processor_args)
-    if processor_settings.pop("as_tokenized", False):
-        processor_settings = tokenized_settings([*train, *(dev or ()), *(test or ())]) | processor_settings
-    model, processor = build_model(model_args, processor_settings, given_fields(config_args), train)
+
+def train_and_save(trainer: W2FGNTrainer, test: Corpus | None) -> dict[str, float]:
+    processor = trainer.processing_class
     logger.info(
         "Entity types: %s. word_rule=%s, window_size=%d, window_overlap=%d.",
         *(", ".join(processor.entity_types), processor.word_rule, processor.window_size, processor.window_overlap),
     )
-
-    with redirect_stdout(sys.stderr):  # Trainer prints its logs
-        trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
-        trainer.command = model_args.command
+    with redirect_stdout(sys.stderr):  # standard output is for the results alone
         metrics = dict(trainer.train().metrics)
         trainer.save_model(push=False)  # first, so that a failed test or push costs no model
         windows = None if test is None else evaluation_windows(test, processor, need_gold=False)
         for prefix, stage in (("first_stage_", trainer.first_stage), ("", trainer)):
-            if stage is not None and dev is not None:
+            if stage is not None and stage.eval_dataset is not None:
                 metrics |= stage.evaluate(metric_key_prefix=f"{prefix}eval")
             if stage is not None and windows is not None:
                 metrics |= stage.predict(windows, metric_key_prefix=f"{prefix}test").metrics or {}
         trainer.save_metrics("all", metrics, combined=False)
-        if args.push_to_hub:
+        if trainer.args.push_to_hub:
             trainer.push_to_hub()
         else:
             trainer.create_model_card()
     return metrics
+
+
+def processor_settings(flags: ProcessorArguments, corpus: Corpus) -> dict[str, Any]:
+    settings = given_fields(flags)
+    return (tokenized_settings(corpus) if settings.pop("as_tokenized", False) else {}) | settings
 
 
 def build_model(

@@ -15,15 +15,15 @@ from ..core.words import WORD_RULES
 from ..corpus.loading import FORMATS
 from ..corpus.reading import Reading
 from ..hub.authors_config import is_authors_config, read_settings, translate_config
+from ..hub.command import public_command
 from ..runtime.models import ARCHITECTURES
 from .arguments import W2FGNTrainingArguments, flag
-from .command import public_command
 from .recipes import RECIPE_FOLDER, find_settings
 
 
 @dataclass
 class ModelArguments:
-    model_name_or_path: str | None = flag(None, "A pretrained encoder, or a trained checkpoint to go on from.")
+    model_name_or_path: str | None = flag(None, "A pretrained encoder, or a trained model to continue from.")
     architecture: str | None = flag(
         None, "The model to put on an encoder. By default w2ner.", choices=list(ARCHITECTURES)
     )
@@ -35,9 +35,11 @@ class CorpusArguments:
     train_file: str | None = flag(None, "The annotated training corpus: a file, a folder or a pattern.")
     validation_file: str | None = flag(None, "The dev corpus, which picks the best checkpoint.")
     test_file: str | None = flag(None, "A corpus to score once, after training.")
-    dataset_name: str | None = flag(None, "A data set's name or folder, whose splits stand in for those not given.")
+    dataset_name: str | None = flag(
+        None, "A data set's name or folder, whose splits replace any file that is not given."
+    )
     validation_share: float = flag(0.1, "With no dev corpus, the share of the training documents to hold back.")
-    max_train_samples: int | None = flag(None, "Train on the first so many documents.")
+    max_train_samples: int | None = flag(None, "Train on the first N documents.")
 
 
 @dataclass

@@ -1,66 +1,125 @@
-"""A frozen encoder's word vectors, computed once and kept on disk."""
+"""Running a model that does not change once over a data set, and keeping its outputs on disk."""
 
 import hashlib
 import json
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from accelerate.utils import gather_object
 from tqdm import tqdm
 
 from ..core.batches import Row
-from ..core.processing_w2fgn import W2FGNProcessor
 from ..files import writing
 
 STATES = "_states"  # Trainer pushes nothing that starts with "_"
 DTYPE = np.dtype(np.float32)
 
 
-def encoder_fingerprint(model: Any, precision: str) -> bytes:
-    """A hash of all that decides a model's word vectors, other than its inputs."""
-    settings = model.encoder.config.to_dict() | {"_name_or_path": None, "use_cache": None}
-    digest = hashlib.sha256(repr((sorted(settings.items()), model.config.use_last_four_layers, precision)).encode())
-    for name, tensor in model.encoder.state_dict().items():
-        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
-        digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())
-    return digest.digest()
+class ArrayFile:
+    """One [n, width] array for each row. The file starts with each array's byte offset and its n."""
 
-
-class StateFile:
-    """The [L, E] vectors of each row. The file's name is a hash of the encoder and the rows, so no others read it."""
-
-    def __init__(
-        self, folder: Path, fingerprint: bytes, rows: Sequence[Row], processor: W2FGNProcessor, width: int
-    ) -> None:
-        digest = hashlib.sha256(fingerprint + json.dumps(processor.special_pieces).encode())
-        for row in rows:
-            digest.update(json.dumps([word.pieces for word in row]).encode())
-        self.path = folder / f"{digest.hexdigest()}.bin"
-        self.width = width
-        self.starts = [0, *accumulate(len(row) * width for row in rows)]
+    def __init__(self, path: Path, rows: int, width: int) -> None:
+        self.path, self.width = path, width
+        self.places = np.zeros((rows, 2), np.int64)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        start, stop = self.starts[index : index + 2]
-        return np.fromfile(self.path, DTYPE, stop - start, offset=start * DTYPE.itemsize).reshape(-1, self.width)
+        offset, count = self.places[index].tolist()
+        return np.fromfile(self.path, DTYPE, count * self.width, offset=offset).reshape(count, self.width)
 
-    def is_written(self) -> bool:
-        return self.path.exists() and self.path.stat().st_size == self.starts[-1] * DTYPE.itemsize
+    def open(self) -> bool:
+        """Read the offsets, and return whether the file is whole."""
+        if not self.path.exists() or self.path.stat().st_size < self.places.nbytes:
+            return False
+        self.places = np.fromfile(self.path, np.int64, self.places.size).reshape(-1, 2)
+        return self.path.stat().st_size == self.places.nbytes + self.places[:, 1].sum() * self.width * DTYPE.itemsize
 
-    def write(
-        self, model: Any, rows: Sequence[Row], processor: W2FGNProcessor, *, batch_size: int, quiet: bool
-    ) -> None:
-        """Run the encoder, without dropout, on batches of like length. The file appears whole or not at all."""
-        order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
-        model.eval()
-        with writing(self.path) as draft, draft.open("wb") as file, torch.no_grad():
-            for start in tqdm(range(0, len(order), batch_size), "Running the frozen encoder", disable=quiet):
-                batch = order[start : start + batch_size]
-                inputs = processor.collate([rows[index] for index in batch])
-                names = ("input_ids", "attention_mask", "piece_to_word", "word_mask")
-                states = model.encode_words(*(inputs[name].to(model.device) for name in names)).float().cpu().numpy()
-                for index, own in zip(batch, states, strict=True):
-                    file.seek(self.starts[index] * DTYPE.itemsize)
-                    file.write(own[: len(rows[index])].tobytes())
+    def write(self, arrays: Iterable[tuple[int, np.ndarray]]) -> None:
+        """Take each row's index and array, in any order. The file appears whole or not at all."""
+        with writing(self.path) as draft, draft.open("wb") as file:
+            file.seek(self.places.nbytes)
+            for index, array in arrays:
+                self.places[index] = file.tell(), len(array)
+                file.write(array.astype(DTYPE).tobytes())
+            file.seek(0)
+            file.write(self.places.tobytes())
+
+
+@contextmanager
+def stored_outputs(
+    trainer: Any, key: Any, rows: Sequence[Row], run: Callable[[list[Row]], Sequence[np.ndarray]], width: int, name: str
+) -> Iterator[ArrayFile]:
+    """What `run` gives for each row. `key` is all else that decides it. A run that fails leaves the file for the next.
+
+    The processes share the rows, so none waits long for another. The first process of each machine writes the file.
+    """
+    args = trainer.args
+    machine = args.process_index - args.local_process_index
+    digest = hashlib.sha256(repr((key, trainer.accelerator.mixed_precision, machine)).encode())
+    for row in rows:
+        digest.update(json.dumps([[word.text, word.pieces] for word in row]).encode())
+    file = ArrayFile(Path(args.output_dir, STATES, f"{digest.hexdigest()}.bin"), len(rows), width)
+    if not all(gather_object([file.open()])):
+        with torch.no_grad(), trainer.accelerator.autocast():
+            arrays = _run_in_batches(rows, run, args, name)
+            if args.local_process_index == 0:
+                file.write(arrays)
+            for _ in arrays:  # the other processes do their share here
+                pass
+        trainer.accelerator.wait_for_everyone()
+        file.open()
+    yield file
+    trainer.accelerator.wait_for_everyone()
+    if args.local_process_index == 0:
+        file.path.unlink(missing_ok=True)
+        with suppress(OSError):
+            file.path.parent.rmdir()
+
+
+def _run_in_batches(
+    rows: Sequence[Row], run: Callable[[list[Row]], Sequence[np.ndarray]], args: Any, name: str
+) -> Iterator[tuple[int, np.ndarray]]:
+    order, size = sorted(range(len(rows)), key=lambda index: len(rows[index])), args.eval_batch_size * args.world_size
+    quiet = args.disable_tqdm or args.process_index > 0 or None  # None shows the bar on a terminal only
+    for start in tqdm(range(0, len(order), size), f"Running the {name}", disable=quiet, leave=False):
+        own = order[start : start + size][args.process_index :: args.world_size]
+        yield from gather_object(list(zip(own, run([rows[index] for index in own]) if own else [], strict=True)))
+
+
+def hash_weights(weights: Iterable[tuple[str, torch.Tensor]]) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in weights:
+        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
+        digest.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy())
+    return digest.hexdigest()
+
+
+@contextmanager
+def frozen_encoder(trainer: Any) -> Iterator[None]:
+    """Freeze the encoder, and give the trainer's data sets its word vectors, computed without dropout."""
+    model, processor = trainer.model, trainer.processing_class
+
+    def encode(rows: list[Row]) -> list[np.ndarray]:
+        inputs = processor.collate(rows)
+        names = ("input_ids", "attention_mask", "piece_to_word", "word_mask")
+        states = model.eval().encode_words(*(inputs[name].to(model.device) for name in names)).float().cpu().numpy()
+        return [own[: len(row)] for own, row in zip(states, rows, strict=True)]
+
+    with ExitStack() as stack:
+        for parameter in model.encoder.parameters():
+            stack.callback(parameter.requires_grad_, parameter.requires_grad)
+        model.encoder.requires_grad_(False)
+        if trainer.args.cache_encoder_states:
+            settings = model.encoder.config.to_dict() | {"_name_or_path": None, "use_cache": None}
+            key = [sorted(settings.items()), model.config.use_last_four_layers, processor.special_pieces]
+            key.append(hash_weights(model.encoder.state_dict().items()))
+            for dataset in (trainer.train_dataset, *trainer.dev_datasets):
+                rows, width = [window.row for window in dataset.windows], model.encoder.config.hidden_size
+                dataset.states = stack.enter_context(
+                    stored_outputs(trainer, key, rows, encode, width, "frozen encoder")
+                )
+                stack.callback(setattr, dataset, "states", None)
+        yield

@@ -3,7 +3,6 @@
 import copy
 import heapq
 import logging
-import shutil
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, Sampler
-from transformers import EarlyStoppingCallback, EvalPrediction, IntervalStrategy, set_seed
+from transformers import EarlyStoppingCallback, EvalPrediction, Trainer, set_seed
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from ..core.errors import InputError
@@ -20,21 +19,23 @@ from ..core.memory import check_memory
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..scoring.metrics import MEASURES, score_entities
 from ..scoring.significance import f1_interval
-from .adapters import add_lora, check_head_trains
-from .arguments import W2FGNTrainingArguments
-from .checkpoints import FIRST_STAGE, REPLACED, check_same_settings, clear_checkpoints, find_start, is_complete
+from .adapters import add_lora, check_head_trains, merged_model
+from .arguments import W2FGNTrainingArguments, suited_to
+from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, remove_replaced, saving
 from .codes import pack_entities, unpack_entities
-from .data import LikeLengthSampler, WindowCollator, WindowDataset
-from .divergence import StopIfDiverged
-from .first_stage import finish_first_stage, first_stage_arguments
-from .frozen import frozen_encoder
-from .splits import evaluation_windows, training_windows
-from .tuning import TuningTrainer, corpus_decoding
+from .console import install_console
+from .data import LikeLengthSampler, WindowCollator, WindowDataset, evaluation_windows, training_windows
+from .publishing import Publisher
+from .record import RunRecord
+from .stages import first_stage_model, run_first_stage
+from .states import frozen_encoder
+from .stopping import DefaultLength, StopIfDiverged, default_epochs
+from .tuning import Tuner
 
 logger = logging.getLogger(__name__)
 
 
-class W2FGNTrainer(TuningTrainer):
+class W2FGNTrainer(Trainer):
     """Takes data sets as `load_corpus` gives them, and makes the windows, the labels and the metrics itself.
 
     `predict(...).predictions` is one list of entities for each document. A `compute_metrics` function gets those,
@@ -42,6 +43,12 @@ class W2FGNTrainer(TuningTrainer):
 
     After training in two stages, `first_stage` is the trainer of the first, which can still evaluate and predict.
     """
+
+    args: W2FGNTrainingArguments
+    model: Any
+    processing_class: W2FGNProcessor
+    train_dataset: Any
+    eval_dataset: Any
 
     def __init__(
         self,
@@ -57,12 +64,9 @@ class W2FGNTrainer(TuningTrainer):
     ) -> None:
         if processing_class is None or not hasattr(processing_class, "make_documents"):
             raise InputError("W2FGNTrainer needs a W2FGNProcessor as its processing_class.")
-        args = W2FGNTrainingArguments() if args is None else args
-        if not isinstance(args, W2FGNTrainingArguments):
-            raise InputError("W2FGNTrainer needs W2FGNTrainingArguments, which add the head's learning rate.")
-        if eval_dataset is None:
-            args = copy.copy(args)
-            args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
+        if kwargs.get("preprocess_logits_for_metrics") is not None:
+            raise InputError("preprocess_logits_for_metrics is not supported: evaluation keeps entities, not logits.")
+        args = suited_to(eval_dataset, W2FGNTrainingArguments() if args is None else args)
         if args.lora_rank is not None:
             if model is None:
                 raise InputError("lora_rank needs a model. With model_init, add the adapters there.")
@@ -72,60 +76,80 @@ class W2FGNTrainer(TuningTrainer):
         processor = copy.copy(processing_class)  # the caller's may go on to serve another model
         collator = data_collator or WindowCollator(processor)
         super().__init__(model, args, collator, None, eval_dataset, processor, **kwargs)
-        self._processors = processor, processing_class
-        for adapted in self._processors:
+        for adapted in (processor, processing_class):
             adapted.adapt_to(self.model.config)
         self.train_dataset = None if train_dataset is None else training_windows(train_dataset, processor)
         self.eval_dataset = None if eval_dataset is None else evaluation_windows(eval_dataset, processor)
-        if args.early_stopping_patience is not None:
-            if eval_dataset is None:
-                raise InputError("early_stopping_patience needs dev data.")
-            self.add_callback(EarlyStoppingCallback(args.early_stopping_patience))
-        self.add_callback(StopIfDiverged())
         self.extra_metrics = compute_metrics
         self.model_accepts_loss_kwargs = True
         self.first_stage: W2FGNTrainer | None = None
-        self._freezing = False
+        self.two_stages = False
+        self.has_own_optimizer = self.optimizer is not None
 
-    def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> TrainOutput:
+        self.tuner = Tuner(processor, processing_class)
+        self.record = RunRecord(self)
+        self.publisher = Publisher(self)
+        # These follow Trainer's flow callback and precede the user's, which so see a state that is already right.
+        self.callback_handler.callbacks[1:1] = [DefaultLength(), self.record, self.tuner, self.publisher]
+        if args.early_stopping_patience is not None:
+            self.add_callback(EarlyStoppingCallback(args.early_stopping_patience))
+        self.add_callback(StopIfDiverged())
+        self.console = install_console(self)
+
+    @property
+    def dev_datasets(self) -> list[WindowDataset]:
+        dev = self.eval_dataset
+        return list(dev.values()) if isinstance(dev, dict) else [] if dev is None else [dev]
+
+    @property
+    def dev_dataset(self) -> Any:
+        """The dev data that tunes the decoding and goes on the card: of several sets, the first."""
+        return next(iter(self.dev_datasets), None)
+
+    def train(self, resume_from_checkpoint: Any = None, trial: Any = None, *args: Any, **kwargs: Any) -> TrainOutput:
         """`resume_from_checkpoint=True` takes the newest complete checkpoint, or starts anew if there is none yet."""
         resume = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
-        folder = Path(str(self.args.output_dir))
-        start = find_start(folder, resume, overwrite=self.args.overwrite_output_dir)
-        checkpoint = None if start == folder / FIRST_STAGE else start  # of the last stage
-        self._check_memory(self.train_dataset, training=True)
-        self._check_memory(self.eval_dataset, training=False)
-        simpler = self._first_stage_model(resuming=start != checkpoint)
-        if checkpoint is not None:
-            check_same_settings(checkpoint, self.model.config, self.processing_class)
-            logger.info("Resuming from %s.", checkpoint)
-        if self.eval_dataset is None:
-            logger.warning("There is no dev data, so nothing is scored and the last weights are kept.")
-        self.accelerator.wait_for_everyone()
-        if self.args.should_save:
-            clear_checkpoints(folder, start)
-        self.accelerator.wait_for_everyone()
-
-        if self.args.tune_decoding and self.train_dataset is not None:
-            self._set_decoding(corpus_decoding(self.train_dataset))
-        metrics = {}
-        if simpler is not None and (checkpoint is None or is_complete(folder / FIRST_STAGE)):
-            self.first_stage = self._first_stage_trainer(simpler)
-            metrics = finish_first_stage(self.first_stage)
-            logger.info("Stage 2 of 2: training the head over the frozen encoder.")
-            set_seed(self.args.seed)  # so that it does not matter whether the first stage ran or was loaded
-        self._freezing = self.args.freeze_encoder or simpler is not None
-        self._scores.clear()
-        self._tuning = self.args.tune_decoding
-        self.stopwatch.start(checkpoint or (None if simpler is None else folder / FIRST_STAGE))
-        try:
-            output = super().train(None if checkpoint is None else str(checkpoint), *args, **kwargs)
-        finally:
-            self._tuning = False
-            self.stopwatch.stop()
-        if self.args.should_save:
-            shutil.rmtree(folder / REPLACED, ignore_errors=True)
+        if self.train_dataset is None:
+            raise InputError("There is nothing to train on. Pass a train_dataset.")
+        if self.model is None:  # a hyperparameter search frees it after each trial
+            self.model = self.call_model_init(trial)
+        with holding(self.args) as folder:
+            start = find_start(folder, resume, overwrite=self.args.overwrite_output_dir)
+            checkpoint = None if start == folder / FIRST_STAGE else start  # of the last stage
+            simpler = first_stage_model(self, resuming=start != checkpoint)
+            self.two_stages = simpler is not None
+            self.record.adopt_windows(start)
+            self._check_memory(self.train_dataset, training=True)
+            self._check_memory(self.dev_dataset, training=False)
+            self.record.check(checkpoint)
+            if self.eval_dataset is None:
+                logger.warning("There is no dev data, so nothing is scored and the last weights are kept.")
+            if trial is None:
+                clear_checkpoints(self, folder, start)
+            self.tuner.learn_from(self.train_dataset, self.args)
+            metrics = {} if simpler is None else run_first_stage(self, W2FGNTrainer, simpler, checkpoint)
+            output = self.train_stage(checkpoint, trial, *args, **kwargs)
+            if self.args.should_save:
+                remove_replaced(Path(self._get_output_dir(trial)))
         return output._replace(metrics=output.metrics | metrics)
+
+    def train_stage(self, checkpoint: Path | None, *args: Any, **kwargs: Any) -> TrainOutput:
+        """Trainer's own `train`, which runs once for each stage."""
+        if checkpoint is not None:
+            logger.info("Resuming from %s.", checkpoint)
+        try:
+            with self.record.running(checkpoint), self.tuner.tuning(checkpoint, self.args):
+                return super().train(None if checkpoint is None else str(checkpoint), *args, **kwargs)
+        finally:
+            self.is_in_train = False
+            self.console.close()
+
+    def set_initial_training_values(self, args: Any, dataloader: Any, *others: Any) -> Any:
+        if args.num_train_epochs is None:
+            args = copy.copy(args)
+            steps = len(dataloader) / args.gradient_accumulation_steps
+            args.num_train_epochs = default_epochs(steps, self.record.planned_epochs)
+        return super().set_initial_training_values(args, dataloader, *others)
 
     def create_optimizer(self, model: Any = None) -> Any:
         if self.optimizer is None:
@@ -184,25 +208,81 @@ class W2FGNTrainer(TuningTrainer):
         ignore_keys: list[str] | None = None,
         metric_key_prefix: str = "eval",
     ) -> EvalLoopOutput:
+        if self.args.batch_eval_metrics:  # under any other description, Trainer then keeps no predictions
+            description = "Prediction"
         output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
         dataset: WindowDataset = dataloader.dataset
         batches = [output.predictions] if isinstance(output.predictions, np.ndarray) else output.predictions or []
-        types = self.processing_class.entity_types
-        found = [unpack_entities(row, types) for batch in batches for row in batch]
-        self._tune(dataset, found)
+        found = [unpack_entities(row, self.processing_class.entity_types) for batch in batches for row in batch]
+        if dataset is self.dev_dataset:
+            self.tuner.tune(dataset, found)
         predictions: Any = dataset.merge(found, self.processing_class.decoding())
         if not dataset.annotated:
             return output._replace(predictions=predictions, metrics={})
         gold: Any = dataset.gold
         scores = score_entities(predictions, gold)
-        if dataset is self.eval_dataset or metric_key_prefix == "test":
-            self._current_scores()["validation" if dataset is self.eval_dataset else "test"] = scores
+        if dataset is self.dev_dataset or metric_key_prefix == "test":
             scores["f1_interval"] = f1_interval(predictions, gold)
+            self.record.scores["validation" if dataset is self.dev_dataset else "test"] = scores
         metrics = {name: scores[name] for name in MEASURES}
         if self.extra_metrics is not None:
-            metrics |= self.extra_metrics(EvalPrediction(predictions, gold))
+            last_batch = {"compute_result": True} if self.args.batch_eval_metrics else {}
+            metrics |= self.extra_metrics(EvalPrediction(predictions, gold), **last_batch)
         metrics = {f"{metric_key_prefix}_{name}": value for name, value in metrics.items()}
         return output._replace(predictions=predictions, label_ids=gold, metrics={**(output.metrics or {}), **metrics})
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False, *, push: bool = True) -> None:
+        """Write a finished model with its card, or a checkpoint's model. It appears whole or not at all."""
+        folder = Path(str(output_dir or self.args.output_dir))
+        with saving(folder, self.args) as draft, nullcontext() if _internal_call else merged_model(self):
+            super().save_model(str(draft), _internal_call=True)
+            if self.args.should_save and _internal_call:
+                self.record.save(draft)
+            elif self.args.should_save:
+                self.publisher.write_card(folder, draft)
+        if push and self.args.push_to_hub and not _internal_call:
+            self.push_to_hub("Model save")
+
+    def create_model_card(self, *args: Any, **kwargs: Any) -> None:
+        """Write the card, given the arguments of Trainer's method. Later cards keep what is given here."""
+        self.publisher.describe(*args, **kwargs)
+        if self.args.should_save:
+            with saving(folder := Path(str(self.args.output_dir)), self.args) as draft:
+                self.publisher.write_card(folder, draft)
+
+    def push_to_hub(
+        self,
+        commit_message: str | None = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        private: bool | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Push the weights, code, tokenizer, font and card. `kwargs` go to `create_model_card`."""
+        self.callback_handler.on_push_begin(self.args, self.state, self.control)
+        if not self.is_world_process_zero():
+            return None
+        if self.hub_model_id is None:
+            if private is not None:  # init_hf_repo has no such argument in transformers 5.17
+                self.args.hub_private_repo = private
+            self.init_hf_repo(token=token)
+        self.create_model_card(**kwargs)
+        push = self.publisher.push(commit_message, token, revision)
+        return push.result() if blocking else push
+
+    # The five overrides of Trainer's private methods. A test checks that each is still there to override.
+
+    def _inner_training_loop(self, batch_size: int | None = None, **kwargs: Any) -> TrainOutput:  # type: ignore[override]
+        # Only here are a trial's model and folder known, and has the encoder the weights of a resumed checkpoint.
+        if kwargs.get("trial") is not None and batch_size == self.args.train_batch_size:
+            folder, resume = Path(self._get_output_dir(kwargs["trial"])), kwargs.get("resume_from_checkpoint")
+            clear_checkpoints(self, folder, find_start(folder, resume, overwrite=self.args.overwrite_output_dir))
+        with frozen_encoder(self) if self.args.freeze_encoder or self.two_stages else nullcontext():
+            output = super()._inner_training_loop(batch_size, **kwargs)
+            if self.dev_dataset is not None and not self.record.scores:
+                self.predict(self.dev_dataset, metric_key_prefix="eval")  # for the card, if a past run scored the best
+        return output
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Sampler[int] | None:
         dataset = self.train_dataset if train_dataset is None else train_dataset
@@ -210,7 +290,7 @@ class W2FGNTrainer(TuningTrainer):
             return super()._get_train_sampler(dataset)
         return LikeLengthSampler(
             [len(window.row) for window in dataset.windows],
-            batch_size=self.args.train_batch_size * self.args.gradient_accumulation_steps * self.args.world_size,
+            batch_size=self._train_batch_size * self.args.gradient_accumulation_steps * self.args.world_size,
             seed=self.args.seed if self.args.data_seed is None else self.args.data_seed,
         )
 
@@ -218,22 +298,12 @@ class W2FGNTrainer(TuningTrainer):
         units = [{"labels": self.model.loss_units(batch["labels"])} for batch in batch_samples]
         return super()._get_num_items_in_batch(units, device)
 
-    def _inner_training_loop(self, batch_size: int | None = None, **kwargs: Any) -> TrainOutput:  # type: ignore[override]
-        # Only here does the encoder have its final weights, those of the checkpoint if the run resumes.
-        with frozen_encoder(self) if self._freezing else nullcontext():
-            output = super()._inner_training_loop(batch_size, **kwargs)
-            if isinstance(self.eval_dataset, WindowDataset) and not self._current_scores():
-                self.predict(self.eval_dataset, metric_key_prefix="eval")  # for the card, if a past run scored the best
-        return output
-
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
-        try:
+        with self.record.same_optimizer(checkpoint):
             super()._load_optimizer_and_scheduler(checkpoint)
-        except ValueError as error:
-            raise InputError(
-                f"{checkpoint} trained other weights than this run would. Resume with the same freeze_encoder, "
-                f"joint_training and weight_decay, or start a new run. ({error})"
-            ) from error
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        self.publisher.push_checkpoint(Path(checkpoint_folder))
 
     def _check_memory(self, dataset: Any, *, training: bool) -> None:
         if isinstance(dataset, WindowDataset):
@@ -241,34 +311,3 @@ class W2FGNTrainer(TuningTrainer):
             count = 1 if training and self.args.auto_find_batch_size else getattr(self.args, setting)
             rows = heapq.nlargest(count, (window.row for window in dataset.windows), key=len)
             check_memory(self.model, rows, setting=setting, half=self.args.bf16 or self.args.fp16, training=training)
-
-    def _first_stage_model(self, *, resuming: bool) -> Any:
-        """The model of the first stage, or None if there is one stage."""
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.args.seed)
-            simpler = None if self.args.joint_training or self.args.freeze_encoder else self.model.first_stage()
-        if simpler is None and resuming:
-            raise InputError(
-                f"{self.args.output_dir} holds the first of two stages, and this run has one. Resume with the same "
-                "settings, or start a new run."
-            )
-        if simpler is not None and self.model_init is not None:
-            raise InputError("model_init would undo the first stage. Pass a model, or set joint_training=True.")
-        return simpler
-
-    def _first_stage_trainer(self, model: Any) -> "W2FGNTrainer":
-        trainer = W2FGNTrainer(
-            model,
-            first_stage_arguments(self.args),
-            None if type(self.data_collator) is WindowCollator else self.data_collator,
-            self.train_dataset,
-            self.eval_dataset,
-            copy.copy(self.processing_class),
-            compute_metrics=self.extra_metrics,
-            optimizer_cls_and_kwargs=self.optimizer_cls_and_kwargs,
-        )
-        own = {type(callback) for callback in trainer.callback_handler.callbacks}
-        for callback in self.callback_handler.callbacks:
-            if type(callback) not in own:
-                trainer.add_callback(callback)
-        return trainer

@@ -1,16 +1,21 @@
 """Learning how to decode: overlaps and gaps from the training data, and the threshold from the dev data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
+
+from transformers import TrainerCallback, TrainerControl, TrainerState
+from transformers.utils import PROCESSOR_NAME
 
 from ..core.entities import WordEntity, entity_kinds
 from ..core.options import Decoding
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..scoring.significance import micro_f1
-from .checkpoints import saved_threshold
+from .checkpoints import read_json
 from .data import WindowDataset
-from .publishing import PublishingTrainer
 
+TUNED = Decoding._fields  # the processor's settings that belong to one checkpoint's weights
 MIN_DEV_ENTITIES = 100  # on fewer, the best threshold is mostly chance
 THRESHOLDS = [step / 10 for step in range(1, 10)]
 
@@ -23,41 +28,53 @@ def corpus_decoding(train: WindowDataset) -> Decoding:
 
 
 def best_threshold(dev: WindowDataset, found: Sequence[list[WordEntity]], untuned: Decoding) -> float | None:
-    """The threshold with the best F1. Of equals, the nearest to that of the `untuned` decoding."""
+    """The threshold with the best F1. If two tie, the one nearer to the `untuned` decoding's wins."""
     if sum(map(len, dev.gold)) < MIN_DEV_ENTITIES:
         return None
     candidates = [untuned.threshold, *sorted(THRESHOLDS, key=lambda own: abs(own - (untuned.threshold or 0)))]
     return max(candidates, key=lambda own: micro_f1(dev.merge(found, untuned._replace(threshold=own)), dev.gold))
 
 
-class TuningTrainer(PublishingTrainer):
-    """Keeps the threshold with the weights that it was tuned for."""
+class Tuner(TrainerCallback):
+    """Tunes the processor's settings while a stage trains, and keeps them with the weights that they were tuned for."""
 
-    processing_class: W2FGNProcessor
-    eval_dataset: Any
-    _processors: Sequence[W2FGNProcessor]  # the trainer's own copy, and the caller's
-    _tuning = False
+    def __init__(self, *processors: W2FGNProcessor) -> None:
+        """The `processors` are the trainer's own copy and the caller's, which are kept alike."""
+        self.processors = processors
+        self._active = False
 
-    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: Any = None) -> None:
-        super()._load_from_checkpoint(resume_from_checkpoint, model)
-        if self.args.tune_decoding:
-            self._set_threshold(saved_threshold(resume_from_checkpoint))
+    def set(self, **settings: Any) -> None:
+        for processor in self.processors:
+            for name, value in settings.items():
+                setattr(processor, name, value)
 
-    def _load_best_model(self) -> None:
-        super()._load_best_model()
-        if self.args.tune_decoding:
-            self._set_threshold(saved_threshold(str(self.state.best_model_checkpoint)))
+    def learn_from(self, train: WindowDataset, args: Any) -> None:
+        if args.tune_decoding:
+            self.set(**corpus_decoding(train)._asdict())
 
-    def _tune(self, dataset: WindowDataset, found: Sequence[list[WordEntity]]) -> None:
-        """Only while training, and only on the dev data, or the first of several."""
-        dev = next(iter(self.eval_dataset.values())) if isinstance(self.eval_dataset, dict) else self.eval_dataset
-        if self._tuning and dataset is dev:
-            self._set_threshold(None)
-            self._set_threshold(best_threshold(dataset, found, self.processing_class.decoding()))
+    def restore(self, checkpoint: Path, args: Any) -> None:
+        if args.tune_decoding:
+            saved = read_json(checkpoint / PROCESSOR_NAME)
+            self.set(**{name: saved[name] for name in TUNED if name in saved})
 
-    def _set_decoding(self, decoding: Decoding) -> None:
-        for processor in self._processors:
-            processor.threshold, processor.allow_overlaps, processor.allow_gaps = decoding
+    @contextmanager
+    def tuning(self, checkpoint: Path | None, args: Any) -> Iterator[None]:
+        """Outside this block, evaluating changes nothing."""
+        if checkpoint is not None:
+            self.restore(checkpoint, args)
+        self._active = args.tune_decoding
+        try:
+            yield
+        finally:
+            self._active = False
 
-    def _set_threshold(self, threshold: float | None) -> None:
-        self._set_decoding(self.processing_class.decoding()._replace(threshold=threshold))
+    def tune(self, dev: WindowDataset, found: Sequence[list[WordEntity]]) -> None:
+        """`found` has the entities of each window, at any score."""
+        if self._active:
+            self.set(threshold=None)
+            self.set(threshold=best_threshold(dev, found, self.processors[0].decoding()))
+
+    def on_train_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        if args.load_best_model_at_end and state.best_model_checkpoint is not None:
+            self.restore(Path(state.best_model_checkpoint), args)
+            self._active = False

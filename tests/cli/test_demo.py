@@ -11,9 +11,12 @@ def test_the_shown_sentences_are_unseen():
 
 
 @pytest.mark.parametrize("architecture", ["w2ner", "fgn"])
-def test_the_demo_runs_on_any_encoder(w2fgn, encoder, monkeypatch, architecture):
+def test_the_demo_runs_on_any_encoder(w2fgn, encoder, monkeypatch, tmp_path, architecture):
     monkeypatch.setattr("hf_w2fgn.cli.demo.FLAGS", [*FLAGS, "--max_steps=2"])
-    status, out, _ = w2fgn("demo", "--model_name_or_path", encoder, "--architecture", architecture)
+    monkeypatch.chdir(tmp_path)
+    kept = ["--output_dir", "my demo", "--overwrite_output_dir"] * (architecture == "w2ner")
+    status, out, _ = w2fgn("demo", "--model_name_or_path", encoder, "--architecture", architecture, *kept)
+    assert out.endswith("w2fgn serve 'my demo'\n") == (tmp_path / "my demo/config.json").exists() == bool(kept)
     assert status == 0
     assert all(part in out for part in [*SENTENCES, "is a toy"])
 

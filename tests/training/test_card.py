@@ -2,11 +2,11 @@ import html
 import re
 
 import pytest
-from helpers import TEXTS, KillAt, Killed, build, document, make_trainer, trained
+from helpers import CORPUS, FLAT_CORPUS, TEXTS, KillAt, Killed, build, document, make_trainer, trained
 from huggingface_hub import ModelCard
 from transformers import AutoConfig, AutoModel
 
-from hf_w2fgn import W2NERModel
+from hf_w2fgn import W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, W2NERModel
 from hf_w2fgn.hub.card import MARK, model_card
 from hf_w2fgn.hub.language import guess_languages
 
@@ -38,6 +38,41 @@ def test_base_model_is_the_encoders_hub_id(encoder, monkeypatch):
         monkeypatch.setattr(auto, "from_pretrained", lambda _, load=auto.from_pretrained, **kw: load(encoder, **kw))
     config = W2NERModel.from_encoder_pretrained("lab/bert", ["A"]).config
     assert ModelCard(model_card(config.from_dict(config.to_dict()))).data.base_model == "lab/bert"
+
+
+@pytest.mark.parametrize(
+    ("options", "claim"),
+    [
+        (
+            {},
+            "[W2NER](https://arxiv.org/abs/2112.10070) model, trained to find flat, nested and discontinuous entities",
+        ),
+        ({"train": FLAT_CORPUS, "tune_decoding": False}, "2112.10070) model, trained to find flat entities"),
+        (
+            {"kind": "fgn", "config": {"use_glyphs": False, "use_bilstm": False}},
+            "a CRF on a pretrained encoder, trained",
+        ),
+    ],
+)
+def test_a_card_claims_only_what_was_trained(encoder, tmp_path, options, claim):
+    trainer = trained(encoder, tmp_path, dev=None, max_steps=1, save_strategy="no", freeze_encoder=True, **options)
+    trainer.create_model_card()
+    card = (tmp_path / "README.md").read_text(encoding="utf-8")
+    assert claim in card and "| `num_train_epochs` | `0.33` |" in card
+    assert not re.search(r"(?<!w2)fgn|`learning_rate`|Continued", card, re.IGNORECASE)
+
+
+@pytest.mark.parametrize(("name", "origin"), [(None, "a trained model in a local folder"), ("lab/ner", "lab/ner")])
+def test_a_continued_runs_card_says_where_it_came_from(checkpoint, tmp_path, name, origin):
+    model, processor = W2NERModel.from_pretrained(checkpoint), W2FGNProcessor.from_pretrained(checkpoint)
+    model.config.name_or_path = name or model.config.name_or_path
+    args = W2FGNTrainingArguments(str(tmp_path), max_steps=1, save_strategy="no", use_cpu=True)
+    trainer = W2FGNTrainer(model, args, train_dataset=CORPUS, processing_class=processor)
+    trainer.train()
+    trainer.create_model_card()
+    card = ModelCard.load(tmp_path / "README.md")
+    assert f"- Continued from: {origin}\n" in card.text and str(checkpoint) not in card.content
+    assert card.data.base_model == name
 
 
 def test_labels_stay_text(encoder):

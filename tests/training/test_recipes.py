@@ -4,7 +4,7 @@ from ast import literal_eval
 from dataclasses import asdict
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, trained
 
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.hub.authors_config import NO_DEPARTURES
@@ -37,6 +37,30 @@ def test_a_recipe_is_valid_documented_and_has_a_card_unless_it_is_a_papers(parse
         shown = dict(re.findall(r"\| `(\w+)` \| `(.+)` \|", card))
         chosen = {key: value for key, value in settings.items() if not isinstance(value, str)}
         assert {key: literal_eval(shown[key]) for key in chosen} == chosen
+
+
+@pytest.mark.parametrize(
+    ("corpus", "published"),
+    [
+        ("resume", [512, 96, 512, 288, [1, 2, 3], True, 12, 5e-6, 0.1, 5]),
+        ("cadec", [512, 80, 512, 120, [1, 2, 3], True, 16, 5e-6, 0, 5]),
+        ("genia", [512, 128, 512, 384, [1, 2, 3, 4], False, 8, 5e-6, 0.1, 5]),
+        ("conll03", [768, 96, 768, 128, [1, 2, 3], True, 12, 1e-5, 0.1, 1]),
+    ],
+)
+def test_the_paper_recipes_have_the_authors_settings(corpus, published):
+    names = ["lstm_hidden_size", "conv_hidden_size", "biaffine_size", "grid_mlp_size", "dilations"]
+    names += ["use_last_four_layers", "per_device_train_batch_size", "learning_rate", "warmup_steps", "max_grad_norm"]
+    assert list(map(read_settings(find_settings(f"{corpus}-w2ner-paper")).get, names)) == published
+
+
+def test_fgns_paper_recipe_has_one_rate_and_no_dropout_in_its_first_stage(parse, encoder, tmp_path):
+    args = parse(["fgn-paper", *FILES])[-1]
+    names = ("learning_rate", "head_learning_rate", "first_stage_head_learning_rate", "first_stage_dropout")
+    trainer = trained(encoder, tmp_path, dev=None, kind="fgn", max_steps=1, **{n: getattr(args, n) for n in names})
+    stages = (trainer.first_stage, trainer)
+    assert [{group["initial_lr"] for group in stage.optimizer.param_groups} for stage in stages] == [{2e-5}, {2e-3}]
+    assert [stage.model.config.word_dropout for stage in stages] == [0, 0.5]
 
 
 def test_a_file_comes_before_a_recipe_and_a_folder_does_not(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from transformers import TrainerCallback
 
 from hf_w2fgn import load_pipeline
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.training.frozen import frozen_encoder
+from hf_w2fgn.training.states import frozen_encoder
 
 make_trainer, trained = partial(helpers.make_trainer, kind="fgn"), partial(helpers.trained, kind="fgn")
 
@@ -127,6 +127,7 @@ def test_states_are_never_read_for_other_weights_or_data(encoder, tmp_path):
     assert states() == 4
 
 
+@pytest.mark.process
 def test_data_loader_workers_give_the_same_model(encoder, tmp_path):
     runs = [trained(encoder, tmp_path / str(n), dataloader_num_workers=n, max_steps=2, dev=None) for n in (0, 1)]
     assert_same_weights(*runs)

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 from helpers import CORPUS, FLAT_CORPUS, TEXTS, KillAt, Killed, assert_same_entities, build, document, trained
+from transformers import TrainerCallback
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities
 from hf_w2fgn.core.entities import WordEntity
@@ -44,6 +45,14 @@ def test_the_best_threshold_nearest_the_default_wins(encoder, right, wrong, untu
     assert best_threshold(dev, found, Decoding(untuned, True, untuned is None)) == best
 
 
+class SeeThreshold(TrainerCallback):
+    def __init__(self):
+        self.thresholds = []
+
+    def on_epoch_begin(self, args, state, control, processing_class, **kwargs):
+        self.thresholds.append(processing_class.threshold)
+
+
 def test_the_model_keeps_the_threshold_of_its_best_checkpoint_even_after_resuming(encoder, tmp_path, monkeypatch):
     thresholds = iter([0.1, 0.2, 0.3, 0.4])
     monkeypatch.setattr(tuning, "best_threshold", lambda *_: next(thresholds))
@@ -62,8 +71,11 @@ def test_the_model_keeps_the_threshold_of_its_best_checkpoint_even_after_resumin
     with pytest.raises(Killed):
         trained(encoder, tmp_path / "cut", callbacks=[KillAt(4)], **settings)
     (tmp_path / "cut/checkpoint-3/training_time.json").write_text(json.dumps({"seconds": 6000}))
-    resumed = trained(encoder, tmp_path / "cut", resume_from_checkpoint="latest", **settings)
-    assert (resumed.processing_class.threshold, resumed.stopwatch.seconds > 6000) == (0.7, True)
+    monkeypatch.setattr(tuning, "best_threshold", lambda *_: 0.9)  # what every later evaluation finds
+    seen = SeeThreshold()
+    resumed = trained(encoder, tmp_path / "cut", callbacks=[seen], resume_from_checkpoint="latest", **settings)
+    assert (seen.thresholds, resumed.processing_class.threshold) == ([0.7, 0.9], 0.7)
+    assert resumed.record.seconds > 6000
     assert trained(encoder, tmp_path / "off", tune_decoding=False, **settings).processing_class.decoding() == Decoding()
 
 

@@ -1,0 +1,222 @@
+"""What a run depends on, and what it has done: its time and its scores. A resumed run must depend on the same."""
+
+import hashlib
+import json
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback, TrainerControl, TrainerState
+from transformers.trainer import TRAINER_STATE_NAME
+from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
+
+from ..core.entities import entity_key
+from ..core.errors import InputError
+from ..core.processing_w2fgn import FONT_NAME
+from .adapters import is_adapted
+from .checkpoints import FIRST_STAGE, TIME_NAME, is_complete, newest_checkpoint, read_json
+from .states import hash_weights
+from .tuning import TUNED
+
+logger = logging.getLogger(__name__)
+
+RECORD_NAME = "training_record.json"
+FIX = "Resume with the same data and settings, or start a new run."
+
+# The length of a run, its precision, and how often it logs, evaluates and saves may all change.
+ARGUMENTS = (
+    *("learning_rate", "head_learning_rate", "lr_scheduler_type", "lr_scheduler_kwargs", "warmup_steps"),
+    *("optim", "optim_args", "adam_beta1", "adam_beta2", "adam_epsilon", "weight_decay", "max_grad_norm"),
+    *("seed", "data_seed", "train_sampling_strategy", "dataloader_drop_last", "freeze_encoder", "joint_training"),
+    *("first_stage_epochs", "first_stage_head_learning_rate", "first_stage_dropout", "lora_rank"),
+    *("metric_for_best_model", "greater_is_better", "tune_decoding"),
+)
+PROCESSES = "number of processes"
+WINDOW_SETTINGS = ("window_size", "window_overlap")  # learned from the data, by a rule that a release may change
+ENCODER_SETTINGS = ("model_type", "vocab_size", "hidden_size", "num_hidden_layers")
+_MAY_DIFFER = ("auto_map", "processor_class", "format_version", *TUNED)  # none changes what is trained
+
+
+class RunRecord(TrainerCallback):
+    def __init__(self, trainer: Any) -> None:
+        self.trainer = trainer
+        self.planned_epochs = 0  # of the run that is resumed
+        self._checkpoint: Path | None = None
+        self._hashes: dict[str, str | None] = {}
+        self._scores: dict[int, dict[str, Any]] = {}
+        self._earlier_seconds: float | None = None  # None once a checkpoint with no time has made the total unknown
+        self._started: float | None = None
+
+    @property
+    def seconds(self) -> float | None:
+        """The training time, over all stages and resumed runs."""
+        running = 0.0 if self._started is None else time.monotonic() - self._started
+        return None if self._earlier_seconds is None else self._earlier_seconds + running
+
+    @property
+    def step(self) -> int:
+        """The step that the model's weights are from."""
+        trainer = self.trainer
+        is_best = trainer.args.load_best_model_at_end and not trainer.is_in_train
+        return (is_best and trainer.state.best_global_step) or trainer.state.global_step
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        """The scores, by split, of the weights that the model now has."""
+        return self._scores.setdefault(self.step, {})
+
+    def adopt_windows(self, start: Path | None) -> None:
+        """Cut the data into the windows of the run that is resumed."""
+        if start is None:
+            return
+        saved = _processor_settings(start)
+        trainer, windows = self.trainer, {name: saved[name] for name in WINDOW_SETTINGS}
+        if windows != {name: getattr(trainer.processing_class, name) for name in WINDOW_SETTINGS}:
+            logger.warning("This run keeps its checkpoint's window_size=%d and window_overlap=%d.", *windows.values())
+            trainer.tuner.set(**windows)
+            for dataset in (trainer.train_dataset, *trainer.dev_datasets):
+                dataset.cut(trainer.processing_class)
+
+    def check(self, checkpoint: Path | None) -> None:
+        """Note what the run depends on, and refuse a checkpoint that depended on something else."""
+        trainer, processor = self.trainer, self.trainer.processing_class
+        self._hashes = {
+            "training data": _hash_corpora([trainer.train_dataset]),
+            "dev data": _hash_corpora(trainer.dev_datasets),
+            "subword tokens": _hash([sorted(processor.tokenizer.get_vocab().items())]),
+        }
+        if is_adapted(trainer.model) and not trainer.two_stages:  # its checkpoints hold only the adapters and the head
+            weights = trainer.model.encoder.named_parameters()
+            self._hashes["encoder weights"] = hash_weights((n, own) for n, own in weights if not own.requires_grad)
+        if checkpoint is None:
+            return
+        if not (checkpoint / RECORD_NAME).exists():
+            logger.warning("%s has no record of its data, so make sure that this run's data is the same.", checkpoint)
+        self.compare(checkpoint, self._model_differences(checkpoint))
+
+    def compare(self, checkpoint: Path, known: Iterable[str] = ()) -> None:
+        """Refuse a checkpoint whose record is of another run, or that has `known` differences from this one."""
+        saved: dict[str, Any] = {"settings": {}, "hashes": {}}
+        if (checkpoint / RECORD_NAME).exists():
+            saved = read_json(checkpoint / RECORD_NAME)
+        elif is_complete(checkpoint) and (processes := len(list(checkpoint.glob("rng_state*.pth")))):
+            saved["settings"][PROCESSES] = processes
+        if checkpoint.parent.name == FIRST_STAGE:  # a stage that has not ended may still grow
+            saved["settings"].pop("first_stage_epochs", None)
+        differences = [f"other {name}" for name, own in self._hashes.items() if saved["hashes"].get(name, own) != own]
+        differences += [*_differences(saved["settings"], self._settings()), *known]
+        if differences:
+            raise InputError(f"{checkpoint} was trained with {', '.join(differences)}. {FIX}")
+
+    @contextmanager
+    def same_optimizer(self, checkpoint: str | None) -> Iterator[None]:
+        """Check the loading of an optimizer's state. That is all there is to check of a checkpoint with no record."""
+        wanted = [group.get("initial_lr") for group in self.trainer.optimizer.param_groups]
+        try:
+            yield
+        except ValueError as error:
+            raise InputError(
+                f"{checkpoint} trained other weights than this run would. Resume with the same freeze_encoder, "
+                f"joint_training, learning rates and weight_decay, or start a new run. ({error})"
+            ) from error
+        if (saved := [group.get("initial_lr") for group in self.trainer.optimizer.param_groups]) != wanted:
+            raise InputError(f"{checkpoint} was trained with the learning rates {saved} (now {wanted}). {FIX}")
+
+    @contextmanager
+    def running(self, checkpoint: Path | None) -> Iterator[None]:
+        """Time a stage, on top of the checkpoint's time or else the first stage's."""
+        self._checkpoint, self._earlier_seconds, self._started = checkpoint, 0.0, time.monotonic()
+        self.planned_epochs = read_json(checkpoint / TRAINER_STATE_NAME)["num_train_epochs"] if checkpoint else 0
+        if checkpoint is not None or self.trainer.two_stages:
+            path = (checkpoint or Path(self.trainer.args.output_dir, FIRST_STAGE)) / TIME_NAME
+            self._earlier_seconds = read_json(path)["seconds"] if path.exists() else None
+        try:
+            yield
+        finally:
+            self._earlier_seconds, self._started = self.seconds, None
+
+    def save(self, folder: Path) -> None:
+        (folder / TIME_NAME).write_text(json.dumps({"seconds": self.seconds}))
+        (folder / RECORD_NAME).write_text(json.dumps({"settings": self._settings(), "hashes": self._hashes}, indent=2))
+        if is_adapted(self.trainer.model):  # resuming checks this file, which peft does not write
+            self.trainer.model.config.save_pretrained(folder)
+
+    def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        self._scores.clear()
+        if self._checkpoint is None:
+            return
+        if state.global_step > state.max_steps:
+            raise InputError(
+                f"{self._checkpoint} is from step {state.global_step}, and this run would end at step "
+                f"{state.max_steps}. Raise num_train_epochs or max_steps, or start a new run."
+            )
+        if state.best_global_step:
+            # The state names the best checkpoint by the path that it had. After a move, another run may be there.
+            name = f"checkpoint-{state.best_global_step}"
+            best = self._checkpoint if state.best_global_step == state.global_step else self._checkpoint.with_name(name)
+            if is_complete(best):
+                self.compare(best)
+                own = Path(args.output_dir, name)  # Trainer compares paths as text, to keep the best from deletion
+                state.best_model_checkpoint = str(own if own.resolve() == best.resolve() else best)
+            else:
+                logger.warning("The best checkpoint so far, %s, is gone. The best from here on will be kept.", best)
+                state.best_model_checkpoint = state.best_global_step = state.best_metric = None
+
+    def _settings(self) -> dict[str, Any]:
+        args = self.trainer.args
+        settings = {name: getattr(args, name) for name in ARGUMENTS} | {PROCESSES: args.world_size}
+        step = args.per_device_train_batch_size * args.gradient_accumulation_steps
+        settings["per_device_train_batch_size x gradient_accumulation_steps"] = step
+        return json.loads(json.dumps(settings, default=str))
+
+    def _model_differences(self, checkpoint: Path) -> Iterator[str]:
+        config, processor = self.trainer.model.config, self.trainer.processing_class
+        saved, encoder = read_json(checkpoint / CONFIG_NAME), config.encoder_config.to_dict()
+        names = [
+            "model_type",
+            *config.settings(),
+            *["encoder_name"] * all([config.encoder_name, saved.get("encoder_name")]),
+        ]
+        yield from _differences(saved, {name: getattr(config, name) for name in names})
+        shape = {name: encoder[name] for name in ENCODER_SETTINGS if name in encoder}
+        yield from (f"an encoder of {own}" for own in _differences(saved["encoder_config"], shape))
+        settings = {name: value for name, value in processor.to_dict().items() if name not in _MAY_DIFFER}
+        yield from _differences(read_json(checkpoint / PROCESSOR_NAME), settings)
+        font = checkpoint / FONT_NAME
+        if processor.use_glyphs and saved.get("use_glyphs") and font.read_bytes() != processor.renderer.font_bytes:
+            yield "another font"
+
+
+def check_given_windows(start: Path | None, given: dict[str, Any]) -> None:
+    """A resumed run keeps its checkpoint's windows, so refuse flags that ask for others."""
+    if start is not None:
+        wanted = {name: given[name] for name in WINDOW_SETTINGS if name in given}
+        if differences := list(_differences(_processor_settings(start), wanted)):
+            raise InputError(f"{start} was trained with {', '.join(differences)}. {FIX}")
+
+
+def _processor_settings(start: Path) -> dict[str, Any]:
+    """Those of a checkpoint, or of a first stage, whether or not it has ended."""
+    return read_json((start if is_complete(start) else newest_checkpoint(start) or start) / PROCESSOR_NAME)
+
+
+def _differences(saved: dict[str, Any], current: dict[str, Any]) -> Iterator[str]:
+    return (f"{name}={saved[name]} (now {value})" for name, value in current.items() if saved.get(name, value) != value)
+
+
+def _hash_corpora(datasets: Iterable[Any]) -> str:
+    return _hash(
+        [document.text, sorted(map(entity_key, gold))]
+        for dataset in datasets
+        for document, gold in zip(dataset.documents, dataset.gold, strict=True)
+    )
+
+
+def _hash(items: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for item in items:
+        digest.update(json.dumps(item, default=int).encode())
+    return digest.hexdigest()
