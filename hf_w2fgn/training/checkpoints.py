@@ -14,6 +14,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, SAFE_WEIGHTS_NAME
+from transformers.utils.logging import disable_progress_bar, enable_progress_bar, is_progress_bar_enabled
 
 from ..core.errors import InputError
 from ..files import locked, writing
@@ -54,8 +55,21 @@ def saving(folder: Path, args: Any) -> Iterator[Path]:
         yield folder
         return
     lock = locked(folder) if folder.exists() and not args.process_index else nullcontext()
-    with lock, _write_errors(folder), writing(folder, folder=True) as draft:
+    with lock, no_bars(), _write_errors(folder), writing(folder, folder=True) as draft:
         yield draft
+
+
+@contextmanager
+def no_bars() -> Iterator[None]:
+    """transformers shows a bar of its own for every model that it saves or loads."""
+    shown = is_progress_bar_enabled()
+    if shown:
+        disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            enable_progress_bar()
 
 
 @contextmanager

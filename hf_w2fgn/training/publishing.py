@@ -16,6 +16,7 @@ from transformers.trainer_utils import HubStrategy
 from ..hub.card import CARD_NAME, MARK, hub_id, model_card
 from ..hub.language import guess_languages
 from .adapters import merged_model
+from .checkpoints import no_bars
 from .tuning import TUNED, corpus_decoding
 
 logger = logging.getLogger(__name__)
@@ -115,7 +116,7 @@ class Publisher(TrainerCallback):
 
     def _stage(self, folder: Path, checkpoint: Path | None) -> None:
         strategy = self.trainer.args.hub_strategy
-        with merged_model(self.trainer):
+        with merged_model(self.trainer), no_bars():
             Trainer.save_model(self.trainer, str(folder), _internal_call=True)
         own = _users_readme(Path(self.trainer.args.output_dir))
         (folder / CARD_NAME).write_bytes(own if b"pipeline_tag:" in own else self._card().encode())
