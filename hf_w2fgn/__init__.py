@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .scoring.mistakes import list_errors
     from .scoring.report import evaluate_entities, summarize_runs
     from .training.arguments import W2FGNTrainingArguments
+    from .training.distillation.run import distill
     from .training.trainer import W2FGNTrainer
     from .view.page import show_entities
     from .view.score_tables import write_errors
@@ -41,6 +42,7 @@ __all__ = [
     "W2NERConfig",
     "W2NERModel",
     "calibration_error",
+    "distill",
     "evaluate_entities",
     "export_model",
     "list_errors",
@@ -67,6 +69,7 @@ _MODULES = {
     "evaluate_entities": "scoring.report",
     "list_errors": "scoring.mistakes",
     "export_model": "hub.export",
+    "distill": "training.distillation.run",
     "load_corpus": "corpus.dataset",
     "load_pipeline": "runtime.loading",
     "register": "runtime.models",

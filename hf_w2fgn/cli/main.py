@@ -15,6 +15,7 @@ from ..core.errors import InputError
 COMMANDS = {
     "demo": "train a toy model on the spot and tag new sentences",
     "train": "fine-tune a model on an annotated corpus",
+    "distill": "train a small, fast student from a trained model",
     "predict": "find the entities in texts",
     "evaluate": "score a model, or its predictions, on an annotated corpus",
     "export": "write a model as a small package that needs no torch",

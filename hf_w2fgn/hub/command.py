@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 PLACEHOLDERS = {"train_file": "TRAIN", "validation_file": "DEV", "test_file": "TEST", "output_dir": "DIR"}
-PLACEHOLDERS |= {"dataset_name": "DATASET", "font": "FONT"}
+PLACEHOLDERS |= {"dataset_name": "DATASET", "font": "FONT", "unlabeled_file": "TEXTS"}
 # Other free text is left out, since it may be private.
 PUBLIC_TEXT = ("types", "encoding", "text_column", "label_column", "metric_for_best_model")
 HOUSEKEEPING = ("hub_", "push_", "overwrite_", "disable_tqdm", "report_to")
@@ -15,10 +15,10 @@ LINE_WIDTH = 100
 
 
 def public_command(
-    recipe: str | None, actions: Iterable[argparse.Action], given: argparse.Namespace, base: argparse.Namespace
+    start: str, actions: Iterable[argparse.Action], given: argparse.Namespace, base: argparse.Namespace
 ) -> str:
     """Spell what `given` changes in `base`, which is the recipe's settings or the defaults."""
-    lines = [" ".join(filter(None, ["w2fgn train", recipe]))]
+    lines = [start]
     for flag in _flags(actions, given, base):
         if len(lines[-1]) + len(flag) > LINE_WIDTH:
             lines.append("   ")
@@ -34,7 +34,7 @@ def _flags(actions: Iterable[argparse.Action], given: argparse.Namespace, base: 
             continue
         if name in PLACEHOLDERS:
             yield f"--{name} {PLACEHOLDERS[name]}"
-        elif name == "model_name_or_path":
+        elif name in ("model_name_or_path", "student"):
             yield f"--{name} {'MODEL' if Path(value).exists() else shlex.quote(value)}"
         elif name in (*choices, *PUBLIC_TEXT) or all(isinstance(own, int | float) for own in values):
             yield shlex.join([f"--{name}", *map(str, values)])

@@ -26,7 +26,7 @@ def load_splits(args: Any, seed: int) -> tuple[Corpus, Corpus | None, Corpus | N
         dataset = open_dataset(args.dataset_name, args.config_name)
         splits = dataset if isinstance(dataset, dict) else {"train": dataset}
         found = [next((splits[name] for name in names if name in splits), None) for names in SPLIT_NAMES]
-        origins = [file or split for file, split in zip(origins, found, strict=True)]
+        origins = [split if file is None else file for file, split in zip(origins, found, strict=True)]
         if origins[0] is None:
             raise InputError(f"{args.dataset_name} has no split named train, only {', '.join(splits)}.")
     reading = replace(Reading.from_flags(args), keep_unannotated=args.keep_unannotated or None)
@@ -34,7 +34,7 @@ def load_splits(args: Any, seed: int) -> tuple[Corpus, Corpus | None, Corpus | N
     train = read_corpus(origins[0], replace(reading, keep_unannotated=args.keep_unannotated))
     dev, test = (None if origin is None else read_corpus(origin, reading) for origin in origins[1:])
     if not any(record["entities"] for record in train):
-        name = args.train_file or args.dataset_name
+        name = args.train_file if isinstance(args.train_file, str) else args.dataset_name or "The training data"
         raise InputError(f"{name} has no entities, so there is nothing to learn. Check its labels.")
     if dev is None and args.validation_share:
         train, dev = hold_out(train, args.validation_share, seed)

@@ -9,13 +9,14 @@ import torch
 from torch.utils.data import Dataset, Sampler
 
 from ..core.batches import Row, pad
-from ..core.entities import Entity, WordEntity, locate_entities, read_rows
+from ..core.entities import IGNORE, Entity, WordEntity, locate_entities, read_rows
 from ..core.errors import InputError
 from ..core.options import Decoding
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.windows import windows_touching
 from ..scoring.coverage import report_coverage
 
+TARGETS = "teacher_targets"  # in a batch, but not an input of the model
 POOL_BATCHES = 50  # windows are sorted by length within random pools of this many batches
 
 
@@ -26,18 +27,28 @@ class Window(NamedTuple):
     entities: list[WordEntity]  # counted from the window's start, as are the masked ones
     masked: list[WordEntity]  # what is seen of entities that cannot be taught here, and must not be taught as none
     states: np.ndarray | None = None  # a frozen encoder's word vectors
+    targets: np.ndarray | None = None  # a teacher's probabilities
+    labeled: bool = True  # if not, its entities are unknown, and only a teacher has something to say
 
 
 class WindowDataset(Dataset[Window]):
     """The windows of a corpus, as the pipeline would make them, with the gold entities of each."""
 
-    states: Any = None  # indexed as the windows are
+    states: Any = None  # these two are indexed as the windows are
+    targets: Any = None
 
     def __init__(
-        self, corpus: Iterable[Mapping[str, Any]], processor: W2FGNProcessor, *, by_length: bool = False
+        self,
+        corpus: Iterable[Mapping[str, Any]],
+        processor: W2FGNProcessor,
+        *,
+        by_length: bool = False,
+        unlabeled: Sequence[str] = (),
     ) -> None:
         rows = list(read_rows(corpus))
         self.annotated = all(entities is not None for _, entities in rows)
+        self.labeled = len(rows)  # the documents after so many are unlabelled
+        rows += [(text, None) for text in unlabeled]
         self.gold = [entities or [] for _, entities in rows]
         self.texts = [text for text, _ in rows]
         self.by_length = by_length
@@ -54,8 +65,8 @@ class WindowDataset(Dataset[Window]):
         return len(self.windows)
 
     def __getitem__(self, index: int) -> Window:
-        window = self.windows[index]
-        return window if self.states is None else window._replace(states=self.states[index])
+        states, targets = (None if own is None else own[index] for own in (self.states, self.targets))
+        return self.windows[index]._replace(states=states, targets=targets)
 
     def merge(self, found: Iterable[list[WordEntity]], decoding: Decoding) -> list[list[Entity]]:
         """Each document's entities, from those found in each window of this data set."""
@@ -67,7 +78,10 @@ class WindowDataset(Dataset[Window]):
 
     def _windows_of(self, index: int, types: Sequence[str]) -> list[Window]:
         document = self.documents[index]
-        windows = [Window(index, n, document.window_row(n), [], []) for n in range(len(document.windows))]
+        windows = [
+            Window(index, n, document.window_row(n), [], [], labeled=index < self.labeled)
+            for n in range(len(document.windows))
+        ]
         exact, inexact = locate_entities(self.gold[index], document.words)
         for entities, teachable in ((exact, True), (inexact, False)):
             for entity in entities:
@@ -81,10 +95,10 @@ class WindowDataset(Dataset[Window]):
         return windows
 
 
-def training_windows(corpus: Any, processor: W2FGNProcessor) -> WindowDataset:
+def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence[str] = ()) -> WindowDataset:
     if isinstance(corpus, WindowDataset):
         return corpus
-    dataset = WindowDataset(corpus, processor)
+    dataset = WindowDataset(corpus, processor, unlabeled=unlabeled)
     types = {entity["entity_group"] for entities in dataset.gold for entity in entities}
     if not types:
         raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")
@@ -121,10 +135,20 @@ class WindowCollator:
     def __call__(self, windows: Sequence[Window]) -> dict[str, torch.Tensor]:
         scheme = self.processor.scheme
         labels = [scheme.encode(len(window.row), window.entities, window.masked) for window in windows]
+        labels = [
+            own if window.labeled else np.full_like(own, IGNORE) for window, own in zip(windows, labels, strict=True)
+        ]
         batch = dict(self.processor.collate([window.row for window in windows], labels))
         if states := [window.states for window in windows if window.states is not None]:
             batch["word_states"] = torch.from_numpy(pad(states, 0))
+        if targets := [window.targets for window in windows if window.targets is not None]:
+            batch[TARGETS] = torch.from_numpy(pad(targets, 0))
         return batch
+
+
+def taught_labels(batch: Mapping[str, torch.Tensor]) -> torch.Tensor:
+    """The batch's labels, with -100 only where neither the gold nor a teacher has anything to teach."""
+    return batch["labels"].masked_fill(batch[TARGETS].sum(-1) > 0, 0) if TARGETS in batch else batch["labels"]
 
 
 class LikeLengthSampler(Sampler[int]):

@@ -37,7 +37,7 @@ class Publisher(TrainerCallback):
     def __init__(self, trainer: Any) -> None:
         self.trainer = trainer
         self.command: str | None = None  # for the card, with no path in it
-        self.facts: dict[str, str] = {}  # more lines for the card's account of the training
+        self.facts: dict[str, str | None] = {}  # more lines for the card's account of the training
         self._origin = trainer.model.config.name_or_path  # set if the model was loaded, and not built on an encoder
         self._origin_id = hub_id(self._origin)
         self._options: dict[str, Any] = {}
@@ -144,14 +144,15 @@ class Publisher(TrainerCallback):
     def _training_settings(self) -> dict[str, Any]:
         """The arguments, but with what really happened where that differs, and without those that had no effect."""
         trainer, args, state = self.trainer, self.trainer.args, self.trainer.state
-        settings = {name: getattr(args, name) for name in CARD_ARGUMENTS}
+        settings: dict[str, Any] = {name: getattr(args, name) for name in CARD_ARGUMENTS}
         settings |= {"num_train_epochs": round(state.epoch, 2), "per_device_train_batch_size": state.train_batch_size}
         if trainer.first_stage is not None:
             settings["first_stage_epochs"] = round(trainer.first_stage.state.epoch, 2)
         unused = [name for name in settings if name.startswith("first_stage") and not trainer.two_stages]
         unused += ["learning_rate"] * args.freeze_encoder
         unused += ["learning_rate", "head_learning_rate", "weight_decay"] * trainer.has_own_optimizer
-        settings |= {"training_documents": len(trainer.train_dataset.documents), "steps": state.global_step}
+        settings |= {"training_documents": trainer.train_dataset.labeled, "steps": state.global_step}
+        settings |= trainer.teacher.settings if trainer.teacher else {}
         return settings | dict.fromkeys(unused)
 
     def _effort(self) -> str | None:

@@ -86,6 +86,7 @@ class RunRecord(TrainerCallback):
         self._hashes = {
             "training data": _hash_corpora([trainer.train_dataset]),
             "dev data": _hash_corpora(trainer.dev_datasets),
+            "teacher": trainer.teacher and trainer.teacher.fingerprint,
             "subword tokens": _hash([sorted(processor.tokenizer.get_vocab().items())]),
         }
         if is_adapted(trainer.model) and not trainer.two_stages:  # its checkpoints hold only the adapters and the head
@@ -106,7 +107,8 @@ class RunRecord(TrainerCallback):
             saved["settings"][PROCESSES] = processes
         if checkpoint.parent.name == FIRST_STAGE:  # a stage that has not ended may still grow
             saved["settings"].pop("first_stage_epochs", None)
-        differences = [f"other {name}" for name, own in self._hashes.items() if saved["hashes"].get(name, own) != own]
+        differences = [name for name, own in self._hashes.items() if saved["hashes"].get(name, own) != own]
+        differences = [f"{'another' if name == 'teacher' else 'other'} {name}" for name in differences]
         differences += [*_differences(saved["settings"], self._settings()), *known]
         if differences:
             raise InputError(f"{checkpoint} was trained with {', '.join(differences)}. {FIX}")
@@ -170,6 +172,7 @@ class RunRecord(TrainerCallback):
         settings = {name: getattr(args, name) for name in ARGUMENTS} | {PROCESSES: args.world_size}
         step = args.per_device_train_batch_size * args.gradient_accumulation_steps
         settings["per_device_train_batch_size x gradient_accumulation_steps"] = step
+        settings |= self.trainer.teacher.settings if self.trainer.teacher else {}
         return json.loads(json.dumps(settings, default=str))
 
     def _model_differences(self, checkpoint: Path) -> Iterator[str]:

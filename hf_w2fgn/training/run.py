@@ -78,6 +78,13 @@ def processor_settings(flags: ProcessorArguments, corpus: Corpus) -> dict[str, A
     return (tokenized_settings(corpus) if settings.pop("as_tokenized", False) else {}) | settings
 
 
+def check_model_settings(architecture: str, settings: dict[str, Any]) -> None:
+    if foreign := sorted(settings.keys() - ARCHITECTURES[architecture].config_class.settings().keys()):
+        raise InputError(
+            f"--{foreign[0]} is not a setting of {architecture}. Remove it, or use the other architecture."
+        )
+
+
 def build_model(
     model_args: ModelArguments, processor_settings: dict[str, Any], settings: dict[str, Any], train: Any
 ) -> tuple[W2FGNModel, W2FGNProcessor]:
@@ -88,8 +95,7 @@ def build_model(
     if model_args.architecture not in (None, architecture):
         raise InputError(f"{name} is a trained {architecture} model. For --architecture, start from an encoder.")
     model_class = ARCHITECTURES[architecture]
-    if foreign := sorted(settings.keys() - model_class.config_class.settings().keys()):
-        raise InputError(f"--{foreign[0]} is not a setting of {architecture}. Remove it, or change --architecture.")
+    check_model_settings(architecture, settings)
     if model_type in ARCHITECTURES:
         processor = W2FGNProcessor.from_pretrained(name, trust_remote_code=False, **processor_settings)
         model = load_model(name, "float32", **settings)

@@ -85,9 +85,11 @@ ConfigArguments = dataclasses.make_dataclass("ConfigArguments", _config_flags())
 
 
 class SettingsParser(HfArgumentParser):
+    groups: list[Any] = [ModelArguments, DataArguments, ProcessorArguments, ConfigArguments, W2FGNTrainingArguments]
+    arguments = "[RECIPE | SETTINGS.json] [FLAGS]"
+
     def __init__(self, prog: str | None = None) -> None:
-        groups = [ModelArguments, DataArguments, ProcessorArguments, ConfigArguments, W2FGNTrainingArguments]
-        super().__init__(groups, prog=prog, usage="%(prog)s [RECIPE | SETTINGS.json] [FLAGS]", allow_abbrev=False)  # type: ignore[arg-type]
+        super().__init__(self.groups, prog=prog, usage=f"%(prog)s {self.arguments}", allow_abbrev=False)
         self.set_defaults(output_dir=None)
         # HfArgumentParser makes a switch of a bool, but not of one that is None unless given.
         for action in [action for action in self._actions if action.type is string_to_bool and action.nargs is None]:
@@ -99,24 +101,28 @@ class SettingsParser(HfArgumentParser):
 
     def parse_settings(self, argv: Sequence[str]) -> tuple[Any, ...]:
         """Read flags. If a recipe or a JSON file of settings comes first, the flags override it."""
-        flags, recipe, base = list(argv), None, []
+        flags, start, base = list(argv), "w2fgn train", []
         if flags and not flags[0].startswith("-"):
             path = find_settings(flags[0])
             from_file = self._read_file(path)
             if path.parent == RECIPE_FOLDER:
-                recipe, base = path.stem, from_file
+                start, base = f"{start} {path.stem}", from_file
             flags = from_file + flags[1:]
+        return self.parse_flags(flags, start, base)
+
+    def parse_flags(self, flags: Sequence[str], start: str, base: Sequence[str] = ()) -> tuple[Any, ...]:
+        """The card's command begins with `start`, which already implies the flags in `base`."""
         given, unknown = self.parse_known_args(flags)
         if unknown:
             raise InputError(f"Unknown flag or stray value: {' '.join(unknown)}. --help lists the flags.")
         for name in ("model_name_or_path", "train_file", "output_dir"):
-            if getattr(given, name) is None and not (name == "train_file" and given.dataset_name):
+            if getattr(given, name, "") is None and not (name == "train_file" and given.dataset_name):
                 raise InputError(f"--{name} is required.")
         try:
-            groups = self.parse_args_into_dataclasses(flags, look_for_args_file=False)
+            groups = self.parse_args_into_dataclasses(list(flags), look_for_args_file=False)
         except ValueError as error:
             raise InputError(str(error)) from error
-        groups[0].command = public_command(recipe, self._actions, given, self.parse_args(base))
+        groups[0].command = public_command(start, self._actions, given, self.parse_args(base))
         return groups
 
     def _read_file(self, path: Path) -> list[str]:

@@ -109,6 +109,7 @@ def _stage_trainer(trainer: Any, trainer_class: Any, model: Any) -> Any:
         trainer.eval_dataset,
         copy.copy(trainer.processing_class),
         compute_metrics=trainer.extra_metrics,
+        teacher=trainer.teacher,
         compute_loss_func=trainer.compute_loss_func,
         optimizer_cls_and_kwargs=trainer.optimizer_cls_and_kwargs,
     )

@@ -24,7 +24,15 @@ from .arguments import W2FGNTrainingArguments, suited_to
 from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, remove_replaced, saving
 from .codes import pack_entities, unpack_entities
 from .console import install_console
-from .data import LikeLengthSampler, WindowCollator, WindowDataset, evaluation_windows, training_windows
+from .data import (
+    TARGETS,
+    LikeLengthSampler,
+    WindowCollator,
+    WindowDataset,
+    evaluation_windows,
+    taught_labels,
+    training_windows,
+)
 from .publishing import Publisher
 from .record import RunRecord
 from .stages import first_stage_model, run_first_stage
@@ -60,6 +68,7 @@ class W2FGNTrainer(Trainer):
         processing_class: W2FGNProcessor | None = None,
         *,
         compute_metrics: Any = None,
+        teacher: Any = None,
         **kwargs: Any,
     ) -> None:
         if processing_class is None or not hasattr(processing_class, "make_documents"):
@@ -81,6 +90,7 @@ class W2FGNTrainer(Trainer):
         self.train_dataset = None if train_dataset is None else training_windows(train_dataset, processor)
         self.eval_dataset = None if eval_dataset is None else evaluation_windows(eval_dataset, processor)
         self.extra_metrics = compute_metrics
+        self.teacher = teacher  # in a distillation
         self.model_accepts_loss_kwargs = True
         self.first_stage: W2FGNTrainer | None = None
         self.two_stages = False
@@ -127,8 +137,9 @@ class W2FGNTrainer(Trainer):
             if trial is None:
                 clear_checkpoints(self, folder, start)
             self.tuner.learn_from(self.train_dataset, self.args)
-            metrics = {} if simpler is None else run_first_stage(self, W2FGNTrainer, simpler, checkpoint)
-            output = self.train_stage(checkpoint, trial, *args, **kwargs)
+            with nullcontext() if self.teacher is None else self.teacher.teaching(self):
+                metrics = {} if simpler is None else run_first_stage(self, W2FGNTrainer, simpler, checkpoint)
+                output = self.train_stage(checkpoint, trial, *args, **kwargs)
             if self.args.should_save:
                 remove_replaced(Path(self._get_output_dir(trial)))
         return output._replace(metrics=output.metrics | metrics)
@@ -167,6 +178,20 @@ class W2FGNTrainer(Trainer):
                 **options,
             )
         return self.optimizer
+
+    def compute_loss(
+        self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        if TARGETS not in inputs:
+            return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
+        count = num_items_in_batch
+        if count is None:
+            count = self._get_num_items_in_batch([inputs], self.args.device)
+        own = {name: value for name, value in inputs.items() if name != TARGETS}
+        gold_loss, outputs = super().compute_loss(model, own, True, count)
+        processes = self.args.world_size if self.args.average_tokens_across_devices else 1  # gradients are averaged
+        loss = self.teacher.loss(gold_loss, outputs["logits"], inputs[TARGETS], count.clamp(min=1) / processes)
+        return (loss, outputs) if return_outputs else loss
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> DataLoader[Any]:
         if isinstance(eval_dataset, str):
@@ -295,7 +320,7 @@ class W2FGNTrainer(Trainer):
         )
 
     def _get_num_items_in_batch(self, batch_samples: list[Any], device: torch.device) -> Any:
-        units = [{"labels": self.model.loss_units(batch["labels"])} for batch in batch_samples]
+        units = [{"labels": self.model.loss_units(taught_labels(batch))} for batch in batch_samples]
         return super()._get_num_items_in_batch(units, device)
 
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:

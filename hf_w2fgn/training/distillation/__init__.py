@@ -1,0 +1,1 @@
+"""Training a small student from a trained teacher."""

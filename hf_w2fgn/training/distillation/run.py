@@ -1,0 +1,113 @@
+"""One whole distillation, from a teacher and files to a saved student and their comparison."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from transformers import set_seed
+
+from ...core.errors import InputError, check_text
+from ...core.processing_w2fgn import W2FGNProcessor
+from ...corpus.reading import Reading
+from ...corpus.texts import read_texts
+from ...hub.card import hub_id
+from ...runtime.models import load_model
+from ..checkpoints import find_start, holding, no_bars
+from ..console import summary_lines
+from ..corpora import Corpus, load_splits
+from ..data import training_windows
+from ..record import check_given_windows
+from ..run import train_and_save
+from ..settings import given_fields
+from ..trainer import W2FGNTrainer
+from .comparison import measure
+from .settings import DistillArguments, from_keywords
+from .student import student_model, student_processor
+from .teacher import Teacher
+
+logger = logging.getLogger(__name__)
+
+
+def distill(teacher: str | os.PathLike[str], *, output_dir: str | os.PathLike[str], **settings: Any) -> dict[str, Any]:
+    """Train a small student from a trained model, and save it. The `settings` are the flags of `w2fgn distill`.
+
+    Returns the metrics of the training. Under `teacher` and `student` are each model's `eval_f1`, `test_f1`,
+    `characters_per_second`, `parameters` and `bytes`.
+    """
+    return run_distillation(os.fspath(teacher), *from_keywords(settings | {"output_dir": output_dir}))
+
+
+def run_distillation(
+    name: str, options: DistillArguments, data_args: Any, processor_args: Any, config_args: Any, args: Any
+) -> dict[str, Any]:
+    if Path(name).resolve().is_relative_to(Path(args.output_dir).resolve()) and Path(name).exists():
+        raise InputError(f"The student would replace its teacher in {args.output_dir}. Choose another output_dir.")
+    with holding(args) as folder:
+        start = find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
+        check_given_windows(start, given_fields(processor_args))
+        train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed)
+        if dev and data_args.validation_file is None and data_args.dataset_name is None:
+            logger.warning("If the teacher was trained on the documents that are held back, its dev F1 is too high.")
+        texts = _unlabeled_texts(options, data_args.encoding, [*(dev or ()), *(test or ())])
+        with no_bars():
+            teacher = load_model(name, "float32")
+            theirs = W2FGNProcessor.from_pretrained(name, trust_remote_code=False)
+            if new := {entity["entity_group"] for row in train for entity in row["entities"]} - {*theirs.entity_types}:
+                raise InputError(
+                    f"The training data has types that the teacher lacks: {', '.join(sorted(new))}. "
+                    "Leave them out with --types, or train the teacher on them first."
+                )
+            set_seed(args.seed)
+            model = student_model(teacher, options.student, options.layers, given_fields(config_args))
+        processor = student_processor(name, theirs, options.student, train, given_fields(processor_args))
+        weights = {"weight": options.teacher_weight, "temperature": options.temperature}
+        trainer = W2FGNTrainer(
+            model,
+            args,
+            train_dataset=training_windows(train, processor.adapt_to(model.config), unlabeled=texts),
+            eval_dataset=dev,
+            processing_class=processor,
+            teacher=Teacher(teacher, theirs, **weights) if options.teacher_weight else None,
+        )
+        trainer.publisher.command = options.command
+        trainer.publisher.facts = _facts(name, options, model.config.encoder_config.num_hidden_layers, len(texts))
+        metrics: dict[str, Any] = train_and_save(trainer, test)
+        if args.process_index == 0:
+            dev_file = data_args.validation_file if isinstance(data_args.validation_file, str) else None
+            print(*summary_lines(trainer, dev_file), "", sep="\n", file=sys.stderr)
+            with no_bars():
+                for role, path in (("teacher", name), ("student", str(folder))):
+                    metrics[role] = measure(path, train, dev, test, args.device)
+            trainer.save_metrics("all", metrics, combined=False)
+    return metrics
+
+
+def _unlabeled_texts(options: DistillArguments, encoding: str | None, scored: Corpus) -> list[str]:
+    source: str | Iterable[str] | None = options.unlabeled_file
+    if source is None:
+        return []
+    if not options.teacher_weight:
+        logger.warning("With a teacher_weight of 0, the unlabelled texts are not used.")
+        return []
+    if isinstance(source, str):
+        source = (record["text"] for record in read_texts(source, Reading(encoding=encoding)))
+    texts, held_out = [text for text in map(check_text, source) if text.strip()], {row["text"] for row in scored}
+    if not texts:
+        raise InputError("unlabeled_file holds no text.")
+    kept = [text for text in texts if text not in held_out]
+    if len(kept) < len(texts):
+        logger.warning("%d unlabelled texts are also dev or test texts, so they are left out.", len(texts) - len(kept))
+    return kept
+
+
+def _facts(name: str, options: DistillArguments, layers: int, unlabeled: int) -> dict[str, str | None]:
+    teacher = hub_id(name) or "a trained model in a local folder"
+    source = f"the encoder of {teacher}" if options.student is None else "the pretrained encoder"
+    return {
+        "Distilled from": teacher if options.teacher_weight else None,
+        "Encoder layers": f"the first {layers} of {source}" if options.layers or options.student is None else None,
+        "Unlabelled texts": str(unlabeled) if unlabeled else None,
+    }

@@ -1,0 +1,56 @@
+"""The student: the first layers of the teacher's encoder, or another encoder, under a narrow head."""
+
+import copy
+from typing import Any
+
+from ...core.errors import InputError
+from ...core.options import Decoding
+from ...core.processing_w2fgn import W2FGNProcessor
+from ..run import check_model_settings
+
+LAYERS = 2
+HEADS: dict[str, dict[str, Any]] = {
+    "w2ner": {"lstm_hidden_size": 256, "conv_hidden_size": 24, "biaffine_size": 96, "grid_mlp_size": 48},
+    "fgn": {"use_glyphs": False, "lstm_hidden_size": 128, "word_dropout": 0.2},
+}
+SHARED_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words")
+
+
+def student_model(teacher: Any, encoder: str | None, layers: int | None, settings: dict[str, Any]) -> Any:
+    """A new head of the teacher's kind, for the teacher's types. `settings` override those of the narrow head."""
+    config, model_class = teacher.config, type(teacher)
+    check_model_settings(config.model_type, settings)
+    settings = HEADS[config.model_type] | settings
+    if encoder is None:
+        return _on_first_layers(teacher, layers or min(LAYERS, config.encoder_config.num_hidden_layers), settings)
+    model = model_class.from_encoder_pretrained(encoder, config.entity_types, **settings)
+    return model if layers is None else _on_first_layers(model, layers, settings)
+
+
+def student_processor(
+    teacher: str, theirs: W2FGNProcessor, encoder: str | None, train: Any, settings: dict[str, Any]
+) -> W2FGNProcessor:
+    """It has the teacher's words and types, and by default its windows. Its decoding is tuned anew."""
+    if settings.get("word_rule", theirs.word_rule) != theirs.word_rule or settings.pop("as_tokenized", False):
+        raise InputError(f"A student keeps its teacher's word_rule, {theirs.word_rule}. Remove the flag that sets it.")
+    if encoder is None:
+        untuned = Decoding()._asdict() | {"calibration": None}
+        return W2FGNProcessor.from_pretrained(teacher, trust_remote_code=False, **untuned | settings)
+    shared = {name: getattr(theirs, name) for name in SHARED_SETTINGS}
+    processor = W2FGNProcessor.from_encoder_pretrained(encoder, train, **shared | settings)
+    processor.entity_types = list(theirs.entity_types)
+    return processor
+
+
+def _on_first_layers(source: Any, layers: int, settings: dict[str, Any]) -> Any:
+    encoder_config = copy.deepcopy(source.config.encoder_config)
+    if layers > encoder_config.num_hidden_layers:
+        raise InputError(f"The encoder has {encoder_config.num_hidden_layers} layers, so layers cannot be {layers}.")
+    encoder_config.num_hidden_layers = layers
+    if getattr(encoder_config, "layer_types", None):
+        encoder_config.layer_types = encoder_config.layer_types[:layers]
+    names = {"encoder_name": source.config.encoder_name, "entity_types": source.config.entity_types}
+    model = type(source)(source.config_class(encoder_config=encoder_config, **names, **settings))
+    weights = source.encoder.state_dict()
+    model.encoder.load_state_dict({name: weights[name] for name in model.encoder.state_dict()})
+    return model.train()
