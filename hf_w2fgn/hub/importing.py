@@ -55,7 +55,7 @@ def import_w2ner(
     types, weights = recover_types(data_files), read_weights(model_pt)
     if (count := len(weights["predictor.classifier.bias"]) - FIRST_THW) != len(types):
         raise InputError(
-            f"{model_pt} has {count} entity types and the data has {len(types)}: {', '.join(types)}. Give the very "
+            f"{model_pt} has {count} entity types and the data has {len(types)}: {', '.join(types)}. Give exactly the "
             "train, dev and test files that it was trained with, since they fix the order of the types."
         )
 
@@ -106,13 +106,13 @@ def recover_types(data_files: Sequence[Path]) -> list[str]:
 
 def read_weights(path: Path) -> dict[str, Tensor]:
     """Read tensors and run no code, and give them our names and shapes."""
-    cure = "Give the file that the authors' code wrote with torch.save(model.state_dict())."
+    fix = "Give the file that the authors' code wrote with torch.save(model.state_dict())."
     try:
         theirs: Any = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError) as error:
-        raise InputError(f"{path} is damaged, or holds more than weights and is not safe to load. {cure}") from error
+        raise InputError(f"{path} is damaged, or holds more than weights and is not safe to load. {fix}") from error
     if not isinstance(theirs, dict) or "predictor.linear.bias" not in theirs:
-        raise InputError(f"{path} does not hold W2NER's weights. {cure}")
+        raise InputError(f"{path} does not hold W2NER's weights. {fix}")
     weights = {}
     for name, value in theirs.items():
         if not name.startswith(UNUSED_WEIGHTS):

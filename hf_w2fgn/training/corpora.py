@@ -40,8 +40,8 @@ def load_splits(args: Any, seed: int) -> tuple[Corpus, Corpus | None, Corpus | N
         train, dev = hold_out(train, args.validation_share, seed)
         if dev:
             logger.warning(
-                "There is no dev file, so %d of the %d training documents are held back as dev data, by the seed %d. "
-                "--validation_share 0 trains on all.",
+                "There is no dev file, so %d of the %d training documents are held back as dev data, with the seed %d. "
+                "--validation_share 0 trains on all of them.",
                 *(len(dev), len(train) + len(dev), seed),
             )
         else:

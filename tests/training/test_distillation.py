@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 import torch
+from datasets import Dataset
 from helpers import CORPUS, TEXTS, Killed, build, document, flags, keys, no_dropout, scramble
 from safetensors.torch import load_file
 from torch.testing import assert_close
@@ -101,7 +102,12 @@ def test_the_loss_is_the_documented_formula(encoder, checkpoint, tmp_path):
 
 @both
 def test_the_student_learns_entities_that_only_the_teacher_knows(checkpoint_of, tmp_path, teacher_rows, kind):
-    settings = {"train_file": CORPUS[:1], "unlabeled_file": TEXTS[1:4], "validation_share": 0, "save_strategy": "no"}
+    settings = {
+        "train_file": Dataset.from_list(CORPUS[:1]),
+        "unlabeled_file": TEXTS[1:4],
+        "validation_share": 0,
+        "save_strategy": "no",
+    }
     settings |= {"num_train_epochs": 60, "learning_rate": 1e-3, "head_learning_rate": 2e-2, "tune_decoding": False}
     distill(checkpoint_of(kind), output_dir=tmp_path, layers=1, **QUICK | settings | no_dropout(kind))
     student, teacher = (load_pipeline(name, device="cpu") for name in (tmp_path, checkpoint_of(kind)))
@@ -150,7 +156,12 @@ def test_the_command_resumes_without_running_the_teacher_again(
 
 
 def test_a_teacher_weight_of_0_never_runs_the_teacher(checkpoint, tmp_path, teacher_rows):
-    settings = {"train_file": CORPUS, "validation_share": 0, "unlabeled_file": TEXTS, "num_train_epochs": 1}
+    settings = {
+        "train_file": Dataset.from_list(CORPUS),
+        "validation_share": 0,
+        "unlabeled_file": TEXTS,
+        "num_train_epochs": 1,
+    }
     distill(checkpoint, output_dir=tmp_path, teacher_weight=0, **QUICK | settings)
     card = (tmp_path / "README.md").read_text(encoding="utf-8")
     assert not teacher_rows and "Distilled" not in card and "Unlabelled" not in card
@@ -161,7 +172,12 @@ def test_a_student_with_another_tokenizer_is_taught_as_far_as_the_teacher_reads(
     BertTokenizer(vocab=vocabulary).save_pretrained(tmp_path / "other")
     config = AutoConfig.for_model("distilbert", vocab_size=6, dim=8, n_heads=2, hidden_dim=8, n_layers=3)
     AutoModel.from_config(config).save_pretrained(tmp_path / "other")
-    settings = {"train_file": CORPUS, "validation_share": 0, "unlabeled_file": ["abcdef " * 20], "max_steps": 1}
+    settings = {
+        "train_file": Dataset.from_list(CORPUS),
+        "validation_share": 0,
+        "unlabeled_file": ["abcdef " * 20],
+        "max_steps": 1,
+    }
     distill(checkpoint, output_dir=tmp_path / "out", student=tmp_path / "other", layers=2, **QUICK | settings)
     ner = load_pipeline(tmp_path / "out")
     assert (ner.model.encoder.config.n_layers, len(ner.processor.tokenizer)) == (2, 6)
