@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 
@@ -14,6 +15,10 @@ def pytest_configure(config):
     modules = tempfile.TemporaryDirectory()  # where transformers copies a checkpoint's code
     config.add_cleanup(modules.cleanup)
     os.environ["HF_MODULES_CACHE"] = modules.name
+
+
+def pytest_collection_finish():
+    gc.freeze()  # each training starts with a full collection, which would walk all of torch and transformers
 
 
 @pytest.fixture(scope="session")

@@ -65,7 +65,9 @@ def translate_config(settings: dict[str, Any], path: Path) -> dict[str, Any]:
         raise InputError(f"{path} has {', '.join(unknown)}, which the W2NER authors' configs do not. Remove it.")
     if unused := [name for name in UNUSED if name in settings]:
         logger.info(
-            "%s: %s are not used. The flags name the files, and the encoder sets its own width.", path, ", ".join(unused)
+            "%s: %s are not used. The flags name the files, and the encoder sets its own width.",
+            path,
+            ", ".join(unused),
         )
     translated = {NAMES[name]: value for name, value in settings.items() if name in NAMES}
     if (beside := path.parent / settings["bert_name"]).is_dir():
@@ -81,5 +83,5 @@ def tokenized_settings(corpus: Iterable[Record]) -> dict[str, Any]:
     misses = {rule: sum(split_words(text, rule) != words for text, words in rows if words) for rule in rules}
     rule = min(rules, key=misses.__getitem__)
     if misses[rule]:
-        logger.warning("word_rule=%s splits %d texts differently from the corpus's own tokens.", rule, misses[rule])
+        logger.warning("word_rule=%s splits %d texts differently from the corpus.", rule, misses[rule])
     return {"word_rule": rule, "window_size": max(2, *(len(split_words(text, rule)) for text, _ in rows))}
