@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .hub.export import export_model
     from .runtime.loading import load_pipeline
     from .runtime.models import register
+    from .runtime.tuning import tune_model
     from .scoring.bands import calibration_error
     from .scoring.metrics import score_entities
     from .scoring.mistakes import list_errors
@@ -52,6 +53,7 @@ __all__ = [
     "score_entities",
     "show_entities",
     "summarize_runs",
+    "tune_model",
     "write_corpus",
     "write_errors",
 ]
@@ -76,6 +78,7 @@ _MODULES = {
     "score_entities": "scoring.metrics",
     "show_entities": "view.page",
     "summarize_runs": "scoring.report",
+    "tune_model": "runtime.tuning",
     "write_corpus": "corpus.writing",
     "write_errors": "view.score_tables",
 }

@@ -1,9 +1,11 @@
 """Write tiny checkpoints with random weights in the current format, with the logits and entities that they give.
 
-Run it once for each new FORMAT_VERSION. The folders of earlier versions never change: the tests open them all.
+Run it for each new FORMAT_VERSION or EXPORT_VERSION.
+The folders of earlier versions never change: the tests open them all.
 """
 
 import json
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,18 @@ import torch
 from fontTools import subset
 from transformers import BertConfig, BertTokenizer
 
-from hf_w2fgn import FGNConfig, FGNModel, W2FGNPipeline, W2FGNProcessor, W2NERConfig, W2NERModel, write_corpus
+from hf_w2fgn import (
+    FGNConfig,
+    FGNModel,
+    W2FGNPipeline,
+    W2FGNProcessor,
+    W2NERConfig,
+    W2NERModel,
+    export_model,
+    write_corpus,
+)
 from hf_w2fgn.core.versions import FORMAT_VERSION
+from hf_w2fgn.runtime.exported import EXPORT_VERSION
 
 ROOT = Path(__file__).parent.parent
 TEXT = "左手 and Toes"
@@ -55,14 +67,27 @@ def write_fixture(model: Any, font: Path, folder: Path) -> None:
     (folder / "logits.json").write_text(json.dumps(model(**ner.processor(TEXT)).logits.tolist()))
 
 
-def main() -> None:
-    (folder := ROOT / "tests" / "formats" / str(FORMAT_VERSION)).mkdir(parents=True)
+def write_export(checkpoint: Path, folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        export_model(checkpoint, scratch)
+        shutil.copytree(Path(scratch, "my_ner/model"), folder / "my_ner/model")  # the installed code opens it
+    shutil.copy(checkpoint / "entities.jsonl", folder)
+
+
+def write_checkpoints(folder: Path) -> None:
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as scratch:
         font = Path(scratch, "font.otf")
         subset.main([str(next(ROOT.glob("fonts/*.otf"))), f"--text={TEXT}", f"--output-file={font}", "--name-IDs=*"])
         for model in tiny_models():
             write_fixture(model, font, folder / model.config.model_type)
+
+
+def main() -> None:
+    if not (checkpoints := ROOT / "tests/formats" / str(FORMAT_VERSION)).exists():
+        write_checkpoints(checkpoints)
+    if not (exported := ROOT / "tests/formats/exports" / str(EXPORT_VERSION)).exists():
+        write_export(checkpoints / "w2ner", exported)
 
 
 if __name__ == "__main__":

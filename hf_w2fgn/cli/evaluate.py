@@ -12,6 +12,7 @@ from ..corpus.loading import read_corpus
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..files import check_output, write_file
+from ..runtime.exported import find_export
 from ..scoring.alignment import align_predictions
 from ..scoring.coverage import report_coverage
 from ..scoring.report import evaluate_entities, summarize_runs
@@ -94,7 +95,10 @@ def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[
         parser.error("give the gold file, and either a model before it or --predictions")
     systems = [System(name, not Path(name).is_file()) for name in models]
     systems += [System(name, False) for name in args.predictions]
-    others = [System(name, not Path(name).exists() or Path(name, "config.json").exists()) for name in args.compare]
+    others = [
+        System(name, not Path(name).exists() or Path(name, "config.json").exists() or bool(find_export(name)))
+        for name in args.compare
+    ]
     if len(args.gold) not in (1, len(systems)):
         parser.error(f"--gold names {len(args.gold)} corpora for {len(systems)} models; give one, or one for each")
     for flag in ("compare", "errors", "html"):

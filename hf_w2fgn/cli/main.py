@@ -18,6 +18,7 @@ COMMANDS = {
     "distill": "train a small, fast student from a trained model",
     "predict": "find the entities in texts",
     "evaluate": "score a model, or its predictions, on an annotated corpus",
+    "tune": "calibrate a model's scores, and set its thresholds for recall or precision",
     "export": "write a model as a small package that needs no torch",
     "inspect": "describe a corpus, and say which model suits it",
     "convert": "write a corpus in another format",

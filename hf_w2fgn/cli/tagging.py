@@ -1,36 +1,70 @@
-"""What `predict` and `evaluate` share: the pipeline and its flags."""
+"""What the commands that tag share: the pipeline and its flags."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..core.errors import InputError
 from ..core.options import Decoding
+from ..core.tagger import Tagger
 
-if TYPE_CHECKING:
-    from ..core.pipeline_w2fgn import W2FGNPipeline
-
-RESULT_FLAGS = (*Decoding._fields, "window_size", "stride", "dtype", "quantize")  # they change entities
+CALL_FLAGS = (*Decoding._fields, "max_entity_length")
+RESULT_FLAGS = (*CALL_FLAGS, "window_size", "stride", "dtype", "quantize")  # they change entities
 PIPELINE_FLAGS = (*RESULT_FLAGS, "batch_size", "device")
+
+
+class Thresholds(argparse.Action):
+    """`--threshold 0.5`, or `--threshold Drug=0.9 --threshold ADR=0.2`."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        name, by_type, number = values.rpartition("=")
+        try:
+            value = float(number)
+        except ValueError:
+            raise argparse.ArgumentError(self, f"give a number or TYPE=NUMBER, not {values!r}") from None
+        earlier = namespace.threshold
+        if earlier is not None and isinstance(earlier, dict) != bool(by_type):
+            raise argparse.ArgumentError(self, "give one number for all types, or TYPE=NUMBER for some, not both")
+        namespace.threshold = (earlier or {}) | {name: value} if by_type else value
 
 
 def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("tagging")
-    group.add_argument("--threshold", type=float, help="drop entities that score less (default: the checkpoint's)")
+    add = group.add_argument
+    add(
+        "--threshold",
+        action=Thresholds,
+        metavar="[TYPE=]SCORE",
+        help="the least score; repeat it for several types (default: the model's)",
+    )
+    add_overlap_flags(group)
+    add(
+        "--max_entity_length",
+        type=int,
+        metavar="WORDS",
+        help="look for no longer entity, which is faster on long windows",
+    )
+    add("--window_size", type=int, help="words in a window (default: the model's)")
+    add("--stride", "--window_overlap", type=int, help="words that windows share (default: the model's)")
+    add_device_flags(group)
+    add("--dtype", choices=["float32", "bfloat16", "float16"], help="default: the model's")
+    add("--quantize", choices=["int8"], help="run the encoder in 8-bit integers, on the CPU")
+
+
+def add_overlap_flags(group: Any) -> None:
     for name, allowed, forbidden in (
         ("allow_overlaps", "let entities share words", "of two entities that share a word, keep the better"),
         ("allow_gaps", "let entities be discontinuous", "find contiguous entities only"),
     ):
-        group.add_argument(f"--{name}", action="store_true", default=None, help=f"{allowed} (default: likewise)")
+        group.add_argument(f"--{name}", action="store_true", default=None, help=f"{allowed} (default: the model's)")
         group.add_argument(f"--no_{name}", action="store_false", dest=name, default=None, help=forbidden)
-    group.add_argument("--window_size", type=int, help="words in a window (default: the checkpoint's)")
-    group.add_argument("--stride", "--window_overlap", type=int, help="words that windows share (default: likewise)")
+
+
+def add_device_flags(group: Any) -> None:
     group.add_argument("--batch_size", type=int, help="windows in a batch (default: as many as suit the device)")
     group.add_argument("--device", help="such as cpu or cuda:0 (default: a GPU if there is one)")
-    group.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], help="default: the checkpoint's")
-    group.add_argument("--quantize", choices=["int8"], help="run the encoder in 8-bit integers, on the CPU")
 
 
-def open_pipeline(model: str, args: argparse.Namespace) -> "W2FGNPipeline":
+def open_pipeline(model: str, args: argparse.Namespace) -> Tagger:
     from ..runtime.loading import load_pipeline
 
     options = {name: getattr(args, name) for name in ("device", "dtype", "batch_size", "quantize")}
@@ -43,9 +77,9 @@ def open_pipeline(model: str, args: argparse.Namespace) -> "W2FGNPipeline":
     return pipeline
 
 
-def call_options(pipeline: "W2FGNPipeline", args: argparse.Namespace) -> dict[str, Any]:
+def call_options(pipeline: Tagger, args: argparse.Namespace) -> dict[str, Any]:
     known = pipeline.processor.entity_types
     if args.types and not set(args.types) & set(known):
         raise InputError(f"The model has none of the types {args.types}. Its types are {known}.")
     ignored = [name for name in known if args.types and name not in args.types]
-    return {name: getattr(args, name) for name in Decoding._fields} | {"ignore_labels": ignored}
+    return {name: getattr(args, name) for name in CALL_FLAGS} | {"ignore_labels": ignored}

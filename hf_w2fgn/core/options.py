@@ -77,15 +77,15 @@ def read_calibration(values: Any) -> list[float] | None:
 def read_threshold(threshold: Any, types: Sequence[str] | None = None) -> Threshold:
     """Check a threshold, or a mapping from some of the `types` to theirs."""
     if not isinstance(threshold, Mapping):
-        return None if threshold is None else _read_share(threshold)
+        return None if threshold is None else read_share(threshold)
     if types is not None and (unknown := [name for name in threshold if name not in types]):
         raise InputError(f"threshold names the type {unknown[0]!r}, which the model lacks. It has {list(types)}.")
-    return {name: _read_share(value) for name, value in threshold.items()}
+    return {name: read_share(value) for name, value in threshold.items()}
 
 
-def _read_share(value: Any) -> float:
+def read_share(value: Any, name: str = "threshold") -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= value <= 1:  # type: ignore[operator]
-        raise InputError(f"threshold must be a number between 0 and 1, not {value!r:.80}.")
+        raise InputError(f"{name} must be a number between 0 and 1, not {value!r:.80}.")
     return float(value)
 
 

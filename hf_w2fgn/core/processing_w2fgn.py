@@ -16,7 +16,7 @@ from .documents import select_entities
 from .encoders import load_encoder_config, position_limit
 from .entities import Entity, WordEntity, locate_entities, locate_entity, read_entities, read_rows
 from .errors import InputError
-from .options import Search, Threshold
+from .options import MIN_SPAN_SCORE, Search, Threshold
 from .picking import pick_outputs
 from .preprocessing import FONT_NAME, Gold, Preprocessor
 from .streams import is_single_input
@@ -190,8 +190,9 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         return BatchFeature(data, tensor_type=return_tensors)
 
     def decode_batch(self, outputs: Any, inputs: Mapping[str, Any], allow_gaps: bool = True) -> list[list[WordEntity]]:
-        """The entities of each row of a collated batch, over that row's words, before any threshold."""
-        search = self.search(self.decoding(0.0)._replace(allow_gaps=allow_gaps))
+        """The entities of each row of a collated batch, over that row's words. Unlikely ones are among them."""
+        search = self.search(self.decoding(allow_gaps=allow_gaps))
+        search = search._replace(floor=search.floor and min(search.floor, MIN_SPAN_SCORE))
         return self._decode(outputs, inputs["word_mask"].sum(1).tolist(), search)
 
     def _decode(self, outputs: Any, lengths: list[int], search: Search) -> list[list[WordEntity]]:

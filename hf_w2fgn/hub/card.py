@@ -125,12 +125,6 @@ def model_card(
     )
 
 
-def find_card(name_or_path: str | os.PathLike[str], **hub_arguments: Any) -> str | None:
-    from transformers.utils import cached_file
-
-    return cached_file(name_or_path, CARD_NAME, _raise_exceptions_for_missing_entries=False, **hub_arguments)
-
-
 def fill_blank_card(folder: str | os.PathLike[str], config: Any, repo_id: str) -> None:
     """Replace the blank card of a push. One that the repository already has stays."""
     path = Path(folder, CARD_NAME)

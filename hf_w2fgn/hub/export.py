@@ -14,9 +14,9 @@ from ..corpus.loading import read_corpus
 from ..files import check_output, locked, writing
 from ..runtime.exported import EXPORT_VERSION, GRAPH_NAME, SETTINGS_NAME, TOKENIZER_NAME, ExportedPipeline, find_export
 from ..runtime.loading import load_checkpoint
+from ..runtime.models import find_card
 from ..runtime.quantizing import check_onnx, check_quantize
 from ..scoring.significance import micro_f1
-from .card import find_card
 from .export_check import check_export, probe_checkpoint
 from .export_graph import trace_network
 from .export_package import SOURCE_CARD_NAME, check_name, export_card, package_files

@@ -5,6 +5,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification, AutoProcessor, PreTrainedConfig
+from transformers.utils import cached_file
 
 from ..core.errors import InputError
 from ..core.modeling_fgn import FGNModel
@@ -33,6 +34,10 @@ def read_model_type(name_or_path: str | os.PathLike[str], **hub_arguments: Any) 
     if "model_type" not in config:
         raise InputError(f"{name_or_path} holds no model: it has no config.json with a model_type. {hint}")
     return config["model_type"]
+
+
+def find_card(name_or_path: str | os.PathLike[str], **hub_arguments: Any) -> str | None:
+    return cached_file(name_or_path, "README.md", _raise_exceptions_for_missing_entries=False, **hub_arguments)
 
 
 def load_model(name_or_path: str | os.PathLike[str], dtype: Any = "auto", **hub_arguments: Any) -> W2FGNModel:

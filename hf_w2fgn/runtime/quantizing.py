@@ -137,6 +137,7 @@ def trace_graph(module: nn.Module, example: dict[str, Tensor], outputs: list[str
         name: dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC) if own.ndim > 1 else None for name, own in example.items()
     }
     logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)  # it misses torchvision
+    logging.getLogger("onnx_ir._convenience").setLevel(logging.ERROR)  # it guesses the type of an empty list
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program: Any = torch.onnx.export(

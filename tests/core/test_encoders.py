@@ -3,12 +3,12 @@ import string
 import pytest
 import torch
 import transformers
-from helpers import CORPUS, TEXTS, build, scramble, trained
+from helpers import CORPUS, TEXTS, assert_same_entities, build, scramble, trained
 from tokenizers import pre_tokenizers
 from torch.testing import assert_close
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from hf_w2fgn import W2FGNProcessor, W2NERModel, load_pipeline
+from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, W2NERModel, export_model, load_pipeline
 from hf_w2fgn.core.errors import InputError
 
 POSITIONS = 64
@@ -86,6 +86,17 @@ def test_each_family_trains_masks_padding_and_reloads(family, kind, tmp_path):
     ner = load_pipeline(tmp_path, device="cpu")
     assert_close(ner.model(**ner.processor(TEXTS)).logits, trainer.model.eval()(**processor(TEXTS)).logits)
     assert isinstance(load_pipeline(tmp_path, dtype="float16")("Numbness 南京" * 20), list)
+
+
+@pytest.mark.process
+@pytest.mark.filterwarnings("ignore:A window's grid")
+def test_each_family_exports(family, tmp_path):
+    model, processor = build(family[0])
+    ner = W2FGNPipeline(scramble(model), processor, device="cpu", allow_gaps=False, threshold=0.3)
+    ner.save_pretrained(tmp_path / "model")
+    assert export_model(tmp_path / "model", tmp_path / "export")["error"] < 1e-3
+    texts = [*TEXTS, "南京 in南京,Oslo <s>"]
+    assert_same_entities(load_pipeline(tmp_path / "export")(texts, allow_gaps=False, threshold=0.3), ner(texts), 1e-3)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,47 @@
+"""`w2fgn tune`"""
+
+import argparse
+import json
+import logging
+from collections.abc import Sequence
+
+from ..core.errors import InputError
+from ..corpus.loading import read_corpus
+from ..corpus.reading import Reading
+from ..runtime.tuning import tune_model
+from ..view.tables import printable
+from ..view.tuning_table import tuning_lines
+from .corpus_flags import add_reading_flags
+from .tagging import add_device_flags, add_overlap_flags
+
+logger = logging.getLogger(__name__)
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="w2fgn tune",
+        description="Calibrate a model's scores and set its thresholds on dev data, without training. "
+        "By default it aims for the best F1.",
+    )
+    parser.add_argument("model", help="a trained model's folder or Hub id, or an export")
+    parser.add_argument("dev", help="an annotated corpus that the model was not trained on")
+    parser.add_argument("--output_dir", required=True, metavar="DIR", help="a new or empty folder, or the model's own")
+    aim = parser.add_mutually_exclusive_group()
+    aim.add_argument("--min_recall", type=float, metavar="R", help="reach this recall, from 0 to 1")
+    aim.add_argument("--min_precision", type=float, metavar="P", help="reach this precision, from 0 to 1")
+    parser.add_argument("--by_type", action="store_true", help="give each entity type its own threshold")
+    parser.add_argument("--json", action="store_true", help="print JSON, with scores from 0 to 1")
+    add_reading_flags(parser)
+    add_overlap_flags(group := parser.add_argument_group("tagging"))
+    add_device_flags(group)
+    args = parser.parse_intermixed_args(argv)
+
+    names = ("min_recall", "min_precision", "by_type", "allow_overlaps", "allow_gaps", "device", "batch_size")
+    dev = read_corpus(args.dev, Reading.from_flags(args))
+    result = tune_model(args.model, dev, args.output_dir, **{name: getattr(args, name) for name in names})
+    print(json.dumps(result, indent=2, ensure_ascii=False) if args.json else "\n".join(tuning_lines(result)))
+    for note in result["notes"] if result["met"] else result["notes"][:-1]:
+        logger.warning(printable(note))
+    if not result["met"]:
+        raise InputError(result["notes"][-1])
+    logger.info("Saved the tuned model in %s.", args.output_dir)

@@ -1,0 +1,120 @@
+"""Calibrating a trained model's scores and setting its thresholds, without training."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError
+from ..core.options import MIN_FLOOR, Calibration, Search
+from ..core.streams import character_bar, read_ahead
+from ..corpus.loading import read_corpus
+from ..files import check_output, locked, write_file, writing
+from ..scoring.coverage import report_coverage
+from ..scoring.thresholds import Aim, tune_thresholds
+from .exported import SETTINGS_NAME, ExportedPipeline
+from .loading import load_pipeline
+
+TUNED = ("calibration", "threshold", "allow_overlaps", "allow_gaps")
+CARD_NAME = "README.md"
+CARD_HEADING = "\n## Tuning\n"
+
+
+def tune_model(
+    model: str | os.PathLike[str],
+    dev: Any,
+    output_dir: str | os.PathLike[str],
+    *,
+    min_recall: float | None = None,
+    min_precision: float | None = None,
+    by_type: bool = False,
+    allow_overlaps: bool | None = None,
+    allow_gaps: bool | None = None,
+    **loading: Any,
+) -> dict[str, Any]:
+    """Tune a checkpoint or an export on `dev`, a corpus as `load_corpus` takes it, and save it if the aim is `met`.
+
+    `output_dir` is new, empty, or the model's own folder. `loading` are arguments of `load_pipeline`.
+    """
+    aim, gold = Aim(min_recall, min_precision, by_type), read_corpus(dev)
+    if not any(record["entities"] for record in gold):
+        raise InputError("The dev data has no entities, so nothing can be tuned on it.")
+    if loading.get("quantize") or loading.get("dtype"):
+        raise InputError(
+            "A model is tuned in the precision that it is saved in. For int8, export it and tune the export."
+        )
+    in_place = Path(output_dir).resolve() == Path(model).resolve()
+    output = Path(output_dir).resolve() if in_place else check_output(output_dir, folder=True)
+    with locked(output):
+        ner = load_pipeline(model, **loading)
+        decoding = ner.processor.decoding(None, allow_overlaps, allow_gaps)
+        vars(ner.processor).update(decoding._asdict(), calibration=list(Calibration()))
+        documents, found = _find_candidates(ner, [record["text"] for record in gold])
+        entities = [record["entities"] for record in gold]
+        report_coverage(documents, entities, ner.processor, "dev")
+        result = tune_thresholds(documents, found, entities, decoding, ner.processor.entity_types, aim, MIN_FLOOR)
+        if not result["met"]:
+            result["notes"].append(_why_not(result, aim, decoding.allow_overlaps))
+            return result
+        ner.processor.calibration, ner.processor.threshold = result["calibration"], result["threshold"]
+        with writing(output, folder=True) as draft:
+            if isinstance(ner, ExportedPipeline):
+                card = _save_export(ner, Path(model), draft, in_place=in_place)
+            else:
+                card = _save_checkpoint(ner, model, draft, loading)
+            if card:
+                text = Path(card).read_text(encoding="utf-8").partition(CARD_HEADING)[0]
+                write_file(draft / CARD_NAME, [text, CARD_HEADING, _describe(result["scores"])])
+    return result
+
+
+def _find_candidates(ner: Any, texts: list[str]) -> tuple[list[Any], list[Any]]:
+    search = Search(ner.processor.allow_gaps, MIN_FLOOR)
+    documents, found = [], []
+    with character_bar(sum(map(len, texts)), show=None) as bar:
+        for chunk in read_ahead(texts, ner.look_ahead()):
+            some, theirs = ner.forward(ner.preprocess(chunk), ner._batch_size, bar.update, search=search)
+            documents += some
+            found += theirs
+    return documents, found
+
+
+def _why_not(result: dict[str, Any], aim: Aim, allow_overlaps: bool) -> str:
+    measure = str(aim.measure)
+    reached = result["scores"][measure] if aim.by_type else max(row[measure] for row in result["table"])
+    more = "" if allow_overlaps or measure != "recall" else ", or add --allow_overlaps"
+    return f"A {measure} of {aim.least:.1%} cannot be met: {reached:.1%} is reached. Nothing was saved. Ask for less{more}."
+
+
+def _save_export(ner: ExportedPipeline, source: Path, draft: Path, *, in_place: bool) -> Path | None:
+    if not in_place:
+        inside = {draft.parent, draft.parent.parent}  # the draft itself, if the output lies in the export
+        shutil.copytree(
+            source,
+            draft,
+            dirs_exist_ok=True,
+            ignore=lambda at, names: [n for n in names if Path(at, n).resolve() in inside],
+        )
+    settings = ner.settings | {
+        "processor": ner.settings["processor"] | {name: getattr(ner.processor, name) for name in TUNED}
+    }
+    write_file(draft / ner.folder.relative_to(source.resolve()) / SETTINGS_NAME, [json.dumps(settings, indent=2)])
+    return source / CARD_NAME if (source / CARD_NAME).exists() else None
+
+
+def _save_checkpoint(ner: Any, source: Any, draft: Path, loading: dict[str, Any]) -> str | None:
+    """With the code of this release, since an older checkpoint's own code knows no calibration."""
+    from ..core.processing_w2fgn import hub_arguments_of
+    from .models import find_card
+
+    ner.save_pretrained(draft)
+    return find_card(source, **hub_arguments_of(loading))
+
+
+def _describe(scores: dict[str, Any]) -> str:
+    return (
+        "\n`w2fgn tune` calibrated the scores and set the thresholds. Any scores and thresholds above are from before "
+        f"that. On the {scores['gold']} entities that it was tuned on, the model has a precision of "
+        f"{scores['precision']:.2%}, a recall of {scores['recall']:.2%} and an F1 of {scores['f1']:.2%}.\n"
+    )

@@ -1,0 +1,70 @@
+import json
+import shutil
+
+import pytest
+from helpers import ROOT, TEXTS, assert_same_entities, keys
+
+from hf_w2fgn import load_pipeline, tune_model, write_corpus
+from hf_w2fgn.core.errors import InputError
+
+NEW_TEXTS = ["toes and Pain in Oslo", "左脚在南京麻木", "Mira Numbness knee to fingers", "大学右手", *TEXTS]
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+def test_after_tuning_a_lower_threshold_finds_more(w2fgn, checkpoint_of, kind, corpus_file, tmp_path):
+    status, output, log = w2fgn(
+        "tune", checkpoint_of(kind), corpus_file, "--output_dir", tmp_path / "tuned", "--by_type"
+    )
+    assert status == 0 and "(all)" in output and "Body has 3 dev entities" in log
+    ner = load_pipeline(tmp_path / "tuned", device="cpu")
+    assert ner.processor.threshold.keys() == {"Body", "LOC", "ORG", "Symptom"}
+    everything = ner(NEW_TEXTS, threshold=0)
+    assert sum(map(len, everything)) > sum(map(len, ner(NEW_TEXTS))) > 0
+    for threshold in (0.05, 0.5, 0.95):
+        expected = [[entity for entity in row if entity["score"] >= threshold] for row in everything]
+        assert_same_entities(ner(NEW_TEXTS, threshold=threshold), expected)
+    assert "## Tuning" in (tmp_path / "tuned/README.md").read_text(encoding="utf-8")
+
+
+def test_a_type_that_is_not_named_keeps_the_checkpoints_threshold(checkpoint, w2fgn, tmp_path):
+    ner = load_pipeline(checkpoint, device="cpu")
+    ner.processor.threshold = {"Body": 1.0, "Symptom": 1.0}
+    assert {entity["entity_group"] for entity in ner(TEXTS[0], threshold={"Body": 0.5})} == {"Body"}
+    with pytest.raises(InputError, match="'body'"):
+        ner(TEXTS[0], threshold={"body": 0.5})
+    (tmp_path / "texts.txt").write_text(TEXTS[0])
+    output = w2fgn("predict", checkpoint, "--threshold", "Body=1", "--threshold=LOC=0.2", tmp_path / "texts.txt")[1]
+    assert {entity["entity_group"] for entity in json.loads(output)["entities"]} == {"Symptom"}
+
+
+def test_an_aim_that_cannot_be_met_saves_nothing(w2fgn, checkpoint_of, corpus_file, tmp_path):
+    flags = ["--output_dir", tmp_path / "tuned", "--min_recall=0.99", "--no_allow_overlaps"]
+    status, output, log = w2fgn("tune", checkpoint_of("fgn"), corpus_file, *flags)
+    assert status == 2 and "recall" in output and "cannot be met" in log and "--allow_overlaps" in log
+    assert not (tmp_path / "tuned").exists()
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("source", ["1/w2ner", "2/fgn", "exports/1"])
+@pytest.mark.parametrize("in_place", [True, False])
+def test_the_saved_model_scores_as_reported(source, in_place, tmp_path):
+    model = shutil.copytree(ROOT / "tests/formats" / source, tmp_path / "model")
+    dev = [json.loads((model / "entities.jsonl").read_bytes())]
+    output = model if in_place else tmp_path / "tuned"
+    before = {path: path.read_bytes() for path in model.rglob("*") if path.is_file()}
+    result = tune_model(model, dev, output, min_recall=0.3, allow_overlaps=True)
+    ner = load_pipeline(output, device="cpu")
+    assert (ner.processor.calibration, ner.processor.threshold) == (result["calibration"], result["threshold"])
+    found = set(keys(ner(dev[0]["text"])))
+    assert (len(found), len(found & set(keys(dev[0]["entities"])))) == (
+        result["scores"]["predicted"],
+        result["scores"]["correct"],
+    )
+    assert in_place or before == {path: path.read_bytes() for path in model.rglob("*") if path.is_file()}
+
+
+def test_what_cannot_be_tuned_is_refused(w2fgn, checkpoint, corpus_file, tmp_path):
+    write_corpus([{"text": "a", "entities": []}], tmp_path / "none.jsonl")
+    assert "no entities" in w2fgn("tune", checkpoint, tmp_path / "none.jsonl", "--output_dir", tmp_path / "new")[2]
+    assert "new or empty" in w2fgn("tune", checkpoint, corpus_file, "--output_dir", tmp_path)[2]

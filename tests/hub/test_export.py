@@ -1,0 +1,168 @@
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import venv
+
+import pytest
+from helpers import CORPUS, KINDS, ROOT, TEXTS, assert_same_entities, keys, run_python, trained
+
+from hf_w2fgn import export_model, load_pipeline
+from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.hub import export
+from hf_w2fgn.hub.export_check import check_export, probe_checkpoint
+from hf_w2fgn.runtime.exported import EXPORT_VERSION
+
+FIXTURE = ROOT / "tests/formats/exports/1"
+MORE_TEXTS = [*TEXTS, "", "a", "😀 [SEP] 𠮷", " ".join(TEXTS * 9)]
+OPTIONS = [
+    {},
+    {"allow_gaps": False},
+    {"max_entity_length": 2, "batch_size": 1},
+    {"window_size": 9, "stride": 4, "batch_size": 50},
+]
+
+
+@pytest.fixture(scope="module")
+def export_of(checkpoint_of, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exports")
+
+    def make(kind):
+        if not (folder / kind).exists():
+            export_model(checkpoint_of(kind), folder / kind, name="tiny_ner")
+        return folder / kind
+
+    return make
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(FIXTURE, tmp_path / "copy")
+
+
+@pytest.mark.process
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_export_gives_the_checkpoints_entities(checkpoint_of, export_of, kind):
+    ner, exported = load_pipeline(checkpoint_of(kind), device="cpu"), load_pipeline(export_of(kind))
+    for options in OPTIONS:
+        assert_same_entities(exported(MORE_TEXTS, **options), ner(MORE_TEXTS, **options), tolerance=1e-4)
+    ner.processor.calibration = exported.processor.calibration = [0.7, -0.2]
+    assert_same_entities(list(exported(iter(TEXTS), threshold=0.1)), ner(TEXTS, threshold=0.1), tolerance=1e-4)
+    for path in (path for path in export_of(kind).rglob("*") if path.is_file()):
+        assert not any(str(local).encode() in path.read_bytes() for local in (ROOT, sys.prefix, checkpoint_of(kind))), (
+            path
+        )
+
+
+@pytest.mark.process
+@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+def test_int8_prints_both_scores_and_does_not_depend_on_the_batch(w2fgn, checkpoint_of, corpus_file, tmp_path, kind):
+    flags = ["--quantize=int8", "--validation_file", corpus_file]
+    status, output, _ = w2fgn("export", checkpoint_of(kind), tmp_path / "small", *flags)
+    scores = [line.split()[-1] for line in output.splitlines() if line.startswith("F1")]
+    assert status == 0 and scores == [scores[0]] * 2 and float(scores[0]) > 50
+    ner = load_pipeline(tmp_path / "small")
+    assert_same_entities([ner(text) for text in TEXTS], ner(TEXTS), tolerance=1e-3)
+
+
+@pytest.mark.process
+def test_a_model_trained_with_lora_exports(encoder, tmp_path):
+    trained(encoder, tmp_path / "model", dev=None, lora_rank=2, learning_rate=0.01).save_model()
+    assert export_model(tmp_path / "model", tmp_path / "export")["error"] < 1e-4
+
+
+@pytest.mark.process
+def test_pip_installs_an_export_that_needs_nothing_of_ours(ner, export_of, tmp_path):
+    """The one test that reaches the package index."""
+    venv.create(tmp_path / "bare", with_pip=True)
+    python = tmp_path / "bare" / ("Scripts" if os.name == "nt" else "bin") / "python"
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    subprocess.run(
+        [python, "-m", "pip", "install", "-q", "--no-compile", export_of("w2ner")], check=True, env=variables
+    )
+    code = (
+        "import json, importlib.util, tiny_ner\n"
+        "assert not any(map(importlib.util.find_spec, ['torch', 'transformers', 'hf_w2fgn']))\n"
+        f"print(json.dumps(tiny_ner.load()({MORE_TEXTS!a})))"
+    )
+    output = subprocess.run(
+        [python, "-c", code], check=True, env=variables, cwd=tmp_path, stdout=subprocess.PIPE
+    ).stdout
+    assert_same_entities(json.loads(output), ner(MORE_TEXTS), tolerance=1e-4)
+
+
+@pytest.mark.process
+def test_the_commands_open_an_export_with_no_torch_and_run_none_of_its_code(export_of, corpus_file, tmp_path):
+    copy = shutil.copytree(export_of("w2ner"), tmp_path / "copy")
+    for path in copy.rglob("*.py"):
+        path.write_text("raise SystemExit('this file was run')")
+    code = "import sys; sys.modules['torch'] = sys.modules['transformers'] = None; from hf_w2fgn.cli.main import main; sys.exit(main())"
+    run_python("-c", code, "predict", copy, corpus_file, "--output", tmp_path / "found.jsonl", cwd=ROOT)
+    found = [json.loads(line)["entities"] for line in (tmp_path / "found.jsonl").read_bytes().splitlines()]
+    assert list(map(keys, found)) == [keys(row["entities"]) for row in CORPUS]
+    scores = json.loads(run_python("-c", code, "evaluate", copy, corpus_file, "--json", "--compare", copy, cwd=ROOT))
+    assert scores["f1"] == scores["comparison"]["f1"] == 1
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+def test_the_check_sees_a_wrong_weight_and_a_wrong_tokenizer():
+    ner, exported = load_pipeline(ROOT / "tests/formats/3/w2ner", device="cpu"), load_pipeline(FIXTURE)
+    assert check_export(exported, probes := probe_checkpoint(ner, [])) < 1e-5
+    ner.model.convolutions.layers[1].weight.data += 0.2
+    with pytest.raises(InputError, match="differ from the checkpoint's"):
+        check_export(exported, probe_checkpoint(ner, []))
+    exported.processor.tokenizer._tokenizer.encode_special_tokens = False
+    exported.processor.word_rule = "spaces"
+    with pytest.raises(InputError, match="tokenizer"):
+        check_export(exported, probes)
+
+
+def test_a_failed_export_leaves_nothing(checkpoint, tmp_path, monkeypatch):
+    def refuse(*args, **kwargs):
+        raise InputError("no")
+
+    monkeypatch.setattr(export, "trace_network", refuse)
+    with pytest.raises(InputError):
+        export_model(checkpoint, tmp_path / "export")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["my-ner", "class", "json", "numpy", "../x", "模型", "x_"])
+def test_a_name_that_cannot_be_installed_is_refused(checkpoint, tmp_path, name):
+    with pytest.raises(InputError, match="--name"):
+        export_model(checkpoint, tmp_path, name=name)
+
+
+@pytest.mark.parametrize("version", range(1, EXPORT_VERSION + 1))
+def test_the_exports_of_every_format_version_open_whole(version):
+    folder = FIXTURE.with_name(str(version))
+    written, ner = json.loads((folder / "entities.jsonl").read_bytes()), load_pipeline(folder)
+    for found in (ner(written["text"]), pickle.loads(pickle.dumps(ner))(written["text"])):
+        assert_same_entities([found], [written["entities"]], tolerance=1e-4)
+        assert [own.get("attributes") for own in found] == [own.get("attributes") for own in written["entities"]]
+
+
+@pytest.mark.parametrize("name", ["export.json", "model.onnx", "model.onnx.data", "tokenizer.json"])
+def test_a_half_copied_export_is_refused(copy, name):
+    path = copy / "my_ner/model" / name
+    os.truncate(path, path.stat().st_size // 2)
+    with pytest.raises(InputError, match="again"):
+        load_pipeline(copy)
+
+
+def test_what_an_export_cannot_do_is_named(copy, tmp_path):
+    for options, message in [
+        ({"device": "cuda"}, "CPU"),
+        ({"quantize": "int8"}, "--quantize"),
+        ({"dtype": "float16"}, "dtype"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            load_pipeline(copy, **options)
+    with pytest.raises(InputError, match="an export already"):
+        export_model(copy, tmp_path / "again")
+    (copy / "my_ner/model/export.json").write_text(json.dumps({"export_version": EXPORT_VERSION + 1}))
+    with pytest.raises(InputError, match="Upgrade"):
+        load_pipeline(copy)

@@ -1,0 +1,107 @@
+import random
+
+import numpy as np
+import pytest
+
+from hf_w2fgn.core.documents import Document
+from hf_w2fgn.core.entities import WordEntity, make_entity
+from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.options import Calibration, Decoding
+from hf_w2fgn.core.words import split_words
+from hf_w2fgn.scoring.calibration import fit_calibration
+from hf_w2fgn.scoring.metrics import score_entities
+from hf_w2fgn.scoring.thresholds import Aim, tune_thresholds
+
+TRUTH = Calibration(0.5, -0.7)
+TYPES = ["A", "B", "rare"]
+
+
+def made_up_dev(seed, count=120):
+    """Too sure candidates, of which B's are right less often. A third of the documents have two windows."""
+    generator, text = random.Random(seed), "a b c d e f g h"
+    words, documents, found, gold = split_words(text, "spaces"), [], [], []
+    for number in range(count):
+        windows = [range(5), range(3, 8)] if number % 3 == 0 else [range(8)]
+        candidates = [
+            WordEntity(
+                tuple(range(start, start + generator.randint(1, 2))), label, Calibration(4).score(generator.random())
+            )
+            for start, label in zip(
+                generator.sample(range(7), 5), generator.choices(TYPES, [30, 30, 1], k=5), strict=True
+            )
+        ]
+        right = [e for e in candidates if generator.random() < TRUTH.score(e.score) * (0.6 if e.label == "B" else 1)]
+        right += [WordEntity((7,), "A")] * (number % 10 == 0)  # which no threshold finds
+        documents.append(Document(text, words, [], windows))
+        found.append([[e.shifted(-own.start) for e in candidates if set(e.words) <= set(own)] for own in windows])
+        gold.append([make_entity(text, e.label, [words[word] for word in e.words]) for e in right])
+    return documents, found, gold
+
+
+def measured(dev, result, threshold, overlaps):
+    scale = Calibration(*result["calibration"])
+    predictions = [
+        document.entities(
+            [[e._replace(score=scale.score(e.score)) for e in own] for own in found],
+            calibrated=True,
+            threshold=threshold,
+            allow_overlaps=overlaps,
+        )
+        for document, found in zip(*dev[:2], strict=True)
+    ]
+    scores = score_entities(predictions, dev[2])
+    return {name: scores[name] for name in ("precision", "recall", "f1")}
+
+
+def tune(dev, overlaps=True, **aim):
+    return tune_thresholds(*dev, Decoding(allow_overlaps=overlaps), TYPES, Aim(**aim), 0.0)
+
+
+def test_the_fit_finds_the_true_scale():
+    generator = np.random.default_rng(0)
+    raw = [Calibration(6).score(own) for own in generator.random(5000)]
+    right = [generator.random() < TRUTH.score(own) for own in raw]
+    assert fit_calibration(raw, right) == pytest.approx(TRUTH, abs=0.1)
+
+
+@pytest.mark.parametrize(("raw", "right"), [([], []), ([1.0] * 9, [True] * 9), ([1.0, 0.1] * 50, [False, True] * 50)])
+def test_any_sample_gives_a_rising_scale(raw, right):
+    slope, shift = fit_calibration(raw, right)
+    assert 0 < slope < 5 and abs(shift) < 5
+
+
+@pytest.mark.parametrize("overlaps", [True, False])
+def test_the_table_is_what_decoding_gives_and_its_best_row_is_chosen(overlaps):
+    result = tune(dev := made_up_dev(0), overlaps)
+    for row in result["table"]:
+        assert measured(dev, result, row["threshold"], overlaps).items() <= row.items()
+    assert result["scores"]["f1"] == max(row["f1"] for row in result["table"]) > result["table"][0]["f1"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("measure", "least"), [("recall", 0.85), ("precision", 0.7)])
+def test_an_aim_is_reached_with_the_best_f1_that_it_allows(seed, measure, least):
+    result = tune(dev := made_up_dev(seed), **{f"min_{measure}": least})
+    scores = measured(dev, result, result["threshold"], True)
+    assert result["met"] and scores[measure] >= least
+    assert scores["f1"] == max(row["f1"] for row in result["table"] if row[measure] >= least)
+
+
+def test_an_aim_out_of_reach_is_not_met():
+    assert not tune(made_up_dev(0), min_recall=0.99)["met"]
+
+
+def test_types_with_enough_entities_get_their_own_threshold():
+    dev = made_up_dev(0, 400)
+    common, result = tune(dev), tune(dev, by_type=True)
+    assert result["threshold"]["A"] < result["threshold"]["B"] and result["threshold"]["rare"] == common["threshold"]
+    assert [note.split()[0] for note in result["notes"]] == ["rare"]
+    assert measured(dev, result, result["threshold"], True)["f1"] == result["scores"]["f1"] > common["scores"]["f1"]
+
+
+@pytest.mark.parametrize(
+    "aim", [{"min_recall": 80}, {"min_precision": float("nan")}, {"min_recall": 0.5, "min_precision": 0.5}]
+)
+def test_a_bad_aim_is_named(aim):
+    with pytest.raises(InputError, match=next(iter(aim))):
+        Aim(**aim)
