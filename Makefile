@@ -5,7 +5,7 @@ TORCH ?= torch==2.13.0
 SOURCE ?= wheel
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all test-slow test-install lint install
+.PHONY: demo test test-all test-gpu test-slow test-install lint install
 
 demo: install
 	$(BIN)/w2fgn demo --output_dir runs/demo --overwrite_output_dir
@@ -15,6 +15,14 @@ test: $(VENV)/.dev
 
 test-all: test
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and process'
+
+# For a machine that already has a CUDA build of torch, pytest and this package's other needs. It installs nothing.
+test-gpu: export PYTHONPATH := $(CURDIR)
+test-gpu: export HF_HUB_OFFLINE := 1
+test-gpu:
+	$(PYTHON) -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch sees no CUDA device.")'
+	$(PYTHON) -m pytest -m 'not slow' -k cuda
+	$(PYTHON) scripts/benchmark.py --device cuda --repeats 3
 
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow

@@ -15,24 +15,37 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from statistics import median
+from typing import Any
 from unittest.mock import patch
 
 import torch
-from benchmark_work import Comparison, Job, made_up_corpus, save_random_encoder, stock_tagging, tagging, training
+from benchmark_start import START_HEADER, start_row
+from benchmark_work import (
+    Comparison,
+    Job,
+    made_up_corpus,
+    save_random_encoder,
+    spacy_pipeline,
+    stock_pipeline,
+    tagging,
+    training,
+)
 
-from hf_w2fgn import FGNModel, W2FGNPipeline, W2FGNProcessor, W2NERModel, load_corpus, load_pipeline
+from hf_w2fgn import FGNModel, W2FGNPipeline, W2FGNProcessor, W2NERModel, export_model, load_corpus, load_pipeline
 
-CASES = ("w2ner", "stock", "int8", "grid128", "grid500", "w2ner_step", "fgn", "fgn_step")
+CPU_CASES = ("int8", "export", "student", "spacy", "fgn_export", "start")
+CASES = ("w2ner", "stock", "grid128", "grid500", "w2ner_step", "fgn", "fgn_step", *CPU_CASES)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--cases", nargs="+", choices=CASES, help="by default, all that suit the device")
     parser.add_argument("--corpus", help="the annotated sentences to tag and to train on")
     parser.add_argument("--sentences", type=int, default=477, help="use the first so many")
     parser.add_argument("--encoder", help="a pretrained encoder, in place of a random one")
     parser.add_argument("--w2ner", help="a trained model, in place of a new head, which finds no entity")
     parser.add_argument("--fgn", help="likewise")
+    parser.add_argument("--student", help="a model from `w2fgn distill`, which the student case needs")
     parser.add_argument("--layers", type=int, default=12, help="of the random encoder")
     parser.add_argument("--width", type=int, default=768, help="likewise")
     parser.add_argument("--device", default="cpu", type=torch.device)
@@ -42,13 +55,18 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--profile", action="store_true", help="in place of the table, break down tagging on the CPU")
     args = parser.parse_args()
     args.bf16 = args.device.type != "cpu" if args.bf16 is None else args.bf16
+    unsuited = CPU_CASES if args.device.type != "cpu" else () if args.student else ("student",)
+    if args.cases and {*args.cases} & {*unsuited}:
+        parser.error(f"these cases need the CPU, and student needs --student: {', '.join(CPU_CASES)}")
+    args.cases = args.cases or [case for case in CASES if case not in unsuited]
     return args
 
 
-def comparisons(args: argparse.Namespace, folder: Path) -> Iterator[Comparison]:
+def comparisons(args: argparse.Namespace, folder: Path, saved: dict[str, tuple[str, Any]]) -> Iterator[Comparison]:
+    """`saved` gets the loader and the folder of each model that is compared on the corpus."""
     corpus = list(load_corpus(args.corpus))[: args.sentences] if args.corpus else made_up_corpus(args.sentences)
     texts = [row["text"] for row in corpus]
-    if args.encoder is None:
+    if args.encoder is None and not (args.w2ner and args.fgn):
         save_random_encoder(folder, args.layers, args.width, texts)
 
     @cache
@@ -74,22 +92,42 @@ def comparisons(args: argparse.Namespace, folder: Path) -> Iterator[Comparison]:
         options = {"steps": args.steps, "batch_size": batch_size, "bf16": args.bf16}
         return training(name, load(kind), corpus, frozen=kind == "fgn", **options)
 
-    if {"w2ner", "stock", "int8"} & {*args.cases}:
+    def add_export(comparison: Comparison, name: str, kind: str) -> None:
+        export_model(checkpoint(kind), folder / f"{kind}_export", quantize="int8")
+        exported, name = load_pipeline(folder / f"{kind}_export"), f"{name}, exported, int8"
+        comparison.jobs[name], saved[name] = lambda: exported(texts), ("export", folder / f"{kind}_export")
+
+    if {"w2ner", "stock", "int8", "export", "student", "spacy", "start"} & {*args.cases}:
         comparison = tagging("W2NER, text to entities", ner := load("w2ner"), texts)
-        if "int8" in args.cases and args.device.type == "cpu":
+        saved["W2NER, in torch"] = "checkpoint", checkpoint("w2ner")
+        if "int8" in args.cases:
             quantized = load_pipeline(checkpoint("w2ner"), device="cpu", quantize="int8")
             comparison.jobs["W2NER, int8 encoder"] = lambda: quantized(texts)
+        if "export" in args.cases:
+            add_export(comparison, "W2NER", "w2ner")
+        if "student" in args.cases:
+            add_export(comparison, "Student", "student")
         if "stock" in args.cases:
-            comparison.jobs["Stock pipeline, as it comes"] = stock_tagging(ner, texts)
+            (stock := stock_pipeline(ner)).save_pretrained(folder / "stock")
+            name = "transformers' own pipeline"
+            comparison.jobs[name], saved[name] = lambda: stock(texts), ("stock", folder / "stock")
+        if "spacy" in args.cases:
+            (nlp := spacy_pipeline(ner)).to_disk(folder / "spacy")
+            name = "spaCy's CNN pipeline"
+            comparison.jobs[name], saved[name] = lambda: list(nlp.pipe(texts)), ("spacy", folder / "spacy")
         yield comparison
     others: dict[str, Callable[[], Comparison]] = {
         "grid128": lambda: windows(8, 128),
         "grid500": lambda: windows(1, 500),
         "w2ner_step": lambda: steps("W2NER, training steps", "w2ner", 12),
-        "fgn": lambda: tagging("FGN, text to entities", load("fgn"), texts),
         "fgn_step": lambda: steps("FGN, second-stage steps", "fgn", 16),
     }
     yield from (make() for case, make in others.items() if case in args.cases)
+    if {"fgn", "fgn_export"} & {*args.cases}:
+        comparison = tagging("FGN, text to entities", load("fgn"), texts)
+        if "fgn_export" in args.cases:
+            add_export(comparison, "FGN", "fgn")
+        yield comparison
 
 
 def seconds(job: Job, device: torch.device) -> float:
@@ -165,11 +203,14 @@ def main() -> None:
         print("| Work | Times the encoder | Range | Characters a second | The encoder's | Added GB | The encoder's |")
         print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for comparison in comparisons(args, Path(folder)):
+        saved: dict[str, tuple[str, Any]] = {}
+        for comparison in comparisons(args, Path(folder), saved):
             if not args.profile:
                 print(*measure(comparison, args.device, args.repeats), sep="\n", flush=True)
             elif comparison.encoder is not None:
                 print(profile(comparison), flush=True)
+        if "start" in args.cases and not args.profile:
+            print(f"\n{START_HEADER}", *(start_row(name, *own, args.repeats) for name, own in saved.items()), sep="\n")
 
 
 if __name__ == "__main__":

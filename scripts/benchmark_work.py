@@ -65,7 +65,7 @@ def tagging(name: str, ner: W2FGNPipeline, texts: list[str], **options: Any) -> 
     return Comparison(floor, {name: lambda: ner(texts, **options)}, sum(map(len, texts)), encoder)
 
 
-def stock_tagging(ner: W2FGNPipeline, texts: list[str]) -> Job:
+def stock_pipeline(ner: W2FGNPipeline) -> Any:
     """transformers' own pipeline, on the same encoder. Its head calls every piece O, which spares it work."""
     encoder: Any = ner.model.encoder
     config = copy.deepcopy(encoder.config)
@@ -74,10 +74,21 @@ def stock_tagging(ner: W2FGNPipeline, texts: list[str]) -> Job:
     setattr(model, model.base_model_prefix, encoder)
     model.classifier.bias.data[0] = 100
     tokenizer: Any = ner.processor.tokenizer
-    stock = pipeline(
+    return pipeline(
         "token-classification", model, tokenizer=tokenizer, device=ner.device, aggregation_strategy="simple"
     )
-    return lambda: stock(texts)
+
+
+def spacy_pipeline(ner: W2FGNPipeline) -> Any:
+    """spaCy's default CNN recogniser, with as many types and no word vectors. Its weights are random."""
+    import spacy
+
+    nlp = spacy.blank("zh" if ner.processor.word_rule == "characters" else "en")
+    component: Any = nlp.add_pipe("ner")
+    for name in ner.processor.entity_types:
+        component.add_label(name)
+    nlp.initialize()
+    return nlp
 
 
 def training(

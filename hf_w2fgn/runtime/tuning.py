@@ -84,7 +84,10 @@ def _why_not(result: dict[str, Any], aim: Aim, allow_overlaps: bool) -> str:
     measure = str(aim.measure)
     reached = result["scores"][measure] if aim.by_type else max(row[measure] for row in result["table"])
     more = "" if allow_overlaps or measure != "recall" else ", or add --allow_overlaps"
-    return f"A {measure} of {aim.least:.1%} cannot be met: {reached:.1%} is reached. Nothing was saved. Ask for less{more}."
+    return (
+        f"A {measure} of {aim.least:.1%} cannot be met: {reached:.1%} is reached. Nothing was saved. "
+        f"Ask for less{more}."
+    )
 
 
 def _save_export(ner: ExportedPipeline, source: Path, draft: Path, *, in_place: bool) -> Path | None:

@@ -99,7 +99,8 @@ def test_the_commands_open_an_export_with_no_torch_and_run_none_of_its_code(expo
     copy = shutil.copytree(export_of("w2ner"), tmp_path / "copy")
     for path in copy.rglob("*.py"):
         path.write_text("raise SystemExit('this file was run')")
-    code = "import sys; sys.modules['torch'] = sys.modules['transformers'] = None; from hf_w2fgn.cli.main import main; sys.exit(main())"
+    code = "import sys; sys.modules['torch'] = sys.modules['transformers'] = None\n"
+    code += "from hf_w2fgn.cli.main import main; sys.exit(main())"
     run_python("-c", code, "predict", copy, corpus_file, "--output", tmp_path / "found.jsonl", cwd=ROOT)
     found = [json.loads(line)["entities"] for line in (tmp_path / "found.jsonl").read_bytes().splitlines()]
     assert list(map(keys, found)) == [keys(row["entities"]) for row in CORPUS]
@@ -110,11 +111,11 @@ def test_the_commands_open_an_export_with_no_torch_and_run_none_of_its_code(expo
 @pytest.mark.filterwarnings("ignore:A window's grid")
 def test_the_check_sees_a_wrong_weight_and_a_wrong_tokenizer():
     ner, exported = load_pipeline(ROOT / "tests/formats/3/w2ner", device="cpu"), load_pipeline(FIXTURE)
-    assert check_export(exported, probes := probe_checkpoint(ner, [])) < 1e-5
+    probes = probe_checkpoint(ner, [])
+    assert check_export(exported, probes) < 1e-5
     ner.model.convolutions.layers[1].weight.data += 0.2
     with pytest.raises(InputError, match="differ from the checkpoint's"):
         check_export(exported, probe_checkpoint(ner, []))
-    exported.processor.tokenizer._tokenizer.encode_special_tokens = False
     exported.processor.word_rule = "spaces"
     with pytest.raises(InputError, match="tokenizer"):
         check_export(exported, probes)
