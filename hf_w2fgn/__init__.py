@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .core.pipeline_w2fgn import W2FGNPipeline
     from .core.processing_w2fgn import W2FGNProcessor
     from .corpus.dataset import load_corpus
+    from .corpus.splitting import split_corpus
     from .corpus.writing import write_corpus
     from .hub.export import export_model
     from .runtime.loading import load_pipeline
@@ -52,6 +53,7 @@ __all__ = [
     "register",
     "score_entities",
     "show_entities",
+    "split_corpus",
     "summarize_runs",
     "tune_model",
     "write_corpus",
@@ -79,6 +81,7 @@ _MODULES = {
     "show_entities": "view.page",
     "summarize_runs": "scoring.report",
     "tune_model": "runtime.tuning",
+    "split_corpus": "corpus.splitting",
     "write_corpus": "corpus.writing",
     "write_errors": "view.score_tables",
 }

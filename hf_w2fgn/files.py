@@ -1,5 +1,6 @@
 """The one way to lock an output, and to write a file or a folder so that it appears whole or not at all."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -12,6 +13,8 @@ from filelock import FileLock, Timeout
 from .core.errors import InputError
 
 LOCK_NAME = ".w2fgn.lock"
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def partial_path(path: Path) -> Path:
@@ -53,14 +56,39 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
+def is_full_disk(error: BaseException | None) -> bool:
+    """Also where safetensors, tokenizers or torch has put the system's error into one of its own."""
+    signs = (*map(os.strerror, _NO_ROOM), "PytorchStreamWriter failed writing", "] . unexpected pos")
+    while error is not None and not isinstance(error, InputError):
+        if getattr(error, "errno", None) in _NO_ROOM or any(sign in str(error) for sign in signs):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+class FullDiskError(OSError):
+    """Its message names what could not be written."""
+
+
+@contextmanager
+def naming_full_disk(what: object) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, FullDiskError) or not is_full_disk(error):
+            raise
+        cause = error.strerror if isinstance(error, OSError) and error.errno in _NO_ROOM else os.strerror(errno.ENOSPC)
+        raise FullDiskError(f"Cannot write {what}: {cause}. Free some space, and run the command again.") from error
+
+
 @contextmanager
 def writing(path: Path, *, folder: bool = False, resumable: bool = False) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` if the block ends without an error.
 
     A folder that exists keeps the files that the draft lacks. A `resumable` file's draft outlasts an error.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
+    with naming_full_disk(path), ExitStack() as stack:
+        path.parent.mkdir(parents=True, exist_ok=True)
         if folder:
             place, prefix = (path, "_saving") if path.exists() else (path.parent, f".{path.name}.")
             draft = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=place, prefix=prefix)), "draft")

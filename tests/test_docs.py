@@ -43,16 +43,8 @@ def test_the_samples_of_formats_read(tmp_path):
     for sample in blocks(page, "json") + blocks(page, "text"):
         (tmp_path / "sample").write_text(sample, encoding="utf-8")
         found.append(load_corpus(tmp_path / "sample")[0]["entities"][0]["word"])
-    assert found == [
-        *["Numbness in toes"] * 2,
-        "fever",
-        "fever",
-        "南京大学",
-        "头晕",
-        "fever",
-        "南京大学",
-        "Numbness in toes",
-    ]
+    from_json = [*["fever"] * 4, "南京大学", "头晕", "Numbness in toes", "fever", "Numbness in toes", "fever"]
+    assert found == [*from_json, "南京大学", "Bank of Norway", "Oslo", "fever", "Numbness in toes", "fever"]
 
 
 @pytest.mark.parametrize(("name", "fields"), [("w2ner", W2NERConfig.__annotations__), ("fgn", FGNConfig.settings())])

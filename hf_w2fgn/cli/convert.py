@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
-from .corpus_flags import add_reading_flags, add_writing_flags, prepare_output, write_output
+from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
 
 
 def main(argv: Sequence[str]) -> None:
@@ -15,5 +15,5 @@ def main(argv: Sequence[str]) -> None:
     add_reading_flags(parser)
     add_writing_flags(parser)
     args = parser.parse_args(argv)
-    prepare_output(args)
-    write_output(read_corpus(args.input, Reading.from_flags(args)), args)
+    with claimed_output(args):
+        write_output(read_corpus(args.input, Reading.from_flags(args)), args)

@@ -2,7 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from ..core.entities import Record
@@ -11,38 +12,59 @@ from ..corpus.loading import FORMATS
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.writing import WRITERS, render_corpus, write_corpus
-from ..files import check_output
+from ..files import check_output, locked
+
+# `.json` and `.txt` name no one format.
+SUFFIXES = {".bio": "columns", ".iob": "columns", ".iob2": "columns", ".conll": "columns", ".bioes": "bioes"}
+SUFFIXES |= {".bmes": "bmes", ".spacy": "docbin", ".csv": "csv", ".tsv": "tsv", ".html": "html", ".htm": "html"}
+UNWRITTEN_SUFFIXES = (".ann", ".conllu", ".parquet", ".xlsx", ".xls", ".xml", ".pdf", ".docx", ".gz", ".zip")
 
 
 def add_reading_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS, *, gold: bool = True) -> None:
-    Reading.add_flags(parser, formats, without=() if gold else ["keep_unannotated"])
+    for_gold = ["keep_unannotated", "trust_offsets", "offset_unit", "offset_ends", "newline_length"]
+    Reading.add_flags(parser, formats, without=() if gold else for_gold)
 
 
-def add_writing_flags(parser: argparse.ArgumentParser) -> None:
+def add_writing_flags(parser: argparse.ArgumentParser, default: str | None = None) -> None:
     group = parser.add_argument_group("writing")
-    group.add_argument(
-        "--to", choices=list(WRITERS), help="default: csv or html by the suffix, table on a terminal, and else jsonl"
-    )
+    usual = default or "by the output's suffix, such as .csv or .bio; a table on a terminal; otherwise jsonl"
+    group.add_argument("--to", choices=list(WRITERS), default=default, help=f"the format to write (default: {usual})")
     group.add_argument("--allow_loss", action="store_true", help="drop and count what the format cannot hold")
     group.add_argument("--grid", action="store_true", help="in HTML, show each sentence's word-pair grid")
+    group.add_argument("--with_text", action="store_true", help="in CSV, add the texts, so that it can be read back")
 
 
-def prepare_output(args: argparse.Namespace) -> None:
-    """Settle the format and refuse a wrong output, before any work is done."""
-    if args.output in (None, "-"):
-        args.output, args.to = None, args.to or ("table" if sys.stdout.isatty() else "jsonl")
-        if args.to == "brat":
-            raise InputError("brat is a folder of files. Name one as the output.")
-    else:
-        args.to = args.to or {".csv": "csv", ".html": "html"}.get(Path(args.output).suffix.lower(), "jsonl")
-        check_apart(args.output, [args.input])
-        check_output(args.output, folder=args.to == "brat")
+def writing_options(args: argparse.Namespace) -> dict[str, bool]:
     if args.grid and args.to != "html":
         raise InputError("--grid needs --to html.")
+    if args.with_text and args.to not in ("csv", "tsv"):
+        raise InputError("--with_text needs --to csv or --to tsv. The other formats always hold the text.")
+    return {"allow_loss": args.allow_loss, "grid": args.grid, "with_text": args.with_text}
+
+
+@contextmanager
+def claimed_output(args: argparse.Namespace) -> Iterator[None]:
+    """Settle the format, refuse a wrong output and keep other runs away from it, before any work is done."""
+    if args.output in (None, "-"):
+        args.output, args.to = None, args.to or ("table" if sys.stdout.isatty() else "jsonl")
+        if args.to in ("brat", "docbin"):
+            raise InputError(
+                f"{args.to} cannot be printed. Name a {'folder' if args.to == 'brat' else 'file'} as the output."
+            )
+    else:
+        suffix = Path(args.output).suffix.lower()
+        if args.to is None and suffix in UNWRITTEN_SUFFIXES:
+            raise InputError(f"{suffix} files are not written. Name another output, or choose its format with --to.")
+        args.to = args.to or SUFFIXES.get(suffix, "jsonl")
+        check_apart(args.output, [args.input, args.text_dir])
+        check_output(args.output, folder=args.to == "brat")
+    writing_options(args)
+    with nullcontext() if args.output is None else locked(Path(args.output)):
+        yield
 
 
 def write_output(records: Iterable[Record], args: argparse.Namespace) -> None:
     if args.output is None:
-        sys.stdout.writelines(render_corpus(records, args.to, allow_loss=args.allow_loss, grid=args.grid))
+        sys.stdout.writelines(render_corpus(records, args.to, endless=args.input == "-", **writing_options(args)))
     else:
-        write_corpus(records, args.output, args.to, allow_loss=args.allow_loss, grid=args.grid)
+        write_corpus(records, args.output, args.to, **writing_options(args))

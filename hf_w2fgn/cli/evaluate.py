@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from ..core.entities import Record
 from ..corpus.loading import read_corpus
-from ..corpus.output import check_apart
+from ..corpus.output import check_apart, check_outside_model
 from ..corpus.reading import Reading
+from ..corpus.renaming import TypeChanges
 from ..files import check_output, write_file
 from ..runtime.exported import find_export
 from ..scoring.alignment import align_predictions
@@ -35,6 +36,8 @@ def main(argv: Sequence[str]) -> None:
     for output in filter(None, (args.html, args.errors)):
         check_apart(output, inputs)
         check_output(output)
+        for system in (system for system in [*systems, *others] if system.is_model):
+            check_outside_model(output, system.name)
     corpora = [read_corpus(name, Reading.from_flags(args)) for name in args.gold]
     sampling = {"samples": args.samples, "seed": args.seed}
 
@@ -113,9 +116,10 @@ def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[
 
 
 def _run(system: System, gold: list[Record], args: argparse.Namespace) -> list[Any]:
+    changes = TypeChanges(args)
     if not system.is_model:
         records = align_predictions(read_corpus(system.name, Reading(keep_unannotated=True)), gold, system.name)
-        return select_predictions(records, gold, threshold=args.threshold, types=args.types)[0]
+        return list(map(changes.apply, select_predictions(records, gold, threshold=args.threshold)[0]))
     pipeline, texts = open_pipeline(system.name, args), [record["text"] for record in gold]
     report_coverage(pipeline.preprocess(texts), [record["entities"] for record in gold], pipeline.processor, "gold")
-    return pipeline(texts, progress=sys.stderr.isatty(), **call_options(pipeline, args))
+    return list(map(changes.apply, pipeline(texts, progress=sys.stderr.isatty(), **call_options(pipeline, args))))

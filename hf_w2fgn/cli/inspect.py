@@ -5,7 +5,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..core.entities import KINDS
+from ..core.entities import KINDS, Record
+from ..core.errors import check_count
 from ..core.words import WORD_RULES
 from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
@@ -13,26 +14,73 @@ from ..corpus.statistics import inspect_corpora
 from ..view.tables import printable
 from .corpus_flags import add_reading_flags
 
+SHOWN_CHARACTERS = 160
+SHOWN_ENTITIES = 8
+SHOWN_FILES = 3
+
 
 def main(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="w2fgn inspect", description="Describe a corpus before training on it.")
     parser.add_argument("paths", nargs="+", metavar="FILE", help="a corpus, or its splits with the training one first")
-    parser.add_argument("--word_rule", choices=list(WORD_RULES), help="default: as training would choose")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "--word_rule", choices=list(WORD_RULES), help="how text splits into words (default: as training would choose)"
+    )
+    parser.add_argument(
+        "--conflicts", type=int, default=10, metavar="N", help="how many conflicting mentions to list (default: 10)"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON, with every conflicting mention")
     add_reading_flags(parser)
     args = parser.parse_intermixed_args(argv)
-    report = inspect_corpora({path: read_corpus(path, Reading.from_flags(args)) for path in args.paths}, args.word_rule)
-    print(json.dumps(report, indent=2, ensure_ascii=False) if args.json else "\n".join(map(printable, _lines(report))))
+    check_count("--conflicts", args.conflicts, 0)
+    reading = Reading.from_flags(args)
+    report = inspect_corpora({path: read_corpus(path, reading) for path in args.paths}, args.word_rule)
+    report["read_as"] = reading.choices
+    lines = map(printable, _lines(report, args.conflicts))
+    print(json.dumps(report, indent=2, ensure_ascii=False, default=str) if args.json else "\n".join(lines))
 
 
-def _lines(report: dict[str, Any]) -> Iterator[str]:
+def _lines(report: dict[str, Any], conflicts: int) -> Iterator[str]:
+    files: dict[str, list[str]] = {}
+    for name, choice in report["read_as"].items():
+        files.setdefault(choice, []).append(name)
+    for choice, names in files.items():
+        more = f" and {len(names) - SHOWN_FILES} more" * (len(names) > SHOWN_FILES)
+        yield f"{', '.join(names[:SHOWN_FILES])}{more}: read as {choice}"
+    yield ""
     for name, split in report.get("splits", {"": report}).items():
         yield from [f"== {name}"] if name else []
+        yield from _text_lines(split["first_texts"])
         yield from _split_lines(split)
+    yield from _conflict_lines(report["conflicting_mentions"], conflicts)
     for pair in report.get("overlap", ()):
         new = f", which lacks its types {', '.join(pair['new_types'])}" if pair["new_types"] else ""
         yield f"{pair['documents']} documents of {pair['second']} are also in {pair['first']}{new}."
+    yield from report["advice"]
     yield "Suggested: --architecture {architecture} ({reason}).".format_map(report["suggestion"])
+
+
+def _text_lines(records: Sequence[Record]) -> Iterator[str]:
+    for record in records:
+        text, entities = record["text"], record["entities"]
+        yield f"{record['where']}: {text[:SHOWN_CHARACTERS]}{'…' * (len(text) > SHOWN_CHARACTERS)}"
+        for entity in entities[:SHOWN_ENTITIES]:
+            words = " … ".join(text[start:end] for start, end in entity["spans"])[:SHOWN_CHARACTERS]
+            attributes = f"  {json.dumps(entity['attributes'], ensure_ascii=False)}" if "attributes" in entity else ""
+            yield f"  {entity['entity_group']}: {words}{attributes}"
+        yield from [f"  and {len(entities) - SHOWN_ENTITIES} more"] * (len(entities) > SHOWN_ENTITIES)
+    yield ""
+
+
+def _conflict_lines(conflicts: Sequence[dict[str, Any]], most: int) -> Iterator[str]:
+    rest = f"; the {most} most frequent follow, and --conflicts shows more" * (len(conflicts) > most)
+    yield f"Mentions labelled in conflicting ways: {len(conflicts)}{rest}"
+    for conflict in conflicts[:most]:
+        yield f"  {conflict['mention'][:SHOWN_CHARACTERS]}"
+        for number, own in enumerate(conflict["labellings"]):
+            yield f"    {own['count']} {'not labelled' if own['type'] is None else 'as ' + own['type']}"
+            for place in own["places"][: 3 if number else 1]:  # the rarer labellings are the likelier slips
+                yield f"      {place['where']}: {place['context']}"
+    yield ""
 
 
 def _split_lines(split: dict[str, Any]) -> Iterator[str]:
@@ -44,6 +92,10 @@ def _split_lines(split: dict[str, Any]) -> Iterator[str]:
     for label, row in split["by_type"].items():
         yield f"{row['entities']:8}{row['flat']:8}{row['nested']:8}{row['discontinuous']:15}  {label}"
     yield ""
+    for name, values in split["attributes"].items():
+        counts = [f"{count} {value}" for value, count in values.items()]
+        listed = ", ".join(counts[:10]) + f" and {len(counts) - 10} more values" * (len(counts) > 10)
+        yield f"Attribute {name}: {listed}; {split['entities'] - sum(values.values())} entities without it"
     for name, key in (("a document", "document_words"), ("an entity, gaps included", "entity_words")):
         yield "Words in {}: median {median}, 99% within {p99}, longest {max}".format(name, **split[key])
     yield f"Documents that repeat a text: {split['duplicates']}"
@@ -54,6 +106,8 @@ def _split_lines(split: dict[str, Any]) -> Iterator[str]:
         examples = ", ".join(repr(text[:40]) for text in split[key]["examples"])
         yield f"{name}: {split[key]['count']}" + (f", such as {examples}" if examples else "")
     yield f"Entities that start or end inside a word (word_rule={split['word_rule']}): {split['inside_a_word']}"
-    yield "W2NER's grid would lose {lost} entities and invent {invented}".format_map(split["grid"])
-    yield "FGN's CRF would lose {lost} entities and invent {invented}".format_map(split["crf"])
+    yield "W2NER's grid cannot hold {lost} of the entities, and would add {invented} that nobody annotated".format_map(
+        split["grid"]
+    )
+    yield "FGN's CRF cannot hold {lost} of the entities".format_map(split["crf"])
     yield ""

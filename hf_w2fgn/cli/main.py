@@ -2,15 +2,21 @@
 
 import argparse
 import io
+import json
 import logging
 import os
+import pickle
+import re
 import sys
 import warnings
+import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from .. import __version__
 from ..core.errors import InputError
+from ..files import naming_full_disk
 
 COMMANDS = {
     "demo": "train a toy model on the spot and tag new sentences",
@@ -20,6 +26,7 @@ COMMANDS = {
     "evaluate": "score a model, or its predictions, on an annotated corpus",
     "tune": "calibrate a model's scores, and set its thresholds for recall or precision",
     "export": "write a model as a small package that needs no torch",
+    "split": "divide a corpus into training, dev and test data, or into folds",
     "inspect": "describe a corpus, and say which model suits it",
     "convert": "write a corpus in another format",
     "import-w2ner": "turn a model of the W2NER authors' code into a checkpoint",
@@ -48,13 +55,45 @@ def run_command(command: Callable[[Sequence[str]], None], argv: Sequence[str]) -
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     try:
-        command(argv)
-        sys.stdout.flush()
+        with naming_full_disk("the output"):
+            command(argv)
+            sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's own last flush would complain
-    except (InputError, OSError) as error:
-        print(f"w2fgn: error: {error}", file=sys.stderr)
-        return 2
+        _abandon_standard_output()
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        print(f"w2fgn: error: {message}", file=sys.stderr)
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _abandon_standard_output()
+        return 2
     return 0
+
+
+def explain(error: Exception) -> str | None:
+    """The message for an error that the input or the machine caused, or None for a fault of the program.
+
+    Our own readers name the file and the line. The later cases are for files that another library opens.
+    """
+    if isinstance(error, InputError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use a smaller input, --window_size or batch size."
+    if isinstance(error, RecursionError) and "JSON" in str(error):
+        return "A JSON file, of the model or of the settings, is nested too deeply. Restore it from its source."
+    if isinstance(error, OverflowError) or re.search("integer string conversion|Overflow when unpacking", str(error)):
+        return "A number in the flags, the settings or the model's files is too large. Correct it."
+    is_cut = isinstance(error, json.JSONDecodeError | EOFError | pickle.UnpicklingError | zipfile.BadZipFile)
+    if is_cut or type(error).__name__ == "SafetensorError" or re.search("PytorchStreamReader|EOF while", str(error)):
+        return f"A file of the model or the run is cut short or damaged ({error!s:.200}). Copy it again."
+    return None
+
+
+def _abandon_standard_output() -> None:
+    """Or Python's own last flush would fail too, and print a second message."""
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,7 +5,6 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from itertools import tee
 from pathlib import Path
@@ -13,12 +12,15 @@ from typing import Any
 
 from ..core.entities import Record
 from ..core.streams import character_bar
+from ..corpus.output import check_outside_model
 from ..corpus.reading import Reading
-from ..corpus.texts import TEXT_FORMATS, read_texts
+from ..corpus.renaming import TypeChanges
+from ..corpus.texts import TEXT_FORMATS, read_texts, with_ids
+from ..files import naming_full_disk
 from ..jobs.launching import is_follower, is_shared, own_device
 from ..jobs.resuming import model_digest, write_resumably
 from ..jobs.spool import Spool
-from .corpus_flags import add_reading_flags, add_writing_flags, prepare_output, write_output
+from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
 from .tagging import RESULT_FLAGS, add_pipeline_flags, call_options, open_pipeline
 
 
@@ -29,11 +31,15 @@ def main(argv: Sequence[str]) -> None:
         "input",
         nargs="?",
         default="-",
-        help="a text file or - (one text a line), a folder (one text a file), JSON Lines, CSV or a corpus",
+        help="a text file with one text on each line, a folder with one in each file, JSON Lines, CSV, TSV, Parquet, "
+        "or any corpus (default: standard input)",
     )
     parser.add_argument("--output", help="the file to write, or a new folder for brat (default: standard output)")
     parser.add_argument(
-        "--progress", action=argparse.BooleanOptionalAction, help="show a bar with the rate (default: on a terminal)"
+        "--id_column", metavar="NAME", help="the input's column that identifies each text in the output"
+    )
+    parser.add_argument(
+        "--progress", action=argparse.BooleanOptionalAction, help="show a progress bar (default: on a terminal)"
     )
     add_reading_flags(parser, TEXT_FORMATS, gold=False)
     add_writing_flags(parser)
@@ -53,12 +59,18 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
-    prepare_output(args)
-    records = read_texts(args.input, replace(Reading.from_flags(args), types=None))
+    if args.output not in (None, "-"):
+        check_outside_model(args.output, args.model)
+    stack.enter_context(claimed_output(args))
+    changes = TypeChanges(args)
+    records = read_texts(args.input, Reading.from_flags(args))
+    if args.id_column is not None:
+        records = with_ids(records, args.id_column)
     spool = None
     if args.input != "-" or args.output is not None:  # from one pipe to another, the input may have no end
         folder = args.output and next(parent for parent in Path(args.output).resolve().parents if parent.exists())
-        spool = Spool(records, stack.enter_context(tempfile.TemporaryFile(dir=folder)))  # noqa: SIM115
+        with naming_full_disk(f"a copy of the input in {folder or tempfile.gettempdir()}"):
+            spool = Spool(records, stack.enter_context(tempfile.TemporaryFile(dir=folder)))  # noqa: SIM115
     pipeline = open_pipeline(args.model, args)
     tagger: Callable[..., Any] = partial(pipeline, **call_options(pipeline, args))
     if is_shared():
@@ -73,11 +85,11 @@ def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
         show = False if args.progress is None and args.output is None and sys.stdout.isatty() else args.progress
         bar = stack.enter_context(character_bar(spool.characters if spool else None, show=show, done=done))
         results = tagger((record["text"] for record in ahead), progress=bar.update)
-        return ({**record, "entities": entities} for entities, record in zip(results, behind, strict=True))
+        return ({**record, "entities": changes.apply(found)} for found, record in zip(results, behind, strict=True))
 
     if spool and args.output is not None and args.to == "jsonl":
         run = {"input": spool.digest, "model": model_digest(args.model)}
-        run |= {f"--{name}": getattr(args, name) for name in (*RESULT_FLAGS, "types")}
+        run |= {f"--{name}": getattr(args, name) for name in (*RESULT_FLAGS, "types", "exclude_types", "rename_types")}
         write_resumably(args.output, run, spool, tag)
     else:
         write_output(tag(spool or records), args)

@@ -3,9 +3,9 @@
 import argparse
 from typing import Any
 
-from ..core.errors import InputError
 from ..core.options import Decoding
 from ..core.tagger import Tagger
+from ..corpus.renaming import TypeChanges
 
 CALL_FLAGS = (*Decoding._fields, "max_entity_length")
 RESULT_FLAGS = (*CALL_FLAGS, "window_size", "stride", "dtype", "quantize")  # they change entities
@@ -78,8 +78,5 @@ def open_pipeline(model: str, args: argparse.Namespace) -> Tagger:
 
 
 def call_options(pipeline: Tagger, args: argparse.Namespace) -> dict[str, Any]:
-    known = pipeline.processor.entity_types
-    if args.types and not set(args.types) & set(known):
-        raise InputError(f"The model has none of the types {args.types}. Its types are {known}.")
-    ignored = [name for name in known if args.types and name not in args.types]
+    ignored = TypeChanges(args).check(pipeline.processor.entity_types, "The model")
     return {name: getattr(args, name) for name in CALL_FLAGS} | {"ignore_labels": ignored}

@@ -46,5 +46,10 @@ def _fit_fields(rows: Sequence[Record], known: Mapping[str, Any]) -> dict[str, A
         else:
             features[name] = Json()
             for row in filled:
-                row[name] = json.dumps(row[name], default=str)
+                row[name] = json.dumps(json.loads(json.dumps(row[name], default=str), parse_int=_fit_integer))
     return features
+
+
+def _fit_integer(digits: str) -> int | str:
+    """`datasets` cannot read back an integer of more than 64 bits, so such a one is kept as a string."""
+    return int(digits) if -(2**63) <= int(digits) < 2**64 else digits

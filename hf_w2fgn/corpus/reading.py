@@ -1,12 +1,13 @@
-"""The options of one reading of a corpus, and the tally of all that it leaves out."""
+"""The options of one reading of a corpus, what it chose, and the count of all that it leaves out."""
 
 import argparse
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from os import PathLike
+from typing import Any, ClassVar, Self
 
 from ..core.errors import InputError
 
@@ -20,20 +21,69 @@ def option(help: str, *flags: str, default: Any = None, **argparse_options: Any)
     return field(default=default, metadata={"help": help, "flags": flags, **argparse_options})
 
 
+class NoLabels(list[Any]):
+    """The entities of a document with no labels, from a tool that saves an unopened one in the same way."""
+
+    def __init__(self, tool: str) -> None:
+        super().__init__()
+        self.tool = tool
+
+
 @dataclass
 class Reading:
-    format: str | None = option("the input's format, if its content does not tell")
+    format: str | None = option("the input's format (default: recognised from its content)")
     encoding: str | None = option("such as gb18030 (default: UTF-8, or UTF-16 with its byte-order mark)")
     types: Collection[str] | None = option("keep only these entity types", nargs="+", metavar="TYPE")
-    skip_invalid: bool = option("leave out faulty documents, and count them", default=False, switch=True)
+    exclude_types: Collection[str] | None = option("leave out these entity types", nargs="+", metavar="TYPE")
+    rename_types: Mapping[str, str] | Sequence[str] | None = option(
+        "rename entity types, or merge several into one", nargs="+", metavar="OLD=NEW"
+    )
+    skip_invalid: bool = option("leave out documents that have an error, and count them", default=False, switch=True)
     # None keeps a document unless it is certain that nobody annotated it.
     keep_unannotated: bool | None = option("take documents that nobody annotated as having no entities", switch=True)
-    text_column: str | None = option("the field of texts or tokens, or its number", "text_column_name", "text_column")
-    label_column: str | None = option("the field of tags, or its number", "label_column_name", "label_column")
+    text_column: str | None = option(
+        "the name or number of the column of texts or tokens", "text_column_name", "text_column"
+    )
+    label_column: str | None = option(
+        "the name or number of the column of tags or entities; several are comma-separated",
+        "label_column_name",
+        "label_column",
+    )
+    tag_names: Mapping[Any, str] | Sequence[str] | None = option(
+        "the names of tags that are numbers, in order from 0 (O B-PER I-PER) or as pairs (4=PER)",
+        nargs="+",
+        metavar="NAME",
+    )
+    text_dir: str | PathLike[str] | None = option("the folder of the text files, for brat and Label Studio")
+    trust_offsets: bool = option(
+        "where an entity's quoted text differs from the text at its offsets, use the offsets",
+        default=False,
+        switch=True,
+    )
+    offset_unit: str | None = option(
+        "what the offsets of entities count (default: found from the file)",
+        choices=["code_points", "utf16", "bytes", "tokens"],
+    )
+    offset_ends: str | None = option(
+        "whether an entity's end offset is past it or its last part (default: found from the file)",
+        choices=["exclusive", "inclusive"],
+    )
+    newline_length: str | int | None = option(
+        "how many characters a line break counts for in offsets (default: found from the file)", choices=["1", "2"]
+    )
     split: str | None = option("a data set's split, such as test")
     config_name: str | None = option("a data set's configuration", "dataset_config_name")
     notes: Counter[str] = field(default_factory=Counter, init=False)  # each reads on from its count
     faults: list[str] = field(default_factory=list, init=False)
+    choices: dict[str, str] = field(default_factory=dict, init=False)  # how each file was read, by its name
+
+    gold: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        for own in fields(self):
+            value, allowed = getattr(self, own.name), own.metadata.get("choices")
+            if allowed and value is not None and str(value) not in allowed:
+                raise InputError(f"{own.name} must be one of {', '.join(allowed)}, not {value!r}.")
 
     @classmethod
     def options(cls) -> list[str]:
@@ -44,7 +94,7 @@ class Reading:
         group = parser.add_argument_group("reading")
         for own in fields(cls):
             if own.init and own.name not in without:
-                settings = dict(own.metadata, choices=formats if own.name == "format" else None)
+                settings = dict(own.metadata, **{"choices": formats} if own.name == "format" else {})
                 flags = [f"--{name}" for name in settings.pop("flags") or [own.name]]
                 if settings.pop("switch", False):
                     settings = {"action": "store_true", "help": settings["help"]}
@@ -53,6 +103,20 @@ class Reading:
     @classmethod
     def from_flags(cls, args: Any) -> Self:
         return cls(**{name: getattr(args, name) for name in cls.options() if hasattr(args, name)})
+
+    def label_columns(self, known: Collection[str] = ()) -> list[str]:
+        """A name that is `known` stays whole, although it holds a comma."""
+        given = "" if self.label_column is None else str(self.label_column)
+        return [given] if given in known and given else [name.strip() for name in given.split(",") if name.strip()]
+
+    def named_tags(self) -> dict[str, str]:
+        """`tag_names` as a mapping from a tag as the file spells it."""
+        if isinstance(self.tag_names, Mapping):
+            return {str(old): new for old, new in self.tag_names.items()}
+        names = [self.tag_names] if isinstance(self.tag_names, str) else list(self.tag_names or ())
+        names = names[0].replace(",", " ").split() if len(names) == 1 else names
+        pairs = (name.split("=", 1) if "=" in name else [str(number), name] for number, name in enumerate(names))
+        return {old: new.rstrip(",") for old, new in pairs}
 
     def ignore(self, what: str, count: int = 1) -> None:
         self.notes[f"{what} are not read"] += count
@@ -67,14 +131,6 @@ class Reading:
                 raise
             self.faults.append(str(error))
 
-    def empty_or_unannotated(self, tool: str) -> list[object] | None:
-        """The entities of a document with no labels, from a tool that saves an unopened one in the same way."""
-        if self.keep_unannotated is False:
-            return None
-        if self.keep_unannotated is None:
-            self.notes[f"documents have no labels, and {tool} does not record whether anyone has read them"] += 1
-        return []
-
     def report(self, name: str) -> None:
         for note, count in (+self.notes).items():
             logger.warning("%s: %d %s.", name, count, note)
@@ -83,3 +139,9 @@ class Reading:
             logger.warning("%s: %d invalid documents are left out, such as:\n  %s", name, len(self.faults), shown)
         self.notes.clear()
         self.faults.clear()
+
+
+class TextReading(Reading):
+    """A reading for the texts alone, which keeps every one of them."""
+
+    gold = False

@@ -10,6 +10,12 @@ from ..core.scheme_grid import GridScheme
 from ..core.scheme_tags import TagScheme
 from ..core.words import choose_word_rule, split_words
 from ..scoring.coverage import count_invented, hold_gold
+from .conflicts import find_conflicts, place_of
+
+SHOWN_TEXTS = 3
+MANY_TYPES = 30
+MOST_CRF_TYPES = 100  # beyond this, the transitions between types outweigh the rest of the CRF's work
+FEW_EXAMPLES = 20
 
 
 def inspect_corpora(splits: Mapping[str, Sequence[Record]], word_rule: str | None = None) -> dict[str, Any]:
@@ -31,25 +37,29 @@ def inspect_corpora(splits: Mapping[str, Sequence[Record]], word_rule: str | Non
             }
             for first, second in combinations(splits, 2)
         ]
+    report["advice"] = _advise(next(iter(report.get("splits", {"": report}).values()))["by_type"])
     return report
 
 
 def describe_corpus(records: Sequence[Record], word_rule: str) -> dict[str, Any]:
     by_type: dict[str, Counter[str]] = {}
     counts: Counter[str] = Counter()
-    lengths, extents = [], []
+    attributes: dict[str, Counter[str]] = {}
+    all_words, extents = [], []
     labellings: dict[str, set[frozenset[Any]]] = {}
     mention_types: dict[str, set[str]] = {}
     for record in records:
         text, entities = record["text"], record["entities"]
         words = split_words(text, word_rule)
         exact, inexact = locate_entities(entities, words)
-        lengths.append(len(words))
+        all_words.append(words)
         extents += [entity.extent for entity in exact + inexact]
         labellings.setdefault(text, set()).add(frozenset(map(entity_key, entities)))
         for entity, kind in zip(entities, entity_kinds(entities), strict=True):
             by_type.setdefault(entity["entity_group"], Counter()).update(["entities", kind])
             mention_types.setdefault(entity["word"], set()).add(entity["entity_group"])
+            for name, value in entity.get("attributes", {}).items():
+                attributes.setdefault(name, Counter())[str(value).lower() if isinstance(value, bool) else value] += 1
         grid, crf = (hold_gold(entities, words, scheme([])) for scheme in (GridScheme, TagScheme))
         counts.update(inside=len(grid.inside_a_word), grid=len(grid.beyond_scheme), crf=len(crf.beyond_scheme))
         counts.update(invented=count_invented(grid.held))
@@ -61,16 +71,32 @@ def describe_corpus(records: Sequence[Record], word_rule: str) -> dict[str, Any]
         "without_entities": sum(not record["entities"] for record in records),
         **{name: sum(own[name] for own in by_type.values()) for name in names},
         "by_type": {label: {name: by_type[label][name] for name in names} for label in sorted(by_type)},
+        "attributes": {name: dict(attributes[name].most_common()) for name in sorted(attributes)},
+        "first_texts": _first_texts(records),
         "word_rule": word_rule,
-        "document_words": _spread(lengths),
+        "document_words": _spread(list(map(len, all_words))),
         "entity_words": _spread(extents),
         "duplicates": len(records) - len(labellings),
         "conflicting_texts": {"count": len(conflicting), "examples": conflicting[:3]},
         "mentions_with_several_types": {"count": len(ambiguous), "examples": ambiguous[:3]},
+        "conflicting_mentions": find_conflicts(records, all_words),
         "inside_a_word": counts["inside"],
         "grid": {"lost": counts["grid"], "invented": counts["invented"]},
         "crf": {"lost": counts["crf"], "invented": 0},  # tags spell only what was put in
     }
+
+
+def _first_texts(records: Sequence[Record]) -> list[Record]:
+    """The first that have entities, since those show whether the file was read rightly."""
+    indices = [index for index, record in enumerate(records) if record["entities"]] or range(len(records))
+    return [
+        {
+            "where": place_of(records[index], index),
+            "text": records[index]["text"],
+            "entities": records[index]["entities"],
+        }
+        for index in indices[:SHOWN_TEXTS]
+    ]
 
 
 def _spread(values: Sequence[int]) -> dict[str, int]:
@@ -81,6 +107,25 @@ def _spread(values: Sequence[int]) -> dict[str, int]:
 def _suggest(report: Mapping[str, Any], *, chinese: bool) -> dict[str, str]:
     if (more := report["crf"]["lost"] - report["grid"]["lost"]) > 0:
         return {"architecture": "w2ner", "reason": f"a CRF would lose {more} entities that the grid holds"}
+    if len(report["by_type"]) > MOST_CRF_TYPES:
+        return {"architecture": "w2ner", "reason": f"a CRF slows down sharply beyond {MOST_CRF_TYPES} types"}
     if chinese:
         return {"architecture": "fgn", "reason": "it is made for flat entities in Chinese; w2ner holds them as well"}
     return {"architecture": "w2ner", "reason": "a CRF holds these entities as well, but FGN's glyphs are for Chinese"}
+
+
+def _advise(by_type: Mapping[str, Mapping[str, int]]) -> list[str]:
+    """On the types of the training data."""
+    advice = []
+    if len(by_type) > MANY_TYPES:
+        advice.append(
+            f"There are {len(by_type)} types. The CRF's time and the memory of W2NER's grid both grow with their "
+            "number. If training is slow or runs out of memory, lower --window_size or merge types with --rename_types."
+        )
+    if rare := [label for label, row in by_type.items() if row["entities"] < FEW_EXAMPLES]:
+        named = ", ".join(rare[:10]) + f" and {len(rare) - 10} more" * (len(rare) > 10)
+        advice.append(
+            f"These types have fewer than {FEW_EXAMPLES} examples, and may be learned poorly: {named}. Annotate more "
+            "of them, merge them with --rename_types, or leave them out with --exclude_types."
+        )
+    return advice

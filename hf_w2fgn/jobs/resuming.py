@@ -10,19 +10,27 @@ from typing import IO, Any
 
 from ..core.entities import Record
 from ..core.errors import InputError
+from ..corpus.output import model_folder
 from ..corpus.writing import render_corpus
-from ..files import check_output, locked, note_path, partial_path, writing
+from ..files import check_output, locked, naming_full_disk, note_path, partial_path, writing
 
 logger = logging.getLogger(__name__)
 
-MODEL_FILES = ("config.json", "processor_config.json", "tokenizer*.json", "*.safetensors", "*.otf")
+MODEL_FILES = (
+    "config.json",
+    "processor_config.json",
+    "tokenizer*.json",
+    "*.safetensors",
+    "*.otf",
+    "*.onnx",
+    "*.onnx?data",
+)
 
 
 def model_digest(name_or_path: str) -> str:
     """A hash of the files of a model that has been loaded, wherever they lie."""
-    from transformers.utils import cached_file
-
-    folder = Path(str(cached_file(name_or_path, "config.json", local_files_only=True))).parent
+    if (folder := model_folder(name_or_path)) is None:
+        return name_or_path
     digest = hashlib.sha256()
     for path in sorted(path for pattern in MODEL_FILES for path in folder.glob(pattern)):
         with path.open("rb") as file:
@@ -42,7 +50,7 @@ def write_resumably(
     """
     path = check_output(output)
     partial, note = partial_path(path), note_path(path)
-    with locked(path):
+    with naming_full_disk(path), locked(path):
         if _has_rows(partial) and note.exists():
             _check_same_run(partial, note, run)
         else:
@@ -57,7 +65,7 @@ def write_resumably(
                     file.flush()
         finally:
             if _has_rows(partial):
-                logger.warning("The finished rows are in %s. The same command goes on from there.", partial)
+                logger.warning("The finished rows are in %s. Run the same command again to resume.", partial)
             else:
                 partial.unlink(missing_ok=True)
                 note.unlink(missing_ok=True)
@@ -68,13 +76,13 @@ def _has_rows(partial: Path) -> bool:
 
 
 def _check_same_run(partial: Path, note: Path, run: dict[str, Any]) -> None:
-    cure = "Repeat that run's command to finish it, or delete the file to start anew."
+    fix = "Repeat that run's command to finish it, or delete the file to start anew."
     try:
-        earlier = json.loads(note.read_bytes())
-    except ValueError:
+        earlier = dict(json.loads(note.read_bytes()))
+    except (ValueError, TypeError, RecursionError):
         raise InputError(f"{note} is damaged, so {partial} cannot be resumed. Delete both.") from None
     if others := [name for name, value in run.items() if earlier.get(name) != value]:
-        raise InputError(f"{partial} is from a run with another {' and '.join(others)}. {cure}")
+        raise InputError(f"{partial} is from a run with another {' and '.join(others)}. {fix}")
 
 
 def _skip_written(file: IO[bytes], records: Iterator[Record]) -> tuple[Iterator[Record], int]:
@@ -96,5 +104,5 @@ def _skip_written(file: IO[bytes], records: Iterator[Record]) -> tuple[Iterator[
 def _is_row_of(line: bytes, record: Record) -> bool:
     try:
         return line.endswith(b"\n") and json.loads(line)["text"] == record["text"]
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         return False

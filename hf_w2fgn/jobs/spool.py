@@ -19,6 +19,7 @@ class Spool:
             file.write(line := json_line(record).encode())
             digest.update(line)
             self.characters += len(record["text"])
+        file.flush()
         self.digest = digest.hexdigest()
 
     def __iter__(self) -> Iterator[Record]:

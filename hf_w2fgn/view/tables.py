@@ -7,22 +7,10 @@ from typing import Any
 
 from ..core.entities import Record, entity_kinds
 
-CSV_COLUMNS = ("document_id", "entity_number", "fragment_number", "entity_group", "start", "end", "text", "score")
 
-
-def csv_lines(records: Iterable[Record]) -> Iterator[str]:
-    yield csv_line(CSV_COLUMNS)
-    for position, record in enumerate(records, 1):
-        name = position if record.get("id") is None else record["id"]
-        for number, entity in enumerate(record["entities"], 1):
-            for fragment, (start, end) in enumerate(entity["spans"], 1):
-                text = record["text"][start:end]
-                yield csv_line([name, number, fragment, entity["entity_group"], start, end, text, entity.get("score")])
-
-
-def csv_line(cells: Iterable[Any]) -> str:
+def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:
     line = io.StringIO()
-    csv.writer(line).writerow("'" + cell if _is_formula(cell) else cell for cell in cells)
+    csv.writer(line, delimiter=delimiter).writerow("'" + cell if _is_formula(cell) else cell for cell in cells)
     return line.getvalue()
 
 

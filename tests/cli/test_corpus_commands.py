@@ -91,3 +91,46 @@ def test_inspect_and_convert_need_no_torch(corpus_file, tmp_path):
     for command in (["inspect", corpus_file], ["convert", corpus_file, tmp_path / "out", "--to", "brat"]):
         subprocess.run([sys.executable, "-c", code, *command], check=True, capture_output=True)
     assert summary(load_corpus(tmp_path / "out")) == summary(CORPUS)
+
+
+def test_inspect_shows_how_a_file_was_read(w2fgn, tmp_path):
+    (tmp_path / "a").write_text("1\tOld\tB-LOC\tO\n2\tTarn\tI-LOC\tB-PER\n3\tshut\tO\tO\n\n1\tTarn\tB-LOC\tO\n")
+    entity = {"start": 3, "end": 7, "text": "pain", "label": "S", "attributes": {"negated": True}}
+    (tmp_path / "b").write_text(json.dumps({"note": "🙂 pain", "spans": [entity]}))
+    out = w2fgn("inspect", tmp_path / "a", tmp_path / "b")[1].replace(f"{tmp_path}/", "")
+    for part in (
+        "a: read as columns; columns separated by tabs; tokens from column 2; tags from columns 3, 4\n",
+        "b: read as spans; text from note; entities from spans; offsets as UTF-16 units with exclusive ends\n",
+        "a, line 1: Old Tarn shut\n  LOC: Old Tarn\n  PER: Tarn\n",
+        "Attribute negated: 1 true; 0 entities without it\n",
+        "  Tarn\n    1 as PER\n      a, line 1: Old [Tarn] shut\n    1 as LOC\n      a, line 5: [Tarn]\n",
+    ):
+        assert part in out
+
+
+def test_a_suffix_chooses_the_format(w2fgn, tmp_path):
+    write_corpus(CORPUS[3:4], tmp_path / "in")
+    for name, last in {
+        "a.bio": "Oslo\tB-LOC",
+        "a.BMES": "Oslo\tS-LOC",
+        "a.tsv": "\tLOC\t14",
+        "a.json": '"spans"',
+    }.items():
+        assert w2fgn("convert", tmp_path / "in", tmp_path / name)[0] == 0
+        assert last in (tmp_path / name).read_text()
+    status, _, err = w2fgn("convert", tmp_path / "in", tmp_path / "a.xlsx")
+    assert (status, "--to" in err, (tmp_path / "a.xlsx").exists()) == (2, True, False)
+
+
+def test_types_are_renamed_in_training_and_on_both_sides_of_an_evaluation(
+    w2fgn, train, checkpoint, corpus_file, tmp_path
+):
+    changes = ["--rename_types", "LOC=Place", "ORG=Place", "--exclude_types", "Body"]
+    for system in ([checkpoint], ["--predictions", corpus_file]):
+        scores = json.loads(w2fgn("evaluate", *system, corpus_file, "--json", *changes)[1])
+        assert ({name: own["gold"] for name, own in scores["by_type"].items()}, scores["f1"]) == (
+            {"Place": 3, "Symptom": 5},
+            1,
+        )
+    assert train("--train_file", corpus_file, "--validation_share", 0, *changes)[0] == 0
+    assert json.loads((tmp_path / "run/config.json").read_bytes())["entity_types"] == ["Place", "Symptom"]

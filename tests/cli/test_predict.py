@@ -1,9 +1,12 @@
+import csv
 import io
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
+from filelock import FileLock
 from helpers import CORPUS, TEXTS, assert_same_entities, document, keys
 
 from hf_w2fgn import W2FGNPipeline, load_corpus, write_corpus
@@ -85,3 +88,56 @@ def test_evaluate_gives_precision_by_score(w2fgn, checkpoint, corpus_file):
     assert last.split()[-2:] == ["81.82", "81.82"]  # the two discontinuous entities come back with their gaps filled
     status, _, err = w2fgn("evaluate", "--predictions", corpus_file, corpus_file, "--by_score")
     assert (status, "no score" in err) == (2, True)
+
+
+def test_csv_keeps_the_inputs_columns_and_takes_an_id(w2fgn, checkpoint, tmp_path):
+    (tmp_path / "in.tsv").write_text(f"id\tcase\ttext\tward\n1\t007\t{TEXTS[3]}\t=B\n")
+    command = ["predict", checkpoint, tmp_path / "in.tsv", "--output", tmp_path / "out.csv", "--id_column"]
+    assert w2fgn(*command, "case", "--rename_types", "LOC=City")[0] == 0
+    (row,) = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    assert [row[name] for name in ("document_id", "entity_group", "text", "ward", "source_id")] == [
+        "007",
+        "City",
+        "Oslo",
+        "'=B",
+        "1",
+    ]
+    status, _, err = w2fgn(*command, "patient")
+    assert (status, "--id_column" in err, "'case'" in err) == (2, True, True)
+
+
+def test_types_of_the_output_are_excluded_or_selected_by_their_new_name(w2fgn, checkpoint, corpus_file):
+    def types(*flags):
+        rows = map(json.loads, w2fgn("predict", checkpoint, corpus_file, *flags)[1].splitlines())
+        return {entity["entity_group"] for row in rows for entity in row["entities"]}
+
+    assert types("--exclude_types", "Body", "LOC") == {"ORG", "Symptom"}
+    assert types("--rename_types", "Body=Part", "--types", "Part") == {"Part"}
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.html", "out.jsonl", "brat"])
+def test_a_second_run_on_an_output_is_refused_before_it_loads_a_model(w2fgn, corpus_file, tmp_path, name):
+    with FileLock(tmp_path / f"{name}.partial.lock"):
+        status, _, err = w2fgn(
+            "predict", tmp_path / "none", corpus_file, "--output", tmp_path / name, *["--to", "brat"] * (name == "brat")
+        )
+    assert (status, "Another run" in err) == (2, True)
+
+
+def test_the_output_is_no_file_of_the_model(w2fgn, checkpoint, corpus_file, tmp_path):
+    model = shutil.copytree(checkpoint, tmp_path / "model")
+    before = {path: path.read_bytes() for path in model.iterdir() if path.is_file()}
+    (tmp_path / "link").symlink_to(model / "config.json")
+    for output in [*before, tmp_path / "link", model / "adapter_config.json"]:
+        status, _, err = w2fgn("predict", model, corpus_file, "--output", output)
+        assert (status, "a file of the model" in err) == (2, True), output
+    assert w2fgn("evaluate", model, corpus_file, "--errors", model / "config.json")[0] == 2
+    assert all(path.read_bytes() == content for path, content in before.items())
+    assert [w2fgn("predict", model, corpus_file, "--output", model / "found.json")[0] for _ in range(2)] == [0, 0]
+
+
+def test_the_output_is_not_the_file_on_standard_input(w2fgn, checkpoint, corpus_file, monkeypatch):
+    with corpus_file.open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        status, _, err = w2fgn("predict", checkpoint, "--output", corpus_file)
+    assert (status, "is the input" in err) == (2, True)

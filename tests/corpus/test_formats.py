@@ -183,7 +183,7 @@ BRAT_SHIFTED = BRAT_MARKS.replace("13 23", "14 24").replace("28 36;13 18", "29 3
 @pytest.mark.parametrize(
     ("text", "marks", "remark"),
     [
-        (BRAT_TEXT, BRAT_MARKS, "1 attributes, such as negation, are not read"),
+        (BRAT_TEXT, BRAT_MARKS, "1 relations are not read"),
         ("\ufeff" + BRAT_TEXT, "\ufeff\n" + BRAT_MARKS.replace("\n", "\r\n\r\n").replace("\t", " "), "1 relations"),
         (BRAT_TEXT.replace("\n", "\r\n"), BRAT_MARKS, "fit only with LF line endings"),
         ("\ufeff" + BRAT_TEXT, BRAT_SHIFTED, "byte-order mark counts"),
@@ -197,6 +197,7 @@ def test_brat(tmp_path, caplog, text, marks, remark):
     for path in (tmp_path, tmp_path / "a.1.ann", tmp_path / "a.1.txt", tmp_path / "*.ann"):
         (row,) = load_corpus(path)
         assert (row["id"], [entity["word"] for entity in row["entities"]]) == ("a.1", ["stiff neck", "stiff shoulder"])
+        assert [entity["attributes"] for entity in row["entities"]] == [{"Negated": True}, None]
     assert remark in caplog.text and "1 documents that nobody" in caplog.text
 
 

@@ -1,11 +1,13 @@
+import copy
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from hf_w2fgn import load_corpus
+from hf_w2fgn import load_corpus, write_corpus
 from hf_w2fgn.core.entities import entity_key, plain, read_entities, read_rows
+from hf_w2fgn.core.errors import InputError
 
 TEXT = "no pain or fever"
 PAIN = {"entity_group": "S", "word": "pain", "start": 3, "end": 7, "spans": [[3, 7]]}
@@ -51,3 +53,53 @@ def test_a_repeated_entity_has_the_attributes_of_both():
 def test_plain_values():
     given = {"a": np.array([np.array([1, 2]), None], object), "b": (np.float32(0.5), np.nan, pd.NA, pd.NaT)}
     assert json.dumps(plain(given)) == '{"a": [[1, 2], null], "b": [0.5, null, null, null]}'
+
+
+def test_records_and_frames_are_corpora(dataset, tmp_path):
+    records = copy.deepcopy(RECORDS)
+    pd.DataFrame(records).to_csv(tmp_path / "a.csv", index=False)
+    dataset.to_pandas().to_parquet(tmp_path / "a.parquet")
+    frames = [pd.DataFrame(records), dataset.to_pandas(), pd.read_csv(tmp_path / "a.csv")]
+    for corpus in (records, tuple(records), iter(records), *frames, pd.read_parquet(tmp_path / "a.parquet")):
+        assert load_corpus(corpus).to_list() == dataset.to_list()
+    assert records == RECORDS
+
+
+@pytest.mark.parametrize(
+    "corpus",
+    [
+        [("no pain", {"entities": [(3, 7, "S")]})],
+        pd.DataFrame({"note": ["no pain", "unread"], "label": [[(np.int64(3), 7, "S")], np.nan]}),
+        pd.DataFrame({"tokens": [np.array(["no", "pain"])], "tags": [["O", "B-S"]]}),
+        pd.DataFrame({"sentence_id": [0, 0], "words": ["no", "pain"], "labels": ["O", "B-S"]}),
+        pd.DataFrame({"text": ["no pain"] * 2, "start": [3, None], "end": [7, None], "label": ["S", None]}),
+    ],
+)
+def test_other_shapes_in_memory(corpus):
+    (row,) = load_corpus(corpus)
+    assert (row["text"], list(map(entity_key, row["entities"]))) == ("no pain", [(((3, 7),), "S")])
+
+
+@pytest.mark.parametrize(
+    ("corpus", "message"),
+    [
+        (pd.DataFrame({"text": ["a", None], "entities": [[], []]}), "row 1: the record has no text"),
+        (["a text"], "row 0: a record must be"),
+        (RECORDS[0], "list of records"),
+        ([], "no documents"),
+        (7, "A corpus is a path"),
+    ],
+)
+def test_what_is_no_corpus_is_refused(corpus, message):
+    with pytest.raises(InputError, match=message):
+        load_corpus(corpus)
+
+
+def test_a_frame_is_written_as_its_values(dataset, tmp_path):
+    frame = dataset.to_pandas().assign(n=np.array([1, 2]), x=[0.5, np.nan], v=[np.array([True]), pd.NA])
+    write_corpus(frame, tmp_path / "out")
+    write_corpus([frame.iloc[0].to_dict() | {"n": np.int8(1)}, frame.iloc[1].to_dict()], tmp_path / "again")
+    own = [{"n": 1, "x": 0.5, "v": [True]}, {"n": 2, "x": None, "v": None}]
+    for name in ("out", "again"):
+        written = list(map(json.loads, (tmp_path / name).read_text().splitlines()))
+        assert written == [record | fields for record, fields in zip(RECORDS, own, strict=True)]

@@ -39,3 +39,35 @@ def test_the_held_back_share_is_seeded_and_shares_no_text(seed):
     assert 29 <= len(dev) <= 30 and len(train) + len(dev) == 100 and corpus[-1] in train
     assert not {row["text"] for row in train} & {row["text"] for row in dev}
     assert hold_out(corpus, 0.3, seed)[1] == dev != hold_out(corpus, 0.3, seed + 1)[1]
+
+
+def test_conflicting_mentions_are_listed_with_their_lines(records):
+    tags = ["B-LOC", "B-LOC", "B-ORG", "O"]
+    content = "".join(f"in O\nOld {tag}\nTarn {tag.replace('B-', 'I-')}\nmay O\n\n" for tag in tags) + "may B-DATE\n"
+    (conflict,) = inspect_corpora({"": records(content)})["conflicting_mentions"]
+    assert (conflict["mention"], conflict["count"]) == ("Old Tarn", 4)
+    assert [
+        (own["type"], own["count"], [place["where"].split("data, ")[1] for place in own["places"]])
+        for own in conflict["labellings"]
+    ] == [("LOC", 2, ["line 1", "line 6"]), ("ORG", 1, ["line 11"]), (None, 1, ["line 16"])]
+    assert conflict["labellings"][2]["places"][0]["context"] == "in [Old Tarn] may"
+
+
+def test_a_mention_inside_a_longer_entity_is_no_conflict():
+    corpus = [document("Tarn", ("LOC", "Tarn")), document("Bank of Tarn", ("ORG", "Bank of Tarn"))]
+    assert inspect_corpora({"": corpus})["conflicting_mentions"] == []
+
+
+@pytest.mark.parametrize(
+    ("types", "architecture", "is_many"), [(30, "fgn", False), (31, "fgn", True), (101, "w2ner", True)]
+)
+def test_advice_follows_the_number_of_types(types, architecture, is_many):
+    corpus = [document("南京好", (f"T{number}", "南京")) for number in [*range(types), *[0] * 19]]
+    report = inspect_corpora({"": corpus})
+    assert (report["suggestion"]["architecture"], f"{types} types" in report["advice"][0]) == (architecture, is_many)
+    assert "fewer than 20 examples" in report["advice"][-1] and "T0," not in report["advice"][-1]
+
+
+def test_attributes_are_counted():
+    report = inspect_corpora({"": read_corpus(data_path("corpora/negex/train.jsonl"))})
+    assert report["attributes"] == {"negated": {"true": 243}, "time": {"historical": 123, "hypothetical": 33}}

@@ -1,3 +1,7 @@
+import io
+import sys
+
+import pandas as pd
 import pytest
 
 from hf_w2fgn.core.errors import InputError
@@ -26,6 +30,20 @@ def read(folder, name, content, **options):
         ("a.CSV", '\ufeff\r\nid,Text\r\n1,"a,\r\n""b"""\r\n,\r\n2,\r\n', {}, ['a,\r\n"b"', ""]),
         ("a.csv", "id;text\n1;a, b\n", {}, ["a, b"]),
         ("a.tsv", "id\tnote\n1\ta, b\n", {"text_column": "note"}, ["a, b"]),
+        ("a.tsv", 'id\ttext\n1\t"No," she said\n2\tb\n', {}, ['"No," she said', "b"]),
+        ("a.tsv", 'id\ttext\n1\t"a\n""b"""\n', {}, ['a\n"b"']),
+        ("a.tsv", "word\ttag\nin\tO\nTarn\tB-LOC\n", {}, ["in Tarn"]),
+        ("a.csv", "Ward notes,,\n\nid,text,words\n1,a b,2\n", {}, ["a b"]),
+        ("a.csv", "text,label\ngood,O\nso bad,X\nso so,O\n", {}, ["good", "so bad", "so so"]),
+        ("a.txt", "She took it daily\n0,2 milligrams\n", {}, ["She took it daily", "0,2 milligrams"]),
+        ("a.txt", "He drank of it\n1,2 L\nand slept\n", {}, ["He drank of it", "1,2 L", "and slept"]),
+        ("a.txt", "Her blood group is O\nHis is also O\n", {}, ["Her blood group is O", "His is also O"]),
+        ("a.txt", "a sore red eye\n2,3 S\n\n", {}, ["a sore red eye"]),
+        ("a.json", '[{"sentence": ["ab", "c"]}]', {}, ["ab c"]),
+        ("a.jsonl", '{"tokens": ["ab", "c"]}', {}, ["ab c"]),
+        ("a.jsonl", '{"text": "a", "label": [[0, 9, "X"]]}', {}, ["a"]),
+        ("a.jsonl", '{"text": "a", "spans": [], "answer": "reject"}', {}, ["a"]),
+        ("a.json", '{\n "text": "a"\n}\n{\n "text": "b"\n}', {}, ["a", "b"]),
     ],
 )
 def test_texts(tmp_path, name, content, options, texts):
@@ -93,3 +111,26 @@ def test_a_late_fault_has_its_true_line_and_is_not_read_early(tmp_path, monkeypa
 def test_other_encodings_stream(tmp_path, saved, named):
     (tmp_path / "a").write_bytes("南京\n上\n".encode(saved))
     assert list(read_texts(str(tmp_path / "a"), Reading(encoding=named))) == [{"text": "南京"}, {"text": "上"}]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "records"),
+    [
+        ('{"text": "a", "id": 1}\n{"text": "b"}\n', {}, [{"text": "a", "id": 1}, {"text": "b"}]),
+        ('{"text": "a"}\n', {"format": "text"}, [{"text": '{"text": "a"}'}]),
+        ('{"quoted" he said}\ntype O\n', {}, [{"text": '{"quoted" he said}'}, {"text": "type O"}]),
+    ],
+)
+def test_standard_input_is_lines_or_json_lines(monkeypatch, content, options, records):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+    assert list(read_texts("-", Reading(**options))) == records
+
+
+def test_parquet(tmp_path):
+    pd.DataFrame({"n": [1, 2], "note": ["a", "b"]}).to_parquet(tmp_path / "a.parquet")
+    records = read_texts(str(tmp_path / "a.parquet"), Reading(text_column="note"))
+    assert list(records) == [{"n": 1, "note": "a", "text": "a"}, {"n": 2, "note": "b", "text": "b"}]
+    with pytest.raises(InputError, match=r"a\.parquet, row 0: .*--text_column"):
+        list(read_texts(str(tmp_path / "a.parquet")))
+    pd.DataFrame({"tokens": [["ab", "c"]], "ner_tags": [[0, 1]]}).to_parquet(tmp_path / "a.parquet")
+    assert [record["text"] for record in read_texts(str(tmp_path / "a.parquet"))] == ["ab c"]

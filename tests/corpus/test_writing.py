@@ -2,16 +2,18 @@ import csv
 import json
 
 import pytest
-from helpers import CORPUS, FLAT_CORPUS, document, keys, random_corpus, summary
+from helpers import CORPUS, FLAT_CORPUS, data_path, document, keys, random_corpus, summary
 
 from hf_w2fgn import load_corpus, write_corpus
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.corpus.reading import Reading
 
 
 def accept_predictions(path):
     """What a reviewer does in Label Studio."""
     tasks = json.loads(path.read_bytes())
-    path.write_text(json.dumps([{"data": task["data"], "annotations": task["predictions"]} for task in tasks]))
+    path.write_text(json.dumps([{"data": task["data"], "annotations": task.get("predictions")} for task in tasks]))
 
 
 def without_spaces(row):
@@ -24,14 +26,22 @@ def without_spaces(row):
     return "".join(row["text"].split()), sorted(covered)
 
 
-@pytest.mark.parametrize("format", ["jsonl", "brat", "doccano", "label_studio"])
+WHOLE = ["jsonl", "brat", "csv", "tsv", pytest.param("docbin", marks=pytest.mark.process)]  # spaCy is slow to import
+
+
+def come_back(corpus, folder, format, **reading):
+    path = folder / ("out.spacy" if format == "docbin" else "out")
+    write_corpus(corpus, path, format, allow_loss=True, with_text=format in ("csv", "tsv"))
+    if format == "label_studio":
+        accept_predictions(path)
+    return read_corpus(path, Reading(**reading))
+
+
+@pytest.mark.parametrize("format", [*WHOLE, "doccano", "label_studio", "cluener", "cmeee"])
 def test_seeded_corpora_come_back_exactly(tmp_path, format):
     corpus = random_corpus(0, 150)
-    write_corpus(corpus, tmp_path / "out", format, allow_loss=True)
-    if format == "label_studio":
-        accept_predictions(tmp_path / "out")
-    for row, back in zip(corpus, load_corpus(tmp_path / "out"), strict=True):
-        held = [entity for entity in row["entities"] if format in ("jsonl", "brat") or len(entity["spans"]) == 1]
+    for row, back in zip(corpus, come_back(corpus, tmp_path, format), strict=True):
+        held = [entity for entity in row["entities"] if format in [*WHOLE, "docbin"] or len(entity["spans"]) == 1]
         assert (back["id"], back["text"], keys(back["entities"])) == (row["id"], row["text"], keys(held))
 
 
@@ -100,3 +110,90 @@ def test_the_table_shows_kinds_and_gaps_and_no_control_characters(tmp_path):
     lines = [" ".join(line.split()) for line in (tmp_path / "out").read_text("utf-8").splitlines()]
     assert lines[2] == "discontinuous 0-11 24-28 Symptom: Numbness in … toes"
     assert lines[-3:-1] == ["\\x1b[2J", "no entities"]
+
+
+def attributes(corpus):
+    return [[entity.get("attributes") for entity in row["entities"]] for row in corpus]
+
+
+@pytest.mark.parametrize("format", [*WHOLE, "label_studio"])
+def test_attributes_come_back(tmp_path, format):
+    row = document("no pain or fever, or rash", ("S", "pain"), ("S", "fever"), ("S", "rash"))
+    row["entities"][0]["attributes"] = {"negated": True, "time": "long ago"}
+    row["entities"][2]["attributes"] = {"time": "-1"}
+    assert attributes(come_back([CORPUS[3], row], tmp_path, format)) == attributes([CORPUS[3], row])
+
+
+@pytest.mark.parametrize("format", ["brat", "csv", "label_studio"])
+def test_a_real_corpus_keeps_its_attributes(tmp_path, format):
+    corpus = read_corpus(data_path("corpora/negex/dev.jsonl"))
+    assert sum("negated" in (own or ()) for row in attributes(corpus) for own in row) == 78
+    assert attributes(come_back(corpus, tmp_path, format)) == attributes(corpus)
+
+
+def test_attributes_that_a_format_lacks_are_counted(tmp_path, caplog):
+    row = {"text": "pain", "entities": [{"entity_group": "S", "start": 0, "end": 4, "attributes": {"negated": True}}]}
+    write_corpus([row], tmp_path / "out", "columns")
+    assert "no place for the attributes of 1 entities" in caplog.text
+
+
+@pytest.mark.parametrize("format", [*WHOLE[:2], WHOLE[-1], "doccano", "label_studio", "cluener", "cmeee"])
+def test_a_text_that_nobody_annotated_does_not_become_a_negative_example(tmp_path, caplog, format):
+    corpus = [{"text": "unread", "entities": None}, CORPUS[3], CORPUS[4], {"text": "unread too"}]
+    assert summary(come_back(corpus, tmp_path, format)) == summary(CORPUS[3:5])
+    assert "2 documents that nobody" in caplog.text
+
+
+@pytest.mark.parametrize("format", ["columns", "w2ner", "csv"])
+def test_a_format_that_cannot_tell_it_from_one_refuses_it(tmp_path, format):
+    with pytest.raises(InputError, match="1 texts that nobody annotated"):
+        write_corpus([CORPUS[3], {"text": "a", "entities": None}], tmp_path / "out", format, with_text=format == "csv")
+
+
+@pytest.mark.parametrize("label", ["Place Name", "A|B", "C++", "A,B", "PER|B-LOC", "Type O", "a\tb", "X-B"])
+def test_a_type_comes_back_from_a_column_file_or_is_refused(tmp_path, label):
+    corpus = [document("Old Tarn", (label, "Old Tarn"))]
+    if label in ("PER|B-LOC", "Type O", "a\tb"):
+        with pytest.raises(InputError, match="--rename_types"):
+            come_back(corpus, tmp_path, "columns")
+    else:
+        assert summary(come_back(corpus, tmp_path, "columns")) == summary(corpus)
+
+
+def test_the_leaderboards_forms(tmp_path):
+    corpus = [document("她在南京大学", ("ORG", "南京大学"), ("LOC", "南京")) | {"id": 3}]
+    write_corpus(corpus, tmp_path / "out", "cluener")
+    labels = {"LOC": {"南京": [[2, 3]]}, "ORG": {"南京大学": [[2, 5]]}}
+    assert json.loads((tmp_path / "out").read_bytes()) == {"id": 3, "text": "她在南京大学", "label": labels}
+    write_corpus(corpus, tmp_path / "out", "cmeee")
+    entity = {"start_idx": 2, "end_idx": 3, "type": "LOC", "entity": "南京"}
+    assert json.loads((tmp_path / "out").read_bytes())[0]["entities"][0] == entity
+
+
+def test_csv_has_every_records_own_fields(tmp_path):
+    write_corpus([CORPUS[3] | {"score": 7}, CORPUS[3] | {"ward": {"a": 1}}], tmp_path / "out", "csv")
+    rows = list(csv.DictReader((tmp_path / "out").read_text("utf-8-sig").splitlines()))
+    assert [(row["score"], row["source_score"], row["ward"]) for row in rows] == [("", "7", ""), ("", "", '{"a": 1}')]
+    with pytest.raises(InputError, match="--with_text"):
+        read_corpus(tmp_path / "out")
+
+
+@pytest.mark.process
+def test_a_docbin_as_spacy_sees_it_and_as_spacy_writes_it(tmp_path, caplog):
+    import spacy
+
+    nlp = spacy.blank("en")
+    caplog.set_level("INFO")
+    write_corpus(CORPUS[:1], tmp_path / "a.spacy", "docbin")
+    (doc,) = spacy.tokens.DocBin().from_disk(tmp_path / "a.spacy").get_docs(nlp.vocab)
+    assert [span.text for span in doc.ents] == ["Numbness in fingers", "toes"] and len(doc.spans["w2fgn"]) == 4
+    assert "2 entities overlap or have gaps" in caplog.text
+
+    docs = [nlp("Bank of Tarn  shut"), nlp("unread")]
+    docs[0].ents, docs[0].spans["sc"] = [docs[0].char_span(0, 12, "ORG")], [docs[0].char_span(8, 12, "LOC")]
+    spacy.tokens.DocBin(docs=docs).to_disk(tmp_path / "a.spacy")
+    assert summary(read_corpus(tmp_path / "a.spacy")) == [(docs[0].text, [("ORG", "Bank of Tarn"), ("LOC", "Tarn")])]
+    assert summary(read_corpus(tmp_path / "a.spacy", Reading(label_column="sc")))[0][1] == [("LOC", "Tarn")]
+    (tmp_path / "a.spacy").write_bytes((tmp_path / "a.spacy").read_bytes()[:-9])
+    with pytest.raises(InputError, match="not a whole one"):
+        read_corpus(tmp_path / "a.spacy")

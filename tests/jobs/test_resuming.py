@@ -8,7 +8,7 @@ from filelock import FileLock
 from helpers import TEXTS, assert_same_entities
 
 from hf_w2fgn import W2FGNPipeline
-from hf_w2fgn.core import pipeline_w2fgn
+from hf_w2fgn.core import tagger
 
 LINES = [*TEXTS, "", *TEXTS]
 
@@ -17,7 +17,7 @@ LINES = [*TEXTS, "", *TEXTS]
 def predict(w2fgn, checkpoint, tmp_path, monkeypatch):
     """Returns the status, the errors and the texts that were tagged. The disk is full after `room` of them."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(pipeline_w2fgn, "LOOK_AHEAD_BATCHES", 0)
+    monkeypatch.setattr(tagger, "LOOK_AHEAD_BATCHES", 0)
     Path("in.jsonl").write_text("".join(json.dumps({"id": n, "text": text}) + "\n" for n, text in enumerate(LINES)))
     preprocess = W2FGNPipeline.preprocess
 

@@ -1,109 +1,182 @@
-"""Column files: a token and its tag on each line, and a blank line between sentences."""
+"""Tables of tokens: a token and its tags on each line, as in CoNLL, CoNLL-U, TSV and CSV files."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import regex
 
 from ...core.entities import Record
 from ...core.errors import InputError
 from ..source import Source
-from ..tokens import TAG, Sentence, TagError, join_sentences, read_tags, split_records
+from ..tokens import Sentence, join_sentences, split_records
+from .foreign import FORMATS_READ, describe_markup
+from .table_layout import Layout, find_layout
+from .table_rows import Row, Table, split_spaces, split_table
+from .tags import Tag, TagError, is_tag, read_tags
 
-_SEPARATOR = re.compile(r"[ \t]+")  # not U+3000 or U+00A0, which can be tokens
 _POSITIONED = re.compile(r"(\ufffd+|.)[0-9]+")  # Weibo: a character, then its position in the word
-_JOINED_MARK = re.compile(r"^\ufeff+(?![ \t])")  # joining files leaves byte-order marks; one alone is a token
-_COMMENT = re.compile(r"# ?[\w.]+ ?[=:] .*")  # as in "# sent_id = 3"
+_NO_WORD = re.compile(r"[0-9]+[-.][0-9]+")  # CoNLL-U numbers a contraction 3-4, and an unspoken word 3.1
+_LONGEST_SENTENCE = 2000  # tokens; a file that is one longer sentence has probably lost its breaks
 
 # The prefix of an entity's only, first, middle and last token.
 TAG_SCHEMES = {"columns": "BBII", "bioes": "SBIE", "bmes": "SBME"}
 
 
-def _end_tags(lines: Iterable[str]) -> tuple[list[str], int]:
-    ends = [_SEPARATOR.split(line.strip())[-1] for line in lines if line.strip()]
-    return [end for end in ends if TAG.fullmatch(end)], len(ends)
-
-
-def mostly_tags(lines: Iterable[str]) -> bool:
-    tags, count = _end_tags(lines)
-    return 2 * len(tags) > count
-
-
 def looks_like_columns(source: Source) -> bool:
-    """Tell a column file, even one with a faulty line, from plain text: it has several tags, and on most lines."""
-    tags, count = _end_tags(source.lines())
-    return len(tags) > 1 and 2 * len(tags) > count and any(tag in "Oo" or tag[0] in "ESes" for tag in tags)
+    """Tell a table of tokens, even one with a faulty line, from prose: most rows are as wide and have tags."""
+    source = source.head()
+    with suppress(InputError):
+        table = split_table(source)
+        layout = find_layout(table, source)
+        layers = layout.layers.values()
+        tokens = [row.cells[layout.token] for group in table.groups for row in group if row.cells[layout.token :]]
+        if 2 * sum(" " in token for token in tokens) > len(tokens):
+            return False
+        rows = sum(map(len, table.groups))
+        counts = [own.counts for own in layers if own.style in ("prefix", "suffix", "bare", "outside")]
+        if not counts or not 1 < counts[0].total() > rows / 2:
+            return False
+        if all(own.style in ("bare", "outside") for own in layers):  # as in "his blood group is O"
+            return table.width == 2 or table.separator != "spaces" or rows >= 10
+        return any(tag in "Oo" or tag[0] in "ESes" for own in counts for tag in own)
+    return False
 
 
 def read_columns(source: Source) -> list[Record]:
-    groups = _group_lines(source)
-    widths = Counter(len(_SEPARATOR.split(line.lstrip(" \t"))) for group in groups for _, line in group)
-    width = max([2, *(common for common, _ in widths.most_common(1))])
-    token_column = _column_index(source, source.reading.text_column, width, int(width > 2 and _are_numbered(groups)))
-    tag_column = _column_index(source, source.reading.label_column, width, -1)
+    table = split_table(source)
+    if not table.groups:
+        return []
+    layout = find_layout(table, source)
+    _check_layout(source, table, layout)
+    types = {tag for own in layout.layers.values() for tag in own.counts}
     sentences = []
-    for group in groups:
-        with source.reading.skippable():
-            rows = [_read_row(source, number, line, width, tag_column) for number, line in group]
-            try:
-                entities = read_tags([row[tag_column] for row in rows])
-            except TagError as error:
-                raise InputError(f"{source.name}, line {group[error.index][0]}: {error}") from None
-            sentences.append(Sentence(group[0][0], [row[token_column] for row in rows], entities, {}))
+    for group in table.groups:
+        for rows in _sentences([_fit(row, table, layout, types) for row in group], table, layout, source):
+            with source.reading.skippable():
+                entities = [
+                    entity for index in layout.layers for entity in _read_layer(source, rows, table, layout, index)
+                ]
+                sentences.append(Sentence(rows[0].number, [row.cells[layout.token] for row in rows], entities, {}))
     tokens = [token for sentence in sentences for token in sentence.tokens]
     if all(map(_POSITIONED.fullmatch, tokens)) and any(regex.match(r"\p{Han}", token) for token in tokens):
         sentences = [own._replace(tokens=[_POSITIONED.sub(r"\1", token) for token in own.tokens]) for own in sentences]
+    if len(sentences) == 1 and len(tokens) > _LONGEST_SENTENCE:
+        source.reading.notes["tokens are read as one text, because no blank line or sentence id divides them"] += len(
+            tokens
+        )
+    _report_layout(source, table, layout)
     return join_sentences(source, sentences)
 
 
-def _group_lines(source: Source) -> list[list[tuple[int, str]]]:
-    lines: list[tuple[int, str]] = []
-    for number, line in enumerate(source.lines(), 1):
-        line = _JOINED_MARK.sub("", line).rstrip()
-        if _COMMENT.fullmatch(line) and not (lines and lines[-1][1]) and not TAG.fullmatch(line.split()[-1]):
-            source.reading.ignore("comment lines")
-        else:
-            lines.append((number, "" if line.startswith("-DOCSTART-") else line))
-    return [list(group) for filled, group in groupby(lines, key=lambda item: bool(item[1])) if filled]
-
-
-def _are_numbered(groups: Sequence[Sequence[tuple[int, str]]]) -> bool:
-    """Whether the first column counts each sentence's tokens, from 0 or from 1."""
-    return any(len(group) > 1 for group in groups) and any(
-        all(line.split()[0] == str(index) for group in groups for index, (_, line) in enumerate(group, first))
-        for first in (0, 1)
-    )
-
-
-def _column_index(source: Source, given: str | None, width: int, default: int) -> int:
-    if given is not None and str(given) not in map(str, range(1, width + 1)):
+def _check_layout(source: Source, table: Table, layout: Layout) -> None:
+    rows = [row for group in table.groups[:50] for row in group[:50]]
+    if (
+        len(rows) > 1
+        and all(is_tag(cell) for row in rows for cell in row.cells if cell)
+        and any(row.cells[2:] for row in rows)
+    ):
         raise InputError(
-            f"{source.name} is a column file, so name a column by a number from 1 to {width}, not {given}."
+            f"{source.name} holds only tags, a sentence on each line, and no tokens. Join it with its file of words "
+            "into one file that has a token and its tag on each line."
         )
-    return default if given is None else int(given) - 1
+    is_sound = any(own.style in ("prefix", "suffix", "bare", "outside") for own in layout.layers.values())
+    if not is_sound and (markup := describe_markup(source.text)):
+        raise InputError(f"{source.name} {markup}")
+    if not layout.layers:
+        raise InputError(
+            f"{source.where(rows[0].number)}: the format is not recognised, and {rows[0].line!r:.80} does not end in a "
+            f"tag such as O or B-PER. If a column holds tags, name it with --label_column. {FORMATS_READ}"
+        )
 
 
-def _read_row(source: Source, number: int, line: str, width: int, tag_column: int) -> list[str]:
-    fields = _SEPARATOR.split(line.lstrip(" \t"))
-    if len(fields) == width - 1 and line.startswith(" ") and _SEPARATOR.match(line, 1):
-        fields.insert(0, " ")  # the token is a space
-    if len(fields) == width and TAG.fullmatch(fields[tag_column]):
-        return fields
-    cells = [cell.strip(" ") for cell in line.split("\t")]  # a token or a type may hold a space
-    if len(cells) > max(tag_column, 1) and len(cells) in (width, 2) and TAG.fullmatch(cells[tag_column]):
-        return cells
-    problem = (
-        f"has {len(fields)} columns where {width} are expected"
-        if len(fields) != width
-        else "does not end in a tag such as O, B-PER or I-PER"
-    )
-    raise InputError(
-        f"{source.name}, line {number}: {line!r:.80} {problem}. A column file has the token first and the tag last, "
-        "parted by spaces or tabs, and a blank line between sentences. For another layout, pass --text_column and "
-        "--label_column; for another format, --format."
-    )
+def _fit(row: Row, table: Table, layout: Layout, tags: set[str]) -> Row:
+    """Mend a row of another width where only one reading is possible. `tags` are those of the other rows."""
+    cells, width, first = row.cells, table.width, min(layout.layers)
+    if len(cells) == width:
+        return row
+    others = [[cell for cell in cells if cell], split_spaces(row.line)] if table.separator == "tabs" else []
+    if row.line.startswith(("  ", " \t")):
+        others.append([" ", *cells])  # the token is a space
+    if table.separator == "spaces" and "\t" in row.line:
+        others.append([cell.strip(" ") for cell in row.line.split("\t")])
+    if fitting := next((own for own in others if len(own) == width and is_tag(own[first])), None):
+        return row._replace(cells=fitting)
+    if len(cells) < width:
+        if table.header and table.separator == "tabs" and len(cells) > layout.token:
+            return row._replace(cells=cells + [""] * (width - len(cells)))
+        if len(cells) > first > layout.token and all(index in layout.layers for index in range(len(cells), width)):
+            return row._replace(cells=cells + ["O"] * (width - len(cells)))  # fewer levels of nesting
+        if len(cells) == 2 and "\t" in row.line and (layout.token, first) == (0, width - 1) and is_tag(cells[1]):
+            return row._replace(cells=cells[:1] * first + cells[1:])
+    elif width - 1 in layout.layers and is_tag(cells[width - 1]):
+        tag, *rest = tail = [cell for cell in cells[width - 1 :] if cell]
+        if all(map(is_tag, rest)):  # more levels of nesting
+            return row._replace(cells=[*cells[: width - 1], "|".join(tail)])
+        if table.separator == "spaces" and not any(map(is_tag, rest)) and not any(own[1:] == tag[1:] for own in tags):
+            return row._replace(cells=[*cells[: width - 1], " ".join(tail)])  # a type with a space
+    return row
+
+
+def _sentences(rows: Sequence[Row], table: Table, layout: Layout, source: Source) -> Iterator[list[Row]]:
+    """Cut the rows between two blank lines where the sentence id changes or, with no other sign, the count restarts."""
+    restarts = layout.sentence is None and len(table.groups) == 1
+    sentence: list[Row] = []
+    last = ""
+    for row in rows:
+        starts = False
+        if len(row.cells) == table.width and layout.counter is not None:
+            number = row.cells[layout.counter]
+            if table.width >= 10 and _NO_WORD.fullmatch(number):
+                source.reading.ignore("CoNLL-U lines for contractions and unspoken words")
+                continue
+            if restarts:
+                starts, last = number in ("0", "1") and (last, number) != ("0", "1"), number
+        if len(row.cells) == table.width and layout.sentence is not None and (name := row.cells[layout.sentence]):
+            starts, last = name != last, name
+        if starts and sentence:
+            yield sentence
+            sentence = []
+        sentence.append(row)
+    if sentence:
+        yield sentence
+
+
+def _read_layer(
+    source: Source, rows: Sequence[Row], table: Table, layout: Layout, index: int
+) -> list[tuple[str, Sequence[int]]]:
+    tags: list[Sequence[Tag]] = []
+    read = layout.layers[index].read
+    for row in rows:
+        try:
+            if len(row.cells) != table.width:
+                raise InputError(
+                    f"has {len(row.cells)} columns where {table.width} are expected. Each line needs the same columns. "
+                    "If a token or a type holds a space, separate the columns with tabs."
+                )
+            tags.append(read(row.cells[index]))
+        except InputError as error:
+            raise InputError(f"{source.where(row.number)}: {row.line!r:.80} {error}") from None
+    try:
+        return read_tags(tags)
+    except TagError as error:
+        raise InputError(f"{source.where(rows[error.index].number)}: {error}") from None
+
+
+def _report_layout(source: Source, table: Table, layout: Layout) -> None:
+    def names(indices: Sequence[int]) -> str:
+        listed = ", ".join(f"{i + 1} ({table.header[i]})" if table.header else str(i + 1) for i in indices)
+        return f"column{'s' * (len(indices) > 1)} {listed}"
+
+    shape = "word and tag items" if table.separator == "items" else f"columns separated by {table.separator}"
+    parts = [f"tokens from {names([layout.token])}", f"tags from {names(list(layout.layers))}"]
+    parts += [f"sentence ids from {names([layout.sentence])}"] if layout.sentence is not None else []
+    parts += [f"the tags in {names(layout.passed_over)} are not taken for entities"] if layout.passed_over else []
+    bare = any(own.style == "bare" for own in layout.layers.values())
+    parts += ["the tags have no prefix, so a run of one type is one entity"] if bare else []
+    source.reading.choices[source.name] = choice = f"{shape}; {'; '.join(parts)}"
+    if source.reading.gold and source.reading.label_column is None and (parts[2:] or len(layout.layers) > 1):
+        source.reading.notes[f"files have {choice}. --text_column and --label_column choose others"] += 1
 
 
 def column_lines(records: Sequence[Record], scheme: str) -> Iterator[str]:

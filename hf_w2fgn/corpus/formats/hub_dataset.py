@@ -1,14 +1,13 @@
-"""A `datasets` data set as a corpus: in memory, saved on disk, in Parquet files, or by name."""
+"""Records from Python, pandas or `datasets`: in memory, saved on disk, in Parquet files, or by name."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...core.entities import Record
+from ...core.entities import Record, iter_records, plain
 from ...core.errors import InputError
 from ..reading import Reading
 from ..source import Source
-from .jsonl import read_record
-from .tagged import join_tagged
 
 
 def is_dataset(path: Path) -> bool:
@@ -28,26 +27,47 @@ def open_dataset(name: str, config_name: str | None = None) -> Any:
         if (path / "dataset_dict.json").exists() or (path / "state.json").exists():
             return datasets.load_from_disk(name)
         return datasets.load_dataset(name, config_name)
-    except (OSError, ValueError, RuntimeError, datasets.exceptions.DatasetsError) as error:
-        raise InputError(f"Cannot load the data set {name}. Check its name and its configuration. ({error})") from error
+    except (OSError, ValueError, RuntimeError, KeyError, datasets.exceptions.DatasetsError) as error:
+        raise InputError(
+            f"Cannot load the data set {name}. Check its name, its configuration and its files. ({error})"
+        ) from error
 
 
-def read_dataset(dataset: Any, name: str, reading: Reading) -> list[Record]:
-    if isinstance(dataset, dict):
+def dataset_source(dataset: Any, name: str, reading: Reading) -> Source:
+    return Source(name, "", reading, unit="row", rows=list(enumerate(dataset_rows(dataset, name, reading))))
+
+
+def dataset_rows(dataset: Any, name: str, reading: Reading) -> Iterator[Record]:
+    """Copies of the rows, in Python's own types and with each ClassLabel tag as its name."""
+    if isinstance(dataset, Mapping) and ("text" in dataset or "tokens" in dataset):
+        raise InputError(f"{name} is one dictionary. Give a list of records, or make a DataFrame of its columns.")
+    if isinstance(dataset, Mapping):
         split = reading.split or (next(iter(dataset)) if len(dataset) == 1 else None)
         if split not in dataset:
-            raise InputError(f"{name} has the splits {', '.join(dataset)}. Name one with --split.")
+            raise InputError(f"{name} has the splits {', '.join(map(str, dataset))}. Name one with --split.")
         dataset = dataset[split]
-    source = Source(name, "", reading, unit="row")
-    rows = list(enumerate(dataset.with_format(None)))
-    if {"text", "entities"} <= set(dataset.column_names) and reading.label_column is None:
-        records = []
-        for place, row in rows:
-            with source.document(place):
-                records.append(read_record(row, reading))
-        return records
-    for column, feature in dataset.features.items():
-        if names := getattr(getattr(feature, "feature", None), "names", None):  # a list of ClassLabel
-            for _, row in rows:
-                row[column] = [names[tag] if tag is not None and tag >= 0 else str(tag) for tag in row[column] or ()]
-    return join_tagged(source, rows)
+    if not isinstance(dataset, Iterable) and not hasattr(dataset, "__getitem__"):
+        raise InputError(f"A corpus is a path, a list of records, a DataFrame or a Dataset, not {dataset!r:.60}.")
+    features = dataset.features if hasattr(dataset, "with_format") else None
+    classes = {
+        column: dict(enumerate(names))
+        for column, feature in (features or {}).items()
+        if (names := getattr(getattr(feature, "feature", None), "names", None))  # a list of ClassLabel
+    }
+    for row in map(plain, iter_records(dataset)):
+        for column, names in classes.items():
+            row[column] = [names.get(tag, str(tag)) for tag in row[column] or ()]
+        yield row
+
+
+def parquet_rows(path: Path) -> Iterator[Record]:
+    """Read as they are needed, and with nothing put in the cache of `datasets`."""
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            for batch in file.iter_batches(1024):
+                yield from map(plain, batch.to_pylist())
+    except (OSError, pyarrow.ArrowException) as error:
+        raise InputError(f"{path} is not a whole Parquet file ({error}). Download or copy it again.") from None

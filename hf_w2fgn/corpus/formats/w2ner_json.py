@@ -17,8 +17,13 @@ def read_w2ner_json(source: Source) -> list[Record]:
         with source.document(place):
             if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
                 raise InputError('the record needs "sentence", a list of strings.')
+            if not source.reading.gold or (entities is None and source.reading.keep_unannotated):
+                entities = []
             if not isinstance(entities, list):
-                raise InputError('the record needs "ner", a list. Write [] for a sentence with no entities.')
+                raise InputError(
+                    f'the record needs "ner", a list, and its other fields are {list(record)}. If nobody annotated '
+                    "it, --keep_unannotated reads it as having no entities."
+                )
             sentences.append(Sentence(place, tokens, [_read_entity(item, len(tokens)) for item in entities], record))
     return join_sentences(source, sentences)
 

@@ -1,0 +1,61 @@
+"""`w2fgn split`"""
+
+import argparse
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..core.entities import Record
+from ..corpus.output import check_apart
+from ..corpus.reading import Reading
+from ..corpus.splitting import split_corpus
+from ..corpus.writing import WRITERS, write_corpus
+from ..files import check_output, locked, writing
+from ..view.tables import printable
+from .corpus_flags import add_reading_flags, add_writing_flags, writing_options
+
+logger = logging.getLogger(__name__)
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="w2fgn split",
+        description="Divide a corpus into training, dev and test files, or into folds for cross-validation. "
+        "Repeats of a text stay together, and rare types are spread over the parts.",
+    )
+    parser.add_argument("input", help="a corpus: a file, a folder, a pattern or a data set")
+    parser.add_argument("output", metavar="DIR", help="a new or empty folder")
+    how = parser.add_mutually_exclusive_group()
+    how.add_argument("--shares", type=float, nargs="+", metavar="SHARE", help="train, dev and test (default: 80 10 10)")
+    how.add_argument("--folds", type=int, metavar="K", help="write K folders, each with its train and dev files")
+    parser.add_argument("--seed", type=int, default=42, help="the same seed gives the same split (default: 42)")
+    add_reading_flags(parser)
+    add_writing_flags(parser, "jsonl")
+    args = parser.parse_args(argv)
+    check_apart(args.output, [args.input, args.text_dir])
+    output, options = check_output(args.output, folder=True), writing_options(args)
+    reading = {name: getattr(args, name) for name in Reading.options()}
+    with locked(output):
+        parts = split_corpus(args.input, args.shares, folds=args.folds, seed=args.seed, **reading)
+        with writing(check_output(output, folder=True), folder=True) as draft:
+            for name, records in parts.items():
+                write_corpus(records, draft / f"{name}{WRITERS[args.to].suffix}", args.to, **options)
+    print("\n".join(_lines(parts)))
+
+
+def _lines(parts: Mapping[str, Sequence[Record]]) -> Iterator[str]:
+    """A fold's training data is all the rest, so only its dev data is shown."""
+    counts = {
+        name: Counter(entity["entity_group"] for record in records for entity in record["entities"])
+        for name, records in parts.items()
+    }
+    types = sorted(set().union(*counts.values()))
+    shown = [name for name in parts if not name.endswith("/train")]
+    width = max(8, *(len(name) + 2 for name in shown))
+    yield "".join(name.rjust(width) for name in shown)
+    yield "".join(f"{len(parts[name]):{width}}" for name in shown) + "  (documents)"
+    yield "".join(f"{counts[name].total():{width}}" for name in shown) + "  (entities)"
+    for label in types:
+        yield "".join(f"{counts[name][label]:{width}}" for name in shown) + f"  {printable(label)}"
+    if missing := [label for label in types if not all(own[label] for own in counts.values())]:
+        logger.warning("These types have too few examples to be in every part: %s.", missing)

@@ -1,0 +1,204 @@
+"""Records with spans: a text or its tokens, and a list of entities with offsets, under any tool's names."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ...core.entities import Record
+from ...core.errors import InputError
+from ...core.words import Span, join_words
+from ..offsets import Counting, Draft, Offsets, Ruler
+from ..reading import NoLabels, Reading
+from ..source import Source
+from ..tokens import choose_delimiter, visible_words
+from .doccano import LABEL_FIELDS, OWN_COUNT
+from .jsonl import are_words
+from .marks import holds_marks, read_marks
+from .tagged import is_strings
+
+TEXT_FIELDS = ("text", "content", "sentence", "document", "data", "body", "context", "originaltext", "raw_text", "note")
+TOKEN_FIELDS = ("tokens", "tokenized_text", "words", "sentence", "sentences", "text", "token")
+ENTITY_FIELDS = (
+    *LABEL_FIELDS,
+    "spans",
+    "ner",
+    "annotations",
+    "annotation",
+    "entity_mentions",
+    "mentions",
+    "entity_list",
+)
+
+
+class Dialect(NamedTuple):
+    fields: Sequence[str] = ()  # that hold the entities, if the format fixes them
+    counting: Counting = Counting()
+    doubts: Sequence[str] = ()  # what the format leaves open of its counting
+
+
+DIALECTS = {
+    "doccano": Dialect(LABEL_FIELDS, Counting("utf16"), ["newline"]),
+    "spacy": Dialect((*LABEL_FIELDS, "spans")),
+    "cluener": Dialect(["label"], Counting(inclusive=True)),
+    "cmeee": Dialect(["entities"], Counting(inclusive=True)),
+    "spans": Dialect(doubts=["unit", "inclusive"]),
+}
+
+
+def read_spans(source: Source, format: str = "spans") -> list[Record]:
+    reading, rows = source.reading, _records(source)
+    if not rows:
+        return []
+    records = [record for _, record in rows]
+    text_field, token_field = find_text(records, reading)
+    with source.at(rows[0][0]):
+        fields = _find_entities(records, DIALECTS[format], reading)
+    dialect = _dialect(format, records, fields, token_field if text_field is None else None, reading)
+    delimiter = choose_delimiter([_tokens(record.get(token_field or "")) or () for record in records])
+    names, drafts, by_type = reading.named_tags(), [], "spans" not in fields  # spaCy's are span groups
+    for place, record in rows:
+        with source.document(place):
+            text, words = _take_text(record, text_field, token_field, delimiter)
+            given = [value for name in fields if (value := record.pop(name, None)) is not None]
+            if token_field == "sentences":  # DyGIE has a list for each sentence, with offsets into the whole document
+                given = [own for value in given for own in (value if isinstance(value, list) else [value])]
+            marks = [mark for value in given if reading.gold for mark in read_marks(value, text, names, by_type)]
+            drafts.append((place, record, bool(given) or record.get("answer") == "accept", Draft(text, marks, words)))
+    offsets = Offsets(source, [draft for *_, draft in drafts], dialect.counting, dialect.doubts)
+    results = []
+    for place, record, is_annotated, draft in drafts:
+        with source.document(place):
+            entities = offsets.entities(draft) if is_annotated else None
+            if format == "doccano" and entities and offsets.chosen.unit == "utf16" and Ruler(draft.text).points:
+                reading.notes["documents have characters, such as emoji, that doccano counts as two"] += 1
+            own = {
+                "text": draft.text,
+                "entities": NoLabels(format) if format == "doccano" and entities == [] else entities,
+            }
+            own |= {"words": visible_words(draft.text, draft.words)} if draft.words else {}
+            results.append(source.located(place, _own_fields(record, draft, reading) | own))
+    reading.choices[source.name] = (
+        f"{'text' if text_field else 'tokens'} from {text_field or token_field}; entities from {', '.join(fields)}; "
+        f"offsets {offsets.chosen.describe()}"
+    )
+    return results
+
+
+def _records(source: Source) -> list[tuple[str, Record]]:
+    rows = []
+    for place, record in source.json_records(objects_only=False):
+        with source.document(place):
+            if isinstance(record, list) and len(record) == 2 and isinstance(record[1], dict):  # spaCy's pair
+                record = {**record[1], "text": record[0]}
+            if record is None:
+                source.reading.ignore("records that are null")
+            elif not isinstance(record, dict):
+                raise InputError(f'a record must be an object, or [text, {{"entities": [...]}}], not {record!r:.60}.')
+            elif record.get("answer") in ("reject", "ignore") and source.reading.gold:
+                source.reading.ignore("records that were rejected or ignored in Prodigy")
+            else:
+                rows.append((place, record))
+    return rows
+
+
+def find_text(records: Sequence[Record], reading: Reading) -> tuple[str | None, str | None]:
+    """The field of the text and the field of its tokens. Either may be missing."""
+
+    def first(names: Sequence[str], test: Any) -> str | None:
+        fields = {str(key).lower(): key for record in records[:100] for key, value in record.items() if test(value)}
+        return next((fields[name.lower()] for name in names if name.lower() in fields), None)
+
+    given = [] if reading.text_column is None else [str(reading.text_column)]
+    text = first(given or TEXT_FIELDS, lambda value: isinstance(value, str))
+    tokens = first(given if given and text is None else TOKEN_FIELDS, _tokens)
+    return text if text or tokens else (given or ["text"])[0], tokens
+
+
+def _tokens(value: Any) -> list[str] | None:
+    if isinstance(value, list) and value and all(map(is_strings, value)):
+        return [token for sentence in value for token in sentence]
+    return value if is_strings(value) else None
+
+
+def _take_text(
+    record: Record, text_field: str | None, token_field: str | None, delimiter: str
+) -> tuple[str, list[Span] | None]:
+    tokens = _tokens(record.get(token_field or ""))
+    if text_field is None and tokens is not None:
+        del record[str(token_field)]
+        return join_words(tokens, delimiter)
+    if not isinstance(record.get(text_field or ""), str):
+        raise InputError(
+            f'the record has no text: it needs "{text_field or token_field}", and has the fields {list(record)}. '
+            "Name another field with --text_column."
+        )
+    text, words, end = record.pop(str(text_field)), [], 0
+    for token in tokens or ():
+        start = text.find(token, end)
+        if start < 0 or text[end:start].strip():
+            return text, None
+        words.append((start, end := start + len(token)))
+    return text, words or None
+
+
+def _find_entities(records: Sequence[Record], dialect: Dialect, reading: Reading) -> list[str]:
+    present = list(dict.fromkeys(key for record in records for key in record))
+    if given := reading.label_columns(present):
+        if missing := [name for name in given if name not in present]:
+            raise InputError(f'there is no field "{missing[0]}". Name one of {present} with --label_column.')
+        return given
+
+    def values(name: str) -> list[Any]:
+        return [record[name] for record in records if isinstance(record.get(name), list | dict)]
+
+    usual = [name for name in present if str(name).lower() in (dialect.fields or ENTITY_FIELDS)]
+    known = [name for name in usual if (own := values(name)) and not any(is_strings(v) and v for v in own)]
+    if dialect.fields:
+        return [
+            name for name in known if name == "spans" or len(usual) == 1 or isinstance(values(name)[0], list)
+        ] or usual
+    found = [name for name in present if any(map(_holds_marks, [value for value in values(name) if value][:20]))]
+    fields = [name for name in found if name in known] or (found if len(found) == 1 else [] if found else known)
+    if not fields and reading.gold:
+        raise InputError(
+            f"it is unclear which field holds the entities. Name one of {found or present} with --label_column."
+        )
+    return fields
+
+
+def _holds_marks(value: Any) -> bool:
+    return holds_marks(value) or (
+        isinstance(value, list) and any(isinstance(own, list) and holds_marks(own) for own in value[:20])
+    )
+
+
+def _dialect(
+    format: str, records: Sequence[Record], fields: Sequence[str], tokens: str | None, reading: Reading
+) -> Dialect:
+    """Refine a format's rule by the fields that give a tool away."""
+    dialect, keys = DIALECTS[format], {key for record in records for key in record}
+    if tokens is not None:
+        inclusive = tokens in ("tokenized_text", "sentences") or dialect.counting.inclusive  # GLiNER, DyGIE
+        is_known = inclusive or "entity_mentions" in fields
+        return Dialect(counting=Counting("tokens", inclusive), doubts=[] if is_known else ["inclusive"])
+    if OWN_COUNT in keys or "Comments" in keys:
+        return Dialect(counting=Counting("utf16"), doubts=[] if OWN_COUNT in keys else ["newline"])
+    if format == "doccano" and reading.format is None and not keys & {"id", "relations"}:
+        return dialect._replace(doubts=["unit", "newline"])  # a script may have written it
+    if format == "spans" and {"content", "annotation"} <= keys:  # Dataturks
+        return Dialect(counting=Counting(inclusive=True))
+    return Dialect() if format == "spans" and keys & {"answer", "_input_hash"} else dialect  # Prodigy
+
+
+def _own_fields(record: Record, draft: Draft, reading: Reading) -> Record:
+    """What is left of a record. A field whose name is ours gets the prefix `source_`."""
+    if isinstance(record.get("relations"), list):
+        reading.ignore("relations", len(record.pop("relations")))
+    record.pop(OWN_COUNT, None)
+    taken = ["text", "entities"] + ["words"] * (
+        draft.words is not None or not are_words(draft.text, record.get("words"))
+    )
+    return {
+        f"source_{name}" if name in taken else name: own
+        for name, own in record.items()
+        if own is not None or name not in taken
+    }

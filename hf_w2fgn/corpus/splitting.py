@@ -1,0 +1,97 @@
+"""Dividing a corpus into training, dev and test data, or into folds."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from ..core.entities import Record
+from ..core.errors import InputError, check_count
+from .loading import read_corpus
+from .reading import Reading
+
+PARTS = ("train", "dev", "test")
+
+
+def split_corpus(
+    corpus: Any, shares: Sequence[float] | None = None, *, folds: int | None = None, seed: int = 42, **options: Any
+) -> dict[str, list[Record]]:
+    """Return `train`, `dev` and `test` by their `shares`, or `fold_1/train`, `fold_1/dev` and so on.
+
+    `corpus` and `options` are as for `load_corpus`. Repeats of a text stay together, each type is spread by the shares,
+    and the documents keep their order.
+    """
+    if folds is not None:
+        check_count("folds", folds, 2)
+        if shares is not None:
+            raise InputError("Give either shares or folds, not both.")
+    shares = (80, 10, 10) if shares is None else list(shares)
+    if len(shares) not in (2, 3) or not all(0 <= share < 1e100 for share in shares) or not 0 < shares[0] < sum(shares):
+        raise InputError(f"shares takes two or three numbers for train, dev and test, such as 80 10 10, not {shares}.")
+    records = read_corpus(corpus, Reading(**options))
+    groups: dict[str, list[int]] = {}
+    for index, record in enumerate(records):
+        groups.setdefault("".join(record["text"].split()).casefold(), []).append(index)
+    names = [name for name, share in zip(PARTS, shares, strict=False) if share]
+    if len(groups) < (folds or len(names)):
+        raise InputError(f"The corpus has {len(groups)} different texts, too few for {folds or len(names)} parts.")
+    weights = [1.0] * folds if folds else [share for share in shares if share]
+    parts = _assign(records, list(groups.values()), weights, random.Random(seed))
+    if not folds:
+        return {
+            name: [row for row, own in zip(records, parts, strict=True) if own == n] for n, name in enumerate(names)
+        }
+    return {
+        f"fold_{fold + 1}/{name}": [row for row, own in zip(records, parts, strict=True) if (own == fold) == is_held]
+        for fold in range(folds)
+        for name, is_held in (("train", False), ("dev", True))
+    }
+
+
+def _assign(
+    records: Sequence[Record], groups: list[list[int]], weights: Sequence[float], rng: random.Random
+) -> list[int]:
+    """Each record's part. The rarest type goes first, each of its texts to the part that most lacks that type."""
+    rng.shuffle(groups)
+    groups.sort(key=len, reverse=True)  # a text with many repeats needs room
+    types = [
+        Counter(entity["entity_group"] for index in own for entity in records[index]["entities"]) for own in groups
+    ]
+    holders: dict[str | None, list[int]] = {}
+    for group, labels in enumerate(types):
+        for label in labels:
+            holders.setdefault(label, []).append(group)
+    order = sorted(holders, key=lambda label: (len(holders[label]), label))
+    holders[None] = list(range(len(groups)))
+
+    parts = range(len(weights))
+    sizes = _sizes(len(records), weights)
+    filled, counts = [0] * len(weights), [Counter[Any]() for _ in parts]
+    placed: dict[int, int] = {}
+    for label in [*order, None]:
+        for group in (group for group in holders[label] if group not in placed):
+            empty = [part for part in parts if not filled[part]]
+            roomy = [part for part in parts if filled[part] + len(groups[group]) <= sizes[part]]
+            allowed = (
+                empty
+                if len(empty) >= len(groups) - len(placed)
+                else roomy or [min(parts, key=lambda p: filled[p] - sizes[p])]
+            )
+            # The first text of a type goes to the largest part, so that training sees every type.
+            part = min(allowed, key=lambda p: (counts[p][label] / weights[p], -weights[p], filled[p] / weights[p]))
+            placed[group] = part
+            filled[part] += len(groups[group])
+            counts[part].update(types[group])
+    by_record = {index: part for group, part in placed.items() for index in groups[group]}
+    return [by_record[index] for index in range(len(records))]
+
+
+def _sizes(total: int, weights: Sequence[float]) -> list[int]:
+    """Whole numbers, each at least 1, that add up to `total` and are as near the weights' shares as can be."""
+    exact = [total * weight / sum(weights) for weight in weights]
+    sizes = [max(math.floor(own), 1) for own in exact]
+    while step := (total > sum(sizes)) - (total < sum(sizes)):
+        movable = (part for part, size in enumerate(sizes) if size + step > 0)
+        sizes[max(movable, key=lambda part: step * (exact[part] - sizes[part]))] += step
+    return sizes
