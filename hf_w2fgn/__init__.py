@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .scoring.metrics import score_entities
     from .scoring.mistakes import list_errors
     from .scoring.report import evaluate_entities, summarize_runs
+    from .serving.server import serve
     from .training.arguments import W2FGNTrainingArguments
     from .training.distillation.run import distill
     from .training.trainer import W2FGNTrainer
@@ -52,6 +53,7 @@ __all__ = [
     "load_pipeline",
     "register",
     "score_entities",
+    "serve",
     "show_entities",
     "split_corpus",
     "summarize_runs",
@@ -78,6 +80,7 @@ _MODULES = {
     "load_pipeline": "runtime.loading",
     "register": "runtime.models",
     "score_entities": "scoring.metrics",
+    "serve": "serving.server",
     "show_entities": "view.page",
     "summarize_runs": "scoring.report",
     "tune_model": "runtime.tuning",

@@ -27,6 +27,7 @@ COMMANDS = {
     "tune": "calibrate a model's scores, and set its thresholds for recall or precision",
     "export": "write a model as a small package that needs no torch",
     "split": "divide a corpus into training, dev and test data, or into folds",
+    "serve": "serve a model over HTTP, with a playground and a Label Studio backend",
     "inspect": "describe a corpus, and say which model suits it",
     "convert": "write a corpus in another format",
     "import-w2ner": "turn a model of the W2NER authors' code into a checkpoint",

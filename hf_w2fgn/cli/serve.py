@@ -1,0 +1,28 @@
+"""`w2fgn serve`"""
+
+import argparse
+from collections.abc import Sequence
+from dataclasses import fields
+
+from ..serving.limits import KEY_VARIABLE, Limits
+from ..serving.server import HOST, PORT, serve
+from .tagging import PIPELINE_FLAGS, add_pipeline_flags
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="w2fgn serve",
+        description="Serve a model over HTTP, with a playground and a Label Studio backend. "
+        f"If {KEY_VARIABLE} is set, requests must send it as their API key.",
+    )
+    parser.add_argument("model", help="a model's folder or Hub id, or an export")
+    parser.add_argument("--host", default=HOST, help="the address to listen on (default: this machine only)")
+    parser.add_argument("--port", type=int, default=PORT, help="0 picks a free one (default: %(default)s)")
+    group = parser.add_argument_group("limits")
+    for own in fields(Limits):
+        help = f"{own.metadata['help']} (default: %(default)s)"
+        group.add_argument(f"--{own.name}", type=int, default=own.default, metavar="N", help=help)
+    add_pipeline_flags(parser)
+    args = parser.parse_args(argv)
+    names = ["host", "port", *(own.name for own in fields(Limits)), *PIPELINE_FLAGS]
+    serve(args.model, **{name: getattr(args, name) for name in names})

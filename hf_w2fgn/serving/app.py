@@ -1,0 +1,118 @@
+"""The routes."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from typing import Any
+
+from fastapi import Depends, FastAPI, Request
+from fastapi.responses import HTMLResponse
+from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from .. import __version__
+from ..core.entities import Entity
+from ..core.errors import InputError
+from ..core.tagger import Call
+from .batcher import Batcher
+from .guard import Guard, Json, check_text_count, read_object, refusal
+from .inference import OPENAPI, read_inference
+from .label_studio import Projects
+from .limits import Limits
+from .model import Model
+from .playground import draw_result, playground_page
+
+
+def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
+    batcher, projects = Batcher(model.tagger, model.loading.get("batch_size")), Projects(model)
+    page = playground_page()
+    info = {"version": model.version, "types": model.types, "settings": model.settings, "limits": asdict(limits)}
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with batcher:
+            yield
+
+    app = FastAPI(
+        title="w2fgn",
+        summary="Flat, nested and discontinuous named entities.",
+        version=__version__,
+        lifespan=lifespan,
+        redoc_url=None,
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [],  # for the OpenAPI page; Guard checks it
+        telemetry={"logs": False},  # they would hold the messages of exceptions
+    )
+    app.add_middleware(Guard, key=key, limits=limits)
+
+    @app.exception_handler(HTTPException)
+    async def refuse(_: Request, error: HTTPException) -> Json:
+        return refusal(error.status_code, error.detail, error.headers)
+
+    async def tag(request: Request, texts: Sequence[Any], call: Call) -> list[list[Entity]]:
+        """The body has been read, so the next message can only say that the client has gone."""
+        result, gone = asyncio.wrap_future(batcher.submit(texts, call)), asyncio.ensure_future(request.receive())
+        try:
+            await asyncio.wait([result, gone], return_when=asyncio.FIRST_COMPLETED)
+            if not result.done():
+                raise ClientDisconnect
+            return result.result()
+        finally:
+            result.cancel()
+            gone.cancel()
+
+    @app.post("/", openapi_extra=OPENAPI)
+    async def find_entities(request: Request) -> Json:
+        """A text gives its entities, and a list of texts a list of those."""
+        asked = read_inference(await read_object(request, limits), model, limits)
+        results = await tag(request, asked.texts, asked.call)
+        return Json(results[0] if asked.single else results)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """It needs no key, and does not wait for the model."""
+        return {"status": "ok"}
+
+    @app.get("/info")
+    async def describe_model() -> dict[str, Any]:
+        """The model's version, its entity types, its default settings and the server's limits."""
+        return info
+
+    @app.get("/", include_in_schema=False)
+    async def playground() -> HTMLResponse:
+        return HTMLResponse(page)
+
+    @app.post("/playground", include_in_schema=False)
+    async def play(request: Request) -> Json:
+        asked = read_inference(await read_object(request, limits), model, limits)
+        if not asked.single or not isinstance(asked.texts[0], str):
+            raise InputError("The playground takes one text.")
+        (entities,) = await tag(request, asked.texts, asked.call)
+        return Json(await run_in_threadpool(draw_result, asked.texts[0], entities, model.types))
+
+    @app.post("/setup", tags=["Label Studio"])
+    async def set_up_project(request: Request) -> Json:
+        """Check a project's labelling config. Of the request, only `schema` is read."""
+        project = projects.read((await read_object(request, limits)).get("schema"))
+        return Json({"model_version": model.version, "missing_types": project.missing_types})
+
+    @app.post("/predict", tags=["Label Studio"])
+    async def predict_tasks(request: Request) -> Json:
+        """Pre-annotate `tasks` for a `label_config`."""
+        body = await read_object(request, limits)
+        project, tasks = projects.read(body.get("label_config")), body.get("tasks")
+        if not isinstance(tasks, list):
+            raise InputError('The body needs "tasks", a list.')
+        check_text_count(len(tasks), limits)
+        found = iter(await tag(request, project.texts(tasks), model.read_options({})))
+        return Json({"results": [project.prediction(task, found) | {"model_version": model.version} for task in tasks]})
+
+    @app.post("/webhook", tags=["Label Studio"])
+    @app.post("/train", tags=["Label Studio"])
+    async def ignore_event() -> dict[str, str]:
+        """The server does not train."""
+        return {"status": "This server does not train. Export the annotations, and run `w2fgn train`."}
+
+    return app

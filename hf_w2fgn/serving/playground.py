@@ -1,0 +1,26 @@
+"""The page at `GET /`, and what it shows of a text."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ..core.entities import Entity
+from ..view.frame import whole_page
+from ..view.layout import Bar, Hues, draw_text
+from ..view.tables import csv_lines
+
+
+def playground_page() -> str:
+    content, script = (Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".html", ".js"))
+    return "".join(whole_page([content], "Find entities", script, connect=True))
+
+
+def draw_result(text: str, entities: list[Entity], types: Sequence[str]) -> dict[str, Any]:
+    """Bars have their type's number as a class and each entity has its own CSV rows, so the page can hide a type."""
+    hues = Hues()
+    hues.add(types)
+    bars = [Bar(entity, classes=f"t{types.index(entity['entity_group'])}") for entity in entities]
+    lines = csv_lines([{"text": text, "entities": entities}])
+    header, rows = next(lines), ["".join(islice(lines, len(entity["spans"]))) for entity in entities]
+    return {"entities": entities, "html": "".join(draw_text(text, bars, hues)), "csv": {"header": header, "rows": rows}}

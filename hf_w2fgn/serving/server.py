@@ -1,0 +1,68 @@
+"""Running the server."""
+
+import ipaddress
+import logging
+import os
+import re
+import signal
+import socket
+import threading
+from dataclasses import fields
+from typing import Any
+
+from ..core.errors import InputError
+from .limits import KEY_VARIABLE, Limits
+
+logger = logging.getLogger(__name__)
+
+HOST, PORT = "127.0.0.1", 8000
+
+
+def serve(model: str | os.PathLike[str], *, host: str = HOST, port: int = PORT, **options: Any) -> None:
+    """Serve a checkpoint or an export until SIGTERM or Ctrl+C. `W2FGN_API_KEY`, if it is set, is the API key.
+
+    The options are the limits `max_body_bytes`, `max_texts` and `max_queue`; `device`, `dtype`, `batch_size` and
+    `quantize`; and defaults for the options of a request, such as `threshold`.
+    """
+    try:
+        import uvicorn
+
+        from .app import create_app
+    except ModuleNotFoundError as error:
+        raise InputError(f"The server needs {error.name}. Run: pip install 'hf_w2fgn[serve]'") from None
+    from .model import Model
+
+    limits = Limits(**{own.name: options.pop(own.name) for own in fields(Limits) if own.name in options})
+    key = os.environ.get(KEY_VARIABLE, "").strip() or None
+    if key and not re.fullmatch("[!-~]+", key):
+        raise InputError(f"{KEY_VARIABLE} must be ASCII letters, digits and punctuation, since it goes in a header.")
+    with _listen(host, port) as listener:
+        address, port = listener.getsockname()[:2]
+        warn_if_exposed(address, key)
+        app = create_app(Model.load(model, **options), key, limits)
+        # A URL may hold a user's text, so there is no access log.
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, log_level="warning", access_log=False))
+        logger.info("Serving %s at http://%s:%d", model, f"[{address}]" if ":" in address else address, port)
+        if threading.current_thread() is not threading.main_thread():
+            return server.run([listener])
+        # After a clean stop uvicorn raises the signal again, which would kill the process.
+        previous = signal.signal(signal.SIGTERM, server.handle_exit)
+        try:
+            server.run([listener])
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+
+def warn_if_exposed(address: str, key: str | None) -> None:
+    if not key and not ipaddress.ip_address(address).is_loopback:
+        logger.warning("Warning: anyone who can reach %s can use this server. Set %s to a key.", address, KEY_VARIABLE)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Before the model loads, so that a port in use is refused at once."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError, TypeError) as error:
+        raise InputError(f"Cannot listen on {host} at port {port}: {error}. Choose another --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a reply's body waits for an acknowledgement
+    return listener
