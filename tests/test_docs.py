@@ -15,6 +15,8 @@ def blocks(page, language):
 
 
 def examples(page):
+    if page.name in ("serving.md", "label-studio.md"):  # they need a server, so tests/serving runs them
+        return []
     commands = [code for code in blocks(page, "bash") if re.search("^w2fgn ", code, re.MULTILINE)]
     return [("python", code) for code in blocks(page, "python")] + [("bash", code) for code in commands]
 

@@ -115,6 +115,6 @@ def _plot(curve: Curve, scores: Scores) -> str:
         f'<text x="{PLOT_WIDTH // 2}" y="{PLOT_HEIGHT + 28}">recall</text>'
         f'<text transform="translate(-32 {PLOT_HEIGHT // 2}) rotate(-90)">precision</text>'
         f'<polyline points="{" ".join(f"{x},{y}" for x, y in points)}"/><circle cx="{x}" cy="{y}" r="4"/></svg>'
-        f'<p class="note">● The best F1 on this data, {100 * best:.1f}, is at a threshold of {int(1000 * threshold) / 1000}.<br>'
-        f"Expected calibration error: {scores['calibration_error']:.3f}</p>"
+        f'<p class="note">● The best F1 on this data, {100 * best:.1f}, is at a threshold of '
+        f"{int(1000 * threshold) / 1000}.<br>Expected calibration error: {scores['calibration_error']:.3f}</p>"
     )

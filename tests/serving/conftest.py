@@ -1,0 +1,16 @@
+import pytest
+from servers import Watched
+
+from hf_w2fgn.serving.model import Model
+
+
+@pytest.fixture
+def watched(ner):
+    tagger = Watched(ner)
+    yield tagger
+    tagger.gate.set()
+
+
+@pytest.fixture
+def model(watched, checkpoint):
+    return Model(watched, checkpoint)

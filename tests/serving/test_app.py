@@ -1,0 +1,135 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from fastapi.testclient import TestClient
+from helpers import TEXTS, assert_same_entities
+from servers import PATIENCE
+
+from hf_w2fgn.core.tagger import SELECTING, SPLITTING
+from hf_w2fgn.serving.app import create_app
+from hf_w2fgn.serving.limits import Limits
+from hf_w2fgn.serving.model import Model
+from hf_w2fgn.serving.server import warn_if_exposed
+
+
+@pytest.fixture
+def client(model):
+    with TestClient(create_app(model, None, Limits(max_body_bytes=20_000, max_texts=6, max_queue=1))) as client:
+        yield client
+
+
+def test_a_text_a_list_and_words(client, ner):
+    def post(inputs, **parameters):
+        return client.post("/", json={"inputs": inputs, "parameters": parameters}).json()
+
+    assert_same_entities([post(TEXTS[1], aggregation_strategy="simple", batch_size=2)], [ner(TEXTS[1])])
+    assert_same_entities(post(TEXTS, allow_overlaps=False), ner(TEXTS, allow_overlaps=False))
+    assert_same_entities([post(TEXTS[0].split(), is_split_into_words=True)], [ner(TEXTS[0])])
+    assert (post(""), post([]), post([" "])) == ([], [], [[]])
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b"", 400, "not valid JSON"),
+        (b'{"inputs": "a"', 400, "line 1 column 15"),
+        (b'{"inputs": "\xff"}', 400, "UTF-8"),
+        (b"[" * 15_000, 400, "nested too deeply"),
+        (b'{"inputs": ' + b"9" * 5000 + b"}", 400, "not valid JSON"),
+        (["a"], 400, "JSON object"),
+        ({"text": "a"}, 400, "'text'"),
+        ({"inputs": 1}, 400, '"inputs"'),
+        ({"inputs": ["a", None]}, 400, "inputs[1]"),
+        ({"inputs": "a\ud83d"}, 400, "lone surrogate, U+D83D"),
+        ({"inputs": "a", "parameters": []}, 400, '"parameters"'),
+        ({"inputs": "a", "parameters": {"self": 1, "\ud83d": 2}}, 400, "no option self"),
+        ({"inputs": "a", "parameters": {"threshold": {"Nope": 0.5}}}, 400, "'Nope'"),
+        ({"inputs": "a", "parameters": {"ignore_labels": ["Nope"]}}, 400, "'Nope'"),
+        ({"inputs": ["a"], "parameters": {"is_split_into_words": True, "delimiter": " " * 17}}, 400, "delimiter"),
+        ({"inputs": ["a"] * 7}, 413, "--max_texts"),
+        ({"inputs": "a" * 20_000}, 413, "--max_body_bytes"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_mistake_is_named(client, body, status, cause):
+    response = client.post("/", content=body if isinstance(body, bytes) else json.dumps(body))
+    assert response.status_code == status and cause in response.json()["error"]
+
+
+def test_a_body_with_no_stated_length_is_limited_too(client):
+    assert client.post("/", content=iter([b" " * 9000] * 3)).status_code == 413
+
+
+def test_no_value_of_an_option_is_a_server_error(client):
+    values = [None, True, -1, 0, 0.5, 3, 2**31 - 1, 10**30, float("nan"), "", "\ud83d", [], [[]], {}, {"LOC": []}]
+    for name in [*SPLITTING, *SELECTING, "framework"]:
+        for value in values:
+            parameters = {"is_split_into_words": True, name: value}
+            response = client.post("/", content=json.dumps({"inputs": ["Oslo", "knee"], "parameters": parameters}))
+            assert response.status_code in (200, 400), parameters
+
+
+def test_a_busy_server_answers_health_and_refuses_more_than_its_queue(client, watched):
+    watched.gate.clear()
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(client.post, "/", json={"inputs": TEXTS[0]})
+        assert watched.busy.wait(PATIENCE)
+        refused = client.post("/", json={"inputs": TEXTS[0]})
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+        assert client.get("/health").json() == {"status": "ok"}
+        assert client.post("/setup", json={}).status_code == 400
+        watched.gate.set()
+    assert first.result().status_code == client.post("/", json={"inputs": TEXTS[0]}).status_code == 200
+
+
+def test_a_failure_logs_no_text(client, caplog):
+    response = client.post("/", json={"inputs": "boom confidential"})
+    assert response.status_code == 500 and "RuntimeError" in caplog.text and "confidential" not in caplog.text
+    assert client.post("/", json={"inputs": TEXTS[0]}).status_code == 200
+
+
+def test_the_key(model):
+    with TestClient(create_app(model, "s3:cret", Limits())) as client:
+        assert {client.get(path).status_code for path in ("/", "/health", "/docs", "/openapi.json")} == {200}
+        posts = ["/", "/playground", "/setup", "/predict", "/webhook"]
+        assert {client.post(path, json={"inputs": "a"}).status_code for path in posts} == {401}
+        wrong = ["", "Bearer", "Bearer s3", "Basic ?", "Basic a", "Token s3:cret", "Bearer é".encode()]
+        assert {client.get("/info", headers={"Authorization": value}).status_code for value in wrong} == {401}
+        assert client.get("/info", headers={"Authorization": "bearer s3:cret"}).status_code == 200
+        assert client.post("/", json={"inputs": "a"}, auth=("anyone", "s3:cret")).status_code == 200
+
+
+def test_listening_beyond_loopback_without_a_key_draws_a_warning(caplog):
+    for address, key in [("127.0.0.1", None), ("::1", None), ("0.0.0.0", "key")]:
+        warn_if_exposed(address, key)
+    assert not caplog.text
+    warn_if_exposed("0.0.0.0", None)
+    assert "W2FGN_API_KEY" in caplog.text
+
+
+def test_info_and_openapi(client, ner):
+    info = client.get("/info").json()
+    assert (info["types"], info["limits"]["max_texts"]) == (ner.processor.entity_types, 6)
+    assert info["settings"]["window_size"] == ner.processor.window_size
+    request = client.get("/openapi.json").json()["paths"]["/"]["post"]["requestBody"]["content"]["application/json"]
+    assert request["schema"]["properties"]["parameters"]["properties"].keys() == {*SPLITTING, *SELECTING}
+    assert client.post("/", json=request["example"]).status_code == 200
+    assert client.get("/nowhere").json() == {"error": "Not Found"}
+
+
+def test_a_type_that_a_request_does_not_name_keeps_the_servers_threshold(ner, checkpoint):
+    threshold = Model(ner, checkpoint, threshold=0.8).read_options({"threshold": {"LOC": 0.1}}).selecting["threshold"]
+    assert threshold == dict.fromkeys(ner.processor.entity_types, 0.8) | {"LOC": 0.1}
+
+
+def test_the_version_follows_the_files_and_the_settings(ner, checkpoint, tmp_path):
+    folder = shutil.copytree(checkpoint, tmp_path / "mine")
+    first = Model(ner, folder).version
+    shutil.copytree(checkpoint, folder / "checkpoint-5")
+    assert (
+        first.startswith("mine-") and first == Model(ner, folder).version != Model(ner, folder, threshold=0.7).version
+    )
+    (folder / "model.safetensors").write_bytes(b"other")
+    assert Model(ner, folder).version != first

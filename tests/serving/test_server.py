@@ -1,0 +1,86 @@
+"""The command, over real sockets."""
+
+import http.client
+import json
+import os
+import re
+import shlex
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+from helpers import ROOT, TEXTS, run_python
+from servers import PATIENCE, process_server, thread_server
+
+pytestmark = pytest.mark.process
+
+
+def connect(url):
+    return http.client.HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)
+
+
+def test_the_guide_runs_and_sigterm_finishes_the_request_in_flight(checkpoint, ner, capsys):
+    guide = (ROOT / "docs/serving.md").read_text(encoding="utf-8")
+    with process_server(checkpoint) as (url, process):
+        guide = guide.replace("http://127.0.0.1:8000", url)
+        exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], {})
+        assert "Symptom [[0, 11], [24, 28]]" in capsys.readouterr().out
+        for command in re.findall("(?m)^curl .*", guide.replace("\\\n", "")):
+            assert json.loads(subprocess.run([*shlex.split(command), "-f"], capture_output=True, check=True).stdout)
+
+        text, slow, other = " ".join([TEXTS[0]] * 2000), connect(url), connect(url)
+        slow.request("POST", "/?confidential", json.dumps({"inputs": text}))
+        other.request("POST", "/", json.dumps({"inputs": ["confidential", None]}))
+        assert other.getresponse().status == 400
+        process.terminate()
+        assert len(json.load(slow.getresponse())) == len(ner(text))
+        assert (process.wait(PATIENCE), process.stderr.read()) == (0, "")
+
+
+def test_a_body_that_is_too_large_is_refused_before_it_is_sent(model):
+    with thread_server(model) as url:
+        connection = connect(url)
+        connection.request("POST", "/", headers={"Content-Length": str(10**10)})
+        assert connection.getresponse().status == 413
+        connection.close()
+
+
+def test_a_client_that_leaves_frees_its_place(model, watched):
+    watched.gate.clear()
+    with thread_server(model, max_queue=1) as url:
+        leaving = connect(url)
+        leaving.request("POST", "/", json.dumps({"inputs": TEXTS[0]}))
+        assert watched.busy.wait(PATIENCE)
+        leaving.close()
+
+        def status():
+            (connection := connect(url)).request("POST", "/", b"{}")
+            return connection.getresponse().status
+
+        assert any(status() == 400 for _ in range(1000))
+        watched.gate.set()
+
+
+def test_mistakes_at_the_start(w2fgn, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        status, _, err = w2fgn("serve", "absent", "--port", taken.getsockname()[1])
+    assert status == 2 and "Choose another --host or --port" in err
+    assert "max_queue must be" in w2fgn("serve", "absent", "--max_queue=0")[2]
+    monkeypatch.setitem(os.environ, "W2FGN_API_KEY", "钥匙")
+    assert "ASCII" in w2fgn("serve", "absent")[2]
+    monkeypatch.setitem(sys.modules, "uvicorn", None)
+    assert "hf_w2fgn[serve]" in w2fgn("serve", "absent")[2]
+
+
+def test_serving_imports_no_torch(tmp_path):
+    blocked = "import sys; sys.modules.update(torch=None, transformers=None)"
+    assert run_python("-c", f"{blocked}; import hf_w2fgn.serving.app; print('ok')", cwd=tmp_path) == "ok\n"
+
+
+def test_the_load_script(checkpoint, corpus_file, tmp_path):
+    report = json.loads(
+        run_python(ROOT / "scripts/load_test.py", checkpoint, corpus_file, "--requests=50", cwd=tmp_path)
+    )
+    assert (report["requests"], len(report["server_memory_mb"])) == (50, 10) and "share_of_pipeline" in report
