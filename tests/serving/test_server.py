@@ -21,12 +21,13 @@ def connect(url):
     return http.client.HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)
 
 
-def test_the_guide_runs_and_sigterm_finishes_the_request_in_flight(checkpoint, ner, capsys):
+def test_the_guide_runs_and_sigterm_finishes_the_request_in_flight(checkpoint, ner, tmp_path):
     guide = (ROOT / "docs/serving.md").read_text(encoding="utf-8")
     with process_server(checkpoint) as (url, process):
         guide = guide.replace("http://127.0.0.1:8000", url)
-        exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], {})
-        assert "Symptom [[0, 11], [24, 28]]" in capsys.readouterr().out
+        code = re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1]
+        online = {"HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}  # offline, it refuses even loopback
+        assert "Symptom [[0, 11], [24, 28]]" in run_python("-c", code, cwd=tmp_path, **online)
         for command in re.findall("(?m)^curl .*", guide.replace("\\\n", "")):
             assert json.loads(subprocess.run([*shlex.split(command), "-f"], capture_output=True, check=True).stdout)
 

@@ -47,7 +47,8 @@ def test_an_entity_inside_a_token_is_kept_and_counted():
     nlp = pipeline("unused")
     entities = [entity | {"score": 0.5, "attributes": {"negated": True}} for entity in CORPUS[1]["entities"]]
     with pytest.warns(UserWarning, match="inside a spaCy token"):
-        group = nlp.get_pipe("w2fgn").annotate(nlp.make_doc(TEXTS[1]), entities).spans["w2fgn"]
+        doc = nlp.get_pipe("w2fgn").annotate(nlp.make_doc(TEXTS[1]), entities)
+    group = doc.spans["w2fgn"]
     assert (group.attrs["misaligned"], [span._.w2fgn for span in group]) == (2, entities)
 
 
