@@ -10,6 +10,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.tagger import Call, Tagger, known_options
+from ..runtime.loading import load_pipeline
 
 LOADING = ("device", "dtype", "batch_size", "quantize")
 
@@ -26,8 +27,6 @@ class Model:
     @classmethod
     def load(cls, source: str | os.PathLike[str], **options: Any) -> "Model":
         """The options are those of `load_pipeline` and those of a call."""
-        from ..runtime.loading import load_pipeline
-
         loading = {name: options.pop(name, None) for name in LOADING}
         model = cls(load_pipeline(source, **loading), source, **options)
         model.loading = loading

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ..core.entities import Entity
+from ..corpus.writing import render_corpus
 from ..view.frame import whole_page
 from ..view.layout import Bar, Hues, draw_text
-from ..view.tables import csv_lines
 
 
 def playground_page() -> str:
@@ -21,6 +21,6 @@ def draw_result(text: str, entities: list[Entity], types: Sequence[str]) -> dict
     hues = Hues()
     hues.add(types)
     bars = [Bar(entity, classes=f"t{types.index(entity['entity_group'])}") for entity in entities]
-    lines = csv_lines([{"text": text, "entities": entities}])
+    lines = render_corpus([{"text": text, "entities": entities}], "csv")
     header, rows = next(lines), ["".join(islice(lines, len(entity["spans"]))) for entity in entities]
     return {"entities": entities, "html": "".join(draw_text(text, bars, hues)), "csv": {"header": header, "rows": rows}}

@@ -38,7 +38,7 @@ def test_pipe_batches_and_takes_the_options(checkpoint, ner, monkeypatch):
     run = tagger.run_batch
     monkeypatch.setattr(tagger, "run_batch", lambda rows, searches: sizes.append(len(rows)) or run(rows, searches))
     texts = [*TEXTS[1:3] * 3, ""]
-    found = [doc.spans["sc"].attrs["entities"] for doc in nlp.pipe(texts, batch_size=4)]
+    found = [[span._.w2fgn for span in doc.spans["sc"]] for doc in nlp.pipe(texts, batch_size=4)]
     assert_same_entities(found, ner(texts, ignore_labels=["ORG"]))
     assert sizes == [4, 2]
 

@@ -1,0 +1,91 @@
+"""The guide's round against a real Label Studio, whose program W2FGN_TEST_LABEL_STUDIO names."""
+
+import json
+import os
+import re
+import secrets
+import shlex
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import pytest
+from helpers import ROOT, TEXTS, keys
+from servers import PATIENCE, process_server
+
+from hf_w2fgn import load_corpus, load_pipeline
+
+pytestmark = [pytest.mark.slow, pytest.mark.process]
+
+GUIDE = (ROOT / "docs/label-studio.md").read_text(encoding="utf-8")
+START_SECONDS = 900  # the first start migrates a database
+PRIVATE = {"COLLECT_ANALYTICS": "false", "LATEST_VERSION_CHECK": "false", "SENTRY_DSN": "", "FRONTEND_SENTRY_DSN": ""}
+
+
+@contextmanager
+def label_studio(folder, token):
+    """Yield a function that calls its API."""
+    if not (program := os.environ.get("W2FGN_TEST_LABEL_STUDIO")):
+        pytest.skip("W2FGN_TEST_LABEL_STUDIO does not name the label-studio program")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def api(path, body=None):
+        headers = {"Authorization": f"Token {token}", "Content-Type": "application/json"}
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(f"http://127.0.0.1:{port}/{path}", data, headers)
+        with urllib.request.urlopen(request, timeout=PATIENCE) as response:
+            return json.load(response)
+
+    variable, value, flags = re.search(r"(\w+)=(\w+) label-studio (.*)", GUIDE).groups()
+    command = [program, *flags.split(), f"--port={port}", f"--data-dir={folder}", "--no-browser"]
+    command += ["--username=test@example.com", f"--password={token}", f"--user-token={token}"]
+    command += ["--enable-legacy-api-token"]
+    with subprocess.Popen(command, env=os.environ | PRIVATE | {variable: value}, stdin=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(START_SECONDS):
+                assert process.poll() is None
+                with suppress(OSError):
+                    api("health")
+                    break
+                time.sleep(1)
+            yield api
+        finally:
+            process.kill()
+
+
+def test_pre_annotate_accept_export_and_train_again(checkpoint, ner, tmp_path, monkeypatch, w2fgn):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(checkpoint, "runs/mine")
+    texts, token, key = [*TEXTS, f"😀\r\n{TEXTS[5]}"], secrets.token_hex(20), secrets.token_hex(8)
+    config = re.search(r"```xml\n(.*?)```", GUIDE, re.DOTALL)[1]
+    with (
+        label_studio(tmp_path / "data", token) as api,
+        process_server("runs/mine", env=os.environ | {"W2FGN_API_KEY": key}) as (url, server),
+    ):
+        project = api("api/projects/", {"title": "Notes", "label_config": config})["id"]
+        api(f"api/projects/{project}/import", [{"text": text} for text in texts])
+        login = {"auth_method": "BASIC_AUTH", "basic_auth_user": "anyone", "basic_auth_pass": key}
+        assert api("api/ml/", {"project": project, "url": url, "title": "w2fgn", **login})["state"] == "CO"
+        everything = {"selectedItems": {"all": True, "excluded": []}}
+        api(f"api/dm/actions?id=retrieve_tasks_predictions&project={project}", everything)
+        predictions = api(f"api/predictions/?project={project}")
+        assert len(predictions) == len(texts)
+        assert all(own["model_version"].startswith("mine-") and 0 < own["score"] <= 1 for own in predictions)
+        for own in predictions:
+            api(f"api/tasks/{own['task']}/annotations/", {"result": own["result"], "parent_prediction": own["id"]})
+        (tmp_path / "export.json").write_text(json.dumps(api(f"api/projects/{project}/export?exportType=JSON")))
+        server.terminate()
+        log = server.stderr.read()
+
+    lacking = [name for name in ner.processor.entity_types if f'"{name}"' not in config]
+    assert (str(lacking) in log) == bool(lacking) and token not in log and key not in log
+    expected = ner(texts, ignore_labels=lacking)
+    assert any(len(entity["spans"]) > 1 for entities in expected for entity in entities)
+    exported = {row["text"]: keys(row["entities"]) for row in load_corpus("export.json")}
+    assert exported == dict(zip(texts, map(keys, expected), strict=True))
+    assert w2fgn(*shlex.split(re.search("(?m)^w2fgn (train .*)", GUIDE)[1]))[0] == 0
+    assert load_pipeline("runs/next")(TEXTS[0])
