@@ -14,6 +14,7 @@ from ..core.words import Span
 from ..scoring.attributes import set_attributes
 
 RUN_WIDTH = 36  # columns; a run cannot wrap, so it must fit on a phone
+LABEL_SCALE = 0.8  # a label's characters are about so much narrower than the text's
 
 _UNIT = regex.compile(r"\r\n|[\r\n]|(?:(?=[\p{L}\p{N}])(?!\p{Han})\X){1,30}\p{Po}?[ ]?|\X[\p{Po}\p{Pe}]?[ ]?")
 _CONTROL = {code: 0x2400 + code for code in range(32) if chr(code) != "\t"} | {10: None, 13: None}
@@ -29,6 +30,12 @@ class Bar(NamedTuple):
     @property
     def lines(self) -> list[str]:
         return [line for line in (attribute_words(set_attributes(self.entity)), *self.notes) if line]
+
+    def label(self, fragment: int) -> list[str]:
+        """The lines of a fragment's label. Only the first fragment has the score and the notes."""
+        entity, fragments = self.entity, len(self.entity["spans"])
+        name = entity["entity_group"] + f" {fragment + 1}/{fragments}" * (fragments > 1)
+        return [name] if fragment else [name + (f" {entity['score']:.2f}" if "score" in entity else ""), *self.lines]
 
 
 class Hues(dict[str, int]):
@@ -49,7 +56,7 @@ def attribute_words(attributes: Mapping[str, Any]) -> str:
 
 
 def draw_text(text: str, bars: Sequence[Bar], hues: Mapping[str, int]) -> Iterator[str]:
-    runs = _split_runs(text, [bar.entity for bar in bars])
+    runs = _split_runs(text, bars)
     starts = [start for start, _ in runs]
     crossing: list[list[tuple[Bar, int]]] = [[] for _ in runs]
     for bar, layer in _stack(bars, len(text)):
@@ -66,11 +73,16 @@ def draw_text(text: str, bars: Sequence[Bar], hues: Mapping[str, int]) -> Iterat
     yield "</div>\n"
 
 
-def _split_runs(text: str, entities: Sequence[Entity]) -> list[Span]:
+def _split_runs(text: str, bars: Sequence[Bar]) -> list[Span]:
     """Cut between words: around each line end and each group of entities, and in a group that is too wide."""
     covered, inside = bytearray(len(text)), bytearray(len(text))
-    for start, end in ((entity["start"], entity["end"]) for entity in entities):
+    stretch = bytearray(len(text))  # at a fragment's start, the columns by which its label is wider than its words
+    for bar in bars:
+        start, end = bar.entity["start"], bar.entity["end"]
         covered[start:end], inside[start + 1 : end] = b"\1" * (end - start), b"\1" * (end - start - 1)
+        for fragment, (start, end) in enumerate(bar.entity["spans"]):
+            label = round(LABEL_SCALE * max(map(_columns, bar.label(fragment))))
+            stretch[start] = min(max(stretch[start], label - _columns(text[start : min(end, start + label)])), 255)
     cuts, used = {0, len(text)}, 0
     for unit in _UNIT.finditer(text):
         start, end = unit.span()
@@ -78,7 +90,7 @@ def _split_runs(text: str, entities: Sequence[Entity]) -> list[Span]:
             cuts |= {start, end}
             used = 0
         elif covered.find(1, start, end) >= 0:
-            size = sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in unit[0])
+            size = _columns(unit[0]) + sum(stretch[start:end])
             if not inside[start] or used + size > RUN_WIDTH:
                 cuts.add(start)
                 used = 0
@@ -86,6 +98,10 @@ def _split_runs(text: str, entities: Sequence[Entity]) -> list[Span]:
             if end < len(text) and not inside[end]:
                 cuts.add(end)
     return list(pairwise(sorted(cuts)))
+
+
+def _columns(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(own) in "WF") for own in text)
 
 
 def _stack(bars: Sequence[Bar], length: int) -> Iterator[tuple[Bar, int]]:
@@ -120,11 +136,9 @@ def _draw_run(text: str, run: Span, bars: Sequence[tuple[Bar, int]], hues: Mappi
 
 
 def _draw_fragment(bar: Bar, fragment: int, continued: bool, goes_on: bool, style: str) -> str:
-    entity, fragments = bar.entity, len(bar.entity["spans"])
-    label = "… " * continued + show(entity["entity_group"]) + (f" {fragment + 1}/{fragments}" if fragments > 1 else "")
-    if not fragment and not continued:
-        label += f" <small>{entity['score']:.2f}</small>" if "score" in entity else ""
-        label += "".join(f"<b>{show(line)}</b>" for line in bar.lines)
+    entity = bar.entity
+    name, *notes = [f"… {entity['entity_group']}"] if continued else bar.label(fragment)
+    label = show(name) + "".join(f"<b>{show(note)}</b>" for note in notes)
     classes = " ".join(filter(None, ["bar", bar.classes, "continued" * continued, "goes-on" * goes_on]))
     title = show(f"{entity['entity_group']}: {entity['word']:.200} {entity['spans']}")
     return f'<span class="{classes}" {style} title="{title}">{label}</span>'

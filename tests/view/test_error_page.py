@@ -112,3 +112,5 @@ def test_long_real_documents(tab, visit, path, separator):
         assert len(words) - len(red) == scores["correct"] > 0
         assert len(red) == scores["gold"] + scores["predicted"] - 2 * scores["correct"] > 0
         assert not scrolls_sideways(tab)
+        clipped = tab.locator(".run").evaluate_all("runs => runs.map(run => run.scrollWidth > run.clientWidth + 1)")
+        assert sum(clipped) <= 0.05 * len(clipped)  # such a run scrolls; their width is only estimated
