@@ -53,8 +53,8 @@ class EntityComponent:
         self._source = str(Path(source).resolve()) if Path(source).is_dir() else source
         self._model: Model | None = None
 
-    @property
-    def model(self) -> "Model":
+    def load(self) -> "Model":
+        """Not a property: spaCy looks at a new component's `model`, which would load it."""
         from .model import Model
 
         self._model = self._model or Model.load(self._source, **self.options)
@@ -65,7 +65,8 @@ class EntityComponent:
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
         for batch in minibatch(docs, batch_size):
-            found = self.model.tagger([doc.text for doc in batch], **self.model.defaults)
+            model = self.load()
+            found = model.tagger([doc.text for doc in batch], **model.defaults)
             yield from map(self.annotate, batch, found)
 
     def annotate(self, doc: Doc, entities: list[Entity]) -> Doc:
@@ -95,7 +96,7 @@ class EntityComponent:
 
     def to_disk(self, path: str | Path, *, exclude: Collection[str] = ()) -> None:
         """Copy the model, so that the pipeline's folder can be moved."""
-        model, target = self.model, Path(path).resolve()
+        model, target = self.load(), Path(path).resolve()
         if target == model.folder:
             return
         if target.is_relative_to(model.folder):

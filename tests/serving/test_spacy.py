@@ -34,7 +34,7 @@ def test_every_entity_is_a_span_and_a_flat_set_is_ents(checkpoint, ner):
 
 def test_pipe_batches_and_takes_the_options(checkpoint, ner, monkeypatch):
     nlp = pipeline(checkpoint, "zh", ignore_labels=["ORG"], spans_key="sc")
-    tagger, sizes = nlp.get_pipe("w2fgn").model.tagger, []
+    tagger, sizes = nlp.get_pipe("w2fgn").load().tagger, []
     run = tagger.run_batch
     monkeypatch.setattr(tagger, "run_batch", lambda rows, searches: sizes.append(len(rows)) or run(rows, searches))
     texts = [*TEXTS[1:3] * 3, ""]
