@@ -10,12 +10,12 @@ from xml.etree.ElementTree import Element
 
 from ..core.entities import Entity, Record
 from ..core.errors import InputError, check_text
+from ..corpus.formats.label_studio import FRAGMENT_RELATION
 from ..scoring.attributes import set_attributes
 from .model import Model
 
 logger = logging.getLogger(__name__)
 
-FRAGMENT_RELATION = "same entity"
 KNOWN_CONFIGS = 16
 
 
