@@ -197,7 +197,7 @@ class Offsets:
         else:
             least = 1 if other.inclusive == self.chosen.inclusive else 3
         # An entity may end inside a word on purpose, so a few that do are no reason to leave a format's own rule.
-        return (wrong >= least and 2 * wrong >= len(ours)) or (wrong >= 10 and 10 * wrong >= len(ours))
+        return (wrong >= least and 2 * wrong > len(ours)) or (wrong >= 10 and 10 * wrong >= len(ours))
 
     def _is_as_good(self, other: Counting) -> bool:
         if other.is_rare():

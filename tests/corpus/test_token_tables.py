@@ -52,6 +52,7 @@ SHAPES = {
     "sentence numbers": table(lambda s, n, w, t: f"{s}\t{w}\t{t}", between=""),
     "sentence names": table(lambda s, n, w, t: f"doc-s{s} {n} {w} {t}", between=""),
     "sentence numbers last": table(lambda s, n, w, t: f"{w} {t} {s}", between=""),
+    "a feature of 0 and 1": table(lambda s, n, w, t: f"{w} {int(n > 2)} {t}"),
     "tag first": table(lambda s, n, w, t: f"{t}\t{w}"),
     "columns after the tag": table(
         lambda s, n, w, t: f"{n}\t{w}\t{t}\t-\tanna", above="# newdoc id = 1\n# text = a O\n"
@@ -184,3 +185,15 @@ def test_the_work_grows_as_the_file_does(found, name):
         return count
 
     assert calls(200) < 4.2 * calls(50)
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("aa 0 O\nbb 0 O\ncc 1 O\ndd 1 O\nee 1 O\n", ["aa bb cc dd ee"]),
+        ("1 aa O\n\n1 bb O\n2 cc O\n", ["aa", "bb cc"]),
+        ("2 CD O\n0 CD O\n0 CD O\n6 CD O\n", ["2006"]),
+    ],
+)
+def test_numbers_that_are_neither_ids_nor_a_count(found, content, texts):
+    assert [text for text, _ in found(content)] == texts

@@ -38,7 +38,9 @@ def looks_like_columns(source: Source) -> bool:
         if not counts or not 1 < counts[0].total() > rows / 2:
             return False
         if all(own.style in ("bare", "outside") for own in layers):  # as in "his blood group is O"
-            return table.width == 2 or table.separator != "spaces" or rows >= 10
+            columns = list(zip(*(row.cells[:-1] for group in table.groups for row in group), strict=False))
+            has_codes = counts[0].total() == rows and any(not re.search("[a-z]", "".join(own)) for own in columns)
+            return table.width == 2 or table.separator != "spaces" or rows >= 10 or has_codes
         return any(tag in "Oo" or tag[0] in "ESes" for own in counts for tag in own)
     return False
 

@@ -52,19 +52,20 @@ def find_layout(table: Table, source: Source) -> Layout:
         if index and index not in chosen and own.style in ("prefix", "suffix", "bare") and not given
     ]
 
+    # With blank lines between sentences, numbers are judged within each sentence.
+    sample = [[row.cells for row in group[:_SAMPLE] if len(row.cells) == table.width] for group in table.groups[:200]]
     others = [index for index in range(table.width) if index not in chosen and index not in passed_over]
-    roles = {index: _role(columns[index][:_SAMPLE], header[index]) for index in others if index != token}
+    roles = {index: _role([[cells[index] for cells in own] for own in sample], header[index]) for index in others}
     if token is None:
-        token = next((index for index in others if roles[index] is None), None)
-        # A few tokens can look like numbering, but in a sentence's first column they never look like a lemma or a tag.
-        if token is None or (token > others[0] and chosen and others[0] < min(chosen) < token):
-            token = next((index for index in others if roles[index] != "counter"), others[0] if others else 0)
-    counter = next((index for index in roles if index < token and roles[index] == "counter"), None)
+        before = [index for index in others if index < min(chosen, default=table.width)] or others
+        texts = [index for index in before if roles[index] is None]
+        token = (texts or [index for index in before if roles[index] != "counter"] or before or [0])[0]
+    counter = next((index for index in others if index < token and roles[index] == "counter"), None)
     ids = [
         index
-        for index, role in roles.items()
-        if index != token and role == "sentence" and (index < token or header[index] or len(table.groups) == 1)
-        if index < token or _SENTENCE_NAMES.fullmatch(header[index]) or all(map(_NUMBER.fullmatch, columns[index]))
+        for index in others
+        if roles[index] == "sentence" and index != token
+        if index < token or _SENTENCE_NAMES.fullmatch(header[index]) or _are_late_ids(columns[index], table)
     ]
     sentence = max(ids, key=lambda index: len(set(columns[index])), default=None)
     return Layout(token, {index: spellings[index] for index in chosen}, passed_over, counter, sentence)
@@ -109,14 +110,25 @@ def _has_some_tags(spelling: Spelling | None) -> bool:
     return spelling is not None and 10 * spelling.counts["O"] > spelling.counts.total()
 
 
-def _role(cells: Sequence[str], name: str) -> str | None:
+def _role(groups: Sequence[Sequence[str]], name: str) -> str | None:
     """`counter` for running numbers, `sentence` for a value that stays the same over a run of rows, or None."""
     if _SENTENCE_NAMES.fullmatch(name):
         return "sentence"
-    numbers = [int(match[1]) for cell in cells if (match := _NUMBER.fullmatch(cell))]
-    if len(numbers) > 1 and 10 * len(numbers) >= 9 * len(cells):
-        steps = [after - before for before, after in pairwise(numbers) if after >= before or after > 1]
-        if steps and 5 * sum(step >= 0 for step in steps) >= 4 * len(steps):
-            return "sentence" if 2 * steps.count(0) >= len(steps) else "counter"
+    cells = [cell for group in groups for cell in group]
+    numbers = [[int(match[1]) for cell in group if (match := _NUMBER.fullmatch(cell))] for group in groups]
+    pairs = [pair for own in numbers for pair in pairwise(own)]
+    if pairs and 10 * sum(map(len, numbers)) >= 9 * len(cells):
+        same, rises = sum(a == b for a, b in pairs), sum(a < b for a, b in pairs)
+        restarts = sum(a > b and b <= 1 for a, b in pairs)
+        if rises > same and 5 * rises >= 4 * (len(pairs) - restarts) and (rises > 2 or numbers[0][:1] in ([0], [1])):
+            return "counter"
+        return "sentence" if same >= rises and 10 * (same + rises) > 9 * len(pairs) and len(cells) > 2 else None
     runs = [value for value, _ in groupby(filter(None, cells))]
     return "sentence" if len(cells) > 2 and 2 * len(runs) <= len(cells) and len(set(runs)) == len(runs) else None
+
+
+def _are_late_ids(cells: Sequence[str], table: Table) -> bool:
+    """After the token, an unnamed column is more often a feature. It must be the only sign of breaks, and only rise."""
+    if len(table.groups) > 1 or not all(cell.isdecimal() and len(cell) < 19 for cell in cells):
+        return False
+    return len(set(cells)) > 2 and all(int(before) <= int(after) for before, after in pairwise(cells))

@@ -72,7 +72,7 @@ class Spelling:
             return "numbers"
         if share(_UNTYPED.__contains__) > 0.5:
             return "untyped"
-        is_commonest = all(count < self.counts["O"] for count in typed.values())
+        is_commonest = self.outside_share >= 0.25 and all(count < self.counts["O"] for count in typed.values())
         return "bare" if is_commonest and not any(shares.values()) else None
 
     def is_syntax(self) -> bool:
