@@ -43,7 +43,7 @@ _MAY_DIFFER = ("auto_map", "processor_class", "format_version", *TUNED)  # none 
 class RunRecord(TrainerCallback):
     def __init__(self, trainer: Any) -> None:
         self.trainer = trainer
-        self.planned_epochs = 0  # of the run that is resumed
+        self.resumed = TrainerState()  # as the checkpoint left it
         self._checkpoint: Path | None = None
         self._hashes: dict[str, str | None] = {}
         self._scores: dict[int, dict[str, Any]] = {}
@@ -131,7 +131,9 @@ class RunRecord(TrainerCallback):
     def running(self, checkpoint: Path | None) -> Iterator[None]:
         """Time a stage, on top of the checkpoint's time or else the first stage's."""
         self._checkpoint, self._earlier_seconds, self._started = checkpoint, 0.0, time.monotonic()
-        self.planned_epochs = read_json(checkpoint / TRAINER_STATE_NAME)["num_train_epochs"] if checkpoint else 0
+        self.resumed = (
+            TrainerState.load_from_json(str(checkpoint / TRAINER_STATE_NAME)) if checkpoint else TrainerState()
+        )
         if checkpoint is not None or self.trainer.two_stages:
             path = (checkpoint or Path(self.trainer.args.output_dir, FIRST_STAGE)) / TIME_NAME
             self._earlier_seconds = read_json(path)["seconds"] if path.exists() else None

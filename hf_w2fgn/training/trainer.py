@@ -159,8 +159,11 @@ class W2FGNTrainer(Trainer):
         if args.num_train_epochs is None:
             args = copy.copy(args)
             steps = len(dataloader) / args.gradient_accumulation_steps
-            args.num_train_epochs = default_epochs(steps, self.record.planned_epochs)
-        return super().set_initial_training_values(args, dataloader, *others)
+            args.num_train_epochs = default_epochs(steps, self.record.resumed.num_train_epochs)
+        epochs, steps_per_epoch, *rest, max_steps = super().set_initial_training_values(args, dataloader, *others)
+        if self.record.resumed.global_step == max_steps:  # Trainer would take a step before it saw that the run is over
+            epochs = max_steps // steps_per_epoch
+        return epochs, steps_per_epoch, *rest, max_steps
 
     def create_optimizer(self, model: Any = None) -> Any:
         if self.optimizer is None:

@@ -11,13 +11,21 @@ from safetensors.torch import load_file
 from torch.testing import assert_close
 from transformers import AutoConfig, AutoModel, BertTokenizer
 
-from hf_w2fgn import W2FGNTrainer, W2FGNTrainingArguments, W2NERModel, distill, load_pipeline, write_corpus
+from hf_w2fgn import (
+    W2FGNProcessor,
+    W2FGNTrainer,
+    W2FGNTrainingArguments,
+    W2NERModel,
+    distill,
+    load_pipeline,
+    write_corpus,
+)
 from hf_w2fgn.cli.distill import HELP
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.lattice import legal_transitions
 from hf_w2fgn.training.data import TARGETS, WindowDataset, training_windows
 from hf_w2fgn.training.distillation import teacher as teaching
-from hf_w2fgn.training.distillation.student import student_model
+from hf_w2fgn.training.distillation.student import student_model, student_processor
 from hf_w2fgn.training.distillation.teacher import Teacher
 
 both = pytest.mark.parametrize("kind", ["w2ner", "fgn"])
@@ -108,7 +116,7 @@ def test_the_student_learns_entities_that_only_the_teacher_knows(checkpoint_of, 
         "validation_share": 0,
         "save_strategy": "no",
     }
-    settings |= {"num_train_epochs": 60, "learning_rate": 1e-3, "head_learning_rate": 2e-2, "tune_decoding": False}
+    settings |= {"num_train_epochs": 50, "learning_rate": 1e-3, "head_learning_rate": 2e-2, "tune_decoding": False}
     distill(checkpoint_of(kind), output_dir=tmp_path, layers=1, **QUICK | settings | no_dropout(kind))
     student, teacher = (load_pipeline(name, device="cpu") for name in (tmp_path, checkpoint_of(kind)))
     assert list(map(keys, student(TEXTS[:4]))) == list(map(keys, teacher(TEXTS[:4])))
@@ -165,6 +173,13 @@ def test_a_teacher_weight_of_0_never_runs_the_teacher(checkpoint, tmp_path, teac
     distill(checkpoint, output_dir=tmp_path, teacher_weight=0, **QUICK | settings)
     card = (tmp_path / "README.md").read_text(encoding="utf-8")
     assert not teacher_rows and "Distilled" not in card and "Unlabelled" not in card
+
+
+def test_a_student_does_not_inherit_what_was_tuned_for_its_teacher(checkpoint, tmp_path):
+    theirs = W2FGNProcessor.from_pretrained(checkpoint, threshold=0.9, allow_gaps=False, calibration=[2.0, 1.0])
+    theirs.save_pretrained(tmp_path)
+    ours = student_processor(str(tmp_path), theirs, None, CORPUS, {})
+    assert (ours.threshold, ours.allow_gaps, ours.calibration) == (None, True, None)
 
 
 def test_a_student_with_another_tokenizer_is_taught_as_far_as_the_teacher_reads(checkpoint, tmp_path, caplog):

@@ -86,6 +86,12 @@ def test_more_epochs_and_smaller_batches_that_add_up_are_allowed(resume):
     assert trainer.state.global_step == 9
 
 
+def test_resuming_a_run_that_ended_inside_an_epoch_trains_no_further(encoder, tmp_path):
+    first, again = (trained(encoder, tmp_path, dev=None, max_steps=4, resume_from_checkpoint=True) for _ in range(2))
+    assert again.state.global_step == 4
+    assert_same_weights(first, again)
+
+
 def test_a_checkpoint_with_no_record_resumes_but_not_at_other_rates(run, resume, caplog):
     for path in run.glob("*/training_record.json"):
         path.unlink()

@@ -1,5 +1,6 @@
 import shutil
 from functools import partial
+from pathlib import Path
 
 import helpers
 import numpy as np
@@ -53,23 +54,28 @@ def count_sentences(model):
 )
 def test_which_stages_run(encoder, tmp_path, args, expected):
     epochs = Epochs()
-    trainer = trained(encoder, tmp_path, callbacks=[epochs], **args)
+    trainer = trained(encoder, tmp_path, CORPUS[3:5], None, callbacks=[epochs], save_strategy="no", **args)
     assert epochs.seen == expected
     assert all(weight.requires_grad for weight in trainer.model.parameters())
 
 
-def test_the_second_stage_keeps_the_first_ones_encoder(encoder, tmp_path):
-    trainer = trained(encoder, tmp_path)
+def test_the_second_stage_keeps_the_first_ones_encoder(encoder, unbroken):
+    trainer, folder = unbroken, Path(unbroken.args.output_dir)
     assert moved(trainer, build(encoder, kind="fgn")[0].state_dict()) == {"encoder", "head"}
-    baseline = load_pipeline(tmp_path / "_first_stage", device="cpu")
+    baseline = load_pipeline(folder / "_first_stage", device="cpu")
     assert_close(baseline.model.encoder.state_dict(), trainer.model.encoder.state_dict(), atol=0, rtol=0)
     assert list(map(keys, trainer.first_stage.predict(CORPUS).predictions)) == list(map(keys, baseline(TEXTS)))
-    assert [path.name for path in tmp_path.glob("_*")] == ["_first_stage"]
-    assert not list(tmp_path.glob("_first_stage/checkpoint-*"))
+    assert [path.name for path in folder.glob("_*")] == ["_first_stage"]
+    assert not list(folder.glob("_first_stage/checkpoint-*"))
+
+
+@pytest.fixture(scope="module")
+def unbroken(encoder, tmp_path_factory):
+    return trained(encoder, tmp_path_factory.mktemp("unbroken"))
 
 
 @pytest.mark.parametrize(("stage", "step", "epochs_left"), [(1, 4, 3), (2, 0, 2), (2, 4, 1)])
-def test_either_stage_resumes_and_equals_an_unbroken_run(encoder, tmp_path, stage, step, epochs_left):
+def test_either_stage_resumes_and_equals_an_unbroken_run(encoder, unbroken, tmp_path, stage, step, epochs_left):
     with pytest.raises(Killed):
         trained(encoder, tmp_path / "killed", callbacks=[KillInStage(stage, step)])
     with pytest.raises(InputError, match="already holds a model"):
@@ -82,7 +88,6 @@ def test_either_stage_resumes_and_equals_an_unbroken_run(encoder, tmp_path, stag
     resumed.train()
     assert len(epochs.seen) == epochs_left
     assert stage == 1 or not sentences  # the states were on disk
-    unbroken = trained(encoder, tmp_path / "unbroken")
     assert_same_weights(resumed, unbroken)
     assert_same_weights(resumed.first_stage, unbroken.first_stage)
 

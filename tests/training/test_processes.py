@@ -1,0 +1,46 @@
+"""Two processes share a frozen encoder's and a teacher's work, and train what one process would."""
+
+import json
+
+import pytest
+from helpers import ROOT, run_python
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+pytestmark = pytest.mark.process
+
+SCRIPT = """
+import json, pathlib, sys
+from helpers import CORPUS, NO_DROPOUT, TEXTS, make_trainer
+from hf_w2fgn import load_pipeline
+from hf_w2fgn.training.data import training_windows
+from hf_w2fgn.training.distillation.teacher import Teacher
+
+def train(encoder, checkpoint, folder, batch, **args):
+    args |= {"freeze_encoder": True, "optim": "sgd", "head_learning_rate": 0.1, "max_grad_norm": 0, "warmup_steps": 0}
+    trainer = make_trainer(encoder, folder, dev=None, config=NO_DROPOUT, per_device_train_batch_size=batch, **args)
+    trainer.train_dataset = training_windows(CORPUS[:4], trainer.processing_class, unlabeled=TEXTS[4:])
+    ner, rows = load_pipeline(checkpoint, device="cpu"), {"student": 0, "teacher": 0}
+    trainer.teacher = Teacher(ner.model, ner.processor, weight=0.5, temperature=2.0)
+    for name, model in (("student", trainer.model), ("teacher", ner.model)):
+        model.encoder.register_forward_hook(lambda _, __, out, name=name: rows.update({name: rows[name] + len(out[0])}))
+    trainer.train()
+    trainer.save_model()
+    pathlib.Path(f"{folder}-{trainer.args.process_index}.json").write_text(json.dumps(rows))
+
+if __name__ == "__main__":
+    train(*sys.argv[1:], "two", 3, ddp_backend="gloo")
+"""
+
+
+def test_two_processes_share_the_work_and_equal_one(encoder, checkpoint, tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    torchrun = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--rdzv_backend=c10d"]
+    torchrun += ["--rdzv_endpoint=127.0.0.1:0", "--local_addr=127.0.0.1"]
+    run_python(*torchrun, "script.py", encoder, checkpoint, cwd=tmp_path, PYTHONPATH=f"{ROOT}:{ROOT / 'tests'}")
+    exec(SCRIPT, script := {"__name__": "script"})
+    script["train"](encoder, checkpoint, tmp_path / "one", 6)
+    rows = [json.loads((tmp_path / f"{name}.json").read_text()) for name in ("one-0", "two-0", "two-1")]
+    assert rows == [{"student": count, "teacher": count} for count in (6, 3, 3)]
+    assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in ("one", "two")), atol=1e-5, rtol=0)
+    assert not (tmp_path / "two/_states").exists()
