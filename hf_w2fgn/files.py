@@ -77,8 +77,10 @@ def naming_full_disk(what: object) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, FullDiskError) or not is_full_disk(error):
             raise
-        cause = error.strerror if isinstance(error, OSError) and error.errno in _NO_ROOM else os.strerror(errno.ENOSPC)
-        raise FullDiskError(f"Cannot write {what}: {cause}. Free some space, and run the command again.") from error
+        code = error.errno if isinstance(error, OSError) and error.errno in _NO_ROOM else errno.ENOSPC
+        named = FullDiskError(f"Cannot write {what}: {os.strerror(code)}. Free some space, and run the command again.")
+        named.errno = code
+        raise named from error
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral, Real
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from .errors import InputError, check_text
 from .words import NON_SPACE, Span
@@ -124,7 +124,7 @@ def read_entities(text: str, entities: Iterable[Mapping[str, Any]]) -> list[Enti
                     "characters. Offsets count code points from 0, end exclusive."
                 )
         score = plain(given.get("score"))
-        if score is not None and not (isinstance(score, Real) and abs(score) < 1e300):
+        if score is not None and not (isinstance(score, Real) and abs(cast(float, score)) < 1e300):
             raise InputError(f"The {label!r} entity's score must be a number, not {score!r:.60}.")
         found.append(make_entity(text, label, spans, None if score is None else float(score)) | _other_fields(given))
     return unique_entities(found)

@@ -20,6 +20,7 @@ WITNESSES = 2000  # entities that two countings are compared on
 _WIDE = {"utf16": "[\U00010000-\U0010ffff]", "bytes": "[^\0-\x7f]"}
 _NEWLINES = {1: "\r\n", 2: "(?<!\r)\n"}
 _BAD_EDGE = regex.compile(r"[\s,;:!?，。、；：！？]")
+_INSIDE_A_WORD = regex.compile(r"(?<=[\p{Ll}\p{Lu}])[\p{Ll}\p{Lu}\p{M}]")
 _FLAGS = {
     "unit": "--offset_unit code_points (as Python counts) or --offset_unit utf16 (as doccano and JavaScript do)",
     "inclusive": "--offset_ends exclusive or --offset_ends inclusive",
@@ -146,6 +147,9 @@ class Offsets:
             self.reading.notes[
                 f"documents have offsets that fit only {counting.describe(self.usual)}, and are read so"
             ] += 1
+        if counting.unit != "tokens" and all(mark.quote is None for mark in draft.marks):
+            cut = sum(any(_INSIDE_A_WORD.match(draft.text, e[edge]) for edge in ("start", "end")) for e in entities)
+            self.reading.notes["entities start or end inside a word. If that is many, their offsets are wrong"] += cut
         return entities
 
     def _read_otherwise(self, draft: Draft) -> tuple[Counting, list[Entity]]:
@@ -222,7 +226,9 @@ class Offsets:
                     if mark.quote is None and not edges:
                         edges = [edge for word in WORD_RULES["mixed"].finditer(draft.text) for edge in word.span()]
                     tokens = self.chosen.unit == other.unit == "tokens"
-                    fits = [own and (_fits(draft.text, own, mark.quote, edges, tokens)) for own in (ours, theirs)]
+                    fits = [
+                        _fits(draft.text, own, mark.quote, edges, tokens) if own else None for own in (ours, theirs)
+                    ]
                     verdicts[mark.quote is not None].append((fits[0], fits[1]))
             if len(verdicts[True]) + len(verdicts[False]) >= WITNESSES:
                 break

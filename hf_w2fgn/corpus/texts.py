@@ -1,6 +1,7 @@
 """Texts to tag: lines, a folder, JSON Lines, CSV, TSV, Parquet or any corpus."""
 
 import logging
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -27,6 +28,8 @@ from .source import Source, read_text
 logger = logging.getLogger(__name__)
 
 TEXT_FORMATS = ("text", *FORMATS)
+
+_TSV_START = re.compile(r'(?is).*\t|\s*([^\n]*[,;])?"?text"?\s*[,;\n]')  # a tab anywhere, or a header of another kind
 
 
 def read_texts(path: str, reading: Reading | None = None) -> Iterator[Record]:
@@ -138,7 +141,7 @@ def _detect(source: Source) -> str:
         if format == "jsonl" and not has_text and isinstance(first, dict) and isinstance(first.get("tokens"), list):
             return "tagged"
         return "jsonl" if has_text and format in ("tagged", "spans") else format
-    is_table = source.has_suffix(".csv") or (source.has_suffix(".tsv") and "\t" in source.text)
+    is_table = source.has_suffix(".csv") or (source.has_suffix(".tsv") and _TSV_START.match(source.text) is not None)
     is_named = source.reading.text_column is not None and not str(source.reading.text_column).isdigit()
     if is_named or (source.has_suffix(".csv") and not looks_like_columns(source)):
         return "csv"

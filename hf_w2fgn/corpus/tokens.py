@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..core.entities import Record, WordEntity, locate_entity, make_entity
 from ..core.words import NON_SPACE, Span, choose_word_rule, join_words, split_words
+from .offsets import Mark, span_entity
 from .source import Source
 
 
@@ -15,6 +16,7 @@ class Sentence(NamedTuple):
     tokens: list[str]
     entities: list[tuple[str, Sequence[int]]]  # a type and its token indices
     fields: Record
+    details: Sequence[Record] = ()  # each entity's other fields, if any has some
 
 
 def choose_delimiter(sentences: Sequence[Sequence[str]]) -> str:
@@ -30,6 +32,11 @@ def join_sentences(source: Source, sentences: Sequence[Sentence]) -> list[Record
         with source.document(sentence.place):
             text, spans = join_words(sentence.tokens, delimiter)
             entities = [make_entity(text, label, [spans[i] for i in indices]) for label, indices in sentence.entities]
+            for index, fields in enumerate(sentence.details):
+                if fields:
+                    quote = fields.pop("text") if isinstance(fields.get("text"), str) else None
+                    mark = Mark(entities[index]["entity_group"], entities[index]["spans"], quote, fields)
+                    entities[index] = span_entity(text, mark, source.reading)
             own = {"text": text, "entities": entities, "words": visible_words(text, spans)}
             records.append(source.located(sentence.place, sentence.fields | own))
     return records

@@ -47,18 +47,17 @@ class Writer(NamedTuple):
     type_pattern: str | None = None
 
 
-_TOKENS: dict[str, Any] = {"spacing": False, "attributes": False, "unannotated": False}
+_OF_TOKENS = Writer(w2ner_lines, ".json", spacing=False, attributes=False, unannotated=False)
+_OF_TAGS = _OF_TOKENS._replace(gaps=False, overlaps=False, fields=(), type_pattern=r"\S+( \S+)*")
 WRITERS = {
     "jsonl": Writer(jsonl_lines, ".jsonl", streamed=True),
     **{
-        name: Writer(
-            partial(column_lines, scheme=name),
-            ".bio" if name == "columns" else f".{name}",
-            **_TOKENS | {"gaps": False, "overlaps": False, "fields": (), "type_pattern": r"\S+( \S+)*"},
+        name: _OF_TAGS._replace(
+            render=partial(column_lines, scheme=name), suffix=".bio" if name == "columns" else f".{name}"
         )
         for name in TAG_SCHEMES
     },
-    "w2ner": Writer(w2ner_lines, ".json", **_TOKENS),
+    "w2ner": _OF_TOKENS,
     "brat": Writer(brat_files, "", fields=("id",), type_pattern=r"\S+"),
     "doccano": Writer(doccano_lines, ".jsonl", gaps=False, attributes=False),
     "label_studio": Writer(label_studio_lines, ".json", gaps=False),

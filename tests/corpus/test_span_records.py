@@ -76,6 +76,9 @@ FILES = {
     "lists of tags": rows(["Notes of May"], ["tokens", "tags"], [TOKENS, TAGS], delimiter=";"),
     "numpy's lists": rows(["tokens", "tags"], [str(TOKENS).replace(",", ""), str(TAGS).replace(",", "\n")]),
     "a row for each entity": rows(["text", "start", "end", "label"], *each(lambda a, b, t, q: [TEXT, a, b, t])),
+    "its numbers from pandas": rows(
+        ["text", "start", "end", "label"], *each(lambda a, b, t, q: [TEXT, a / 1, f" {b}", t])
+    ),
 }
 
 
@@ -139,8 +142,14 @@ def test_where_nothing_settles_it_the_flag_is_named(found, record, flag, reading
     assert {value: found(lines(record), **{flag: value})[0][1][0][1] for value in readings} == readings
 
 
-def test_a_formats_own_rule_outweighs_an_entity_inside_a_word(found):
+def test_a_formats_own_rule_outweighs_an_entity_inside_a_word(found, caplog):
     assert found(lines(["two cats", {"entities": [[4, 7, "A"]]}])) == [("two cats", [("A", "cat")])]
+    assert "1 entities start or end inside a word" in caplog.text
+
+
+def test_a_row_that_lacks_one_offset_is_refused(found):
+    with pytest.raises(InputError, match="line 2: a label must be"):
+        found(rows(["text", "start", "end", "label"], [TEXT, "", 9, "PER"], [TEXT, 15, 19, "LOC"]))
 
 
 def test_an_edited_quote_is_refused_unless_the_offsets_are_trusted(found, caplog):
@@ -216,3 +225,16 @@ def test_label_studios_linked_regions_are_one_entity_with_its_choices(records, c
     found = {entity["word"]: entity["attributes"] for entity in record["entities"]}
     assert found == {"Ina": {"time": "past"}, "Ina Tarn noon": {"negated": True}}
     assert "1 results of the type 'relation'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"text": TEXT, "entities": [{"entity_group": "LOC", "start": 15, "end": 19, "text": "Tarn", "kb_id": 7}]},
+        {"sentence": TOKENS, "ner": [{"index": [3], "type": "LOC", "text": "Tarn", "kb_id": 7}]},
+    ],
+)
+def test_our_own_and_the_authors_records_check_quotes_and_keep_fields_too(records, record):
+    assert records(lines(record))[0]["entities"][0]["kb_id"] == 7
+    with pytest.raises(InputError, match="the entity's text is 'Ormo'"):
+        records(lines(record).replace('"text": "Tarn"', '"text": "Ormo"'))

@@ -38,6 +38,8 @@ def read(folder, name, content, **options):
         ("a.txt", "She took it daily\n0,2 milligrams\n", {}, ["She took it daily", "0,2 milligrams"]),
         ("a.txt", "He drank of it\n1,2 L\nand slept\n", {}, ["He drank of it", "1,2 L", "and slept"]),
         ("a.txt", "Her blood group is O\nHis is also O\n", {}, ["Her blood group is O", "His is also O"]),
+        ("a.tsv", "id;text\n1;a b\n", {}, ["a b"]),
+        ("a.tsv", "text\na b\n", {}, ["a b"]),
         ("a.txt", "in IN O\nTarn NNP O\n", {}, ["in Tarn"]),
         ("a.txt", "a sore red eye\n2,3 S\n\n", {}, ["a sore red eye"]),
         ("a.json", '[{"sentence": ["ab", "c"]}]', {}, ["ab c"]),

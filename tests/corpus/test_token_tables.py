@@ -64,6 +64,8 @@ SHAPES = {
     "title and header": "Export of 3 May\n\nword\ttag\n" + table(lambda s, n, w, t: delimited(w, t, delimiter="\t")),
     "Kaggle": "Sentence #,Word,POS,Tag\n"
     + table(lambda s, n, w, t: delimited(f"Sentence: {s}" * (n == 1), w, "X", t), between=""),
+    "Kaggle with a blank row": "Sentence #,Word,Tag\n"
+    + table(lambda s, n, w, t: ",,\n" * (n == 2) + delimited(f"Sentence: {s}" * (n == 1), w, t), between=""),
     "Kaggle with tabs": "Sentence #\tWord\tTag\n" + table(lambda s, n, w, t: f"Sentence: {s}\t{w}\t{t}", between=""),
     "pandas": ",labels,words,sentence_id\n" + table(lambda s, n, w, t: delimited(9 * s + n, t, w, s), between=""),
     "semicolons": table(lambda s, n, w, t: delimited(w, t, delimiter=";"), between=";\n"),

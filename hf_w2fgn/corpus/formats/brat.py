@@ -26,7 +26,8 @@ _OTHER_NAMES = {"R": "relations", "*": "relations", "E": "events", "N": "normali
 
 
 def companion(path: File, suffix: str) -> File | None:
-    others = (path.parent / (path.stem + case) for case in (suffix, suffix.upper()))
+    folder: Any = path.parent
+    others = (folder / (path.stem + case) for case in (suffix, suffix.upper()))
     return next((other for other in others if other.exists() and other.is_file()), None)
 
 
@@ -96,7 +97,7 @@ def _text_finder(spare: Sequence[File], root: Path, reading: Reading) -> Callabl
 def _read_names(folder: Any, reading: Reading) -> dict[str, str]:
     """As brat does, take the nearest configuration at or above a folder."""
     if isinstance(folder, Path):
-        folders = [folder.resolve(), *folder.resolve().parents]
+        folders: list[Any] = [folder.resolve(), *folder.resolve().parents]
     else:
         folders = [folder]
         while folders[-1].at:
@@ -179,8 +180,8 @@ def _read_marks(source: Source, names: Mapping[str, str], triggers: Counter[str]
             )
     triggers.update(by_id[name].label for name in set(events.values()) if name in by_id)
     for name, target, value in attributes:
-        if mark := by_id.get(events.get(target, target)):
-            mark.fields["attributes"][names.get(name, name)] = True if value is None else names.get(value, value)
+        if owner := by_id.get(events.get(target, target)):
+            owner.fields["attributes"][names.get(name, name)] = True if value is None else names.get(value, value)
         else:
             source.reading.ignore("attributes that belong to no entity")
     return marks

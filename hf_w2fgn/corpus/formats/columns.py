@@ -53,7 +53,7 @@ def read_columns(source: Source) -> list[Record]:
     _check_layout(source, table, layout)
     types = {tag for own in layout.layers.values() for tag in own.counts}
     sentences = []
-    for group in table.groups:
+    for group in _undivided(table, layout):
         for rows in _sentences([_fit(row, table, layout, types) for row in group], table, layout, source):
             with source.reading.skippable():
                 entities = [
@@ -90,6 +90,16 @@ def _check_layout(source: Source, table: Table, layout: Layout) -> None:
             f"{source.where(rows[0].number)}: the format is not recognised, and {rows[0].line!r:.80} does not end in a "
             f"tag such as O or B-PER. If a column holds tags, name it with --label_column. {FORMATS_READ}"
         )
+
+
+def _undivided(table: Table, layout: Layout) -> list[list[Row]]:
+    """Where a header names a column of sentence ids, a blank row is only a blank row."""
+    column = layout.sentence
+    if column is not None and table.header and table.header[column].lower().startswith("sent"):
+        rows = [row for group in table.groups for row in group]
+        if len({row.cells[column] for row in rows if row.cells[column:]} - {""}) > 1:
+            return [rows]
+    return table.groups
 
 
 def _fit(row: Row, table: Table, layout: Layout, tags: set[str]) -> Row:

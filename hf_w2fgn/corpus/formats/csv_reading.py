@@ -155,8 +155,14 @@ def gather_entities(source: Source) -> Source:
     for place, row in rows:
         own = {column: row.pop(column, None)} | ({"id": row.pop(key, None)} if key else {})
         _, record = documents.setdefault(repr(own), (place, own | {"entities": []}))
-        entity = {name: cell for name, cell in row.items() if cell not in ("", None)}
-        is_empty = not any(re.search("start|begin|offset|from", str(name), re.IGNORECASE) for name in entity)
+        entity = {
+            name: cell.strip() if isinstance(cell, str) else cell
+            for name, cell in row.items()
+            if cell not in ("", None)
+        }
+        is_empty = not any(
+            re.search("^(char.?)?(start|begin|end|offset|from|to$|length)", str(name), re.IGNORECASE) for name in entity
+        )
         record["entities"] += [] if is_empty else [entity]
     for _, record in documents.values():
         record[source.reading.text_column or "text"] = record.pop(column)

@@ -52,8 +52,9 @@ def _read_entity(text: str, given: Any, reading: Reading) -> Entity:
     start, end = spans[0][0], max(end for _, end in spans)
     if given.get("start") not in (None, start) or given.get("end") not in (None, end):
         raise InputError(f'"start" and "end" do not bound "spans" in {given!r:.200}. Correct or remove them.')
-    if given.get("word") not in (None, entity["word"]):
-        span_entity(text, Mark(label, spans, given["word"]), reading)
+    quote = given.get("word") or (given.get("text") if isinstance(given.get("text"), str) else None)
+    if quote not in (None, entity["word"]):
+        span_entity(text, Mark(label, spans, quote), reading)
     return entity
 
 

@@ -130,8 +130,8 @@ def _read_results(text: str, results: list[Record], reading: Reading) -> Draft:
         own = attributes.setdefault(_region_key(result), {}) if is_span(_span(value)) else {}
         marks += [(str(result.get("id")), mark) for mark in _read_region(text, value, {"attributes": own})]
     for result in results:
-        kind, value = result.get("type"), result.get("value")
-        if kind == "choices" and _is_region_choice(value) and _region_key(result) in attributes:
+        kind = result.get("type")
+        if kind == "choices" and _is_region_choice(result.get("value")) and _region_key(result) in attributes:
             attributes[_region_key(result)] |= _attributes(str(result.get("from_name")), result["value"]["choices"])
         elif kind == "relation" and result.get("labels") == [FRAGMENT_RELATION]:
             links.append((str(result.get("from_id")), str(result.get("to_id"))))

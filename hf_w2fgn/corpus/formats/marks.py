@@ -86,7 +86,7 @@ def _from_list(item: list[Any], text: str) -> list[Mark]:
     start, end = _whole(numbers)
     if len(strings) == 2 and _likeness(strings[0], text, start, end) > _likeness(strings[1], text, start, end):
         strings.reverse()
-    return [Mark(strings[0], [(start, end)], *strings[1:])]
+    return [Mark(strings[0], [(start, end)], strings[1] if strings[1:] else None)]
 
 
 def _likeness(string: str, text: str, start: int, end: int) -> tuple[bool, bool]:
@@ -134,8 +134,8 @@ def _take_span(fields: Record) -> tuple[int, int] | None:
         ("offset", "length"),
         ("start", "length"),
     ]:
-        values = [fields.get(keys.get(first, "")), fields.get(keys.get(second, ""))]
-        if is_span(values := [int(own) if _is_digits(own) else own for own in values]):
+        values: list[Any] = [fields.get(keys.get(first, "")), fields.get(keys.get(second, ""))]
+        if is_span(values := [float(own) if _is_digits(own) else own for own in values]):
             del fields[keys[first]], fields[keys[second]]
             start, end = _whole(values)
             return start, end + start * (second == "length")
@@ -147,7 +147,8 @@ def _plain_name(key: Any) -> str:
 
 
 def _is_digits(value: Any) -> bool:
-    return isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 19
+    """A spreadsheet's cell, which pandas may have written as 3.0."""
+    return isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,15}(\.0+)?\s*", value) is not None
 
 
 def _is_strings(value: Any) -> bool:

@@ -70,7 +70,7 @@ def read_spans(source: Source, format: str = "spans") -> list[Record]:
             entities = offsets.entities(draft) if is_annotated else None
             if format == "doccano" and entities and offsets.chosen.unit == "utf16" and Ruler(draft.text).points:
                 reading.notes["documents have characters, such as emoji, that doccano counts as two"] += 1
-            own = {
+            own: Record = {
                 "text": draft.text,
                 "entities": NoLabels(format) if format == "doccano" and entities == [] else entities,
             }
@@ -128,7 +128,7 @@ def _take_text(
         return join_words(tokens, delimiter)
     if not isinstance(record.get(text_field or ""), str):
         raise InputError(
-            f'the record has no text: it needs "{text_field or token_field}", and has the fields {list(record)}. '
+            f'the record has no text: it needs one in "{text_field or token_field}", and has the fields {list(record)}. '
             "Name another field with --text_column."
         )
     text, words, end = record.pop(str(text_field)), [], 0

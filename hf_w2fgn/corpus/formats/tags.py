@@ -25,7 +25,7 @@ _NOT_ENTITIES = frozenset(
 
 
 class TagError(InputError):
-    index: int  # of the tag at fault
+    index: int  # of the wrong tag
 
 
 def is_tag(cell: str) -> bool:
@@ -47,8 +47,8 @@ class Spelling:
         for cell, count in counts.items():
             self.counts[self._value(cell)] += count
         total = self.counts.total()
-        self.outside = _OUTSIDE if any(self.counts[cell] for cell in _OUTSIDE) else _OUTSIDE + _BLANKS
-        self.outside += ("",)  # a spreadsheet's empty cell
+        has_outside = any(self.counts[cell] for cell in _OUTSIDE)
+        self.outside = {*_OUTSIDE, "", *(() if has_outside else _BLANKS)}  # "" is a spreadsheet's empty cell
         typed = {cell: count for cell, count in self.counts.items() if cell not in self.outside}
         self.outside_share = 1 - sum(typed.values()) / max(total, 1)
         self.style = self._find_style(typed)

@@ -24,7 +24,9 @@ def read_w2ner_json(source: Source) -> list[Record]:
                     f'the record needs "ner", a list, and its other fields are {list(record)}. If nobody annotated '
                     "it, --keep_unannotated reads it as having no entities."
                 )
-            sentences.append(Sentence(place, tokens, [_read_entity(item, len(tokens)) for item in entities], record))
+            marked = [_read_entity(item, len(tokens)) for item in entities]
+            details = [{name: own for name, own in item.items() if name not in ("index", "type")} for item in entities]
+            sentences.append(Sentence(place, tokens, marked, record, details))
     return join_sentences(source, sentences)
 
 
