@@ -76,7 +76,7 @@ def run_command(command: Callable[[Sequence[str]], None], argv: Sequence[str]) -
 
 
 def explain(error: Exception) -> str | None:
-    """The message for an error that the input or the machine caused, or None for a fault of the program.
+    """The message for an error that the input or the machine caused, or None for a bug.
 
     Our own readers name the file and the line. The later cases are for files that another library opens.
     """

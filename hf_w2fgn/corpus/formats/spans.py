@@ -128,7 +128,7 @@ def _take_text(
         return join_words(tokens, delimiter)
     if not isinstance(record.get(text_field or ""), str):
         raise InputError(
-            f'the record has no text: it needs one in "{text_field or token_field}", and has the fields {list(record)}. '
+            f'the record has no text in "{text_field or token_field}". Its fields are {list(record)}. '
             "Name another field with --text_column."
         )
     text, words, end = record.pop(str(text_field)), [], 0
