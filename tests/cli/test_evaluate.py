@@ -73,3 +73,9 @@ def test_a_predictions_file_needs_no_torch(scored_file, corpus_file, tmp_path):
     code = "import sys; sys.modules.update(torch=None, transformers=None); from hf_w2fgn.cli.main import main; main()"
     flags = ["--predictions", scored_file, corpus_file, "--threshold=0.1", "--errors=e.csv", "--html=e.html", "--json"]
     assert json.loads(run_python("-c", code, "evaluate", *flags, cwd=tmp_path))["correct"] == 10
+
+
+def test_thresholds_by_type_apply_to_a_file(w2fgn, scored_file, corpus_file):
+    flags = ["--threshold", "Body=0.4", "--threshold", "ORG=0.9", "--json"]
+    by_type = json.loads(w2fgn("evaluate", "--predictions", scored_file, corpus_file, *flags)[1])["by_type"]
+    assert {label: row["predicted"] for label, row in by_type.items()} == {"Body": 0, "LOC": 2, "ORG": 0, "Symptom": 5}

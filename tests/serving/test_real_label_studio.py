@@ -40,11 +40,12 @@ def label_studio(folder, token):
         with urllib.request.urlopen(request, timeout=PATIENCE) as response:
             return json.load(response)
 
-    variable, value, flags = re.search(r"(\w+)=(\w+) label-studio (.*)", GUIDE).groups()
+    settings, flags = re.search("(.*) label-studio (start .*)", GUIDE).groups()
+    variables = os.environ | PRIVATE | dict(setting.split("=") for setting in settings.split())
     command = [program, *flags.split(), f"--port={port}", f"--data-dir={folder}", "--no-browser"]
     command += ["--username=test@example.com", f"--password={token}", f"--user-token={token}"]
     command += ["--enable-legacy-api-token"]
-    with subprocess.Popen(command, env=os.environ | PRIVATE | {variable: value}, stdin=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, env=variables, stdin=subprocess.DEVNULL) as process:
         try:
             for _ in range(START_SECONDS):
                 assert process.poll() is None

@@ -11,10 +11,14 @@ import sys
 from urllib.parse import urlsplit
 
 import pytest
-from helpers import ROOT, TEXTS, run_python
+from helpers import ROOT, TEXTS, assert_same_entities, run_python
 from servers import PATIENCE, process_server, thread_server
 
+from hf_w2fgn import load_pipeline
+
 pytestmark = pytest.mark.process
+
+EXPORT = ROOT / "tests/formats/exports/1"
 
 
 def connect(url):
@@ -75,13 +79,14 @@ def test_mistakes_at_the_start(w2fgn, monkeypatch):
     assert "hf_w2fgn[serve]" in w2fgn("serve", "absent")[2]
 
 
-def test_serving_imports_no_torch(tmp_path):
-    blocked = "import sys; sys.modules.update(torch=None, transformers=None)"
-    assert run_python("-c", f"{blocked}; import hf_w2fgn.serving.app; print('ok')", cwd=tmp_path) == "ok\n"
+def test_an_export_is_served_with_no_torch(tmp_path):
+    for name in ("torch", "transformers"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")  # found first, in the working directory
+    with process_server(EXPORT, cwd=tmp_path) as (url, _):
+        (connection := connect(url)).request("POST", "/", json.dumps({"inputs": TEXTS}))
+        assert_same_entities(json.load(connection.getresponse()), load_pipeline(EXPORT)(TEXTS), 1e-4)
 
 
-def test_the_load_script(checkpoint, corpus_file, tmp_path):
-    report = json.loads(
-        run_python(ROOT / "scripts/load_test.py", checkpoint, corpus_file, "--requests=50", cwd=tmp_path)
-    )
+def test_the_load_script(corpus_file, tmp_path):
+    report = json.loads(run_python(ROOT / "scripts/load_test.py", EXPORT, corpus_file, "--requests=50", cwd=tmp_path))
     assert (report["requests"], len(report["server_memory_mb"])) == (50, 10) and "share_of_pipeline" in report

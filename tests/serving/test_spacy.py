@@ -8,6 +8,7 @@ from helpers import CORPUS, ROOT, TEXTS, assert_same_entities, document, run_pyt
 from spacy.tokens import DocBin, Span
 
 import hf_w2fgn.serving.spacy_component  # noqa: F401 (a source tree that is not installed has no entry point)
+from hf_w2fgn import load_corpus
 
 
 def pipeline(model, language="en", **config):
@@ -62,8 +63,9 @@ def test_entities_of_earlier_components(overwrite, first):
 
 
 @pytest.mark.process
-def test_a_saved_pipeline_loads_through_the_entry_point_without_the_first_model(checkpoint, tmp_path):
-    nlp = pipeline(shutil.copytree(checkpoint, tmp_path / "model"), threshold={"Body": 1.0})
+def test_a_saved_pipeline_loads_through_the_entry_point_without_the_first_model(tmp_path):
+    nlp = pipeline(shutil.copytree(ROOT / "tests/formats/exports/1", tmp_path / "model"), threshold={"Body": 1.0})
+    expected = [span.text for span in nlp(TEXTS[0]).ents]
     nlp.to_disk(tmp_path / "saved")
     spacy.load(tmp_path / "saved").to_disk(tmp_path / "saved")
     shutil.rmtree(tmp_path / "model")
@@ -72,4 +74,17 @@ def test_a_saved_pipeline_loads_through_the_entry_point_without_the_first_model(
     (tmp_path / "declared-1.dist-info").mkdir()
     (tmp_path / "declared-1.dist-info/entry_points.txt").write_text(f"[spacy_factories]\nw2fgn = {declared['w2fgn']}")
     code = f"import json, spacy; print(json.dumps([e.text for e in spacy.load('moved')({TEXTS[0]!r}).ents]))"
-    assert json.loads(run_python("-c", code, cwd=tmp_path)) == ["Numbness in fingers"]
+    assert json.loads(run_python("-c", code, cwd=tmp_path)) == expected != []
+
+
+def test_tagged_docs_read_back_as_a_corpus(checkpoint, ner, tmp_path):
+    DocBin(docs=pipeline(checkpoint).pipe(TEXTS[::5])).to_disk(tmp_path / "tagged.spacy")
+    assert_same_entities(list(load_corpus(tmp_path / "tagged.spacy")["entities"]), ner(TEXTS[::5]))
+
+
+def test_a_saved_checkpoint_keeps_thresholds_for_any_type_name(checkpoint, tmp_path):
+    nlp = pipeline(checkpoint, threshold={"Body": 1.0})
+    nlp.to_disk(tmp_path)
+    assert named(spacy.load(tmp_path)(TEXTS[0]).ents) == [("Symptom", "Numbness in fingers")]
+    config = pipeline("unused", threshold={"PER.NAM": 0.5, "症状": 0.2}).config
+    assert type(config)().from_str(config.to_str())["components"] == config["components"]
