@@ -17,7 +17,6 @@ from ..files import writing
 if TYPE_CHECKING:
     from .model import Model
 
-LISTS = {"scores": "score", "spans": "spans", "attributes": "attributes"}  # in the group, and in an entity
 DEFAULTS = {
     "spans_key": "w2fgn",
     "overwrite_ents": False,
@@ -70,7 +69,7 @@ class EntityComponent:
             yield from map(self.annotate, batch, found)
 
     def annotate(self, doc: Doc, entities: list[Entity]) -> Doc:
-        """The group's `attrs` are lists in its order, as a DocBin corpus has them. A span's id says its place."""
+        """The group's `attrs` hold the entities, so that a DocBin keeps them. A span's id points to its own."""
         spans = [
             _tokens(doc, entity["start"], entity["end"], entity["entity_group"], f"{self.spans_key}:{number}")
             for number, entity in enumerate(entities)
@@ -82,10 +81,8 @@ class EntityComponent:
                 f'doc.spans["{self.spans_key}"].attrs["misaligned"] counts them.',
                 stacklevel=2,
             )
-        attrs = {name: [entity.get(key) for entity in entities] for name, key in LISTS.items()}
-        doc.spans[self.spans_key] = SpanGroup(
-            doc, name=self.spans_key, spans=spans, attrs=attrs | {"misaligned": misaligned}
-        )
+        attrs = {"scores": [entity["score"] for entity in entities], "entities": entities, "misaligned": misaligned}
+        doc.spans[self.spans_key] = SpanGroup(doc, name=self.spans_key, spans=spans, attrs=attrs)
 
         kept = [] if self.overwrite_ents else list(doc.ents)
         taken = {index for span in kept for index in range(span.start, span.end)}
@@ -120,15 +117,8 @@ def _tokens(doc: Doc, start: int, end: int, label: str, name: str) -> Span:
 
 def _entity(span: Span) -> Entity | None:
     key, _, number = span.id_.rpartition(":")
-    attrs = span.doc.spans[key].attrs if key in span.doc.spans else {}
-    if not (number.isdigit() and attrs.keys() >= LISTS.keys()):
-        return None
-    score, spans, attributes = (attrs[name][int(number)] for name in LISTS)
-    whole = _tokens(span.doc, spans[0][0], spans[-1][1], span.label_, span.id_)  # `span` may be one fragment
-    text = whole.text
-    word = " ".join(text[start - whole.start_char : end - whole.start_char] for start, end in spans)
-    entity = {"entity_group": span.label_, "score": score, "word": word, "start": spans[0][0], "end": spans[-1][1]}
-    return entity | {"spans": list(map(list, spans))} | ({"attributes": attributes} if attributes else {})
+    entities = span.doc.spans[key].attrs.get("entities") if key in span.doc.spans else None
+    return entities[int(number)] if entities and number.isdigit() else None
 
 
 def _fragments(span: Span) -> list[Span]:
