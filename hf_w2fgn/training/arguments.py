@@ -13,6 +13,11 @@ from .stopping import USUAL_EPOCHS
 
 logger = logging.getLogger(__name__)
 
+COUNTS = (
+    *("num_train_epochs", "first_stage_epochs", "max_steps", "lora_rank"),
+    *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"),
+)
+
 
 def flag(default: Any, help: str, **argparse_options: Any) -> Any:
     """A dataclass field that `HfArgumentParser` turns into a documented flag."""
@@ -81,12 +86,20 @@ class W2FGNTrainingArguments(TrainingArguments):
         for name in ("lora_rank", "early_stopping_patience"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))
+        for name in ("seed", "data_seed"):
+            if not 0 <= (getattr(self, name) or 0) < 2**32:
+                raise InputError(f"{name} must be from 0 to {2**32 - 1}.")
+        for name in COUNTS:
+            if not (getattr(self, name) or 0) < 2**31:
+                raise InputError(f"{name} must be less than {2**31}.")
         if self.early_stopping_patience and self.eval_strategy == "no":
             raise InputError("early_stopping_patience needs evaluations. Remove it, or set an eval_strategy.")
         if self.max_steps > 0 and self.num_train_epochs is None:
             self.num_train_epochs = USUAL_EPOCHS  # Trainer wants a number, though it then ignores it
         if self.max_steps <= 0 and self.num_train_epochs is not None and not self.num_train_epochs > 0:
             raise InputError(f"num_train_epochs must be more than 0, not {self.num_train_epochs}.")
+        if not 0 <= (self.first_stage_dropout or 0) < 1:
+            raise InputError(f"first_stage_dropout must be at least 0 and less than 1, not {self.first_stage_dropout}.")
         if self.first_stage_epochs is not None and not self.first_stage_epochs > 0:
             raise InputError("first_stage_epochs must be more than 0. To skip the stage, use freeze_encoder.")
         for name in ("joint_training", "lora_rank"):

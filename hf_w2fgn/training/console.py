@@ -67,7 +67,7 @@ class Console(ProgressCallback):
         if self.bar is not None and self.bar.unit != "step":
             self.bar.update()
 
-    def on_predict(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_predict(self, args: Any, state: TrainerState, control: Any, metrics: Any = None, **kwargs: Any) -> None:
         if self.bar is not None and self.bar.unit != "step":
             self.close()
 
@@ -80,7 +80,7 @@ class Console(ProgressCallback):
         self.close()
         if state.is_world_process_zero:
             seconds = 0.1 if sys.stderr.isatty() else LOG_FILE_SECONDS
-            options = {"mininterval": seconds, "maxinterval": seconds * 10, "dynamic_ncols": True, "leave": False}
+            options: Any = {"mininterval": seconds, "maxinterval": seconds * 10, "dynamic_ncols": True, "leave": False}
             self.bar = tqdm(desc=name, total=total, initial=done, disable=args.disable_tqdm, **options)
             self.bar.unit = unit  # a disabled bar keeps none of its options
 

@@ -137,9 +137,11 @@ class RunRecord(TrainerCallback):
         if checkpoint is not None or self.trainer.two_stages:
             path = (checkpoint or Path(self.trainer.args.output_dir, FIRST_STAGE)) / TIME_NAME
             self._earlier_seconds = read_json(path)["seconds"] if path.exists() else None
+        logging.getLogger("transformers.trainer").addFilter(_not_about_the_best_path)
         try:
             yield
         finally:
+            logging.getLogger("transformers.trainer").removeFilter(_not_about_the_best_path)
             self._earlier_seconds, self._started = self.seconds, None
 
     def save(self, folder: Path) -> None:
@@ -201,6 +203,11 @@ def check_given_windows(start: Path | None, given: dict[str, Any]) -> None:
         wanted = {name: given[name] for name in WINDOW_SETTINGS if name in given}
         if differences := list(_differences(_processor_settings(start), wanted)):
             raise InputError(f"{start} was trained with {', '.join(differences)}. {FIX}")
+
+
+def _not_about_the_best_path(record: logging.LogRecord) -> bool:
+    """Trainer says that it will ignore the best checkpoint of a run that has moved, but `RunRecord` finds it."""
+    return "recorded in the resumed state" not in record.getMessage()
 
 
 def _processor_settings(start: Path) -> dict[str, Any]:

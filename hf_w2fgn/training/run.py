@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -106,7 +107,8 @@ def build_model(
                 "The model takes the training data's entity types. Kept: %s. New: %s. Dropped: %s.", *changes
             )
             processor.entity_types = sorted(types)
-            model = model.with_entity_types(processor.entity_types)
+            with warnings.catch_warnings(action="ignore"):  # of the dropped types, which were just named
+                model = model.with_entity_types(processor.entity_types)
     else:
         processor = W2FGNProcessor.from_encoder_pretrained(name, train, **processor_settings)
         model = model_class.from_encoder_pretrained(name, processor.entity_types, **settings)

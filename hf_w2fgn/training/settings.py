@@ -61,7 +61,7 @@ def _reading_flags() -> list[tuple[str, Any, Any]]:
     flags = []
     for own in dataclasses.fields(Reading):
         if own.init and own.name != "split":
-            settings = dict(own.metadata, aliases=[f"--{name}" for name in own.metadata["flags"]])
+            settings: dict[str, Any] = dict(own.metadata, aliases=[f"--{name}" for name in own.metadata["flags"]])
             del settings["flags"]
             kind = bool if settings.pop("switch", False) else list[str] | None if "nargs" in settings else str | None
             settings |= {"choices": list(FORMATS)} if own.name == "format" else {}

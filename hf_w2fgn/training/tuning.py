@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from transformers import TrainerCallback, TrainerControl, TrainerState
 from transformers.utils import PROCESSOR_NAME
@@ -31,7 +31,8 @@ def best_threshold(dev: WindowDataset, found: Sequence[list[WordEntity]], untune
     """The threshold with the best F1. If two tie, the one nearer to the `untuned` decoding's wins."""
     if sum(map(len, dev.gold)) < MIN_DEV_ENTITIES:
         return None
-    candidates = [untuned.threshold, *sorted(THRESHOLDS, key=lambda own: abs(own - (untuned.threshold or 0)))]
+    usual = cast(float | None, untuned.threshold)  # an untuned one is the same for every type
+    candidates = [usual, *sorted(THRESHOLDS, key=lambda own: abs(own - (usual or 0)))]
     return max(candidates, key=lambda own: micro_f1(dev.merge(found, untuned._replace(threshold=own)), dev.gold))
 
 

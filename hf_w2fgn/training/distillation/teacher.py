@@ -105,6 +105,6 @@ class SoftTargets:
     def __getitem__(self, index: int) -> np.ndarray:
         (length, read), cells = self.lengths[index], self.file[index]
         targets = np.zeros((*[length] * self.axes, cells.shape[1] - self.axes), np.float32)
-        targets[(*[slice(read)] * self.axes, 0)] = 1
+        targets[..., 0][(slice(read),) * self.axes] = 1
         targets[tuple(cells[:, : self.axes].astype(np.int64).T)] = cells[:, self.axes :]
         return targets
