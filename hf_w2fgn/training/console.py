@@ -34,6 +34,7 @@ class Console(ProgressCallback):
         self._open(args, state, "Training", state.max_steps, state.global_step)
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        _log_before_evaluating(args, control)
         if self.bar is not None:
             self.bar.update()
 
@@ -43,6 +44,7 @@ class Console(ProgressCallback):
             self.bar.set_postfix_str(f"loss {self.loss:.3g}", refresh=False)
 
     def on_epoch_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        _log_before_evaluating(args, control)
         if args.eval_strategy == "no" and control.should_save:
             self._say(state, [])
 
@@ -99,6 +101,11 @@ def install_console(trainer: Any) -> Console:
             callbacks[index] = console
             break
     return console
+
+
+def _log_before_evaluating(args: Any, control: TrainerControl) -> None:
+    """So that an evaluation's line has the latest loss."""
+    control.should_log |= control.should_evaluate and args.logging_strategy != "no"
 
 
 def _describe(key: str, value: Any) -> str:

@@ -15,7 +15,7 @@ from hf_w2fgn.training.stopping import default_epochs
 def test_a_run_prints_a_line_for_each_evaluation_and_a_summary(w2fgn, checkpoint, corpus_file, tmp_path):
     settings = dict.fromkeys(["train_file", "validation_file", "test_file"], corpus_file) | SIZES
     settings |= {"model_name_or_path": checkpoint, "output_dir": tmp_path / "my run", "num_train_epochs": 2}
-    status, out, err = w2fgn("train", *flags(settings), "--logging_steps=1", "--head_learning_rate=0")
+    status, out, err = w2fgn("train", *flags(settings), "--head_learning_rate=0")
     assert (status, json.loads(out)["eval_f1"]) == (0, 1)
     lines = re.findall(r"Epoch (\d)/2  step \d  loss \S+  dev  precision 100.00  recall 100.00  F1 100.00\n", err)
     assert lines == ["1", "2"] and "{" not in err and "Writing model" not in err
