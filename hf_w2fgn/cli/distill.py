@@ -18,7 +18,7 @@ The student learns from the annotations, from the teacher's probabilities, and f
   --layers N                 keep the first N layers of the teacher's encoder; by default 2
   --student ENCODER          use this pretrained encoder instead; with --layers, its first N layers
   --teacher_weight X         the teacher's share of the loss; by default 0.5, and 0 trains the student alone
-  --temperature X            how much the teacher's probabilities are softened; by default 2
+  --temperature X            above 1, softens the teacher's probabilities; by default 1
 
   --num_train_epochs N       passes over all the text; by default 10, and up to 100 for a small corpus
   --resume_from_checkpoint   continue from the newest complete checkpoint

@@ -141,7 +141,7 @@ def test_the_command_resumes_without_running_the_teacher_again(
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr("hf_w2fgn.training.stopping.StopIfDiverged.on_step_begin", kill)
         run("cut")
-    assert "temperature=2.0 (now 3.0)" in run("cut", "--resume_from_checkpoint", "--temperature=3")[2]
+    assert "temperature=1.0 (now 3.0)" in run("cut", "--resume_from_checkpoint", "--temperature=3")[2]
     assert "another teacher" in run("cut", "--resume_from_checkpoint", "--teacher_weight=0")[2]
     status, out, _ = run("cut", "--resume_from_checkpoint")
     assert (status, len(teacher_rows)) == (0, 7) and "1 unlabelled texts are also dev or test" in caplog.text

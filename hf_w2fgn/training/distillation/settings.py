@@ -19,7 +19,7 @@ class DistillArguments:
     teacher_weight: float = flag(
         0.5, "The teacher's share of the loss. With 0, the student learns from the gold alone."
     )
-    temperature: float = flag(2.0, "How much the teacher's probabilities are softened. 1 leaves them as they are.")
+    temperature: float = flag(1.0, "Above 1, this softens the teacher's probabilities.")
     command: str | None = dataclasses.field(default=None, init=False)  # for the card; the parser sets it
 
     def __post_init__(self) -> None:
