@@ -47,7 +47,11 @@ def checkpoint_of(encoder, shared_folder):
         with FileLock(shared_folder / f"{kind}.lock"):
             if not (folder / "config.json").exists():
                 settings = {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "per_device_train_batch_size": 6}
-                settings |= {"num_train_epochs": 50 if kind == "fgn" else 120, "save_strategy": "no"}
+                settings |= {
+                    "num_train_epochs": 50 if kind == "fgn" else 120,
+                    "save_strategy": "no",
+                    "tune_decoding": False,
+                }
                 trained(encoder, folder, dev=None, kind=kind, config=no_dropout(kind), **settings).save_model()
         return folder
 

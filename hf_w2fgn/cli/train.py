@@ -19,6 +19,7 @@ that comes with the package, and names the encoder too. Flags override either.
   --model_name_or_path NAME        a pretrained encoder, or a trained model to continue from
   --architecture w2ner|fgn         the model to put on an encoder; fgn finds flat entities only
   --use_glyphs                     give W2NER the glyphs of Chinese characters, as FGN has
+  --attributes NAME ...            also learn these attributes of the entities, such as negated
   --train_file F                   a corpus in any format that `w2fgn inspect` reads: a file, a folder or a pattern
   --validation_file F              picks the best checkpoint; by default a tenth of the training data
   --test_file F                    a file to score once, after training
@@ -37,7 +38,7 @@ that comes with the package, and names the encoder too. Flags override either.
   --joint_training                 train FGN in one stage
   --lora_rank N                    train LoRA adapters instead of the encoder's weights, and save them merged
   --early_stopping_patience N      stop after N evaluations with no better dev F1
-  --no_tune_decoding               do not learn overlaps and gaps from the data, or a threshold from dev
+  --no_tune_decoding               do not learn overlaps and gaps from the data, or a calibration and threshold from dev
   --seed N                         the same seed repeats a run
 
   --types TYPE ...                 keep only these entity types

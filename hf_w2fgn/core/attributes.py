@@ -43,7 +43,8 @@ def learn_attributes(names: Iterable[str], entities: Iterable[Mapping[str, Any]]
     names = [names] if isinstance(names, str) else list(names)
     if absent := [name for name in names if name not in seen]:
         raise InputError(
-            f"No training entity has the attribute {absent[0]!r}. The data has: {', '.join(sorted(seen)) or 'none'}."
+            f"No training entity has the attribute {absent[0]!r}. The data has: {', '.join(sorted(seen)) or 'none'}. "
+            "Give --attributes only those, or no name to learn none."
         )
     return read_attributes({name: sorted(seen[name], key=str) for name in names})
 

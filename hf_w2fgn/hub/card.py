@@ -35,7 +35,7 @@ _PAGE = """\
 
 {about} It was made with `hf_w2fgn`.
 
-Entity types: {types}.
+Entity types: {types}.{attributes}
 
 ## Use
 
@@ -63,7 +63,7 @@ Each entity has its type, a score and character offsets, with one pair in `spans
 
 - {limit}
 - An entity starts and ends at word boundaries. Long text is read in overlapping windows.
-- An entity's score is not a calibrated probability.
+- An entity's score is a calibrated probability only if validation data tuned it, and only on text like that data.
 - The validation data chose the checkpoint and any threshold, so its scores are optimistic. All scores are from one run.
 - Text unlike the training data may be tagged far worse. Check the model on your own before you rely on it.
 - Weights can memorise parts of their training data.
@@ -115,6 +115,7 @@ def model_card(
         mark=MARK,
         title=escape(title),
         about=_about(config, decoding),
+        attributes=f" Attributes: {', '.join(map(escape, config.attributes))}." if config.attributes else "",
         types=", ".join(map(escape, config.entity_types)),
         where="" if repo_id else " Run this in the model's folder, or put its path or its Hub id in place of the dot.",
         name=json.dumps(repo_id or "."),

@@ -9,7 +9,7 @@ from typing import Any
 PLACEHOLDERS = {"train_file": "TRAIN", "validation_file": "DEV", "test_file": "TEST", "output_dir": "DIR"}
 PLACEHOLDERS |= {"dataset_name": "DATASET", "font": "FONT", "unlabeled_file": "TEXTS"}
 # Other free text is left out, since it may be private.
-PUBLIC_TEXT = ("types", "encoding", "text_column", "label_column", "metric_for_best_model")
+PUBLIC_TEXT = ("attributes", "types", "encoding", "text_column", "label_column", "metric_for_best_model")
 HOUSEKEEPING = ("hub_", "push_", "overwrite_", "disable_tqdm", "report_to")
 LINE_WIDTH = 100
 

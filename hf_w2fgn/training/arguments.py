@@ -36,7 +36,7 @@ class W2FGNTrainingArguments(TrainingArguments):
     cache_encoder_states: bool = flag(True, "Run a frozen encoder once, and keep its states on disk while training.")
     lora_rank: int | None = flag(None, "Train LoRA adapters of this rank in place of the encoder's own weights.")
     early_stopping_patience: int | None = flag(None, "Stop after this many evaluations with no better dev score.")
-    tune_decoding: bool = flag(True, "Learn whether entities overlap or have gaps, and tune the threshold on dev.")
+    tune_decoding: bool = flag(True, "Learn whether entities overlap or have gaps, and calibrate and tune on dev.")
     corpus_name: str | None = flag(None, "The corpus's name, for the model card.")
     corpus_credit: str | None = flag(None, "Who made the corpus and on what terms, for the model card.")
     language: list[str] | None = flag(None, "Language codes for the model card. By default zh and en are recognised.")

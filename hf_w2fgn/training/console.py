@@ -11,8 +11,8 @@ from tqdm.auto import tqdm
 from transformers import PrinterCallback, ProgressCallback, TrainerControl, TrainerState
 
 from ..scoring.metrics import MEASURES
+from ..scoring.thresholds import MIN_DEV_ENTITIES
 from ..view.tables import printable
-from .tuning import MIN_DEV_ENTITIES
 
 FEW_EXAMPLES = 30  # of a type, in the training data
 STILL_IMPROVING = 0.002  # the last evaluation's F1 over the best before it
@@ -157,8 +157,8 @@ def advice_lines(trainer: Any) -> Iterator[str]:
         )
     if dev and dev["gold"] < MIN_DEV_ENTITIES:
         yield (
-            f"The dev data has only {dev['gold']} entities, so its scores and the choice of epoch are partly luck, "
-            f"and no threshold was tuned. Aim for at least {MIN_DEV_ENTITIES}."
+            f"The dev data has only {dev['gold']} entities, so the dev F1 and the choice of epoch are partly luck, "
+            f"and the model is not calibrated. Aim for at least {MIN_DEV_ENTITIES}."
         )
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset, Sampler
 
+from ..core.attributes import Attributes, learn_attributes
 from ..core.batches import Row, pad
 from ..core.entities import IGNORE, Entity, WordEntity, locate_entities, read_rows
 from ..core.errors import InputError
-from ..core.options import Decoding
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.windows import windows_touching
 from ..scoring.coverage import report_coverage
@@ -68,12 +68,17 @@ class WindowDataset(Dataset[Window]):
         states, targets = (None if own is None else own[index] for own in (self.states, self.targets))
         return self.windows[index]._replace(states=states, targets=targets)
 
-    def merge(self, found: Iterable[list[WordEntity]], decoding: Decoding) -> list[list[Entity]]:
-        """Each document's entities, from those found in each window of this data set."""
+    def by_document(self, found: Iterable[list[WordEntity]]) -> list[list[list[WordEntity]]]:
+        """What is found in each window of this data set, for each document and in its windows' order."""
         places = {(window.document, window.number): own for window, own in zip(self.windows, found, strict=True)}
+        return [[places[index, n] for n in range(len(own.windows))] for index, own in enumerate(self.documents)]
+
+    def merge(self, found: Iterable[list[WordEntity]], processor: W2FGNProcessor) -> list[list[Entity]]:
+        """Each document's entities, from those found in each window of this data set."""
+        selection = processor.decoding()._asdict() | {"calibrated": processor.calibration is not None}
         return [
-            document.entities([places[index, number] for number in range(len(document.windows))], **decoding._asdict())
-            for index, document in enumerate(self.documents)
+            document.entities(own, **selection)
+            for document, own in zip(self.documents, self.by_document(found), strict=True)
         ]
 
     def _windows_of(self, index: int, types: Sequence[str]) -> list[Window]:
@@ -109,10 +114,21 @@ def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence
             f"The training data has entity types that the model lacks: {new}. Give the whole list as entity_types "
             "to from_pretrained, for both the model and the processor."
         )
+    _check_attributes(dataset, processor.attributes or {})
     report_coverage(dataset.documents, dataset.gold, processor, "training")
     if not any(processor.scheme.partition(window.entities)[0] for window in dataset.windows):
         raise InputError("None of the training entities can be learned, for the reasons above.")
     return dataset
+
+
+def _check_attributes(dataset: WindowDataset, known: Attributes) -> None:
+    """An attribute that an entity lacks is taught as absent, so data without it would untrain it."""
+    seen = learn_attributes(known, (entity for entities in dataset.gold for entity in entities)) or {}
+    for name, values in seen.items():
+        if new := [value for value in values if value not in known[name]]:
+            raise InputError(
+                f"The attribute {name} has values that the model lacks: {new}. Name it in --attributes again."
+            )
 
 
 def evaluation_windows(corpus: Any, processor: W2FGNProcessor, *, need_gold: bool = True) -> Any:
@@ -138,7 +154,8 @@ class WindowCollator:
         labels = [
             own if window.labeled else np.full_like(own, IGNORE) for window, own in zip(windows, labels, strict=True)
         ]
-        batch = dict(self.processor.collate([window.row for window in windows], labels))
+        rows, gold = [window.row for window in windows], [window.entities for window in windows]
+        batch = dict(self.processor.collate(rows, labels, gold=gold))
         if states := [window.states for window in windows if window.states is not None]:
             batch["word_states"] = torch.from_numpy(pad(states, 0))
         if targets := [window.targets for window in windows if window.targets is not None]:

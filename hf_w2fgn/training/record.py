@@ -84,7 +84,7 @@ class RunRecord(TrainerCallback):
         """Note what the run depends on, and refuse a checkpoint that depended on something else."""
         trainer, processor = self.trainer, self.trainer.processing_class
         self._hashes = {
-            "training data": _hash_corpora([trainer.train_dataset]),
+            "training data": _hash_corpora([trainer.train_dataset], bool(processor.attributes)),
             "dev data": _hash_corpora(trainer.dev_datasets),
             "teacher": trainer.teacher and trainer.teacher.fingerprint,
             "subword tokens": _hash([sorted(processor.tokenizer.get_vocab().items())]),
@@ -181,9 +181,10 @@ class RunRecord(TrainerCallback):
 
     def _model_differences(self, checkpoint: Path) -> Iterator[str]:
         config, processor = self.trainer.model.config, self.trainer.processing_class
-        saved, encoder = read_json(checkpoint / CONFIG_NAME), config.encoder_config.to_dict()
+        saved, encoder = {"attributes": None} | read_json(checkpoint / CONFIG_NAME), config.encoder_config.to_dict()
         names = [
             "model_type",
+            "attributes",
             *config.settings(),
             *["encoder_name"] * all([config.encoder_name, saved.get("encoder_name")]),
         ]
@@ -219,9 +220,9 @@ def _differences(saved: dict[str, Any], current: dict[str, Any]) -> Iterator[str
     return (f"{name}={saved[name]} (now {value})" for name, value in current.items() if saved.get(name, value) != value)
 
 
-def _hash_corpora(datasets: Iterable[Any]) -> str:
+def _hash_corpora(datasets: Iterable[Any], attributes: bool = False) -> str:
     return _hash(
-        [document.text, sorted(map(entity_key, gold))]
+        [document.text, sorted(map(entity_key, gold)), *(own.get("attributes") for own in gold if attributes)]
         for dataset in datasets
         for document, gold in zip(dataset.documents, dataset.gold, strict=True)
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 from transformers import set_seed
 
+from ..core.attributes import learn_attributes
 from ..core.errors import InputError
 from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
@@ -112,6 +113,8 @@ def build_model(
     else:
         processor = W2FGNProcessor.from_encoder_pretrained(name, train, **processor_settings)
         model = model_class.from_encoder_pretrained(name, processor.entity_types, **settings)
+    if model_args.attributes is not None:  # with no name, a trained model loses its attributes
+        model.set_attributes(learn_attributes(model_args.attributes, (own for row in train for own in row["entities"])))
     if "font" in processor_settings and not model.config.use_glyphs:
         raise InputError("--font has no effect on a model without glyphs. Add --use_glyphs, or remove it.")
     return model, processor

@@ -27,6 +27,7 @@ class ModelArguments:
     architecture: str | None = flag(
         None, "The model to put on an encoder. By default w2ner.", choices=list(ARCHITECTURES)
     )
+    attributes: list[str] | None = flag(None, "Attributes of the entities to learn too, such as negated.", nargs="*")
     command: str | None = dataclasses.field(default=None, init=False)  # for the card; the parser sets it
 
 

@@ -17,6 +17,8 @@ from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 from ..core.errors import InputError
 from ..core.memory import check_memory
 from ..core.processing_w2fgn import W2FGNProcessor
+from ..scoring.attributes import score_attributes
+from ..scoring.matching import judge_documents
 from ..scoring.metrics import MEASURES, score_entities
 from ..scoring.significance import f1_interval
 from .adapters import add_lora, check_head_trains, merged_model
@@ -225,7 +227,7 @@ class W2FGNTrainer(Trainer):
         with torch.no_grad(), self.compute_loss_context_manager():
             outputs = model(**inputs)
         found = self.processing_class.decode_batch(outputs, inputs, self.processing_class.allow_gaps)
-        codes = pack_entities(found, self.processing_class.entity_types)
+        codes = pack_entities(found, self.processing_class)
         return outputs["loss"].mean(), codes.to(self.args.device), None
 
     def evaluation_loop(
@@ -238,13 +240,15 @@ class W2FGNTrainer(Trainer):
     ) -> EvalLoopOutput:
         if self.args.batch_eval_metrics:  # under any other description, Trainer then keeps no predictions
             description = "Prediction"
-        output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
         dataset: WindowDataset = dataloader.dataset
-        batches = [output.predictions] if isinstance(output.predictions, np.ndarray) else output.predictions or []
-        found = [unpack_entities(row, self.processing_class.entity_types) for batch in batches for row in batch]
         if dataset is self.dev_dataset:
-            self.tuner.tune(dataset, found)
-        predictions: Any = dataset.merge(found, self.processing_class.decoding())
+            self.tuner.reset()
+        output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
+        batches = [output.predictions] if isinstance(output.predictions, np.ndarray) else output.predictions or []
+        found = [unpack_entities(row, self.processing_class) for batch in batches for row in batch]
+        if dataset is self.dev_dataset:
+            found = self.tuner.tune(dataset, found)
+        predictions: Any = dataset.merge(found, self.processing_class)
         if not dataset.annotated:
             return output._replace(predictions=predictions, metrics={})
         gold: Any = dataset.gold
@@ -253,6 +257,9 @@ class W2FGNTrainer(Trainer):
             scores["f1_interval"] = f1_interval(predictions, gold)
             self.record.scores["validation" if dataset is self.dev_dataset else "test"] = scores
         metrics = {name: scores[name] for name in MEASURES}
+        if attributes := self.processing_class.attributes:
+            scored = score_attributes(judge_documents(predictions, gold))
+            metrics |= {f"attribute_{name}_f1": scored.get(name, {"f1": 0.0})["f1"] for name in attributes}
         if self.extra_metrics is not None:
             last_batch = {"compute_result": True} if self.args.batch_eval_metrics else {}
             metrics |= self.extra_metrics(EvalPrediction(predictions, gold), **last_batch)

@@ -1,23 +1,21 @@
-"""Learning how to decode: overlaps and gaps from the training data, and the threshold from the dev data."""
+"""Learning how to decode: overlaps and gaps from the training data, calibration and threshold from the dev data."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from transformers import TrainerCallback, TrainerControl, TrainerState
 from transformers.utils import PROCESSOR_NAME
 
 from ..core.entities import WordEntity, entity_kinds
-from ..core.options import Decoding
+from ..core.options import MIN_SPAN_SCORE, Calibration, Decoding
 from ..core.processing_w2fgn import W2FGNProcessor
-from ..scoring.significance import micro_f1
+from ..scoring.thresholds import MIN_DEV_ENTITIES, Aim, tune_thresholds
 from .checkpoints import read_json
 from .data import WindowDataset
 
-TUNED = Decoding._fields  # the processor's settings that belong to one checkpoint's weights
-MIN_DEV_ENTITIES = 100  # on fewer, the best threshold is mostly chance
-THRESHOLDS = [step / 10 for step in range(1, 10)]
+TUNED = (*Decoding._fields, "calibration")  # the processor's settings that belong to one checkpoint's weights
 
 
 def corpus_decoding(train: WindowDataset) -> Decoding:
@@ -27,13 +25,15 @@ def corpus_decoding(train: WindowDataset) -> Decoding:
     return Decoding(None, any("nested" in entity_kinds(own) for own in fragments), gaps)
 
 
-def best_threshold(dev: WindowDataset, found: Sequence[list[WordEntity]], untuned: Decoding) -> float | None:
-    """The threshold with the best F1. If two tie, the one nearer to the `untuned` decoding's wins."""
+def best_settings(dev: WindowDataset, found: Sequence[list[WordEntity]], processor: W2FGNProcessor) -> dict[str, Any]:
+    """The calibration, and the threshold with the best F1."""
     if sum(map(len, dev.gold)) < MIN_DEV_ENTITIES:
-        return None
-    usual = cast(float | None, untuned.threshold)  # an untuned one is the same for every type
-    candidates = [usual, *sorted(THRESHOLDS, key=lambda own: abs(own - (usual or 0)))]
-    return max(candidates, key=lambda own: micro_f1(dev.merge(found, untuned._replace(threshold=own)), dev.gold))
+        return {}
+    candidates, decoding = dev.by_document(found), processor.decoding()
+    tuned = tune_thresholds(
+        dev.documents, candidates, dev.gold, decoding, processor.entity_types, Aim(), MIN_SPAN_SCORE
+    )
+    return {name: tuned[name] for name in ("calibration", "threshold")}
 
 
 class Tuner(TrainerCallback):
@@ -51,12 +51,12 @@ class Tuner(TrainerCallback):
 
     def learn_from(self, train: WindowDataset, args: Any) -> None:
         if args.tune_decoding:
-            self.set(**corpus_decoding(train)._asdict())
+            self.set(**corpus_decoding(train)._asdict(), calibration=list(Calibration()))
 
     def restore(self, checkpoint: Path, args: Any) -> None:
         if args.tune_decoding:
             saved = read_json(checkpoint / PROCESSOR_NAME)
-            self.set(**{name: saved[name] for name in TUNED if name in saved})
+            self.set(**{"calibration": None} | {name: saved[name] for name in TUNED if name in saved})
 
     @contextmanager
     def tuning(self, checkpoint: Path | None, args: Any) -> Iterator[None]:
@@ -69,11 +69,18 @@ class Tuner(TrainerCallback):
         finally:
             self._active = False
 
-    def tune(self, dev: WindowDataset, found: Sequence[list[WordEntity]]) -> None:
-        """`found` has the entities of each window, at any score."""
+    def reset(self) -> None:
+        """Before the dev data is tagged for tuning, so that its scores are the network's own probabilities."""
         if self._active:
-            self.set(threshold=None)
-            self.set(threshold=best_threshold(dev, found, self.processors[0].decoding()))
+            self.set(threshold=None, calibration=list(Calibration()))
+
+    def tune(self, dev: WindowDataset, found: list[list[WordEntity]]) -> list[list[WordEntity]]:
+        """`found` has the candidates of each window. Returns them with their calibrated scores."""
+        if not self._active:
+            return found
+        self.set(**best_settings(dev, found, self.processors[0]))
+        scale = Calibration(*self.processors[0].calibration or ())
+        return [[entity._replace(score=scale.score(entity.score)) for entity in own] for own in found]
 
     def on_train_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         if args.load_best_model_at_end and state.best_model_checkpoint is not None:

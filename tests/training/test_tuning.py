@@ -7,11 +7,11 @@ from transformers import TrainerCallback
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities
 from hf_w2fgn.core.entities import WordEntity
-from hf_w2fgn.core.options import Decoding
+from hf_w2fgn.core.options import Calibration, Decoding
 from hf_w2fgn.scoring.bands import score_bands
 from hf_w2fgn.training import tuning
 from hf_w2fgn.training.data import WindowDataset
-from hf_w2fgn.training.tuning import best_threshold, corpus_decoding
+from hf_w2fgn.training.tuning import best_settings, corpus_decoding
 
 
 @pytest.mark.parametrize(
@@ -28,21 +28,26 @@ def test_overlaps_and_gaps_are_learned_from_the_corpus(entities, overlaps, gaps)
     assert corpus_decoding(corpus) == (None, overlaps, gaps)
 
 
-@pytest.mark.parametrize(
-    ("right", "wrong", "untuned", "copies", "best"),
-    [
-        (0.35, 0.15, 0.5, 100, 0.3),
-        (0.95, 0.65, 0.5, 100, 0.7),
-        (0.9, 0.1, 0.5, 100, 0.5),
-        (0.9, 0.25, None, 100, 0.3),
-        (0.2, 0.9, None, 100, None),
-        (0.35, 0.15, 0.5, 99, None),
-    ],
-)
-def test_the_best_threshold_nearest_the_default_wins(encoder, right, wrong, untuned, copies, best):
-    dev = WindowDataset([document("a b", ("LOC", "a"))] * copies, build(encoder)[1])
-    found = [[WordEntity((0,), "LOC", right), WordEntity((1,), "LOC", wrong)]] * copies
-    assert best_threshold(dev, found, Decoding(untuned, True, untuned is None)) == best
+@pytest.mark.parametrize(("right", "wrong"), [(0.35, 0.15), (0.95, 0.65), (0.9, 0.1)])
+def test_dev_data_with_enough_entities_calibrates_and_of_equal_thresholds_the_usual_wins(encoder, right, wrong):
+    processor, row = build(encoder)[1], document("a b", ("LOC", "a"))
+    found = [WordEntity((0,), "LOC", right), WordEntity((1,), "LOC", wrong)]
+    assert best_settings(WindowDataset([row] * 99, processor), [found] * 99, processor) == {}
+    settings = best_settings(WindowDataset([row] * 100, processor), [found] * 100, processor)
+    scale = Calibration(*settings["calibration"])
+    assert scale.score(wrong) < 0.1 < settings["threshold"] == 0.5 < 0.9 < scale.score(right)
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+def test_the_saved_model_gives_the_scores_that_training_tuned_for(encoder, tmp_path, kind):
+    settings = {"kind": kind, "config": {"use_glyphs": False}, "joint_training": True, "head_learning_rate": 0.02}
+    trainer = trained(encoder, tmp_path, train=CORPUS * 4, dev=CORPUS * 10, num_train_epochs=3, **settings)
+    trainer.save_model()
+    ner = load_pipeline(tmp_path, device="cpu")
+    assert ner.processor.calibration not in (None, [1, 0])
+    assert score_entities(ner(TEXTS * 10), CORPUS * 10)["f1"] == trainer.state.best_metric > 0
+    assert_same_entities(ner(TEXTS), trainer.predict(CORPUS).predictions, tolerance=1e-4)
 
 
 class SeeThreshold(TrainerCallback):
@@ -55,7 +60,7 @@ class SeeThreshold(TrainerCallback):
 
 def test_the_model_keeps_the_threshold_of_its_best_checkpoint_even_after_resuming(encoder, tmp_path, monkeypatch):
     thresholds = iter([0.1, 0.2, 0.3, 0.4])
-    monkeypatch.setattr(tuning, "best_threshold", lambda *_: next(thresholds))
+    monkeypatch.setattr(tuning, "best_settings", lambda *_: {"threshold": next(thresholds)})
     # The highest loss counts as best, which is the first epoch's.
     settings = {"metric_for_best_model": "loss", "greater_is_better": True, "num_train_epochs": 3}
     settings |= {"train": FLAT_CORPUS, "dev": FLAT_CORPUS, "head_learning_rate": 0.01}
@@ -67,14 +72,15 @@ def test_the_model_keeps_the_threshold_of_its_best_checkpoint_even_after_resumin
     assert_same_entities(ner(TEXTS), trainer.predict(FLAT_CORPUS).predictions)
     assert next(thresholds) == 0.4  # so evaluating after training tuned nothing
 
-    monkeypatch.setattr(tuning, "best_threshold", lambda *_: 0.7)
+    monkeypatch.setattr(tuning, "best_settings", lambda *_: {"threshold": 0.7, "calibration": [2.0, 1.0]})
     with pytest.raises(Killed):
         trained(encoder, tmp_path / "cut", callbacks=[KillAt(4)], **settings)
     (tmp_path / "cut/checkpoint-3/training_time.json").write_text(json.dumps({"seconds": 6000}))
-    monkeypatch.setattr(tuning, "best_threshold", lambda *_: 0.9)  # what every later evaluation finds
+    monkeypatch.setattr(tuning, "best_settings", lambda *_: {"threshold": 0.9})  # what every later evaluation finds
     seen = SeeThreshold()
     resumed = trained(encoder, tmp_path / "cut", callbacks=[seen], resume_from_checkpoint="latest", **settings)
     assert (seen.thresholds, resumed.processing_class.threshold) == ([0.7, 0.9], 0.7)
+    assert resumed.processing_class.calibration == [2.0, 1.0]
     assert resumed.record.seconds > 6000
     assert trained(encoder, tmp_path / "off", tune_decoding=False, **settings).processing_class.decoding() == Decoding()
 

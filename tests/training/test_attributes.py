@@ -1,0 +1,91 @@
+import json
+
+import pytest
+import torch
+from helpers import KINDS, TEXTS, build, document, flags, no_dropout
+from torch.nn import functional
+from torch.testing import assert_close
+
+from hf_w2fgn import distill, load_pipeline, write_corpus
+
+ATTRIBUTES = {"negated": [True], "time": ["future", "past"]}
+MARKS = {"Pain in the knee": {"negated": True, "time": "past"}, "toes": {"time": "future"}, "Oslo": {"negated": False}}
+CORPUS = [
+    document(TEXTS[0], ("Body", "fingers"), ("Body", "toes")),
+    document(TEXTS[3], ("Body", "Oslo")),
+    document(TEXTS[4]),
+    document(TEXTS[5], ("Body", "Pain in the knee")),
+]
+for entity in (entity for row in CORPUS for entity in row["entities"] if entity["word"] in MARKS):
+    entity["attributes"] = MARKS[entity["word"]]
+EXPECTED = [[None, {"time": "future"}], [None], [], [{"negated": True, "time": "past"}]]
+
+
+def attributes_of(rows):
+    return [[entity.get("attributes") for entity in row] for row in rows]
+
+
+@pytest.fixture(scope="module", params=["w2ner", "fgn"])
+def run(request, encoder, tmp_path_factory):
+    from hf_w2fgn.cli.main import main
+
+    folder, kind = tmp_path_factory.mktemp("attributes"), request.param
+    write_corpus(CORPUS, folder / "data.jsonl")
+    settings = KINDS[kind][1] | no_dropout(kind) | {"architecture": kind, "use_glyphs": False, "joint_training": True}
+    settings |= {"model_name_or_path": encoder, "train_file": folder / "data.jsonl", "output_dir": folder / "model"}
+    settings |= {"test_file": folder / "data.jsonl", "validation_share": 0, "save_strategy": "no", "use_cpu": True}
+    settings |= {"num_train_epochs": 60, "learning_rate": 1e-3, "head_learning_rate": 0.02}
+    assert main(["train", *flags(settings), "--attributes", "time", "negated"]) == 0
+    return folder
+
+
+def test_attributes_are_learned_saved_and_scored(run, w2fgn):
+    ner = load_pipeline(run / "model", device="cpu")
+    assert ner.model.config.attributes == ATTRIBUTES
+    texts = [row["text"] for row in CORPUS]
+    assert attributes_of(ner(texts)) == EXPECTED
+    assert attributes_of(ner.processor.post_process_entities(ner.model(**ner.processor(texts)), texts)) == EXPECTED
+    assert json.loads((run / "model/all_results.json").read_bytes())["test_attribute_negated_f1"] == 1
+    assert (
+        json.loads(w2fgn("evaluate", run / "model", run / "data.jsonl", "--json")[1])["attributes"]["time"]["f1"] == 1
+    )
+    assert "Attributes: negated, time" in (run / "model/README.md").read_text(encoding="utf-8")
+
+
+def test_given_entities_get_attributes_in_any_window(run):
+    ner = load_pipeline(run / "model", device="cpu")
+    bare = [row | {"entities": [e | {"attributes": {"negated": True}} for e in row["entities"]]} for row in CORPUS]
+    assert attributes_of(ner.add_attributes(bare)) == EXPECTED
+    ner.processor.window_size, ner.processor.window_overlap = 6, 0
+    text = "\n".join([TEXTS[5]] * 4)
+    spans = [{"entity_group": "X", "start": 30 * n, "end": 30 * n + 16, "attributes": {"mine": "x"}} for n in range(4)]
+    assert attributes_of(ner.add_attributes([{"text": text, "entities": spans}])) == [
+        [EXPECTED[3][0] | {"mine": "x"}] * 4
+    ]
+
+
+def test_a_student_has_its_teachers_attributes(run, tmp_path):
+    distill(run / "model", train_file=CORPUS, validation_share=0, max_steps=1, use_cpu=True, output_dir=tmp_path)
+    assert load_pipeline(tmp_path).processor.attributes == ATTRIBUTES
+
+
+def test_data_without_an_attribute_is_refused_unless_it_is_given_up(run, w2fgn, tmp_path):
+    write_corpus([CORPUS[0]], tmp_path / "new.jsonl")
+    command = ["train", "--model_name_or_path", run / "model", "--train_file", tmp_path / "new.jsonl", "--max_steps=1"]
+    command += ["--use_cpu", "--joint_training", "--output_dir", tmp_path / "more"]
+    status, _, log = w2fgn(*command)
+    assert status == 2 and "attribute 'negated'. The data has: time" in log
+    assert w2fgn(*command, "--attributes")[0] == 0
+    assert load_pipeline(tmp_path / "more").model.attribute_head is None
+
+
+def test_the_loss_adds_the_cross_entropy_of_each_entitys_mean_logits(encoder):
+    model, processor = build(encoder, CORPUS, attributes=ATTRIBUTES)
+    inputs = dict(processor([row["text"] for row in CORPUS], [row["entities"] for row in CORPUS]))
+    outputs = model.eval()(**inputs)
+    total = 0
+    for row, words, classes in [(0, [2], (0, 0)), (0, [4], (0, 1)), (1, [3], (0, 0)), (3, [0, 1, 2, 3], (1, 2))]:
+        parts = outputs.attribute_logits[row, words].mean(0).split([2, 3])
+        total += sum(map(functional.cross_entropy, parts, torch.tensor(classes)))
+    del inputs["entity_words"]
+    assert_close(outputs.loss - model(**inputs).loss, total / inputs["word_mask"].sum())
