@@ -10,7 +10,7 @@ import numpy as np
 from ..core.documents import Document
 from ..core.entities import Entity, WordEntity, entity_key
 from ..core.errors import InputError
-from ..core.options import MIN_SPAN_SCORE, USUAL_THRESHOLD, Calibration, Decoding, Threshold, read_share
+from ..core.options import MIN_FLOOR, MIN_SPAN_SCORE, USUAL_THRESHOLD, Calibration, Decoding, Threshold, read_share
 from .bands import binned_error
 from .calibration import fit_calibration
 from .metrics import f1
@@ -66,8 +66,9 @@ def tune_thresholds(
         documents, [[[_rescored(e, calibration) for e in own] for own in windows] for windows in found], gold, decoding
     )
     grid = FINE if aim.measure else COARSE
-    # Below the floor's own score nothing more is known, so of those thresholds only the highest is tried.
-    grid = grid[max(sum(own < calibration.score(floor) for own in grid) - 1, 0) :]
+    # Nothing is known below the floor's own score. At the lowest floor all such thresholds are alike: try one.
+    below = sum(own < calibration.score(floor) for own in grid) - (floor <= MIN_FLOOR)
+    grid = grid[min(max(below, 0), len(grid) - 1) :]
     counts = dev.counts(grid)
     table = [{"threshold": own} | _scores(row) for own, row in zip(grid, sum(counts.values()), strict=True)]  # type: ignore[call-overload]
     common = _choose(table, aim, lambda row: row["f1"])

@@ -258,7 +258,8 @@ class W2FGNTrainer(Trainer):
             self.record.scores["validation" if dataset is self.dev_dataset else "test"] = scores
         metrics = {name: scores[name] for name in MEASURES}
         if attributes := self.processing_class.attributes:
-            scored = score_attributes(judge_documents(predictions, gold))
+            records = [{"text": text, "entities": own} for text, own in zip(dataset.texts, gold, strict=True)]
+            scored = score_attributes(judge_documents(predictions, records))
             metrics |= {f"attribute_{name}_f1": scored.get(name, {"f1": 0.0})["f1"] for name in attributes}
         if self.extra_metrics is not None:
             last_batch = {"compute_result": True} if self.args.batch_eval_metrics else {}

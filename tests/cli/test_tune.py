@@ -12,11 +12,9 @@ NEW_TEXTS = ["toes and Pain in Oslo", "左脚在南京麻木", "Mira Numbness kn
 
 @pytest.mark.filterwarnings("ignore:A window's grid")
 @pytest.mark.parametrize("kind", ["w2ner", "fgn"])
-def test_after_tuning_a_lower_threshold_finds_more(w2fgn, checkpoint_of, kind, corpus_file, tmp_path):
-    status, output, log = w2fgn(
-        "tune", checkpoint_of(kind), corpus_file, "--output_dir", tmp_path / "tuned", "--by_type"
-    )
-    assert status == 0 and "(all)" in output and "Body has 3 dev entities" in log
+def test_after_tuning_a_lower_threshold_finds_more(w2fgn, checkpoint_of, kind, corpus_file, tmp_path, caplog):
+    status, output, _ = w2fgn("tune", checkpoint_of(kind), corpus_file, "--output_dir", tmp_path / "tuned", "--by_type")
+    assert status == 0 and "(all)" in output and "Body has 3 dev entities" in caplog.text
     ner = load_pipeline(tmp_path / "tuned", device="cpu")
     assert ner.processor.threshold.keys() == {"Body", "LOC", "ORG", "Symptom"}
     everything = ner(NEW_TEXTS, threshold=0)

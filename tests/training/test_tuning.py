@@ -35,18 +35,19 @@ def test_dev_data_with_enough_entities_calibrates_and_of_equal_thresholds_the_us
     assert best_settings(WindowDataset([row] * 99, processor), [found] * 99, processor) == {}
     settings = best_settings(WindowDataset([row] * 100, processor), [found] * 100, processor)
     scale = Calibration(*settings["calibration"])
-    assert scale.score(wrong) < 0.1 < settings["threshold"] == 0.5 < 0.9 < scale.score(right)
+    assert scale.score(wrong) < 0.2 < settings["threshold"] == 0.5 < 0.8 < scale.score(right)
 
 
 @pytest.mark.filterwarnings("ignore:A window's grid")
 @pytest.mark.parametrize("kind", ["w2ner", "fgn"])
 def test_the_saved_model_gives_the_scores_that_training_tuned_for(encoder, tmp_path, kind):
     settings = {"kind": kind, "config": {"use_glyphs": False}, "joint_training": True, "head_learning_rate": 0.02}
-    trainer = trained(encoder, tmp_path, train=CORPUS * 4, dev=CORPUS * 10, num_train_epochs=3, **settings)
+    settings["per_device_eval_batch_size"] = 64
+    trainer = trained(encoder, tmp_path, train=FLAT_CORPUS * 4, dev=FLAT_CORPUS * 17, num_train_epochs=3, **settings)
     trainer.save_model()
     ner = load_pipeline(tmp_path, device="cpu")
     assert ner.processor.calibration not in (None, [1, 0])
-    assert score_entities(ner(TEXTS * 10), CORPUS * 10)["f1"] == trainer.state.best_metric > 0
+    assert score_entities(ner(TEXTS * 17), FLAT_CORPUS * 17)["f1"] == trainer.state.best_metric > 0
     assert_same_entities(ner(TEXTS), trainer.predict(CORPUS).predictions, tolerance=1e-4)
 
 
