@@ -27,7 +27,7 @@ class ModelArguments:
     architecture: str | None = flag(
         None, "The model to put on an encoder. By default w2ner.", choices=list(ARCHITECTURES)
     )
-    attributes: list[str] | None = flag(None, "Attributes of the entities to learn too, such as negated.", nargs="*")
+    attributes: list[str] | None = flag(None, "Attributes of the entities to learn too, such as negated.")
     command: str | None = dataclasses.field(default=None, init=False)  # for the card; the parser sets it
 
 
@@ -92,6 +92,8 @@ class SettingsParser(HfArgumentParser):
     def __init__(self, prog: str | None = None) -> None:
         super().__init__(self.groups, prog=prog, usage=f"%(prog)s {self.arguments}", allow_abbrev=False)
         self.set_defaults(output_dir=None)
+        for action in (action for action in self._actions if action.dest == "attributes"):
+            action.nargs = "*"  # HfArgumentParser wants at least one value for a list
         # HfArgumentParser makes a switch of a bool, but not of one that is None unless given.
         for action in [action for action in self._actions if action.type is string_to_bool and action.nargs is None]:
             action.nargs, action.const = "?", True

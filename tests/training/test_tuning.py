@@ -2,7 +2,18 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from helpers import CORPUS, FLAT_CORPUS, TEXTS, KillAt, Killed, assert_same_entities, build, document, trained
+from helpers import (
+    CORPUS,
+    FLAT_CORPUS,
+    TEXTS,
+    KillAt,
+    Killed,
+    assert_same_entities,
+    build,
+    document,
+    no_dropout,
+    trained,
+)
 from transformers import TrainerCallback
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities
@@ -41,9 +52,13 @@ def test_dev_data_with_enough_entities_calibrates_and_of_equal_thresholds_the_us
 @pytest.mark.filterwarnings("ignore:A window's grid")
 @pytest.mark.parametrize("kind", ["w2ner", "fgn"])
 def test_the_saved_model_gives_the_scores_that_training_tuned_for(encoder, tmp_path, kind):
-    settings = {"kind": kind, "config": {"use_glyphs": False}, "joint_training": True, "head_learning_rate": 0.02}
-    settings["per_device_eval_batch_size"] = 64
-    trainer = trained(encoder, tmp_path, train=FLAT_CORPUS * 4, dev=FLAT_CORPUS * 17, num_train_epochs=3, **settings)
+    settings = {"kind": kind, "joint_training": True, "head_learning_rate": 0.02}
+    settings |= {
+        "per_device_eval_batch_size": 64,
+        "learning_rate": 1e-3,
+        "config": {"use_glyphs": False} | no_dropout(kind),
+    }
+    trainer = trained(encoder, tmp_path, train=FLAT_CORPUS * 10, dev=FLAT_CORPUS * 17, num_train_epochs=3, **settings)
     trainer.save_model()
     ner = load_pipeline(tmp_path, device="cpu")
     assert ner.processor.calibration not in (None, [1, 0])
