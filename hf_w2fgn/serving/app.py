@@ -54,8 +54,9 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
     async def tag(request: Request, texts: Sequence[Any], call: Call) -> list[list[Entity]]:
         """The body has been read, so the next message can only say that the client has gone."""
         result, gone = asyncio.wrap_future(batcher.submit(texts, call)), asyncio.ensure_future(request.receive())
+        either: list[asyncio.Future[Any]] = [result, gone]
         try:
-            await asyncio.wait([result, gone], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not result.done():
                 raise ClientDisconnect
             return result.result()

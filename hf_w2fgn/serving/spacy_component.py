@@ -96,13 +96,15 @@ class EntityComponent:
         model, target = self.load(), Path(path).resolve()
         if target == model.folder:
             return
-        if target.is_relative_to(model.folder):
-            raise InputError(f"{path} lies inside the model's own folder. Save the pipeline somewhere else.")
+        if target.is_relative_to(model.folder) or model.folder.is_relative_to(target):
+            raise InputError(f"{path} overlaps the model's own folder. Save the pipeline somewhere else.")
         names = model.files()
         with writing(target, folder=True) as draft:
             for name in names:
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(model.folder / name, draft / name)
+        for stale in [own for own in target.rglob("*") if own.is_file() and own.relative_to(target) not in names]:
+            stale.unlink()  # of a model that was saved here before, which could be loaded in place of this one
 
     def from_disk(self, path: str | Path, *, exclude: Collection[str] = ()) -> "EntityComponent":
         self._source, self._model = str(Path(path).resolve()), None

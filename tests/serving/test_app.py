@@ -133,3 +133,11 @@ def test_the_version_follows_the_files_and_the_settings(ner, checkpoint, tmp_pat
     )
     (folder / "model.safetensors").write_bytes(b"other")
     assert Model(ner, folder).version != first
+
+
+def test_a_hub_id_has_the_files_of_its_snapshot(ner, checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    shutil.copytree(checkpoint, tmp_path / f"models--me--{checkpoint.name}/snapshots" / ("a" * 40))
+    (tmp_path / f"models--me--{checkpoint.name}/refs").mkdir()
+    (tmp_path / f"models--me--{checkpoint.name}/refs/main").write_text("a" * 40)
+    assert Model(ner, f"me/{checkpoint.name}").version == Model(ner, checkpoint).version

@@ -66,6 +66,8 @@ def test_entities_of_earlier_components(overwrite, first):
 def test_a_saved_pipeline_loads_through_the_entry_point_without_the_first_model(tmp_path):
     nlp = pipeline(shutil.copytree(ROOT / "tests/formats/exports/1", tmp_path / "model"), threshold={"Body": 1.0})
     expected = [span.text for span in nlp(TEXTS[0]).ents]
+    (tmp_path / "saved/w2fgn").mkdir(parents=True)
+    (tmp_path / "saved/w2fgn/config.json").write_text("of an earlier checkpoint")
     nlp.to_disk(tmp_path / "saved")
     spacy.load(tmp_path / "saved").to_disk(tmp_path / "saved")
     shutil.rmtree(tmp_path / "model")
