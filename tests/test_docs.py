@@ -1,42 +1,97 @@
+import contextlib
+import io
+import json
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import CORPUS, FLAT_CORPUS, ROOT, TEXTS
 
-from hf_w2fgn import FGNConfig, W2NERConfig, load_corpus
+from hf_w2fgn import FGNConfig, W2NERConfig, load_corpus, write_corpus
+from hf_w2fgn.cli.main import main
+from hf_w2fgn.training import stopping
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SLOWER = ("tutorial.md", "exporting.md", "speed.md", "fgn.md", "spacy.md")
+CLINICAL = [
+    row | {"entities": [entity | {"attributes": {"negated": True, "time": "historical"}} for entity in row["entities"]]}
+    for row in CORPUS
+]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
+def commands(code):
+    """The arguments of each of our commands in a shell block, without any launcher."""
+    lines = re.findall(r"(?m)^(?:w2fgn|.* -m hf_w2fgn) (.*)", code.replace("\\\n", ""))
+    return [shlex.split(line, comments=True) for line in lines]
+
+
 def examples(page):
     if page.name in ("serving.md", "label-studio.md"):  # they need a server, so tests/serving runs them
         return []
-    commands = [code for code in blocks(page, "bash") if re.search("^w2fgn ", code, re.MULTILINE)]
-    return [("python", code) for code in blocks(page, "python")] + [("bash", code) for code in commands]
+    shell = [code for code in blocks(page, "(?:bash|sh)") if commands(code)]
+    if page.name == "tutorial.md":  # each step needs the one before
+        return [("shell", "\n".join(shell))]
+    return [("python", code) for code in blocks(page, "python")] + [("shell", code) for code in shell]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_the_examples_run(page, encoder, checkpoint, corpus_file, tmp_path, monkeypatch, w2fgn):
-    """They run as written, but on the tiny encoder. Each gets a folder with the files that it names."""
+def add_files(code, encoder, checkpoint):
+    """Make what an example reads, each file in the format that its name says."""
+    for name in set(re.findall(r"(?<![/\w])\w+\.(?:jsonl|bmes|txt)", code)):
+        if name.endswith(".txt"):
+            Path(name).write_text("\n".join(TEXTS), encoding="utf-8")
+        elif name.endswith(".bmes"):
+            write_corpus(FLAT_CORPUS, name, "bmes")
+        else:
+            write_corpus(CLINICAL if name == "clinical.jsonl" else CORPUS, name)
+    shutil.copy(ROOT / "docs/tutorial/annotations.json", ".")
+    settings = {"model_name_or_path": str(encoder), "train_file": "train.jsonl", "output_dir": "runs/settings"}
+    if "settings.json" in code:
+        write_corpus(CORPUS, "train.jsonl")
+        Path("settings.json").write_text(json.dumps(settings))
+    if not re.search(r"w2fgn train|Trainer", code):
+        for name in {"runs/mine", *re.findall("runs/demo", code)}:
+            shutil.copytree(checkpoint, name)
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.process] * (page.name in SLOWER))
+        for page in PAGES
+        if examples(page)
+    ],
+)
+def test_the_examples_run(page, encoder, checkpoint, tmp_path, monkeypatch, w2fgn):
+    """They run as written, but on the tiny encoder, and for one epoch unless they ask for more."""
+    for name in ("USUAL_EPOCHS", "MAX_EPOCHS"):
+        monkeypatch.setattr(stopping, name, 1)
+    monkeypatch.setattr("uvicorn.Server.run", lambda *args, **kwargs: None)  # tests/serving runs real servers
     for number, (language, code) in enumerate(examples(page)):
         (folder := tmp_path / str(number)).mkdir()
         monkeypatch.chdir(folder)
-        for file in re.findall(r"\w+\.(?:jsonl|bmes|txt)", code):
-            shutil.copy(corpus_file, file)
-        if not re.search(r"w2fgn train|Trainer", code):
-            shutil.copytree(checkpoint, "runs/mine")
-        code = re.sub(r"google-bert/[\w-]+", encoder.as_posix(), code)
+        add_files(code, encoder, checkpoint)
+        code = re.sub(r"(google-bert|sentence-transformers)/[\w-]+", encoder.as_posix(), code)
         if language == "python":
             exec(code, {"__name__": "__main__"})
-        else:
-            for line in re.findall(r"(?m)^w2fgn (.*)", code.replace("\\\n", "")):
-                assert w2fgn(*shlex.split(line, comments=True))[0] == 0
+        for argv in commands(code) if language == "shell" else ():
+            if {"--push_to_hub", "config/cadec.json"} & {*argv}:  # tests/hub has the Hub and the authors' files
+                assert set(re.findall(r"--\w+", " ".join(argv))) <= set(re.findall(r"--\w+", help_of(argv[0])))
+            else:
+                status, _, log = w2fgn(*argv, *["--port=0"] * (argv[0] == "serve"))
+                assert status == 0, (argv, log)
+
+
+def help_of(command):
+    with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
+        main([command, "--help_all" if command == "train" else "--help"])
+    return text.getvalue()
 
 
 def test_the_samples_of_formats_read(tmp_path):
