@@ -192,7 +192,8 @@ class W2FGNModel(PreTrainedModel):
                 f"These inputs {'have no glyphs' if lacks_glyphs else 'have the labels of another model'}. "
                 "Call processor.adapt_to(model.config) first."
             )
-        word_mask, words, inner = word_mask.bool(), word_states, {}
+        word_mask, words = word_mask.bool(), word_states
+        inner: dict[str, Any] = {}
         if output_hidden_states or output_attentions:
             states, inner = self.encode_pieces(input_ids, attention_mask, output_hidden_states, output_attentions)
             words = pool_pieces(states, piece_to_word, word_mask.shape[1])

@@ -25,6 +25,7 @@ class W2FGNPipeline(Tagger, Pipeline):  # type: ignore[misc]
     _load_video_processor = False
     _load_feature_extractor = False
 
+    model: Any
     processor: W2FGNProcessor
 
     def __init__(self, model: Any, processor: W2FGNProcessor, **kwargs: Any) -> None:
@@ -69,13 +70,13 @@ class W2FGNPipeline(Tagger, Pipeline):  # type: ignore[misc]
             check_memory(self.model, [rows[index] for index in batch], setting="batch_size")
         return batches
 
-    def _forward(self, input_tensors: Features, search: Search) -> Features:  # type: ignore[override]
+    def _forward(self, input_tensors: Features, search: Search) -> Features:
         self.model.eval()
         with self.device_placement(), self.get_inference_context()():
             inputs = {name: torch.from_numpy(array).to(self.device) for name, array in input_tensors.items()}
             return self.model.pick(inputs, search)
 
-    def _network(self, arrays: Features, search: Search) -> Features:  # type: ignore[override]
+    def _network(self, arrays: Features, search: Search) -> Features:
         return self._forward(arrays, search)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:

@@ -62,17 +62,16 @@ class GridScheme:
         cells, log_probs = outputs["cells"][order], log_softmax(outputs["logits"][order])
         bounds = pairwise(np.searchsorted(cells[:, 0], np.arange(len(lengths) + 1)).tolist())
         return [
-            self._decode_cells(*cells[start:stop, 1:].T, log_probs[start:stop], length, search) if stop > start else []
+            self._decode_cells(cells[start:stop], log_probs[start:stop], length, search) if stop > start else []
             for length, search, (start, stop) in zip(lengths, searches, bounds, strict=True)
         ]
 
-    def _decode_cells(
-        self, rows: np.ndarray, columns: np.ndarray, log_probs: np.ndarray, length: int, search: Search
-    ) -> list[WordEntity]:
+    def _decode_cells(self, cells: np.ndarray, log_probs: np.ndarray, length: int, search: Search) -> list[WordEntity]:
         """With gaps and no floor, every cell takes its likeliest class.
 
         Otherwise a cell takes the likeliest class that its side of the diagonal can have, if that reaches the floor.
         """
+        _, rows, columns = cells.T
         if likeliest := search.gaps and search.floor is None:
             winners = log_probs.argmax(-1)
         else:

@@ -69,7 +69,7 @@ class PlainTokenizer:
             return {"input_ids": encoding.ids, "special_tokens_mask": encoding.special_tokens_mask}
         return {"input_ids": [self._tokenizer.encode(own, add_special_tokens=add_special_tokens).ids for own in text]}
 
-    def convert_ids_to_tokens(self, index: int) -> str:
+    def convert_ids_to_tokens(self, index: int) -> str | None:
         return self._tokenizer.id_to_token(index)
 
 

@@ -90,7 +90,7 @@ def _why_not(result: dict[str, Any], aim: Aim, allow_overlaps: bool) -> str:
     )
 
 
-def _save_export(ner: ExportedPipeline, source: Path, draft: Path, *, in_place: bool) -> Path | None:
+def _save_export(ner: ExportedPipeline, source: Path, draft: Path, *, in_place: bool) -> str | None:
     if not in_place:
         inside = {draft.parent, draft.parent.parent}  # the draft itself, if the output lies in the export
         shutil.copytree(
@@ -103,7 +103,7 @@ def _save_export(ner: ExportedPipeline, source: Path, draft: Path, *, in_place: 
         "processor": ner.settings["processor"] | {name: getattr(ner.processor, name) for name in TUNED}
     }
     write_file(draft / ner.folder.relative_to(source.resolve()) / SETTINGS_NAME, [json.dumps(settings, indent=2)])
-    return source / CARD_NAME if (source / CARD_NAME).exists() else None
+    return str(source / CARD_NAME) if (source / CARD_NAME).exists() else None
 
 
 def _save_checkpoint(ner: Any, source: Any, draft: Path, loading: dict[str, Any]) -> str | None:

@@ -70,7 +70,7 @@ def tune_thresholds(
     below = sum(own < calibration.score(floor) for own in grid) - (floor <= MIN_FLOOR)
     grid = grid[min(max(below, 0), len(grid) - 1) :]
     counts = dev.counts(grid)
-    table = [{"threshold": own} | _scores(row) for own, row in zip(grid, sum(counts.values()), strict=True)]  # type: ignore[call-overload]
+    table = [{"threshold": own} | _scores(row) for own, row in zip(grid, np.sum([*counts.values()], 0), strict=True)]
     common = _choose(table, aim, lambda row: row["f1"])
     threshold: Threshold = common["threshold"]
     notes = []
