@@ -119,7 +119,8 @@ def _run(system: System, gold: list[Record], args: argparse.Namespace) -> list[A
     changes = TypeChanges(args)
     if not system.is_model:
         records = align_predictions(read_corpus(system.name, Reading(keep_unannotated=True)), gold, system.name)
-        return list(map(changes.apply, select_predictions(records, gold, threshold=args.threshold)[0]))
+        named = records if args.rename_types else gold  # as with a model, a threshold names a type before its renaming
+        return list(map(changes.apply, select_predictions(records, named, threshold=args.threshold)[0]))
     pipeline, texts = open_pipeline(system.name, args), [record["text"] for record in gold]
     report_coverage(pipeline.preprocess(texts), [record["entities"] for record in gold], pipeline.processor, "gold")
     return list(map(changes.apply, pipeline(texts, progress=sys.stderr.isatty(), **call_options(pipeline, args))))
