@@ -11,10 +11,10 @@ demo: install
 	$(BIN)/w2fgn demo --output_dir runs/demo --overwrite_output_dir
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and not process'
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not (slow or process or heavy)'
 
 test-all: test
-	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and process'
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and (process or heavy)'
 
 # For a machine that already has a CUDA build of torch, pytest and this package's other needs. It installs nothing.
 test-gpu: export PYTHONPATH := $(CURDIR)

@@ -9,7 +9,7 @@ pytest_plugins = ["browser"]
 
 
 def pytest_configure(config):
-    if config.option.markexpr.startswith("not slow"):
+    if config.option.markexpr.startswith(("not slow", "not (slow")):
         os.environ["HF_HUB_OFFLINE"] = "1"
         os.environ.setdefault("OMP_NUM_THREADS", "1")  # tiny models lose time to more threads
     modules = tempfile.TemporaryDirectory()  # where transformers copies a checkpoint's code

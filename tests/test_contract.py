@@ -80,7 +80,9 @@ assert "W2FGN" not in str(check_task("token-classification"))
 """
 
 
-@pytest.fixture(scope="module", params=KINDS)
+@pytest.fixture(
+    scope="module", params=[pytest.param(kind, marks=[pytest.mark.heavy] * (kind == "glyph_w2ner")) for kind in KINDS]
+)
 def kind(request):
     return request.param
 

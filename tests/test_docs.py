@@ -14,7 +14,7 @@ from hf_w2fgn.cli.main import main
 from hf_w2fgn.training import stopping
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SLOWER = ("tutorial.md", "exporting.md", "speed.md", "fgn.md", "spacy.md")
+SLOWER = ("tutorial.md", "exporting.md", "speed.md", "fgn.md", "spacy.md", "training.md", "distilling.md", "README.md")
 CLINICAL = [
     row | {"entities": [entity | {"attributes": {"negated": True, "time": "historical"}} for entity in row["entities"]]}
     for row in CORPUS
@@ -63,7 +63,7 @@ def add_files(code, encoder, checkpoint):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.process] * (page.name in SLOWER))
+        pytest.param(page, id=page.name, marks=[pytest.mark.heavy] * (page.name in SLOWER))
         for page in PAGES
         if examples(page)
     ],

@@ -11,6 +11,7 @@ def test_the_shown_sentences_are_unseen():
 
 
 @pytest.mark.parametrize("architecture", ["w2ner", "fgn"])
+@pytest.mark.heavy
 def test_the_demo_runs_on_any_encoder(w2fgn, encoder, monkeypatch, tmp_path, architecture):
     monkeypatch.setattr("hf_w2fgn.cli.demo.FLAGS", [*FLAGS, "--max_steps=2"])
     monkeypatch.chdir(tmp_path)

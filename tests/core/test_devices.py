@@ -75,6 +75,7 @@ def test_a_data_parallel_replica_runs(encoder, kind):
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.heavy
 def test_the_network_compiles_as_one_graph(encoder, kind):
     model, processor = build(encoder, kind=kind)
     inputs = dict(processor(TEXTS[0]))

@@ -88,7 +88,7 @@ def test_each_family_trains_masks_padding_and_reloads(family, kind, tmp_path):
     assert isinstance(load_pipeline(tmp_path, dtype="float16")("Numbness 南京" * 20), list)
 
 
-@pytest.mark.process
+@pytest.mark.heavy
 @pytest.mark.filterwarnings("ignore:A window's grid")
 def test_each_family_exports(family, tmp_path):
     model, processor = build(family[0])

@@ -250,6 +250,7 @@ def test_data_sets(tmp_path, corpus_file, monkeypatch):
         ("wnut17/*{}*", (3394, 1009, 1287), (1975, 836, 1079), (0, 0, 0)),
     ],
 )
+@pytest.mark.heavy
 def test_real_corpora_read_to_their_counts(pattern, documents, entities, discontinuous):
     for split, *expected in zip(("train", "dev", "test"), documents, entities, discontinuous, strict=True):
         if expected[0]:

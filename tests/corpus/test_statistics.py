@@ -21,6 +21,7 @@ def test_counts_conflicts_losses_and_overlap():
     assert inspect_corpora({"": [document("南京好", ("LOC", "南京"))]})["suggestion"]["architecture"] == "fgn"
 
 
+@pytest.mark.heavy
 def test_the_stated_facts_of_real_corpora():
     splits = ("train", "dev", "test")
     craft = inspect_corpora({name: read_corpus(data_path(f"corpora/craft/{name}.json")) for name in splits})

@@ -42,7 +42,7 @@ def copy(tmp_path):
     return shutil.copytree(FIXTURE, tmp_path / "copy")
 
 
-@pytest.mark.process
+@pytest.mark.heavy
 @pytest.mark.filterwarnings("ignore:A window's grid")
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_export_gives_the_checkpoints_entities(checkpoint_of, export_of, kind):
@@ -57,7 +57,7 @@ def test_an_export_gives_the_checkpoints_entities(checkpoint_of, export_of, kind
         )
 
 
-@pytest.mark.process
+@pytest.mark.heavy
 @pytest.mark.parametrize("kind", ["w2ner", "fgn"])
 def test_int8_prints_both_scores_and_does_not_depend_on_the_batch(w2fgn, checkpoint_of, corpus_file, tmp_path, kind):
     flags = ["--quantize=int8", "--validation_file", corpus_file]
@@ -68,7 +68,7 @@ def test_int8_prints_both_scores_and_does_not_depend_on_the_batch(w2fgn, checkpo
     assert_same_entities([ner(text) for text in TEXTS], ner(TEXTS), tolerance=1e-3)
 
 
-@pytest.mark.process
+@pytest.mark.heavy
 def test_a_model_trained_with_lora_exports(encoder, tmp_path):
     trained(encoder, tmp_path / "model", dev=None, lora_rank=2, learning_rate=0.01).save_model()
     assert export_model(tmp_path / "model", tmp_path / "export")["error"] < 1e-4

@@ -10,6 +10,7 @@ from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.runtime.quantizing import Int8Encoder
 
 
+@pytest.mark.heavy
 def test_int8_finds_the_same_entities_whatever_the_batch_and_cannot_be_saved(checkpoint, ner, tmp_path):
     quantized = load_pipeline(checkpoint, quantize="int8")
     found = quantized(TEXTS)

@@ -4,7 +4,6 @@ import pytest
 from helpers import CORPUS, data_path, document
 
 from hf_w2fgn import W2FGNProcessor, load_corpus
-from hf_w2fgn.core.options import Decoding
 from hf_w2fgn.scoring.coverage import measure_coverage
 from hf_w2fgn.training.data import LikeLengthSampler, WindowCollator, WindowDataset
 
@@ -48,7 +47,7 @@ def test_gold_comes_back_through_the_windows_of_a_long_text(encoder):
         entities += [e | {"spans": [[a + shift, b + shift] for a, b in e["spans"]]} for e in row["entities"]]
         text += row["text"] + " "
     dataset, _ = windows_of(encoder, [{"text": text, "entities": entities}], window_size=16)
-    (merged,) = dataset.merge((window.entities + window.masked for window in dataset.windows), Decoding())
+    (merged,) = dataset.merge((window.entities + window.masked for window in dataset.windows), build(encoder)[1])
     assert any(window.masked for window in dataset.windows)
     assert [(e["entity_group"], e["spans"]) for e in merged] == [(e["entity_group"], e["spans"]) for e in entities]
 

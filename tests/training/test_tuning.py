@@ -51,6 +51,7 @@ def test_dev_data_with_enough_entities_calibrates_and_of_equal_thresholds_the_us
 
 @pytest.mark.filterwarnings("ignore:A window's grid")
 @pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+@pytest.mark.heavy
 def test_the_saved_model_gives_the_scores_that_training_tuned_for(encoder, tmp_path, kind):
     settings = {"kind": kind, "joint_training": True, "head_learning_rate": 0.02}
     settings |= {

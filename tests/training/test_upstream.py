@@ -72,6 +72,7 @@ def test_the_first_stage_starts_from_the_adapters_that_it_is_given(encoder, tmp_
     assert [start[name].equal(weight) for name, weight in model.state_dict().items() if "lora_" in name] == [True] * 8
 
 
+@pytest.mark.heavy
 def test_a_hyperparameter_search_runs_every_trial_in_its_own_folder(encoder, tmp_path):
     trainer = W2FGNTrainer(
         args=arguments(tmp_path),
