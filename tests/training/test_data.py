@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from helpers import CORPUS, data_path, document
+from helpers import CORPUS, build, data_path, document
 
 from hf_w2fgn import W2FGNProcessor, load_corpus
 from hf_w2fgn.scoring.coverage import measure_coverage
