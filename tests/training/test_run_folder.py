@@ -176,7 +176,7 @@ def test_a_full_disk_gives_one_error_and_the_run_resumes(run, resume, share):
     size = (run / "checkpoint-6/model.safetensors").stat().st_size
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * size), limits[1]))
     try:
-        with pytest.raises(OSError, match=r"No space left|File too large"):
+        with pytest.raises(OSError, match=r"No space left|disk is full|File too large"):
             resume(num_train_epochs=3)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
