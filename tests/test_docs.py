@@ -78,6 +78,7 @@ def test_the_examples_run(page, encoder, checkpoint, tmp_path, monkeypatch, w2fg
         monkeypatch.chdir(folder)
         add_files(code, encoder, checkpoint)
         code = re.sub(r"(google-bert|sentence-transformers)/[\w-]+", encoder.as_posix(), code)
+        code = re.sub(r"--min_recall [\d.]+", "--min_recall 0.3", code)  # which a random encoder can reach
         if language == "python":
             exec(code, {"__name__": "__main__"})
         for argv in commands(code) if language == "shell" else ():

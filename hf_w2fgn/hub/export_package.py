@@ -14,7 +14,8 @@ from ..core.preprocessing import FONT_NAME
 from .card import escape
 
 PACKAGE = Path(__file__).parent.parent
-NEEDS = {"numpy": "", "onnxruntime": ">=1.32", "pillow": "", "regex": "", "tokenizers": ">=0.22", "tqdm": ""}
+# tokenizers 1.0 has another interface.
+NEEDS = {"numpy": "", "onnxruntime": ">=1.32,<2", "pillow": "", "regex": "", "tokenizers": ">=0.22,<1", "tqdm": ""}
 SOURCE_CARD_NAME = "CHECKPOINT.md"
 
 _INIT = '''\

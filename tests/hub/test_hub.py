@@ -97,6 +97,7 @@ def test_train_in_two_processes_push_and_load_without_the_package(
     settings |= {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "hub_model_id": "me/ner"}
     settings |= {"per_device_train_batch_size": 3, "per_device_eval_batch_size": 2, "hub_token": TOKEN}
     settings |= {"use_cpu": True, "ddp_backend": "gloo", "push_to_hub": True, "gradient_checkpointing": True}
+    settings["tune_decoding"] = architecture == "w2ner"  # so early, no span of the CRF reaches a threshold of 0.5
     torchrun = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--rdzv_backend=c10d"]
     torchrun += ["--rdzv_endpoint=127.0.0.1:0", "--local_addr=127.0.0.1"]
     metrics = json.loads(client(*torchrun, "-m", "hf_w2fgn", "train", *flags(settings)))
