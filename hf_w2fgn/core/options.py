@@ -13,7 +13,7 @@ Threshold = float | dict[str, float] | None  # one for all types, or one for eac
 
 USUAL_THRESHOLD = 0.5  # where unlikely candidates are decoded too, unless another is tuned or given
 MIN_SPAN_SCORE = 0.05  # in an uncalibrated grid that is read with no gaps, a less likely cell is no candidate
-MIN_FLOOR = 0.005  # in a calibrated model, a less likely cell or span is no candidate at any threshold
+MIN_FLOOR = 0.0002  # in a calibrated model, a less likely cell or span is no candidate at any threshold
 
 
 class Decoding(NamedTuple):

@@ -18,7 +18,7 @@ from .metrics import f1
 MIN_DEV_ENTITIES = 100  # on fewer, the best threshold is mostly chance
 MIN_TYPE_ENTITIES = 30  # a type with fewer shares the common threshold
 COARSE = [step / 20 for step in range(1, 20)]  # F1 is flat near its best, so finer steps would only fit noise
-FINE = [step / 1000 for step in (*range(1, 10), *range(10, 1000, 10), 995, 999)]
+FINE = [step / 1000 for step in (*range(10), *range(10, 1000, 10), 995, 999)]
 
 Found = Sequence[Sequence[Sequence[WordEntity]]]  # the entities of each window of each document
 

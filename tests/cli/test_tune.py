@@ -36,6 +36,19 @@ def test_a_type_that_is_not_named_keeps_the_checkpoints_threshold(checkpoint, w2
     assert {entity["entity_group"] for entity in json.loads(output)["entities"]} == {"Symptom"}
 
 
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+def test_a_recall_is_reached_with_entities_that_the_network_all_but_rules_out(checkpoint_of, kind, tmp_path):
+    ner = load_pipeline(checkpoint_of(kind), device="cpu")
+    ner.processor.calibration = [1.0, 0.0]  # so that a score is the network's own probability
+    rows = zip(NEW_TEXTS, ner(NEW_TEXTS, threshold=0), strict=True)
+    dev = [{"text": text, "entities": [e for e in found if not 0.002 < e["score"] < 0.5]} for text, found in rows]
+    assert any(entity["score"] < 0.001 for record in dev for entity in record["entities"])
+    assert tune_model(checkpoint_of(kind), dev, tmp_path / "tuned", min_recall=1.0)["met"]
+    for record, found in zip(dev, load_pipeline(tmp_path / "tuned", device="cpu")(NEW_TEXTS), strict=True):
+        assert set(keys(record["entities"])) <= set(keys(found))
+
+
 def test_an_aim_that_cannot_be_met_saves_nothing(w2fgn, checkpoint_of, corpus_file, tmp_path):
     flags = ["--output_dir", tmp_path / "tuned", "--min_recall=0.99", "--no_allow_overlaps"]
     status, output, log = w2fgn("tune", checkpoint_of("fgn"), corpus_file, *flags)
