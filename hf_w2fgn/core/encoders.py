@@ -1,15 +1,16 @@
-"""Which pretrained models can serve as the encoder, and how many pieces each reads."""
+"""Which pretrained models can serve as the encoder, how many pieces each reads, and which of its layers are of use."""
 
 import copy
 import os
 from typing import Any
 
 import torch
-from transformers import MODEL_MAPPING, AutoConfig, AutoModel, PreTrainedConfig
+from transformers import MODEL_MAPPING, AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 
 from .errors import InputError
 
 USUAL_POSITIONS = 512  # for an encoder that states no limit
+MAX_LAYER_RATIO = 10  # between the sizes of two layers' outputs. BERT's is about 2, and ModernBERT's over 100
 
 
 def load_encoder_config(name_or_path: str | os.PathLike[str], **hub_arguments: Any) -> PreTrainedConfig:
@@ -38,3 +39,12 @@ def position_limit(config: PreTrainedConfig) -> int:
         embeddings = getattr(AutoModel.from_config(copy.deepcopy(config)), "embeddings", None)
     padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
     return positions if padding is None else positions - padding - 1
+
+
+def has_even_layers(encoder: PreTrainedModel) -> bool:
+    """Whether its last four layers can be averaged. Where only the last is normalised, the others drown it."""
+    ids = torch.arange(1, 9, device=encoder.device)[None] * encoder.config.vocab_size // 10
+    with torch.no_grad():
+        layers = encoder(input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True).hidden_states
+    sizes = [layer.square().mean().sqrt().item() for layer in layers[-4:]]
+    return max(sizes) <= MAX_LAYER_RATIO * sizes[-1]

@@ -20,7 +20,7 @@ from .attributes import Attributes, class_counts, read_attributes
 from .batches import Features
 from .configuration_w2fgn import W2FGNConfig
 from .devices import in_groups, is_cpu, with_quick_dropout
-from .encoders import load_encoder_config
+from .encoders import has_even_layers, load_encoder_config
 from .entities import IGNORE
 from .errors import InputError
 from .hooks import prepare_push
@@ -84,6 +84,15 @@ class W2FGNModel(PreTrainedModel):
         encoder, report = AutoModel.from_pretrained(name_or_path, dtype=torch.float32, output_loading_info=True, **hub)
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
             raise InputError(f"{name_or_path} lacks {len(missing)} of the encoder's weights, such as {missing[0]}.")
+        if config.use_last_four_layers and not has_even_layers(encoder):
+            if "use_last_four_layers" in kwargs:
+                warnings.warn(
+                    f"The inner layers of {name_or_path} are far larger than its last, so their mean trains badly. "
+                    "Turn off use_last_four_layers.",
+                    stacklevel=2,
+                )
+            else:
+                config.use_last_four_layers = False
         return cls(config, encoder).train()
 
     @classmethod

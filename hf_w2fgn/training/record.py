@@ -206,6 +206,13 @@ def check_given_windows(start: Path | None, given: dict[str, Any]) -> None:
             raise InputError(f"{start} was trained with {', '.join(differences)}. {FIX}")
 
 
+def resumed_layers(start: Path | None) -> dict[str, Any]:
+    """Which layers a resumed run reads. The default is found from the encoder, by a rule that a release may change."""
+    if start is None or not is_complete(start) or start.name == FIRST_STAGE:
+        return {}
+    return {"use_last_four_layers": read_json(start / CONFIG_NAME)["use_last_four_layers"]}
+
+
 def _not_about_the_best_path(record: logging.LogRecord) -> bool:
     """Trainer says that it will ignore the best checkpoint of a run that has moved, but `RunRecord` finds it."""
     return "recorded in the resumed state" not in record.getMessage()

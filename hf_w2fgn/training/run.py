@@ -19,7 +19,7 @@ from .checkpoints import find_start, holding
 from .console import summary_lines
 from .corpora import Corpus, load_splits
 from .data import evaluation_windows
-from .record import check_given_windows
+from .record import check_given_windows, resumed_layers
 from .settings import ModelArguments, ProcessorArguments, given_fields
 from .trainer import W2FGNTrainer
 
@@ -43,7 +43,7 @@ def run_training(
         train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed)
         set_seed(args.seed)
         settings = processor_settings(processor_args, [*train, *(dev or ()), *(test or ())])
-        model, processor = build_model(model_args, settings, given_fields(config_args), train)
+        model, processor = build_model(model_args, settings, resumed_layers(start) | given_fields(config_args), train)
         trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
         trainer.publisher.command = model_args.command
         metrics = train_and_save(trainer, test)

@@ -10,8 +10,10 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, W2NERModel, export_model, load_pipeline
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.training.distillation.student import student_model
 
 POSITIONS = 64
+ENCODED = ("input_ids", "attention_mask", "piece_to_word", "word_mask")
 
 # Each family's tokenizer, how many pieces its 64 positions hold, and the rest of its config.
 FAMILIES = {
@@ -108,6 +110,44 @@ def test_a_model_that_cannot_be_the_encoder_is_refused_with_the_reason(tmp_path,
         W2NERModel.from_encoder_pretrained(tmp_path, ["A"])
     with pytest.raises(InputError, match=reason):
         W2FGNProcessor.from_encoder_pretrained(tmp_path, CORPUS)
+
+
+@pytest.fixture(scope="module")
+def uneven(encoder, tmp_path_factory):
+    """An encoder that normalises only its last layer, with inner values as large as a trained one's."""
+    folder, tokenizer = tmp_path_factory.mktemp("uneven"), AutoTokenizer.from_pretrained(encoder)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 32}
+    ids = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
+    model = AutoModel.from_config(AutoConfig.for_model("modernbert", vocab_size=len(tokenizer), **sizes, **ids))
+    model.embeddings.norm.weight.data *= 100
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def test_layers_of_unlike_size_are_averaged_only_on_request(encoder, uneven):
+    assert build(encoder)[0].config.use_last_four_layers
+    model, processor = build(uneven)
+    inputs = {name: value for name, value in processor(TEXTS).items() if name in ENCODED}
+    for own in (model, student_model(model, None, 2, {}), student_model(model, uneven, 2, {})):
+        assert own.encode_words(**inputs).abs().max() < 10
+    with pytest.warns(UserWarning, match="Turn off use_last_four_layers"):
+        assert build(uneven, use_last_four_layers=True)[0].config.use_last_four_layers
+
+
+@pytest.mark.filterwarnings("ignore:The inner layers")
+def test_a_resumed_run_reads_the_layers_that_it_began_with(w2fgn, uneven, corpus_file, tmp_path):
+    flags = ["train", "--model_name_or_path", uneven, "--train_file", corpus_file, "--validation_file", corpus_file]
+    flags += ["--output_dir", tmp_path / "out", "--resume_from_checkpoint"]
+    assert w2fgn(*flags, "--max_steps=1", "--use_last_four_layers")[0] == 0
+    assert w2fgn(*flags, "--max_steps=2")[0] == 0
+    assert W2NERModel.from_pretrained(tmp_path / "out").config.use_last_four_layers
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "even"), [("FacebookAI/roberta-base", True), ("answerdotai/ModernBERT-base", False)])
+def test_which_real_encoders_have_their_layers_averaged(name, even):
+    assert W2NERModel.from_encoder_pretrained(name, ["A"]).config.use_last_four_layers is even
 
 
 @pytest.mark.slow

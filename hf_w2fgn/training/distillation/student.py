@@ -49,8 +49,8 @@ def _on_first_layers(source: Any, layers: int, settings: dict[str, Any]) -> Any:
     encoder_config.num_hidden_layers = layers
     if getattr(encoder_config, "layer_types", None):
         encoder_config.layer_types = encoder_config.layer_types[:layers]
-    names = {"encoder_name": source.config.encoder_name, "entity_types": source.config.entity_types}
-    model = type(source)(source.config_class(encoder_config=encoder_config, **names, **settings))
+    kept = {name: getattr(source.config, name) for name in ("encoder_name", "entity_types", "use_last_four_layers")}
+    model = type(source)(source.config_class(encoder_config=encoder_config, **kept | settings))
     weights = source.encoder.state_dict()
     model.encoder.load_state_dict({name: weights[name] for name in model.encoder.state_dict()})
     return model.train()
