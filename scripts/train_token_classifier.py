@@ -87,8 +87,8 @@ def main() -> None:
         AutoModelForTokenClassification.from_pretrained(files.model_name_or_path, id2label=dict(enumerate(tags))),
         args,
         DataCollatorForTokenClassification(tokenizer),
-        train.rows,  # type: ignore[arg-type]
-        dev.rows,  # type: ignore[arg-type]
+        train.rows,
+        dev.rows,
         tokenizer,
         compute_metrics=lambda output: {"f1": score_entities(dev.entities(output.predictions), dev.records)["f1"]},
     )
