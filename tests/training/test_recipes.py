@@ -21,7 +21,7 @@ def parse():
 
 
 @pytest.mark.parametrize("name", recipe_names())
-def test_a_recipe_is_valid_documented_and_has_a_card_unless_it_is_a_papers(parse, name):
+def test_a_recipe_is_valid_documented_and_has_a_card_unless_it_is_an_unrun_papers(parse, name):
     model, _, _, config, args = parse([name, *FILES, "--per_device_train_batch_size=3"])
     ARCHITECTURES[model.architecture].config_class(**given_fields(config))
     assert args.per_device_train_batch_size == 3
@@ -31,7 +31,8 @@ def test_a_recipe_is_valid_documented_and_has_a_card_unless_it_is_a_papers(parse
     if name.endswith("-paper"):
         foreign = {"none_bias", "loss_normalization"} if model.architecture == "fgn" else set()
         assert {key for key, value in NO_DEPARTURES.items() if settings.get(key) != value} == foreign
-    else:
+    if not name.endswith("-paper") or name == "resume-w2ner-paper":
+        settings.pop("as_tokenized", None)  # the card shows the word rule and the windows that it leads to
         card = (ROOT / f"model_cards/{name}.md").read_text(encoding="utf-8")
         assert f"w2fgn train {name} " in card
         shown = dict(re.findall(r"\| `(\w+)` \| `(.+)` \|", card))
