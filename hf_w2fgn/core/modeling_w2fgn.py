@@ -87,7 +87,7 @@ class W2FGNModel(PreTrainedModel):
         if config.use_last_four_layers and not has_even_layers(encoder):
             if "use_last_four_layers" in kwargs:
                 warnings.warn(
-                    f"The inner layers of {name_or_path} are far larger than its last, so their mean trains badly. "
+                    f"The inner layers of {name_or_path} are far larger than its last, and drown it in their mean. "
                     "Turn off use_last_four_layers.",
                     stacklevel=2,
                 )
