@@ -41,7 +41,7 @@ class TaggedCorpus:
     """The rows that Trainer reads, and the way back from its predictions to entities."""
 
     def __init__(self, records: Sequence[Record], tokenizer: Any, tags: list[str]) -> None:
-        self.records, self.tags = records, tags
+        self.records, self.tags, self.words = records, tags, list(record_words(records))
         self.rows: list[dict[str, Any]] = []
         self.firsts: list[dict[int, int]] = []  # each word's first subword token
         for words, entities in split_records(records):
@@ -61,7 +61,7 @@ class TaggedCorpus:
 
     def entities(self, logits: Any) -> list[Record]:
         found = []
-        rows = zip(self.records, record_words(self.records), self.firsts, logits.argmax(-1), strict=True)
+        rows = zip(self.records, self.words, self.firsts, logits.argmax(-1), strict=True)
         for record, spans, firsts, classes in rows:
             tags = [self.tags[classes[firsts[word]]] if word in firsts else "O" for word in range(len(spans))]
             marked = read_tags([[] if tag == "O" else [(tag[0], tag[2:])] for tag in tags])
