@@ -34,6 +34,11 @@ class Search(NamedTuple):
         """A cell is of no use unless some class is this many times as likely as NONE."""
         return self.floor or (1.0 if self.gaps else MIN_SPAN_SCORE)
 
+    @property
+    def margin(self) -> float:
+        """The odds as a difference of logits."""
+        return math.log(self.odds)
+
 
 def widest_search(searches: Collection[Search]) -> Search:
     """One that needs every cell that any of these needs."""

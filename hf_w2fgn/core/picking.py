@@ -3,7 +3,6 @@
 Shapes: B batch, L words, N cells, K classes. A cell is given by its row of the batch, i and j.
 """
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -44,7 +43,7 @@ def pick_cells(
 
 def search_cells(score: Scorer, word_mask: Tensor, search: Search) -> tuple[Tensor, Tensor]:
     longest = min(search.max_length or word_mask.shape[1], word_mask.shape[1])
-    return pick_cells(score, word_mask, search.gaps, math.log(search.odds), longest)
+    return pick_cells(score, word_mask, search.gaps, search.margin, longest)
 
 
 def pick_outputs(outputs: Mapping[str, Any], lengths: Sequence[int], search: Search) -> dict[str, np.ndarray]:

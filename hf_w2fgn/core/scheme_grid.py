@@ -77,7 +77,7 @@ class GridScheme:
         else:
             winners = np.where(rows < columns, NNW, log_probs[:, FIRST_THW:].argmax(-1) + FIRST_THW)
         values = log_probs[np.arange(len(winners)), winners]
-        kept = (rows - columns < (search.max_length or length)) & (likeliest | (values >= math.log(search.odds)))
+        kept = (rows - columns < (search.max_length or length)) & (likeliest | (values >= search.margin))
         classes, scores = np.full((length, length), NONE), np.zeros((length, length))
         classes[rows[kept], columns[kept]], scores[rows[kept], columns[kept]] = winners[kept], values[kept]
         found = self.decode_classes(classes, scores, search.gaps)

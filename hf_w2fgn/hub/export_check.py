@@ -10,10 +10,15 @@ from ..core.batches import Features, Row
 from ..core.errors import InputError
 from ..core.options import Search
 
-EVERY_CELL = Search(floor=1e-30)
 MOST_ERROR = {None: 1e-3, "int8": 0.25}  # of the outputs, as a share of their spread
 USERS_TEXTS = 8
 AWKWARD = "Mira's 2型糖尿病 [SEP] <s> café ＡＢ “x” 😀 𠮷"
+
+
+class EveryCell(Search):
+    """With any finite margin, rounding could put a cell on one side of it for the export and not for the checkpoint."""
+
+    margin = -np.inf
 
 
 class Probe(NamedTuple):
@@ -29,7 +34,8 @@ def probe_checkpoint(ner: Any, texts: Sequence[str]) -> list[Probe]:
     tokenizer, generator = ner.processor.tokenizer, random.Random(0)
 
     def made_up(count: int) -> str:
-        return tokenizer.decode(generator.choices(range(len(tokenizer)), k=count), skip_special_tokens=True) + " a"
+        pieces = generator.choices(range(len(tokenizer)), k=count)
+        return tokenizer.decode(pieces, skip_special_tokens=True, clean_up_tokenization_spaces=False) + " a"
 
     batches = [
         ["a"],
@@ -40,7 +46,7 @@ def probe_checkpoint(ner: Any, texts: Sequence[str]) -> list[Probe]:
     probes = []
     for batch in filter(None, batches):
         rows = _first_windows(ner, batch)
-        probes.append(Probe(batch, rows, ner._network(ner.processor.arrays(rows), EVERY_CELL)))
+        probes.append(Probe(batch, rows, ner._network(ner.processor.arrays(rows), EveryCell())))
     return probes
 
 
@@ -53,7 +59,7 @@ def check_export(exported: Any, probes: Sequence[Probe]) -> float:
                 "The exported tokenizer splits text otherwise than the checkpoint's, so nothing was written."
             )
         arrays = exported.processor.arrays(probe.rows)
-        found, wanted = (_comparable(own, arrays) for own in (exported._network(arrays, EVERY_CELL), probe.outputs))
+        found, wanted = (_comparable(own, arrays) for own in (exported._network(arrays, EveryCell()), probe.outputs))
         if {name: own.shape for name, own in found.items()} != {name: own.shape for name, own in wanted.items()}:
             errors.append(np.inf)
         else:

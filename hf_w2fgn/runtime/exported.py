@@ -1,7 +1,6 @@
 """An export: the tagger over ONNX Runtime. It needs no torch and no transformers, and each export carries a copy."""
 
 import json
-import math
 import os
 from pathlib import Path
 from typing import Any
@@ -107,7 +106,7 @@ class ExportedPipeline(Tagger):
         length = arrays["word_mask"].shape[1]
         given = arrays | {
             "gaps": np.array([search.gaps]),
-            "margin": np.array([math.log(search.odds)], np.float32),
+            "margin": np.array([search.margin], np.float32),
             "max_length": np.array([min(search.max_length or length, length)], np.int64),
         }
         return dict(

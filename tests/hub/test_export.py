@@ -121,6 +121,14 @@ def test_the_check_sees_a_wrong_weight_and_a_wrong_tokenizer():
         check_export(exported, probes)
 
 
+def test_the_check_compares_every_cell_however_sure_the_model_is():
+    """Were unlikely cells left out, rounding would decide which, and a sound export would be refused."""
+    ner = load_pipeline(ROOT / "tests/formats/3/w2ner", device="cpu")
+    ner.model.predictor.classifier.bias.data[0] += 1000
+    for probe in probe_checkpoint(ner, []):
+        assert len(probe.outputs["cells"]) == sum(len(row) ** 2 for row in probe.rows)
+
+
 def test_a_failed_export_leaves_nothing(checkpoint, tmp_path, monkeypatch):
     def refuse(*args, **kwargs):
         raise InputError("no")
