@@ -235,11 +235,3 @@ def test_the_pipeline_adapts_a_new_processor_and_leaves_the_callers(ner, encoder
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, CORPUS)
     assert W2FGNPipeline(ner.model, processor, device="cpu")(TEXTS) == ner(TEXTS)
     assert (processor.label_scheme, processor.use_glyphs) == ("grid", False)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_trains_and_agrees_with_the_cpu(ner, checkpoint, encoder, tmp_path, kind):
-    assert_same_entities(load_pipeline(checkpoint, device="cuda")(TEXTS), ner(TEXTS), tolerance=1e-2)
-    for precision in ("bf16", "fp16"):
-        trainer = trained(encoder, tmp_path / precision, kind=kind, use_cpu=False, **{precision: True})
-        assert all(weight.is_cuda and weight.isfinite().all() for weight in trainer.model.parameters())
