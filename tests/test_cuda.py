@@ -78,7 +78,8 @@ def test_a_tiny_corpus_is_learned(encoder, tmp_path, kind, precision):
     settings = {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "per_device_train_batch_size": 6}
     settings |= {"num_train_epochs": 120, "eval_strategy": "no", "save_strategy": "no", "use_cpu": False}
     trainer = trained(encoder, tmp_path, FLAT_CORPUS, None, no_dropout(kind), kind=kind, **settings | precision)
-    assert trainer.model.device.type == "cuda" and trainer.evaluate(FLAT_CORPUS)["eval_f1"] == 1
+    assert all(weight.is_cuda and weight.isfinite().all() for weight in trainer.model.parameters())
+    assert trainer.evaluate(FLAT_CORPUS)["eval_f1"] == 1
 
 
 @every_kind
