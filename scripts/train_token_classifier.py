@@ -11,6 +11,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import Any
 
+from torch.utils.data import SequentialSampler
 from transformers import (
     AutoModelForTokenClassification,
     AutoTokenizer,
@@ -70,6 +71,13 @@ class TaggedCorpus:
         return found
 
 
+class OrderedTrainer(Trainer):
+    """Predicts in the corpus's order. With `group_by_length`, Trainer shuffles the rows that it evaluates too."""
+
+    def _get_eval_sampler(self, eval_dataset: Any) -> SequentialSampler:
+        return SequentialSampler(eval_dataset)
+
+
 def main() -> None:
     parser = HfArgumentParser([Files, TrainingArguments], description=__doc__)  # type: ignore[list-item]
     parser.set_defaults(eval_strategy="epoch", save_strategy="epoch", save_total_limit=2)
@@ -83,7 +91,7 @@ def main() -> None:
     corpora = {split: TaggedCorpus(own, tokenizer, tags) for split, own in records.items()}
     train, dev = corpora.pop("train"), corpora["dev"]
     set_seed(args.seed)
-    trainer = Trainer(
+    trainer = OrderedTrainer(
         AutoModelForTokenClassification.from_pretrained(files.model_name_or_path, id2label=dict(enumerate(tags))),
         args,
         DataCollatorForTokenClassification(tokenizer),
