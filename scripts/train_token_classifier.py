@@ -45,12 +45,15 @@ class TaggedCorpus:
         self.records, self.tags, self.words = records, tags, list(record_words(records))
         self.rows: list[dict[str, Any]] = []
         self.firsts: list[dict[int, int]] = []  # each word's first subword token
-        for words, entities in split_records(records):
+        for record, spans, (words, entities) in zip(records, self.words, split_records(records), strict=True):
             wanted = ["O"] * len(words)
             for entity in TagScheme([]).partition(entities)[0]:
                 for word in entity.words:
                     wanted[word] = f"{'B' if word == entity.words[0] else 'I'}-{entity.label}"
-            row = tokenizer(words, is_split_into_words=True)
+            # Byte-level BPE reads a word's space as part of it. ModernBERT's tokenizer ignores add_prefix_space.
+            text = record["text"]
+            spaced = [" " * text[start - 1 : start].isspace() + text[start:end] for start, end in spans]
+            row = tokenizer(spaced, is_split_into_words=True)
             if len(row["input_ids"]) > tokenizer.model_max_length:
                 sys.exit(f"This text is too long for the encoder: {' '.join(words):.80}")
             firsts = {word: place for place, word in reversed(list(enumerate(row.word_ids()))) if word is not None}
@@ -87,7 +90,7 @@ def main() -> None:
     records = {split: list(load_corpus(path)) for split, path in paths.items() if path}
     types = sorted({entity["entity_group"] for own in records.values() for row in own for entity in row["entities"]})
     tags = ["O", *(f"{prefix}-{name}" for name in types for prefix in "BI")]
-    tokenizer = AutoTokenizer.from_pretrained(files.model_name_or_path, add_prefix_space=True)
+    tokenizer = AutoTokenizer.from_pretrained(files.model_name_or_path)
     corpora = {split: TaggedCorpus(own, tokenizer, tags) for split, own in records.items()}
     train, dev = corpora.pop("train"), corpora["dev"]
     set_seed(args.seed)
