@@ -24,10 +24,10 @@ from transformers import (
 from transformers.trainer_utils import get_last_checkpoint
 
 from hf_w2fgn import evaluate_entities, load_corpus, score_entities, write_corpus
-from hf_w2fgn.core.entities import IGNORE, Record, make_entity
+from hf_w2fgn.core.entities import IGNORE, Record, locate_entity, make_entity
 from hf_w2fgn.core.scheme_tags import TagScheme
 from hf_w2fgn.corpus.formats.tags import read_tags
-from hf_w2fgn.corpus.tokens import record_words, split_records
+from hf_w2fgn.corpus.tokens import record_words
 
 
 @dataclass
@@ -45,17 +45,17 @@ class TaggedCorpus:
         self.records, self.tags, self.words = records, tags, list(record_words(records))
         self.rows: list[dict[str, Any]] = []
         self.firsts: list[dict[int, int]] = []  # each word's first subword token
-        for record, spans, (words, entities) in zip(records, self.words, split_records(records), strict=True):
-            wanted = ["O"] * len(words)
+        for record, spans in zip(records, self.words, strict=True):
+            text, wanted = record["text"], ["O"] * len(spans)
+            entities = [locate_entity(entity, spans)[0] for entity in record["entities"]]
             for entity in TagScheme([]).partition(entities)[0]:
                 for word in entity.words:
                     wanted[word] = f"{'B' if word == entity.words[0] else 'I'}-{entity.label}"
             # Byte-level BPE reads a word's space as part of it. ModernBERT's tokenizer ignores add_prefix_space.
-            text = record["text"]
             spaced = [" " * text[start - 1 : start].isspace() + text[start:end] for start, end in spans]
             row = tokenizer(spaced, is_split_into_words=True)
             if len(row["input_ids"]) > tokenizer.model_max_length:
-                sys.exit(f"This text is too long for the encoder: {' '.join(words):.80}")
+                sys.exit(f"This text is too long for the encoder: {text:.80}")
             firsts = {word: place for place, word in reversed(list(enumerate(row.word_ids()))) if word is not None}
             labels = [IGNORE] * len(row["input_ids"])
             for word, place in firsts.items():
