@@ -13,7 +13,9 @@ demo: install
 test: $(VENV)/.dev
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not (slow or process or heavy)'
 
-test-all: test
+# The two runs share the models that they train.
+test-all: $(VENV)/.dev
+	export W2FGN_TEST_MODELS=$$(mktemp -d) && trap 'rm -rf "$$W2FGN_TEST_MODELS"' EXIT && $(MAKE) test && \
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and (process or heavy)'
 
 # For a machine that already has a CUDA build of torch, pytest and this package's other needs. It installs nothing.

@@ -6,8 +6,8 @@ import datasets
 import evaluate
 
 from hf_w2fgn import score_entities  # `evaluate` runs a copy of this file, outside the package
-from hf_w2fgn.core.entities import entity_key
-from hf_w2fgn.scoring.matching import pair_documents
+from hf_w2fgn.core.entities import Entity
+from hf_w2fgn.scoring.matching import judge_documents
 
 _ENTITIES = datasets.List(
     {"entity_group": datasets.Value("string"), "spans": datasets.List(datasets.List(datasets.Value("int64")))}
@@ -29,16 +29,15 @@ class EntityF1(evaluate.Metric):
 
     def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
         """Add documents. The stored form needs the same fields in every entity."""
-        pairs = pair_documents(predictions, references)
+        documents = judge_documents(predictions, references)
         super().add_batch(
-            predictions=[list(map(_stored, found)) for _, found, _ in pairs],
-            references=[list(map(_stored, wanted)) for _, _, wanted in pairs],
+            predictions=[list(map(_stored, own.predicted)) for own in documents],
+            references=[list(map(_stored, own.gold)) for own in documents],
         )
 
     def _compute(self, predictions: Any, references: Any) -> dict[str, Any]:
         return score_entities(predictions, references)
 
 
-def _stored(entity: Any) -> dict[str, Any]:
-    spans, label = entity_key(entity)
-    return {"entity_group": label, "spans": [list(span) for span in spans]}
+def _stored(entity: Entity) -> dict[str, Any]:
+    return {"entity_group": entity.label, "spans": list(map(list, entity.spans))}

@@ -81,7 +81,7 @@ def main() -> None:
     args = parser.parse_args()
     if not (1 <= args.clients <= Limits.max_queue and 1 <= args.requests <= MAX_REQUESTS):
         parser.error(f"give 1 to {Limits.max_queue} clients and 1 to {MAX_REQUESTS} requests")
-    texts = list(islice(cycle(record["text"] for record in read_corpus(args.corpus)), args.requests))
+    texts = list(islice(cycle(record.text for record in read_corpus(args.corpus)), args.requests))
 
     with running_server(args.model) as (port, server):
         load(port, server, texts[:WARM_UP], args.clients)

@@ -52,6 +52,7 @@ def write_fixture(model: Any, font: Path, folder: Path) -> None:
     randomize(model)
     tokenizer = BertTokenizer(vocab={piece: i for i, piece in enumerate(PIECES)}, do_lower_case=False)
     decoding: dict[str, Any] = {
+        "decoding_rule": "threshold",
         "threshold": {"Body": 0.2, "症状": 0.3},
         "calibration": [0.9, -0.1],
         "allow_overlaps": False,

@@ -23,10 +23,12 @@ from transformers import (
 )
 from transformers.trainer_utils import get_last_checkpoint
 
-from hf_w2fgn import evaluate_entities, load_corpus, score_entities, write_corpus
-from hf_w2fgn.core.entities import IGNORE, Record, locate_entity, make_entity
+from hf_w2fgn import evaluate_entities, score_entities, write_corpus
+from hf_w2fgn.core.documents import Document
+from hf_w2fgn.core.entities import IGNORE, locate_entity, make_entity
 from hf_w2fgn.core.scheme_tags import TagScheme
 from hf_w2fgn.corpus.formats.tags import read_tags
+from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.corpus.tokens import record_words
 
 
@@ -41,13 +43,13 @@ class Files:
 class TaggedCorpus:
     """The rows that Trainer reads, and the way back from its predictions to entities."""
 
-    def __init__(self, records: Sequence[Record], tokenizer: Any, tags: list[str]) -> None:
-        self.records, self.tags, self.words = records, tags, list(record_words(records))
+    def __init__(self, records: Sequence[Document], tokenizer: Any, tags: list[str]) -> None:
+        self.records, self.tags, self.words = records, tags, list(record_words([own.to_dict() for own in records]))
         self.rows: list[dict[str, Any]] = []
         self.firsts: list[dict[int, int]] = []  # each word's first subword token
         for record, spans in zip(records, self.words, strict=True):
-            text, wanted = record["text"], ["O"] * len(spans)
-            entities = [locate_entity(entity, spans)[0] for entity in record["entities"]]
+            text, wanted = record.text, ["O"] * len(spans)
+            entities = [locate_entity(entity, spans)[0] for entity in record.entities]
             for entity in TagScheme([]).partition(entities)[0]:
                 for word in entity.words:
                     wanted[word] = f"{'B' if word == entity.words[0] else 'I'}-{entity.label}"
@@ -63,14 +65,14 @@ class TaggedCorpus:
             self.rows.append({**row, "labels": labels})
             self.firsts.append(firsts)
 
-    def entities(self, logits: Any) -> list[Record]:
+    def entities(self, logits: Any) -> list[Document]:
         found = []
         rows = zip(self.records, self.words, self.firsts, logits.argmax(-1), strict=True)
         for record, spans, firsts, classes in rows:
             tags = [self.tags[classes[firsts[word]]] if word in firsts else "O" for word in range(len(spans))]
             marked = read_tags([[] if tag == "O" else [(tag[0], tag[2:])] for tag in tags])
-            entities = [make_entity(record["text"], label, [spans[i] for i in words]) for label, words in marked]
-            found.append({"text": record["text"], "entities": entities})
+            entities = [make_entity(record.text, label, [spans[i] for i in words]) for label, words in marked]
+            found.append(Document(record.text).with_entities(entities))
         return found
 
 
@@ -87,8 +89,8 @@ def main() -> None:
     parser.set_defaults(load_best_model_at_end=True, metric_for_best_model="f1")
     files, args = parser.parse_args_into_dataclasses()
     paths = {"train": files.train_file, "dev": files.validation_file, "test": files.test_file}
-    records = {split: list(load_corpus(path)) for split, path in paths.items() if path}
-    types = sorted({entity["entity_group"] for own in records.values() for row in own for entity in row["entities"]})
+    records = {split: read_corpus(path) for split, path in paths.items() if path}
+    types = sorted({entity.label for own in records.values() for row in own for entity in row.entities})
     tags = ["O", *(f"{prefix}-{name}" for name in types for prefix in "BI")]
     tokenizer = AutoTokenizer.from_pretrained(files.model_name_or_path)
     corpora = {split: TaggedCorpus(own, tokenizer, tags) for split, own in records.items()}
@@ -108,7 +110,7 @@ def main() -> None:
     trainer.compute_metrics = None
     for split, corpus in corpora.items():
         found = corpus.entities(trainer.predict(corpus.rows).predictions)  # type: ignore[arg-type]
-        write_corpus(found, f"{args.output_dir}/{split}.jsonl")
+        write_corpus([own.to_dict() for own in found], f"{args.output_dir}/{split}.jsonl")
         results[split] = evaluate_entities(found, corpus.records)
     print(json.dumps(results, indent=2))
 

@@ -1,6 +1,7 @@
 import gc
 import os
 import tempfile
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -23,7 +24,9 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session")
 def shared_folder(tmp_path_factory):
-    """The same for all the workers of one run."""
+    """The same for all the workers of a run, and for both the runs of `make test-all`."""
+    if given := os.environ.get("W2FGN_TEST_MODELS"):
+        return Path(given)
     base = tmp_path_factory.getbasetemp()
     return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
 
@@ -39,20 +42,21 @@ def encoder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def checkpoint_of(encoder, shared_folder):
-    """For each of `helpers.KINDS`, a model that knows as much of `helpers.CORPUS` by heart as it can hold."""
-    from helpers import no_dropout, trained
+    """For each of `helpers.KINDS`, a model that knows as much of `helpers.CORPUS` by heart as it can hold.
+
+    Its dev data is large enough to calibrate it, so it decodes as a user's model does.
+    """
+    from helpers import CORPUS, no_dropout, trained
 
     def train(kind):
         folder = shared_folder / kind
         with FileLock(shared_folder / f"{kind}.lock"):
             if not (folder / "config.json").exists():
                 settings = {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "per_device_train_batch_size": 6}
-                settings |= {
-                    "num_train_epochs": 50 if kind == "fgn" else 120,
-                    "save_strategy": "no",
-                    "tune_decoding": False,
-                }
-                trained(encoder, folder, dev=None, kind=kind, config=no_dropout(kind), **settings).save_model()
+                steps = 50 if kind == "fgn" else 120
+                settings |= {"max_steps": steps, "eval_strategy": "steps", "eval_steps": steps, "save_strategy": "no"}
+                settings |= {"dev": CORPUS * 10, "per_device_eval_batch_size": 60, "config": no_dropout(kind)}
+                trained(encoder, folder, kind=kind, **settings).save_model()
         return folder
 
     return train

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 from transformers import BertConfig, BertModel, BertTokenizer, TrainerCallback
 
 from hf_w2fgn import FGNModel, W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, W2NERModel
-from hf_w2fgn.core.entities import entity_key, make_entity, read_entities, sort_entities
+from hf_w2fgn.core.documents import read_document, read_key
 from hf_w2fgn.core.options import Search
 from hf_w2fgn.core.picking import pick_outputs
 
@@ -44,10 +44,10 @@ def no_dropout(kind):
 def document(text, *entities):
     """Each entity is a type and then its fragments, each of which occurs once in the text."""
     made = [
-        make_entity(text, label, [(text.index(part), text.index(part) + len(part)) for part in parts])
+        {"entity_group": label, "spans": [(text.index(part), text.index(part) + len(part)) for part in parts]}
         for label, *parts in entities
     ]
-    return {"text": text, "entities": sort_entities(made)}
+    return read_document({"text": text, "entities": made}).to_dict()
 
 
 CORPUS = [
@@ -79,7 +79,7 @@ def summary(corpus):
 
 
 def keys(entities):
-    return [entity_key(entity) for entity in entities]
+    return [read_key(entity) for entity in entities]
 
 
 def assert_same_entities(left, right, tolerance=1e-5):
@@ -213,7 +213,7 @@ def random_corpus(seed, documents=8):
             spans = list(zip(cuts[::2], cuts[1::2], strict=True))
             if any(text[start:end].strip() for start, end in spans):
                 entities.append({"entity_group": generator.choice(["A", "b-c", "症状"]), "spans": spans})
-        corpus.append({"id": f"d{number}", "text": text, "entities": read_entities(text, entities)})
+        corpus.append(read_document({"id": f"d{number}", "text": text, "entities": entities}).to_dict())
     return corpus
 
 

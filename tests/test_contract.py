@@ -233,5 +233,6 @@ def test_a_tokenizers_inputs_are_refused(ner):
 
 def test_the_pipeline_adapts_a_new_processor_and_leaves_the_callers(ner, encoder):
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, CORPUS)
+    processor.store(ner.processor.decoding())
     assert W2FGNPipeline(ner.model, processor, device="cpu")(TEXTS) == ner(TEXTS)
     assert (processor.label_scheme, processor.use_glyphs) == ("grid", False)

@@ -1,11 +1,13 @@
 import json
+import shutil
 
 import pytest
 import torch
-from helpers import ROOT, assert_same_entities, keys
+from helpers import ROOT, assert_same_entities, keys, run_python
 from torch.testing import assert_close
 
 from hf_w2fgn import load_corpus, load_pipeline
+from hf_w2fgn.core.options import Decoding
 from hf_w2fgn.core.versions import FORMAT_VERSION
 
 
@@ -28,4 +30,35 @@ def test_version_1_decodes_as_it_did_and_is_saved_in_the_current_format(tmp_path
     load_pipeline(ROOT / "tests/formats/1/w2ner", device="cpu").save_pretrained(tmp_path)
     config, processor = (json.loads((tmp_path / f"{name}config.json").read_bytes()) for name in ("", "processor_"))
     assert config["format_version"] == processor["format_version"] == FORMAT_VERSION
-    assert load_pipeline(tmp_path, device="cpu").processor.decoding() == (None, True, True)
+    assert load_pipeline(tmp_path, device="cpu").processor.decoding() == Decoding("argmax")
+
+
+@pytest.mark.parametrize(("calibration", "decoding_rule"), [(None, "argmax"), ([1.0, 0.0], "threshold")])
+def test_version_3_has_the_decoding_rule_that_its_calibration_implied(tmp_path, calibration, decoding_rule):
+    path = shutil.copytree(ROOT / "tests/formats/3/fgn", tmp_path / "model") / "processor_config.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"calibration": calibration}))
+    assert load_pipeline(path.parent, device="cpu").processor.decoding_rule == decoding_rule
+
+
+OLDER_PIPELINES = """
+import json, sys
+import hf_w2fgn
+from transformers import pipeline
+
+hf_w2fgn.register()
+for folder in sys.argv[1:]:
+    ner = pipeline("ner", model=folder, trust_remote_code=True)
+    print(json.dumps(ner(json.load(open(f"{folder}/entities.jsonl", encoding="utf-8"))["text"])))
+ner.save_pretrained("again")
+"""
+
+
+@pytest.mark.process
+def test_the_installed_model_never_meets_an_older_checkpoints_pipeline(tmp_path):
+    """The fixtures have no code, so these pipelines can only be the package's."""
+    folders = [ROOT / f"tests/formats/{version}/w2ner" for version in range(1, FORMAT_VERSION)]
+    found = map(json.loads, run_python("-c", OLDER_PIPELINES, *folders, cwd=tmp_path).splitlines())
+    written = [json.loads((folder / "entities.jsonl").read_bytes())["entities"] for folder in folders]
+    assert_same_entities(list(found), written, tolerance=1e-4)
+    saved = json.loads((tmp_path / "again/config.json").read_bytes())["custom_pipelines"]
+    assert {own["impl"] for own in saved.values()} == {"pipeline_w2fgn.W2FGNPipeline"}

@@ -8,6 +8,7 @@ from tokenizers import pre_tokenizers
 from transformers import RobertaTokenizer
 
 from hf_w2fgn import load_corpus
+from hf_w2fgn.core.documents import Document
 
 SCRIPT = str(ROOT / "scripts/train_token_classifier.py")
 
@@ -31,6 +32,6 @@ def test_the_baseline_learns_the_flat_entities_and_is_scored_on_all(
 def test_a_byte_level_tokenizer_sees_the_spaces_that_the_text_has():
     pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
     tokenizer = RobertaTokenizer(vocab={piece: i for i, piece in enumerate(pieces)}, merges=[])
-    record = {"text": "Pain in 南京, then rest ", "entities": []}
+    record = Document("Pain in 南京, then rest ")
     (row,) = runpy.run_path(SCRIPT)["TaggedCorpus"]([record], tokenizer, ["O"]).rows
-    assert tokenizer.decode(row["input_ids"], skip_special_tokens=True) == record["text"].strip()
+    assert tokenizer.decode(row["input_ids"], skip_special_tokens=True) == record.text.strip()

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from ..core.entities import Record
+from ..core.documents import Document
 from ..core.errors import InputError
 from ..corpus.loading import FORMATS
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
-from ..corpus.writing import WRITERS, render_corpus, write_corpus
+from ..corpus.writing import WRITERS, render_corpus, write_documents
 from ..files import check_output, locked
 
 # `.json` and `.txt` name no one format.
@@ -63,8 +63,8 @@ def claimed_output(args: argparse.Namespace) -> Iterator[None]:
         yield
 
 
-def write_output(records: Iterable[Record], args: argparse.Namespace) -> None:
+def write_output(documents: Iterable[Document], args: argparse.Namespace) -> None:
     if args.output is None:
-        sys.stdout.writelines(render_corpus(records, args.to, endless=args.input == "-", **writing_options(args)))
+        sys.stdout.writelines(render_corpus(documents, args.to, endless=args.input == "-", **writing_options(args)))
     else:
-        write_corpus(records, args.output, args.to, **writing_options(args))
+        write_documents(documents, args.output, args.to, **writing_options(args))

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..core.documents import Document
 from ..demo.toy import ENCODER, FLAGS, MODEL_FLAGS, SENTENCES
 from ..view.tables import table_lines
 
@@ -32,10 +33,10 @@ def main(argv: Sequence[str]) -> None:
         model = [*MODEL_FLAGS[args.architecture], f"--model_name_or_path={args.model_name_or_path}"]
         output = [f"--output_dir={folder}", f"--overwrite_output_dir={args.overwrite_output_dir}"]
         metrics = run_training(*SettingsParser().parse_settings([*FLAGS, *model, *output]), summary=False)
-        results = load_pipeline(folder)(SENTENCES)
+        ner = load_pipeline(folder)
+        documents = list(map(Document, SENTENCES, ner.tag(SENTENCES, ner.read_options())))
     print("\nSentences that the model has not seen:\n")
-    records = [{"text": text, "entities": entities} for text, entities in zip(SENTENCES, results, strict=True)]
-    print(*table_lines(records), sep="", end="")
+    print(*table_lines(documents), sep="", end="")
     if args.architecture == "fgn":
         print("FGN finds flat entities only, so it misses the nested and discontinuous ones. W2NER finds those too.")
     print(

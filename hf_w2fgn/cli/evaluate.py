@@ -3,26 +3,29 @@
 import argparse
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.entities import Record
+from ..core.documents import Document
+from ..core.entities import Entity
 from ..corpus.loading import read_corpus
-from ..corpus.output import check_apart, check_outside_model
+from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.renaming import TypeChanges
 from ..files import check_output, write_file
 from ..runtime.exported import find_export
+from ..runtime.model_files import check_outside_model
 from ..scoring.alignment import align_predictions
 from ..scoring.coverage import report_coverage
+from ..scoring.matching import judge_documents
 from ..scoring.report import evaluate_entities, summarize_runs
 from ..scoring.selection import select_predictions
 from ..scoring.significance import SAMPLES, compare_systems, micro_f1
 from ..view.page import show_entities
 from ..view.score_tables import report_lines, run_lines, write_errors
 from .corpus_flags import add_reading_flags
-from .tagging import PIPELINE_FLAGS, add_pipeline_flags, call_options, open_pipeline
+from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_pipeline, read_call
 
 
 class System(NamedTuple):
@@ -56,9 +59,8 @@ def main(argv: Sequence[str]) -> None:
     scores = evaluate_entities(found, gold, by_score=args.by_score, **sampling)
     for system in others:
         other = _run(system, gold, args)
-        result = {"f1": micro_f1(other, gold)} | compare_systems(found, other, gold, **sampling)
-        scores.setdefault("comparison", result)
-        scores.setdefault("comparisons", []).append({"name": system.name} | result)
+        result = compare_systems(judge_documents(found, gold), judge_documents(other, gold), **sampling)
+        scores.setdefault("comparisons", []).append({"name": system.name, "f1": micro_f1(other, gold)} | result)
     if args.errors:
         write_errors(found, gold, args.errors)
     if args.html:
@@ -115,12 +117,14 @@ def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[
     return args, systems, others
 
 
-def _run(system: System, gold: list[Record], args: argparse.Namespace) -> list[Any]:
-    changes = TypeChanges(args)
-    if not system.is_model:
-        records = align_predictions(read_corpus(system.name, Reading(keep_unannotated=True)), gold, system.name)
-        named = records if args.rename_types else gold  # as with a model, a threshold names a type before its renaming
-        return list(map(changes.apply, select_predictions(records, named, threshold=args.threshold)[0]))
-    pipeline, texts = open_pipeline(system.name, args), [record["text"] for record in gold]
-    report_coverage(pipeline.preprocess(texts), [record["entities"] for record in gold], pipeline.processor, "gold")
-    return list(map(changes.apply, pipeline(texts, progress=sys.stderr.isatty(), **call_options(pipeline, args))))
+def _run(system: System, gold: list[Document], args: argparse.Namespace) -> list[Document]:
+    found: Iterable[Sequence[Entity]]
+    if system.is_model:
+        pipeline, texts = open_pipeline(system.name, args), [document.text for document in gold]
+        report_coverage(pipeline.preprocess(texts), gold, pipeline.processor, "gold")
+        found = pipeline.tag(texts, read_call(pipeline, args), progress=sys.stderr.isatty())
+    else:
+        stored = align_predictions(read_corpus(system.name, Reading(keep_unannotated=True)), gold, system.name)
+        named = stored if args.rename_types else gold  # as with a model, a threshold names a type before its renaming
+        found = (own.predicted for own in select_predictions(judge_documents(stored, named), threshold=args.threshold))
+    return list(map(TypeChanges(args).apply, gold, found))

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..core.entities import KINDS, Record
+from ..core.entities import KINDS
 from ..core.errors import check_count
 from ..core.words import WORD_RULES
 from ..corpus.loading import read_corpus
@@ -59,7 +59,7 @@ def _lines(report: dict[str, Any], conflicts: int) -> Iterator[str]:
     yield "Suggested: --architecture {architecture} ({reason}).".format_map(report["suggestion"])
 
 
-def _text_lines(records: Sequence[Record]) -> Iterator[str]:
+def _text_lines(records: Sequence[dict[str, Any]]) -> Iterator[str]:
     for record in records:
         text, entities = record["text"], record["entities"]
         yield f"{record['where']}: {text[:SHOWN_CHARACTERS]}{'…' * (len(text) > SHOWN_CHARACTERS)}"

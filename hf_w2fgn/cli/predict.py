@@ -10,18 +10,18 @@ from itertools import tee
 from pathlib import Path
 from typing import Any
 
-from ..core.entities import Record
+from ..core.documents import Document
 from ..core.streams import character_bar
-from ..corpus.output import check_outside_model
 from ..corpus.reading import Reading
 from ..corpus.renaming import TypeChanges
 from ..corpus.texts import TEXT_FORMATS, read_texts, with_ids
 from ..files import naming_full_disk
 from ..jobs.launching import is_follower, is_shared, own_device
-from ..jobs.resuming import model_digest, write_resumably
+from ..jobs.resuming import write_resumably
 from ..jobs.spool import Spool
+from ..runtime.model_files import check_outside_model, model_digest
 from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
-from .tagging import RESULT_FLAGS, add_pipeline_flags, call_options, open_pipeline
+from .tagging import RESULT_FLAGS, add_pipeline_flags, open_pipeline, read_call
 
 
 def main(argv: Sequence[str]) -> None:
@@ -52,7 +52,7 @@ def main(argv: Sequence[str]) -> None:
         from ..jobs.sharding import follow
 
         pipeline = open_pipeline(args.model, args)
-        follow(partial(pipeline, **call_options(pipeline, args)))
+        follow(partial(pipeline.tag, call=read_call(pipeline, args)))
     else:
         with ExitStack() as stack:
             _predict(args, stack)
@@ -63,33 +63,33 @@ def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
         check_outside_model(args.output, args.model)
     stack.enter_context(claimed_output(args))
     changes = TypeChanges(args)
-    records = read_texts(args.input, Reading.from_flags(args))
+    documents = read_texts(args.input, Reading.from_flags(args))
     if args.id_column is not None:
-        records = with_ids(records, args.id_column)
+        documents = with_ids(documents, args.id_column)
     spool = None
     if args.input != "-" or args.output is not None:  # from one pipe to another, the input may have no end
         folder = args.output and next(parent for parent in Path(args.output).resolve().parents if parent.exists())
         with naming_full_disk(f"a copy of the input in {folder or tempfile.gettempdir()}"):
-            spool = Spool(records, stack.enter_context(tempfile.TemporaryFile(dir=folder)))  # noqa: SIM115
+            spool = Spool(documents, stack.enter_context(tempfile.TemporaryFile(dir=folder)))  # noqa: SIM115
     pipeline = open_pipeline(args.model, args)
-    tagger: Callable[..., Any] = partial(pipeline, **call_options(pipeline, args))
+    tagger: Callable[..., Any] = partial(pipeline.tag, call=read_call(pipeline, args))
     if is_shared():
         from ..jobs.sharding import leading, tag_shared
 
         stack.enter_context(leading())
-        tagger = partial(tag_shared, tagger, look_ahead=pipeline.look_ahead(args.batch_size))
+        tagger = partial(tag_shared, tagger, look_ahead=pipeline.look_ahead())
 
-    def tag(remaining: Iterable[Record], done: int = 0) -> Iterator[Record]:
+    def tag(remaining: Iterable[Document], done: int = 0) -> Iterator[Document]:
         ahead, behind = tee(remaining)
         # On a terminal, a bar would be drawn among the results.
         show = False if args.progress is None and args.output is None and sys.stdout.isatty() else args.progress
         bar = stack.enter_context(character_bar(spool.characters if spool else None, show=show, done=done))
-        results = tagger((record["text"] for record in ahead), progress=bar.update)
-        return ({**record, "entities": changes.apply(found)} for found, record in zip(results, behind, strict=True))
+        results = tagger((document.text for document in ahead), progress=bar.update)
+        return (changes.apply(document, found) for found, document in zip(results, behind, strict=True))
 
     if spool and args.output is not None and args.to == "jsonl":
         run = {"input": spool.digest, "model": model_digest(args.model)}
         run |= {f"--{name}": getattr(args, name) for name in (*RESULT_FLAGS, "types", "exclude_types", "rename_types")}
         write_resumably(args.output, run, spool, tag)
     else:
-        write_output(tag(spool or records), args)
+        write_output(tag(spool or documents), args)

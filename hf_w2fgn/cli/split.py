@@ -5,11 +5,12 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..core.entities import Record
+from ..core.documents import Document
+from ..corpus.loading import read_corpus
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
-from ..corpus.splitting import split_corpus
-from ..corpus.writing import WRITERS, write_corpus
+from ..corpus.splitting import split_documents
+from ..corpus.writing import WRITERS, write_documents
 from ..files import check_output, locked, writing
 from ..view.tables import printable
 from .corpus_flags import add_reading_flags, add_writing_flags, writing_options
@@ -34,20 +35,20 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_args(argv)
     check_apart(args.output, [args.input, args.text_dir])
     output, options = check_output(args.output, folder=True), writing_options(args)
-    reading = {name: getattr(args, name) for name in Reading.options()}
     with locked(output):
-        parts = split_corpus(args.input, args.shares, folds=args.folds, seed=args.seed, **reading)
+        corpus = read_corpus(args.input, Reading.from_flags(args))
+        parts = split_documents(corpus, args.shares, folds=args.folds, seed=args.seed)
         with writing(check_output(output, folder=True), folder=True) as draft:
-            for name, records in parts.items():
-                write_corpus(records, draft / f"{name}{WRITERS[args.to].suffix}", args.to, **options)
+            for name, documents in parts.items():
+                write_documents(documents, draft / f"{name}{WRITERS[args.to].suffix}", args.to, **options)
     print("\n".join(_lines(parts)))
 
 
-def _lines(parts: Mapping[str, Sequence[Record]]) -> Iterator[str]:
+def _lines(parts: Mapping[str, Sequence[Document]]) -> Iterator[str]:
     """A fold's training data is all the rest, so only its dev data is shown."""
     counts = {
-        name: Counter(entity["entity_group"] for record in records for entity in record["entities"])
-        for name, records in parts.items()
+        name: Counter(entity.label for document in documents for entity in document.entities)
+        for name, documents in parts.items()
     }
     types = sorted(set().union(*counts.values()))
     shown = [name for name in parts if not name.endswith("/train")]

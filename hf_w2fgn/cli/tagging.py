@@ -3,11 +3,10 @@
 import argparse
 from typing import Any
 
-from ..core.options import Decoding
-from ..core.tagger import Tagger
+from ..core.tagger import SELECTING, Call, Tagger
 from ..corpus.renaming import TypeChanges
 
-CALL_FLAGS = (*Decoding._fields, "max_entity_length")
+CALL_FLAGS = tuple(name for name in SELECTING if name != "ignore_labels")  # which --types sets
 RESULT_FLAGS = (*CALL_FLAGS, "window_size", "stride", "dtype", "quantize")  # they change entities
 PIPELINE_FLAGS = (*RESULT_FLAGS, "batch_size", "device")
 
@@ -77,6 +76,6 @@ def open_pipeline(model: str, args: argparse.Namespace) -> Tagger:
     return pipeline
 
 
-def call_options(pipeline: Tagger, args: argparse.Namespace) -> dict[str, Any]:
+def read_call(pipeline: Tagger, args: argparse.Namespace) -> Call:
     ignored = TypeChanges(args).check(pipeline.processor.entity_types, "The model")
-    return {name: getattr(args, name) for name in CALL_FLAGS} | {"ignore_labels": ignored}
+    return pipeline.read_options({name: getattr(args, name) for name in CALL_FLAGS} | {"ignore_labels": ignored})

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .entities import WordEntity
+from .entities import Entity, WordEntity
 from .errors import InputError
 
 Attributes = dict[str, list[Any]]  # the values of each. A flag has the one value True
@@ -33,11 +33,11 @@ def _is_value(value: Any) -> bool:
     return value is True or isinstance(value, str)
 
 
-def learn_attributes(names: Iterable[str], entities: Iterable[Mapping[str, Any]]) -> Attributes | None:
+def learn_attributes(names: Iterable[str], entities: Iterable[Entity]) -> Attributes | None:
     """The values that these entities have for each of the `names`."""
     seen: dict[str, set[Any]] = {}
     for entity in entities:
-        for name, value in entity.get("attributes", {}).items():
+        for name, value in entity.attributes.items():
             if value is not False:
                 seen.setdefault(name, set()).add(value)
     names = [names] if isinstance(names, str) else list(names)

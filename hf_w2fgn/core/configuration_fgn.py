@@ -13,3 +13,8 @@ class FGNConfig(W2FGNConfig):
     use_bilstm: bool = True
     lstm_hidden_size: int = 768  # of each direction; the two are summed
     word_dropout: float = 0.5
+
+    @property
+    def model_name(self) -> str:
+        """FGN without its glyphs is not FGN, though the same class runs it."""
+        return "FGN" if self.use_glyphs else "BiLSTM-CRF" if self.use_bilstm else "CRF"

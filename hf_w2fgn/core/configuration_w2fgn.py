@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
@@ -38,6 +39,9 @@ class W2FGNConfig(PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format_version(self.format_version)
+        if self.format_version < FORMAT_VERSION and "custom_pipelines" in kwargs:
+            # `pipeline()` would give our model to the checkpoint's own, older pipeline. It takes a folder before "--".
+            kwargs["custom_pipelines"] = _custom_pipelines(f"{Path(__file__).parent}--")
         self.format_version = FORMAT_VERSION
         if isinstance(self.encoder_config, dict):
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
@@ -84,8 +88,12 @@ class W2FGNConfig(PreTrainedConfig):
         # Saving a model records one Auto class, and `pipeline()` turns the names under "pt" into classes in place.
         if model := output.get("auto_map", {}).get("AutoModel"):
             output["auto_map"]["AutoModelForTokenClassification"] = model
-            output["custom_pipelines"] = {
-                task: {"impl": "pipeline_w2fgn.W2FGNPipeline", "pt": ["AutoModelForTokenClassification"]}
-                for task in ("token-classification", "ner")
-            }
+            output["custom_pipelines"] = _custom_pipelines()
         return output
+
+
+def _custom_pipelines(source: str = "") -> dict[str, Any]:
+    return {
+        task: {"impl": f"{source}pipeline_w2fgn.W2FGNPipeline", "pt": ["AutoModelForTokenClassification"]}
+        for task in ("token-classification", "ner")
+    }

@@ -14,6 +14,7 @@ class W2NERConfig(W2FGNConfig):
     """
 
     model_type = "w2ner"
+    model_name = "W2NER"
     label_scheme = "grid"
 
     use_last_four_layers: bool = True

@@ -1,69 +1,208 @@
-"""A text as a model meets it: words, their subword tokens, and the windows that cover them."""
+"""The one form of an annotated text inside the package, and the boundary at which users' dictionaries are checked.
 
-from collections.abc import Collection, Iterable, Sequence
+A field with one of our names and another shape, such as a `code` that is a number, stays among the user's own.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from numbers import Integral, Real
+from typing import Any
 
-from .batches import Row
-from .entities import Entity, WordEntity, make_entity, sort_entities
-from .options import Threshold, threshold_of
-from .windows import merge_windows
-from .words import NON_SPACE, Span
+from .entities import Entity, Key, Relation, make_entity, unique_entities
+from .errors import InputError, check_text
+from .words import Span
+
+ENTITY_KEYS = ("entity_group", "score", "word", "start", "end", "spans", "attributes")
 
 
-class Document(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Document:
     text: str
-    words: list[Span]
-    row: Row
-    windows: list[range]
+    entities: Sequence[Entity] = ()  # sorted, and each once
+    annotated: bool = True  # False where nobody has looked, which the public form spells as null for `entities`
+    annotated_types: tuple[str, ...] | None = None  # the types of which it has every entity; None for all
+    words: Sequence[Span] | None = None  # the source's own tokens
+    fields: Mapping[str, Any] = field(default_factory=dict)  # the user's own, `id` among them
+    place: str = field(default="", compare=False)  # the file and line that it was read from
 
-    def window_row(self, index: int) -> Row:
-        return self.row[self.windows[index].start : self.windows[index].stop]
+    @property
+    def id(self) -> Any:
+        return self.fields.get("id")
 
-    def window_shares(self) -> list[int]:
-        """How many of the text's characters each window adds to those before it."""
-        ends = [self.words[window.stop - 1][1] for window in self.windows[:-1]] + [len(self.text)]
-        return [end - start for start, end in pairwise([0, *ends])] if self.windows else []
+    def with_entities(self, entities: Iterable[Entity]) -> "Document":
+        """The document with these entities, sorted and each once. A relation goes when its object has gone."""
+        unique = unique_entities(entities)
+        keys = {entity.key for entity in unique}
+        for index, entity in enumerate(unique):
+            if entity.relations:
+                kept = tuple(own for own in entity.relations if (own.spans, own.label) in keys)
+                unique[index] = replace(entity, relations=kept)
+        return replace(self, entities=unique, annotated=True)
 
-    def entities(
-        self, found: Sequence[Iterable[WordEntity]], allow_gaps: bool = True, calibrated: bool = False, **selection: Any
-    ) -> list[Entity]:
-        """The text's entities, from those `found` in each window."""
-        if calibrated or not allow_gaps:  # then unlikely candidates are among them, which must not join likely ones
-            found = [_likely(own, selection.get("threshold")) for own in found]
-        return select_entities(merge_windows(self.windows, found), self.text, self.words, **selection)
-
-
-def select_entities(
-    found: Iterable[WordEntity],
-    text: str,
-    words: Sequence[Span],
-    *,
-    threshold: Threshold = None,
-    allow_overlaps: bool = True,
-    ignore_labels: Collection[str] = (),
-) -> list[Entity]:
-    """Filter a model's entities and give them offsets. Of two that may not share a word, the higher score stays."""
-    taken: set[int] = set()
-    entities = []
-    for entity in sorted(_likely(found, threshold), key=lambda entity: (-entity.score, entity.words)):
-        if entity.label in ignore_labels or not (allow_overlaps or taken.isdisjoint(entity.words)):
-            continue
-        spans = _fragments(entity.words, words)
-        # A caller's own words may be blank, and blank words alone are no entity.
-        if any(NON_SPACE.search(text, *span) for span in spans):
-            taken.update(entity.words)
-            attributes = {"attributes": dict(entity.attributes)} if entity.attributes else {}
-            entities.append(make_entity(text, entity.label, spans, entity.score) | attributes)
-    return sort_entities(entities)
+    def to_dict(self) -> dict[str, Any]:
+        public = {**self.fields, "text": self.text}
+        if self.annotated_types is not None:
+            public["annotated_types"] = list(self.annotated_types)
+        public["entities"] = [entity.to_dict() for entity in self.entities] if self.annotated else None
+        return public if self.words is None else public | {"words": list(map(list, self.words))}
 
 
-def _likely(found: Iterable[WordEntity], threshold: Threshold) -> list[WordEntity]:
-    return [entity for entity in found if entity.score >= threshold_of(threshold, entity.label)]
+def read_documents(corpus: Iterable[Any]) -> Iterator[Document]:
+    """From records, a `datasets` data set or a DataFrame. Documents pass as they are."""
+    for number, row in enumerate(iter_records(corpus)):
+        try:
+            yield row if isinstance(row, Document) else read_document(row)
+        except InputError as error:
+            raise InputError(f"Row {number} of the data set: {error}") from None
 
 
-def _fragments(indices: Sequence[int], words: Sequence[Span]) -> list[Span]:
-    members = set(indices)
-    starts = [words[index][0] for index in indices if index - 1 not in members]
-    ends = [words[index][1] for index in indices if index + 1 not in members]
-    return list(zip(starts, ends, strict=True))
+def read_document(record: Any) -> Document:
+    if not isinstance(record, Mapping) or "text" not in record:
+        raise InputError('it needs "text" and "entities", as load_corpus gives them.')
+    text, entities = check_text(record["text"]), record.get("entities")
+    entities = entities if isinstance(entities, list) else plain(entities)
+    fields = {name: plain(value) for name, value in record.items() if name not in ("text", "entities")}
+    words = _take(fields, "words", lambda own: own is None or are_words(text, own))
+    types = _take(fields, "annotated_types", _are_strings)
+    return Document(
+        text,
+        [] if entities is None else read_entities(entities, text),
+        entities is not None,
+        None if types is None else tuple(types),
+        None if words is None else [(int(start), int(end)) for start, end in words],
+        fields,
+    )
+
+
+def read_entities(entities: Any, text: str | None) -> list[Entity]:
+    """Sorted, and each once."""
+    if isinstance(entities, str | Mapping) or not isinstance(entities, Iterable):
+        raise InputError(f"The entities of a text must be a list, not {entities!r:.80}.")
+    return unique_entities(own if isinstance(own, Entity) else read_entity(own, text) for own in entities)
+
+
+def read_entity(given: Any, text: str | None) -> Entity:
+    """Without its text, an entity's fragments are taken as they are."""
+    spans, label = read_key(given)
+    score = plain(given.get("score"))
+    if score is not None and not (isinstance(score, Real) and abs(score) < 1e300):  # type: ignore[operator]
+        raise InputError(f"The {label!r} entity's score must be a number, not {score!r:.60}.")
+    score, others = None if score is None else float(score), read_entity_fields(given)
+    if text is None:
+        return Entity(label, spans, str(given.get("word") or ""), score, **others)
+    return make_entity(text, label, spans, score, **others)
+
+
+def read_key(given: Any) -> Key:
+    label = given.get("entity_group") if isinstance(given, Mapping) else None
+    if not isinstance(label, str) or not label.strip():
+        raise InputError(f'An entity needs its type as a string in "entity_group": {given!r:.200}')
+    spans = given.get("spans")
+    if not (type(spans) is list and spans and all(map(is_span, spans))):
+        spans = plain(spans) or [plain([given.get("start"), given.get("end")])]
+        if not isinstance(spans, list) or not all(map(is_span, spans)):
+            raise InputError(
+                f'An entity needs whole numbers in "start" and "end", or pairs of them in "spans": {given!r:.200}'
+            )
+    return tuple(sorted((int(start), int(end)) for start, end in spans)), str(label)
+
+
+def read_entity_fields(given: Mapping[str, Any]) -> dict[str, Any]:
+    """What an entity has beside its type, offsets and score, as keywords of `Entity`.
+
+    A data set gives every entity every field, so one that is None is absent.
+    """
+    fields = {name: plain(value) for name, value in given.items() if name not in ENTITY_KEYS[:-1]}
+    if not (fields := {name: value for name, value in fields.items() if value is not None}):
+        return {}
+    return {
+        "attributes": _take_attributes(fields),
+        "code": _take(fields, "code", lambda own: isinstance(own, str)),
+        "code_name": _take(fields, "code_name", lambda own: isinstance(own, str)),
+        "code_score": _take(fields, "code_score", lambda own: isinstance(own, float)),
+        "relations": _take_relations(fields),
+        "fields": fields,
+    }
+
+
+def _take(fields: dict[str, Any], name: str, fits: Callable[[Any], bool]) -> Any:
+    return fields.pop(name) if name in fields and fits(fields[name]) else None
+
+
+def _take_attributes(fields: dict[str, Any]) -> dict[str, bool | str]:
+    attributes = fields.pop("attributes", None)
+    if isinstance(attributes, str):  # a JSON column after to_pandas()
+        with suppress(ValueError, RecursionError):
+            attributes = json.loads(attributes)
+    if _are_strings(attributes):
+        return dict.fromkeys(attributes, True)
+    if not isinstance(attributes, dict | None):
+        attributes, fields["source_attributes"] = None, attributes
+    return {
+        str(name): value if isinstance(value, bool | str) else json.dumps(value, ensure_ascii=False, default=str)
+        for name, value in (attributes or {}).items()
+        if value is not None
+    }
+
+
+def _take_relations(fields: dict[str, Any]) -> tuple[Relation, ...]:
+    """Only those that would be written back as they were given."""
+    given: Any = fields.get("relations")
+    found = []
+    with suppress(InputError, KeyError, TypeError):
+        for own in given:
+            spans, label = read_key(own)
+            found.append(Relation(own["type"], label, own["word"], spans, own.get("score")))
+    if not found or [relation.to_dict() for relation in found] != given:
+        return ()
+    del fields["relations"]
+    return tuple(found)
+
+
+def _are_strings(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def are_words(text: str, words: Any) -> bool:
+    return (
+        isinstance(words, list)
+        and all(map(is_span, words))
+        and all(a <= b for a, b in pairwise([0, *(offset for span in words for offset in span), len(text)]))
+    )
+
+
+def is_span(span: object) -> bool:
+    return isinstance(span, list | tuple) and len(span) == 2 and is_whole(span[0]) and is_whole(span[1])
+
+
+def is_whole(value: object) -> bool:
+    """pandas turns a column of integers into floats as soon as one is missing, so 3.0 counts."""
+    if isinstance(value, float):
+        return value.is_integer()
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+
+
+def plain(value: Any) -> Any:
+    """Turn numpy, pandas and torch values into Python's own, at any depth. NaN, NA and NaT become None."""
+    if type(value) in (str, int, bool) or value is None:
+        return value
+    if isinstance(value, Mapping):
+        return {plain(name): plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if type(value).__name__ == "datetime64":  # its tolist() can be a count of nanoseconds
+        return None if value != value else str(value)
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    missing = value != value if isinstance(value, float) else type(value).__name__ in ("NAType", "NaTType")
+    return None if missing else value
+
+
+def iter_records(corpus: Iterable[Any]) -> Iterable[Any]:
+    """The items of a corpus. Iterating over a DataFrame would give the names of its columns."""
+    if hasattr(corpus, "itertuples"):
+        return corpus.to_dict("records")  # type: ignore[attr-defined]
+    return corpus.with_format(None) if hasattr(corpus, "with_format") else corpus

@@ -1,25 +1,23 @@
 """The choices that turn a model's scores into entities."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .entities import WordEntity
 from .errors import InputError
 
 Threshold = float | dict[str, float] | None  # one for all types, or one for each
 
 USUAL_THRESHOLD = 0.5  # where unlikely candidates are decoded too, unless another is tuned or given
-MIN_SPAN_SCORE = 0.05  # in an uncalibrated grid that is read with no gaps, a less likely cell is no candidate
-MIN_FLOOR = 0.0002  # in a calibrated model, a less likely cell or span is no candidate at any threshold
+MIN_SPAN_SCORE = 0.05  # under the argmax rule, in a grid with no gaps, a less likely cell is no candidate
+MIN_FLOOR = 0.0002  # under the threshold rule, a less likely cell or span is no candidate at any threshold
 
-
-class Decoding(NamedTuple):
-    threshold: Threshold = None
-    allow_overlaps: bool = True
-    allow_gaps: bool = True  # off, a grid is read from its THW cells alone
+DECODING_RULES = ("argmax", "threshold")  # the papers' likeliest reading, or all that is likely enough
+STORED = ("decoding_rule", "threshold", "allow_overlaps", "allow_gaps", "calibration")  # by a checkpoint
 
 
 class Search(NamedTuple):
@@ -61,6 +59,33 @@ class Calibration(NamedTuple):
         return max(0.999 * _sigmoid((logit(threshold) - self.shift) / self.slope), MIN_FLOOR)
 
 
+class Decoding(NamedTuple):
+    """All that decides which entities come of a network's outputs. `Preprocessor.decoding` makes one for a call."""
+
+    decoding_rule: str = "argmax"
+    threshold: Threshold = None
+    allow_overlaps: bool = True
+    allow_gaps: bool = True  # off, a grid is read from its THW cells alone
+    calibration: Calibration = Calibration()
+    ignore_labels: frozenset[str] = frozenset()
+    max_entity_length: int | None = None
+
+    @property
+    def search(self) -> Search:
+        """What must be found so that nothing which reaches the threshold is missed."""
+        lowest = min(self.threshold.values()) if isinstance(self.threshold, dict) else self.threshold or 0.0
+        floor = self.calibration.floor(lowest) if self.decoding_rule == "threshold" else None
+        return Search(self.allow_gaps, floor, self.max_entity_length)
+
+    @property
+    def finds_unlikely(self) -> bool:
+        """Whether the search gives more than the one likeliest reading."""
+        return self.decoding_rule == "threshold" or not self.allow_gaps
+
+    def passes(self, entity: WordEntity) -> bool:
+        return entity.score >= threshold_of(self.threshold, entity.label)
+
+
 def logit(probability: float) -> float:
     probability = min(max(probability, 1e-9), 1 - 1e-9)
     return math.log(probability / (1 - probability))
@@ -70,12 +95,16 @@ def _sigmoid(value: float) -> float:
     return (1 + math.tanh(value / 2)) / 2
 
 
-def read_calibration(values: Any) -> list[float] | None:
-    if values is None:
-        return None
+def read_calibration(values: Any, rule: str) -> list[float]:
+    """Check a decoding rule and its calibration. None leaves the scores as they are."""
+    if rule not in DECODING_RULES:
+        raise InputError(f"decoding_rule must be {' or '.join(DECODING_RULES)}, not {rule!r:.80}.")
+    values = Calibration() if values is None else values
     numbers = isinstance(values, Sequence) and all(isinstance(own, Real) and math.isfinite(own) for own in values)
     if not numbers or len(values) != 2 or values[0] <= 0:
         raise InputError(f"calibration must be a positive slope and a shift, not {values!r}. Run `w2fgn tune` again.")
+    if rule == "argmax" and tuple(values) != Calibration():
+        raise InputError("A calibration fits the threshold rule's scores only. For argmax, give calibration=None.")
     return [float(own) for own in values]
 
 
@@ -98,15 +127,11 @@ def threshold_of(threshold: Threshold, label: str) -> float:
     return threshold.get(label, 0.0) if isinstance(threshold, dict) else threshold or 0.0
 
 
-def overlay_thresholds(thresholds: Iterable[Threshold], types: Sequence[str]) -> Threshold:
-    """Each takes the place of those before it, for the types that it names."""
-    result: Threshold = None
-    for own in thresholds:
-        if isinstance(own, dict):
-            result = {name: own.get(name, threshold_of(result, name)) for name in types}
-        elif own is not None:
-            result = own
-    return result
+def overlay_threshold(under: Threshold, over: Threshold, types: Sequence[str]) -> Threshold:
+    """`over` takes the place of `under`, for the types that it names."""
+    if isinstance(over, dict) and under is not None:
+        return (under if isinstance(under, dict) else dict.fromkeys(types, under)) | over
+    return under if over is None else over
 
 
 def read_switch(name: str, value: Any) -> bool:

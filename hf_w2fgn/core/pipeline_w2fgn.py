@@ -13,7 +13,7 @@ from .hooks import prepare_push
 from .memory import check_memory
 from .options import Search, read_threshold
 from .processing_w2fgn import W2FGNProcessor
-from .tagger import SELECTING, SPLITTING, Tagger, known_options
+from .tagger import Tagger, known_options
 
 
 class W2FGNPipeline(Tagger, Pipeline):  # type: ignore[misc]
@@ -52,13 +52,11 @@ class W2FGNPipeline(Tagger, Pipeline):  # type: ignore[misc]
             AutoModel.from_config(copy.deepcopy(self.model.config.encoder_config))
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        options = known_options(kwargs)
-        read_threshold(options.get("threshold"))
-        before, after = ({name: options[name] for name in options.keys() & names} for names in (SPLITTING, SELECTING))
-        return before, {}, after
+        read_threshold(kwargs.get("threshold"))
+        return {}, known_options(kwargs), {}
 
     def default_options(self) -> dict[str, Any]:
-        return self._preprocess_params | self._postprocess_params
+        return self._forward_params
 
     @property
     def budget(self) -> Budget:

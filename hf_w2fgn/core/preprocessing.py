@@ -8,23 +8,24 @@ import numpy as np
 
 from .attributes import Attributes, attribute_features, read_attributes, with_attributes
 from .batches import Features, Row, Word, glyph_features, pad_features, piece_features
-from .documents import Document
 from .entities import WordEntity
 from .errors import InputError, check_count, check_text
 from .glyphs import GlyphRenderer
 from .options import (
+    STORED,
     USUAL_THRESHOLD,
     Calibration,
     Decoding,
     Search,
     Threshold,
-    overlay_thresholds,
+    overlay_threshold,
     read_calibration,
     read_switch,
     read_threshold,
     threshold_of,
 )
 from .schemes import SCHEMES, Scheme, check_label_scheme, read_types
+from .split_text import SplitText
 from .subwords import Tokenizer, special_pieces, tokenize_words
 from .versions import FORMAT_VERSION, check_format_version
 from .windows import check_window, plan_windows, sentence_starts
@@ -38,9 +39,8 @@ Gold = Sequence[Sequence[WordEntity]] | None  # each row's entities, from which 
 class Preprocessor:
     """`window_size` and `window_overlap` count words. `max_pieces` is the encoder's limit, special tokens included.
 
-    `label_scheme`, `use_glyphs` and `attributes` are the model's. `font` is a file to draw glyphs with. `threshold`,
-    `allow_overlaps` and `allow_gaps` are a call's defaults. With a `calibration`, a lower threshold finds more
-    entities. Without one, only the network's likeliest reading is decoded.
+    `label_scheme`, `use_glyphs` and `attributes` are the model's. `font` is a file to draw glyphs with.
+    `decoding_rule`, `threshold`, `allow_overlaps`, `allow_gaps` and `calibration` are the stored part of a `Decoding`.
     """
 
     # None of these may be keyword-only: transformers would save such an argument and not restore it.
@@ -62,6 +62,7 @@ class Preprocessor:
         allow_gaps: bool = True,
         calibration: Sequence[float] | None = None,
         attributes: Attributes | None = None,
+        decoding_rule: str = "argmax",
     ) -> None:
         check_format_version(format_version)
         check_word_rule(word_rule)
@@ -80,7 +81,7 @@ class Preprocessor:
         self.threshold = read_threshold(threshold)
         self.allow_overlaps = read_switch("allow_overlaps", allow_overlaps)
         self.allow_gaps = read_switch("allow_gaps", allow_gaps)
-        self.calibration = read_calibration(calibration)
+        self.decoding_rule, self.calibration = decoding_rule, read_calibration(calibration, decoding_rule)
         self.attributes = read_attributes(attributes)
         self._renderer = None if font is None else GlyphRenderer.from_file(font)
         self.special_pieces = special_pieces(tokenizer)
@@ -108,19 +109,19 @@ class Preprocessor:
         text, within = (check_text(item), None) if delimiter is None else join_words(item, delimiter)
         return text, split_words(text, self.word_rule, within)
 
-    def make_documents(
+    def make_windows(
         self, inputs: Sequence[tuple[str, list[Span]]], *, size: int | None = None, overlap: int | None = None
-    ) -> list[Document]:
+    ) -> list[SplitText]:
         """Tokenize split texts and cover each with windows."""
         size = self.window_size if size is None else size
         overlap = self.window_overlap if overlap is None else overlap
         size, overlap = check_window(size, overlap)
-        documents = []
+        texts = []
         for (text, words), row in zip(inputs, self._tokenize(inputs), strict=True):
             costs = [len(word.pieces) for word in row]
             windows = plan_windows(costs, sentence_starts(text, words), size=size, overlap=overlap, room=self.room)
-            documents.append(Document(text, words, row, windows))
-        return documents
+            texts.append(SplitText(text, words, row, windows))
+        return texts
 
     def arrays(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None = None, gold: Gold = None) -> Features:
         """Pad rows of words, and their labels, into a network's inputs. Glyphs are bytes."""
@@ -129,44 +130,34 @@ class Preprocessor:
     def decoding(
         self, threshold: Threshold = None, allow_overlaps: bool | None = None, allow_gaps: bool | None = None
     ) -> Decoding:
-        """A call's choices, with the checkpoint's for those that are None."""
-        grid = self.label_scheme == "grid"
-        gaps = self.allow_gaps if allow_gaps is None or not grid else read_switch("allow_gaps", allow_gaps)
+        """The stored decoding, with a call's choices in place of its own where they are not None."""
+        types, flat = self.entity_types, self.scheme.is_flat
+        gaps = self.allow_gaps if allow_gaps is None or flat else read_switch("allow_gaps", allow_gaps)
         overlaps = read_switch("allow_overlaps", self.allow_overlaps if allow_overlaps is None else allow_overlaps)
-        thresholds = [
-            USUAL_THRESHOLD if self.calibration or (grid and not gaps) else None,
-            self.threshold if gaps == self.allow_gaps else None,  # the other reading has other scores
-            read_threshold(threshold, self.entity_types),
-        ]
-        return Decoding(overlay_thresholds(thresholds, self.entity_types), overlaps, gaps)
+        chosen: Threshold = USUAL_THRESHOLD if self.decoding_rule == "threshold" or not (flat or gaps) else None
+        calibration = Calibration()
+        if gaps == self.allow_gaps:  # the other reading of a grid has other scores
+            chosen, calibration = overlay_threshold(chosen, self.threshold, types), Calibration(*self.calibration)
+        chosen = overlay_threshold(chosen, read_threshold(threshold, types), types)
+        if isinstance(chosen, dict):
+            chosen = {name: threshold_of(chosen, name) for name in types}
+        return Decoding(self.decoding_rule, chosen, overlaps, gaps, calibration)
 
-    def search(self, decoding: Decoding, max_length: int | None = None) -> Search:
-        """What the decoder must find so that nothing which reaches the threshold is missed."""
-        if self.calibration is None:
-            return Search(decoding.allow_gaps, None, max_length)
-        lowest = min(threshold_of(decoding.threshold, name) for name in self.entity_types)
-        return Search(decoding.allow_gaps, self._calibration(decoding.allow_gaps).floor(lowest), max_length)
+    def store(self, decoding: Decoding) -> None:
+        """From now on, this is the decoding that calls start from and that is saved."""
+        vars(self).update({name: getattr(decoding, name) for name in STORED}, calibration=list(decoding.calibration))
 
     def read_outputs(
         self, outputs: Mapping[str, np.ndarray], lengths: Sequence[int], searches: Sequence[Search]
     ) -> list[list[WordEntity]]:
-        """The entities of each row of a batch, over that row's words."""
+        """The candidates of each row of a batch, over that row's words."""
         found = self.scheme.decode(outputs, lengths, searches)
-        if self.attributes:
-            found = [
-                [with_attributes(self.attributes, logits, entity) for entity in own]
-                for own, logits in zip(found, outputs["attribute_logits"], strict=True)
-            ]
-        if self.calibration is None:
+        if not self.attributes:
             return found
-        scales = [self._calibration(search.gaps) for search in searches]
         return [
-            [entity._replace(score=scale.score(entity.score)) for entity in own]
-            for own, scale in zip(found, scales, strict=True)
+            [with_attributes(self.attributes, logits, entity) for entity in own]
+            for own, logits in zip(found, outputs["attribute_logits"], strict=True)
         ]
-
-    def _calibration(self, gaps: bool) -> Calibration:
-        return Calibration(*self.calibration) if self.calibration and gaps == self.allow_gaps else Calibration()
 
     def _tokenize(self, inputs: Sequence[tuple[str, list[Span]]]) -> list[Row]:
         # A word keeps the space before it, which BPE and SentencePiece take as part of its first piece. So that a

@@ -12,14 +12,16 @@ from transformers import AutoTokenizer, BatchFeature, PreTrainedConfig, PreTrain
 from transformers.utils import cached_file
 
 from .batches import Features, Row, count_pieces
-from .documents import select_entities
+from .documents import read_documents, read_entities
 from .encoders import load_encoder_config, position_limit
-from .entities import Entity, WordEntity, locate_entities, locate_entity, read_entities, read_rows
+from .entities import WordEntity, locate_entities, locate_entity
 from .errors import InputError
-from .options import MIN_SPAN_SCORE, Search, Threshold
+from .options import Search, Threshold
 from .picking import pick_outputs
 from .preprocessing import FONT_NAME, Gold, Preprocessor
+from .split_text import Candidates, SplitText
 from .streams import is_single_input
+from .versions import upgrade_settings
 from .windows import choose_window
 from .words import Span, check_word_rule, choose_word_rule, join_words, split_words
 
@@ -39,7 +41,7 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
     def from_encoder_pretrained(
         cls,
         name_or_path: str | os.PathLike[str],
-        corpus: Iterable[Mapping[str, Any]],
+        corpus: Iterable[Any],
         *,
         word_rule: str | None = None,
         window_size: int | None = None,
@@ -49,17 +51,17 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         **hub_arguments: Any,
     ) -> Self:
         """Take an encoder's tokenizer, and learn the entity types and each setting not given from a training corpus."""
-        documents = [(text, entities or []) for text, entities in read_rows(corpus)]
-        types = sorted({entity["entity_group"] for _, entities in documents for entity in entities})
+        documents = list(read_documents(corpus))
+        types = sorted({entity.label for document in documents for entity in document.entities})
         if not types:
             raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")
-        word_rule = word_rule or choose_word_rule(text for text, _ in documents)
+        word_rule = word_rule or choose_word_rule(document.text for document in documents)
         check_word_rule(word_rule)
         lengths, extents = [], []
-        for text, entities in documents:
-            words = split_words(text, word_rule)
+        for document in documents:
+            words = split_words(document.text, word_rule)
             lengths.append(len(words))
-            extents += [locate_entity(entity, words)[0].extent for entity in entities]
+            extents += [locate_entity(entity, words)[0].extent for entity in document.entities]
 
         config = load_encoder_config(name_or_path, **hub_arguments)
         tokenizer = AutoTokenizer.from_pretrained(name_or_path, **hub_arguments)
@@ -79,7 +81,7 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         _needed_file(pretrained_model_name_or_path, "tokenizer_config.json", kwargs)
         if settings.get("use_glyphs"):
             settings["font"] = _needed_file(pretrained_model_name_or_path, FONT_NAME, kwargs)
-        return settings, rest
+        return upgrade_settings(settings), rest
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Self:
@@ -151,7 +153,7 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         threshold: Threshold = None,
         allow_overlaps: bool | None = None,
         allow_gaps: bool | None = None,
-    ) -> list[list[Entity]]:
+    ) -> list[list[dict[str, Any]]]:
         """Turn a model's outputs into one list of entities a row. `text` is what the processor was called with."""
         _, inputs = self._split_inputs(text, is_split_into_words, delimiter)
         lengths = [len(words) for _, words in inputs]
@@ -160,10 +162,15 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         if outputs["logits"].shape[:2] != (len(lengths), max([1, *lengths])):
             raise InputError("These outputs are not from this text. Pass the text and options that the processor got.")
         decoding = self.decoding(threshold, allow_overlaps, allow_gaps)
+        splits = [SplitText(*item, [], [range(length)]) for item, length in zip(inputs, lengths, strict=True)]
         return [
-            select_entities(found, *item, threshold=decoding.threshold, allow_overlaps=decoding.allow_overlaps)
-            for found, item in zip(self._decode(outputs, lengths, self.search(decoding)), inputs, strict=True)
+            [entity.to_dict() for entity in Candidates(split, [found]).entities(decoding)]
+            for split, found in zip(splits, self.find_candidates(outputs, lengths, decoding.search), strict=True)
         ]
+
+    def find_candidates(self, outputs: Any, lengths: Sequence[int], search: Search) -> list[list[WordEntity]]:
+        """Of each row of a model's whole outputs."""
+        return self.read_outputs(pick_outputs(outputs, lengths, search), lengths, [search] * len(lengths))
 
     def adapt_to(self, config: Any) -> Self:
         """From now on, make the labels and glyphs that this model needs. The trainer and the pipeline call it."""
@@ -172,8 +179,7 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
                 f"The model has the entity types {config.entity_types} and the processor {self.entity_types}. "
                 "Load both from one checkpoint, or build the model with entity_types=processor.entity_types."
             )
-        self.label_scheme, self.use_glyphs = config.label_scheme, config.use_glyphs
-        self.attributes = getattr(config, "attributes", None)  # a checkpoint's own, older code has none
+        self.label_scheme, self.use_glyphs, self.attributes = config.label_scheme, config.use_glyphs, config.attributes
         return self
 
     def collate(
@@ -189,15 +195,6 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
             return BatchFeature({name: array.tolist() for name, array in data.items()})
         return BatchFeature(data, tensor_type=return_tensors)
 
-    def decode_batch(self, outputs: Any, inputs: Mapping[str, Any], allow_gaps: bool = True) -> list[list[WordEntity]]:
-        """The entities of each row of a collated batch, over that row's words. Unlikely ones are among them."""
-        search = self.search(self.decoding(allow_gaps=allow_gaps))
-        search = search._replace(floor=search.floor and min(search.floor, MIN_SPAN_SCORE))
-        return self._decode(outputs, inputs["word_mask"].sum(1).tolist(), search)
-
-    def _decode(self, outputs: Any, lengths: list[int], search: Search) -> list[list[WordEntity]]:
-        return self.read_outputs(pick_outputs(outputs, lengths, search), lengths, [search] * len(lengths))
-
     def _split_inputs(
         self, text: Any, is_split_into_words: bool, delimiter: str
     ) -> tuple[bool, list[tuple[str, list[Span]]]]:
@@ -210,7 +207,7 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
     def _encode_gold(
         self, text: str, words: list[Span], entities: Iterable[Mapping[str, Any]]
     ) -> tuple[np.ndarray, list[WordEntity]]:
-        exact, inexact = locate_entities(read_entities(text, entities), words)
+        exact, inexact = locate_entities(read_entities(entities, text), words)
         if unknown := {entity.label for entity in exact} - set(self.entity_types):
             raise InputError(f"The entity types {sorted(unknown)} are not among the processor's: {self.entity_types}.")
         if count := len(inexact) + len(self.scheme.partition(exact)[1]):

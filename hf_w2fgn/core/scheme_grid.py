@@ -23,6 +23,7 @@ class GridScheme:
     """An entity of words w1 < ... < wn sets NNW at each (wk, wk+1), and the THW class of its type at (wn, w1)."""
 
     axes = 2  # how many axes of the labels run over the words
+    is_flat = False  # whether it holds only entities with no gap and no overlap
     limit = "share their first and last word with an entity of another type, and the grid holds only one"
 
     def __init__(self, entity_types: Sequence[str]) -> None:

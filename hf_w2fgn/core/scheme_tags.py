@@ -14,6 +14,7 @@ class TagScheme:
     """An entity of one word is S; a longer one is B, any number of M, and E. Other words are O."""
 
     axes = 1  # how many axes of the labels run over the words
+    is_flat = True  # whether it holds only entities with no gap and no overlap
     limit = (
         "have a gap or overlap another, which a CRF cannot hold: it is taught the entities with no gap, longest "
         "first, then leftmost. W2NER (--architecture w2ner) can learn nested and discontinuous entities"

@@ -1,7 +1,8 @@
 """From texts to entities, around any network that maps arrays to arrays. It needs no torch and no transformers."""
 
 import warnings
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from itertools import islice
@@ -9,11 +10,12 @@ from typing import Any, NamedTuple
 
 from .attributes import with_attributes
 from .batches import CPU_BUDGET, Budget, Features, Row, plan_batches
-from .documents import Document
-from .entities import Entity, WordEntity, locate_entity, read_rows
+from .documents import read_documents
+from .entities import Entity, WordEntity, locate_entity
 from .errors import InputError, check_count, check_text
-from .options import Decoding, Search, read_switch, widest_search
+from .options import Decoding, Search, Threshold, overlay_threshold, read_switch, read_threshold, widest_search
 from .preprocessing import Preprocessor
+from .split_text import Candidates, SplitText
 from .streams import SizedResults, character_bar, is_single_input, read_ahead
 from .windows import check_window, windows_touching
 from .words import join_words
@@ -21,22 +23,20 @@ from .words import join_words
 LOOK_AHEAD_BATCHES = 32  # texts are read about this many batches ahead, so that windows of like length can share one
 
 SPLITTING = ("is_split_into_words", "delimiter", "window_size", "stride")
-SELECTING = (*Decoding._fields, "ignore_labels", "max_entity_length")
+SELECTING = ("threshold", "allow_overlaps", "allow_gaps", "ignore_labels", "max_entity_length")
 # Entities are always whole, and there is one framework. `pipeline()` passes on `local_files_only`.
 _UNUSED = ("aggregation_strategy", "framework", "local_files_only")
 
 # Of a grid it returns the `cells` that the search needs and their `logits`; of a CRF, `logits` and `transitions`.
 Network = Callable[[Features, Search], Features]
-Windows = list[list[list[WordEntity]]]  # the entities of each window of each document
 Progress = Callable[[int], object]
 
 
 class Call(NamedTuple):
-    """A call's checked options: those of `preprocess`, of `run_batch` and of `postprocess`."""
+    """A call's checked options."""
 
-    splitting: dict[str, Any]
-    search: Search
-    selecting: dict[str, Any]
+    splitting: dict[str, Any]  # keywords of `preprocess`
+    decoding: Decoding
 
 
 class Tagger:
@@ -61,39 +61,43 @@ class Tagger:
             window_size, stride: The window and the overlap, in words, in place of the checkpoint's.
             is_split_into_words, delimiter: Each input is a list of words, and offsets count in `delimiter.join(words)`.
         """
-        batch_size = self._batch_size if batch_size is None else batch_size
-        batch_size = None if batch_size is None else check_count("batch_size", batch_size)
-        call = self.read_options(**options)
-        if is_single_input(inputs, call.splitting.get("is_split_into_words", False)):
-            (entities,) = self._tag([inputs], call, batch_size, progress)
+        batch_size, call = self._windows_a_batch(batch_size), self.read_options(options)
+        single = is_single_input(inputs, call.splitting.get("is_split_into_words", False))
+        results = _public(self.tag([inputs] if single else inputs, call, batch_size, progress))
+        if single:
+            (entities,) = results
             return entities
-        results = self._tag(inputs, call, batch_size, progress)
         if isinstance(inputs, list):
             return list(results)
         return SizedResults(results, len(inputs)) if isinstance(inputs, Sized) else results
 
-    def _tag(
-        self, texts: Iterable[Any], call: Call, batch_size: int | None, progress: bool | Progress
+    def tag(
+        self, texts: Iterable[Any], call: Call, batch_size: int | None = None, progress: bool | Progress = False
     ) -> Generator[list[Entity], None, None]:
+        """The three steps over a stream of texts."""
         known = isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)
         with character_bar(sum(map(len, texts)) if known else None, show=progress is True) as bar:
             report = progress if callable(progress) else bar.update
             for chunk in read_ahead(_checked(texts, call), self.look_ahead(batch_size)):
-                found = self.forward(self.preprocess(chunk, **call.splitting), batch_size, report, search=call.search)
-                yield from self.postprocess(found, **call.selecting)
+                found = self.forward(self.preprocess(chunk, **call.splitting), call.decoding.search, batch_size, report)
+                yield from self.postprocess(found, call.decoding)
 
-    def read_options(self, **given: Any) -> Call:
-        """Check a call's options, and fill in the defaults."""
-        options, processor = self.default_options() | known_options(given), self.processor
-        splitting = {name: options[name] for name in SPLITTING if name in options}
+    def read_options(self, *given: Mapping[str, Any]) -> Call:
+        """Check and merge a call's options. Each mapping overrides those before it, and all the checkpoint's own."""
+        processor, types = self.processor, self.processor.entity_types
+        options: dict[str, Any] = {}
+        threshold: Threshold = None
+        for own in map(known_options, (self.default_options(), *given)):
+            options |= own
+            threshold = overlay_threshold(threshold, read_threshold(own.get("threshold"), types), types)
         read_switch("is_split_into_words", options.get("is_split_into_words", False))
         check_window(options.get("window_size", processor.window_size), options.get("stride", processor.window_overlap))
-        decoding = processor.decoding(*map(options.get, Decoding._fields))
-        longest = (
-            check_count("max_entity_length", options["max_entity_length"]) if "max_entity_length" in options else None
+        longest = options.get("max_entity_length")
+        decoding = processor.decoding(threshold, options.get("allow_overlaps"), options.get("allow_gaps"))._replace(
+            ignore_labels=_read_ignored(options.get("ignore_labels", ()), types),
+            max_entity_length=None if longest is None else check_count("max_entity_length", longest),
         )
-        ignored = _read_ignored(options.get("ignore_labels", ()), processor.entity_types)
-        return Call(splitting, processor.search(decoding, longest), decoding._asdict() | {"ignore_labels": ignored})
+        return Call({name: options[name] for name in SPLITTING if name in options}, decoding)
 
     def default_options(self) -> dict[str, Any]:
         return {}
@@ -102,9 +106,17 @@ class Tagger:
     def budget(self) -> Budget:
         return CPU_BUDGET
 
+    def batch_pieces(self, batch_size: int | None = None) -> int:
+        """About how many subword tokens a full batch has."""
+        return max(self.budget.pieces, (self._windows_a_batch(batch_size) or 0) * self.processor.window_size)
+
     def look_ahead(self, batch_size: int | None = None) -> int:
         """How many characters are read before any is tagged."""
-        return LOOK_AHEAD_BATCHES * max(self.budget.pieces, (batch_size or 0) * self.processor.window_size)
+        return LOOK_AHEAD_BATCHES * self.batch_pieces(batch_size)
+
+    def _windows_a_batch(self, batch_size: int | None) -> int | None:
+        batch_size = self._batch_size if batch_size is None else batch_size
+        return None if batch_size is None else check_count("batch_size", batch_size)
 
     def preprocess(
         self,
@@ -113,73 +125,73 @@ class Tagger:
         delimiter: str = " ",
         window_size: int | None = None,
         stride: int | None = None,
-    ) -> list[Document]:
+    ) -> list[SplitText]:
         inputs = [self.processor.split(item, delimiter if is_split_into_words else None) for item in input_]
-        return self.processor.make_documents(inputs, size=window_size, overlap=stride)
+        return self.processor.make_windows(inputs, size=window_size, overlap=stride)
 
     def forward(
         self,
-        documents: list[Document],
+        texts: Sequence[SplitText],
+        search: Search,
         batch_size: int | None = None,
         progress: Progress | None = None,
-        allow_gaps: bool = True,
-        search: Search | None = None,
-    ) -> tuple[list[Document], Windows]:
-        search = search or self.processor.search(Decoding(allow_gaps=allow_gaps))
-        rows = [document.window_row(index) for document in documents for index in range(len(document.windows))]
-        shares = [share for document in documents for share in document.window_shares()]
-        batches = self.plan(rows, batch_size)
+    ) -> list[Candidates]:
+        rows = [text.window_row(index) for text in texts for index in range(len(text.windows))]
+        shares = [share for text in texts for share in text.window_shares()]
         progress = progress or (lambda characters: None)
-        progress(sum(len(document.text) for document in documents) - sum(shares))  # blank texts have no window
+        progress(sum(len(text.text) for text in texts) - sum(shares))  # blank texts have no window
         found: dict[int, list[WordEntity]] = {}
-        for batch in batches:
-            found.update(zip(batch, self.run_batch([rows[i] for i in batch], [search] * len(batch)), strict=True))
+        for batch in self.run_windows(rows, search, batch_size):
+            found |= batch
             progress(sum(shares[index] for index in batch))
         in_order = (found[index] for index in range(len(rows)))
-        return documents, [list(islice(in_order, len(document.windows))) for document in documents]
+        return [Candidates(text, list(islice(in_order, len(text.windows)))) for text in texts]
+
+    def postprocess(self, model_outputs: Iterable[Candidates], decoding: Decoding) -> list[list[Entity]]:
+        return [candidates.entities(decoding) for candidates in model_outputs]
+
+    def run_windows(
+        self, rows: Sequence[Row], search: Search, batch_size: int | None
+    ) -> Iterator[dict[int, list[WordEntity]]]:
+        """For each batch, the candidates of its windows by their indices."""
+        for batch in self.plan(rows, batch_size):
+            yield dict(zip(batch, self.run_batch([rows[i] for i in batch], [search] * len(batch)), strict=True))
 
     def plan(self, rows: Sequence[Row], batch_size: int | None = None) -> list[list[int]]:
         """The indices of the windows that share each batch."""
-        return list(plan_batches(rows, self.processor.scheme, self.budget, batch_size))
+        return list(plan_batches(rows, self.processor.scheme, self.budget, self._windows_a_batch(batch_size)))
 
     def run_batch(self, rows: Sequence[Row], searches: Sequence[Search]) -> list[list[WordEntity]]:
-        """The entities of each window. The windows may come from calls with different options."""
+        """The candidates of each window. The windows may come from calls with different options."""
         outputs = self._network(self.processor.arrays(rows), widest_search(searches))
         return self.processor.read_outputs(outputs, list(map(len, rows)), searches)
 
-    def add_attributes(self, documents: Iterable[Mapping[str, Any]]) -> list[list[Entity]]:
+    def add_attributes(self, documents: Iterable[Mapping[str, Any]]) -> list[list[dict[str, Any]]]:
         """The given `entities` of each document's `text`, with the model's attributes in place of theirs."""
-        if not (attributes := self.processor.attributes):
+        if not self.processor.attributes:
             raise InputError("This model has no attributes. Train one with --attributes.")
-        results = []
-        for text, entities in read_rows(documents):
-            (document,) = self.preprocess([text])
-            located = [locate_entity(entity, document.words)[0] for entity in entities or []]
-            # Each is read in the window that holds most of it, and in which it lies nearest the middle.
-            chosen = [max(windows_touching(document.windows, own), key=partial(_fit, document, own)) for own in located]
-            logits = {}
-            for index in set(chosen):
-                arrays = self.processor.arrays([document.window_row(index)])
+        return list(_public(self._with_attributes(own.text, own.entities) for own in read_documents(documents)))
+
+    def _with_attributes(self, text: str, entities: Sequence[Entity]) -> Iterator[Entity]:
+        (split,), attributes, logits = self.preprocess([text]), self.processor.attributes or {}, {}
+        for entity in entities:
+            located, _ = locate_entity(entity, split.words)
+            # It is read in the window that holds most of it, and in which it lies nearest the middle.
+            index = max(windows_touching(split.windows, located), key=partial(_fit, split, located))
+            if index not in logits:
+                arrays = self.processor.arrays([split.window_row(index)])
                 logits[index] = self._network(arrays, Search(gaps=False, max_length=1))["attribute_logits"][0]
-            own_results = []
-            for entity, own, index in zip(entities or [], located, chosen, strict=True):
-                window = document.windows[index]
-                inside = own._replace(words=tuple(word - window.start for word in own.words if word in window))
-                found = dict(with_attributes(attributes, logits[index], inside).attributes)
-                kept = {name: value for name, value in entity.pop("attributes", {}).items() if name not in attributes}
-                own_results.append(entity | ({"attributes": kept | found} if kept or found else {}))
-            results.append(own_results)
-        return results
-
-    def postprocess(self, model_outputs: tuple[list[Document], Windows], **selection: Any) -> list[list[Entity]]:
-        calibrated = self.processor.calibration is not None
-        return [
-            document.entities(found, calibrated=calibrated, **selection)
-            for document, found in zip(*model_outputs, strict=True)
-        ]
+            window = split.windows[index]
+            inside = located._replace(words=tuple(word - window.start for word in located.words if word in window))
+            kept = {name: value for name, value in entity.attributes.items() if name not in attributes}
+            yield replace(entity, attributes=kept | dict(with_attributes(attributes, logits[index], inside).attributes))
 
 
-def known_options(options: dict[str, Any]) -> dict[str, Any]:
+def _public(results: Iterable[Iterable[Entity]]) -> Generator[list[dict[str, Any]], None, None]:
+    return ([entity.to_dict() for entity in entities] for entities in results)
+
+
+def known_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Those that are given and have an effect."""
     if unknown := options.keys() - {*SPLITTING, *SELECTING, *_UNUSED}:
         raise InputError(
@@ -191,8 +203,8 @@ def known_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and name not in _UNUSED}
 
 
-def _fit(document: Document, entity: WordEntity, index: int) -> tuple[int, int]:
-    window = document.windows[index]
+def _fit(split: SplitText, entity: WordEntity, index: int) -> tuple[int, int]:
+    window = split.windows[index]
     off_centre = abs(window.start + window.stop - 1 - entity.words[0] - entity.words[-1])
     return sum(word in window for word in entity.words), -off_centre
 
@@ -206,7 +218,7 @@ def _checked(texts: Iterable[Any], call: Call) -> Iterable[Any]:
         yield item
 
 
-def _read_ignored(labels: Any, types: Sequence[str]) -> set[str]:
+def _read_ignored(labels: Any, types: Sequence[str]) -> frozenset[str]:
     """A near miss is a slip. Another name may come from a list that serves several models, and "O" is transformers'."""
     names = list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
     if not all(isinstance(name, str) for name in names):
@@ -217,4 +229,4 @@ def _read_ignored(labels: Any, types: Sequence[str]) -> set[str]:
         if close := get_close_matches(name.lower(), lower, 1):
             raise InputError(f"{message} Did you mean {lower[close[0]]!r}?")
         warnings.warn(message, stacklevel=2)
-    return set(names)
+    return frozenset(names)

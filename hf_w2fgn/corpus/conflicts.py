@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..core.entities import Record, locate_entity
+from ..core.documents import Document
+from ..core.entities import locate_entity
 from ..core.words import Span
 
 SHOWN_PLACES = 5  # of each labelling
 
-Place = tuple[int, int, int]  # a record's index, and offsets into its text
+Place = tuple[int, int, int]  # a document's index, and offsets into its text
 
 
-def place_of(record: Record, index: int) -> str:
-    """The file and line of a record where they are known, or else its number."""
-    return getattr(record, "place", "") or f"document {index + 1}"
+def place_of(document: Document, index: int) -> str:
+    """The file and line of a document where they are known, or else its number."""
+    return document.place or f"document {index + 1}"
 
 
-def find_conflicts(records: Sequence[Record], words: Sequence[Sequence[Span]]) -> list[dict[str, Any]]:
+def find_conflicts(documents: Sequence[Document], words: Sequence[Sequence[Span]]) -> list[dict[str, Any]]:
     """Each mention that has several types, or that is labelled in at least half its places but not in all.
 
     The most frequent come first. A labelling's `type` is None where the mention is in no entity.
@@ -24,20 +25,20 @@ def find_conflicts(records: Sequence[Record], words: Sequence[Sequence[Span]]) -
     found: dict[str, dict[str | None, list[Place]]] = {}
     tree: dict[Any, Any] = {}  # of the mentions' words; None holds the mention that ends there
     covered: list[set[int]] = []
-    for index, (record, spans) in enumerate(zip(records, words, strict=True)):
+    for index, (document, spans) in enumerate(zip(documents, words, strict=True)):
         covered.append(set())
-        for entity in record["entities"]:
-            places = found.setdefault(entity["word"], {}).setdefault(entity["entity_group"], [])
-            places.append((index, entity["start"], entity["end"]))
+        for entity in document.entities:
+            places = found.setdefault(entity.word, {}).setdefault(entity.label, [])
+            places.append((index, entity.start, entity.end))
             located, is_exact = locate_entity(entity, spans)
             covered[-1].update(located.words)
-            if is_exact and len(entity["spans"]) == 1:
+            if is_exact and len(entity.spans) == 1:
                 node = tree
                 for word in located.words:
-                    node = node.setdefault(record["text"][slice(*spans[word])], {})
-                node.setdefault(None, entity["word"])
-    for index, (record, spans) in enumerate(zip(records, words, strict=True)):
-        for mention, start, end in _unlabelled(record["text"], spans, covered[index], tree):
+                    node = node.setdefault(document.text[slice(*spans[word])], {})
+                node.setdefault(None, entity.word)
+    for index, (document, spans) in enumerate(zip(documents, words, strict=True)):
+        for mention, start, end in _unlabelled(document.text, spans, covered[index], tree):
             found[mention].setdefault(None, []).append((index, start, end))
 
     conflicts = []
@@ -49,7 +50,7 @@ def find_conflicts(records: Sequence[Record], words: Sequence[Sequence[Span]]) -
                 {
                     "type": label,
                     "count": len(places),
-                    "places": [_describe(records, *own) for own in places[:SHOWN_PLACES]],
+                    "places": [_describe(documents, *own) for own in places[:SHOWN_PLACES]],
                 }
                 for label, places in ordered
             ]
@@ -68,7 +69,12 @@ def _unlabelled(
             last += 1
 
 
-def _describe(records: Sequence[Record], index: int, start: int, end: int) -> dict[str, Any]:
-    text = records[index]["text"]
+def _describe(documents: Sequence[Document], index: int, start: int, end: int) -> dict[str, Any]:
+    text = documents[index].text
     context = f"{text[max(start - 25, 0) : start]}[{text[start:end][:100]}]{text[end : end + 25]}"
-    return {"where": place_of(records[index], index), "start": start, "end": end, "context": " ".join(context.split())}
+    return {
+        "where": place_of(documents[index], index),
+        "start": start,
+        "end": end,
+        "context": " ".join(context.split()),
+    }

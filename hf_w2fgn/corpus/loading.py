@@ -6,11 +6,12 @@ import logging
 import os
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..core.entities import Record
+from ..core.documents import Document, read_document, read_entities
 from ..core.errors import InputError
 from .detection import detect_record_format, detect_text_format, unwrap
 from .formats.brat import is_brat, read_brat
@@ -29,6 +30,7 @@ from .formats.versions import merge_members
 from .formats.w2ner_json import read_w2ner_json
 from .listing import File, list_files, unzip
 from .reading import NoLabels, Reading
+from .records import Record
 from .renaming import TypeChanges
 from .source import Source
 
@@ -49,7 +51,13 @@ FORMATS = (*RECORD_READERS, *TEXT_READERS, "csv", "brat", "docbin", "datasets")
 _PAPERWORK = re.compile(r"(readme|licen[cs]e|notices?)(\.(md|txt))?", re.IGNORECASE)
 
 
-def read_corpus(origin: Any, reading: Reading | None = None) -> list[Record]:
+def read_corpus(origin: Any, reading: Reading | None = None) -> list[Document]:
+    if isinstance(origin, list) and origin and isinstance(origin[0], Document):
+        return origin
+    return [replace(read_document(own), place=getattr(own, "place", "")) for own in read_records(origin, reading)]
+
+
+def read_records(origin: Any, reading: Reading | None = None) -> list[Record]:
     """Return the records of a corpus, with their entities sorted and each once, and report what is left out."""
     reading = reading or Reading()
     if reading.format not in (None, *FORMATS):
@@ -135,7 +143,9 @@ def finish_records(records: Sequence[Record], name: str, reading: Reading) -> li
     reading.notes[f"documents that nobody is known to have annotated are left out; {fix}"] += len(records) - len(kept)
     for record in kept:
         given = record["entities"] or ()
-        record["entities"] = changes.apply(given)
+        record["entities"] = [
+            own.to_dict() for own in changes.apply(Document(""), read_entities(given, record["text"])).entities
+        ]
         others = sum(not changes.keeps(entity["entity_group"]) for entity in given)
         reading.ignore("entities of other types", others)
         reading.notes["entities repeat another, and each is read once"] += len(given) - others - len(record["entities"])

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import regex
 
-from ..core.entities import Entity, read_entities
 from ..core.errors import InputError
 from ..core.words import WORD_RULES, Span
 from .reading import Reading
+from .records import Entity, read_entities
 from .source import Source
 
 WITNESSES = 2000  # entities that two countings are compared on

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from ..core.entities import Entity, unique_entities
+from ..core.documents import Document
+from ..core.entities import Entity
 from ..core.errors import InputError
 
 logger = logging.getLogger(__name__)
@@ -22,13 +24,19 @@ class TypeChanges:
         names = {self.renamed.get(label, label)} | ({label} - {*self.renamed.values()})
         return not names & self.excluded and (self.kept is None or bool(names & self.kept))
 
-    def apply(self, entities: Iterable[Entity]) -> list[Entity]:
-        """One text's entities, sorted. Of two that renaming makes the same, the higher score stays."""
-        kept = [entity for entity in entities if self.keeps(entity["entity_group"])]
+    def apply(self, document: Document, entities: Iterable[Entity]) -> Document:
+        """The document with those `entities` that stay. Of two that renaming makes the same, the higher score does."""
+        kept = [entity for entity in entities if self.keeps(entity.label)]
         if self.renamed:
-            kept.sort(key=lambda entity: entity.get("score", 0))
-            kept = [e | {"entity_group": self.renamed.get(e["entity_group"], e["entity_group"])} for e in kept]
-        return unique_entities(kept)
+            kept = sorted(map(self._rename, kept), key=lambda entity: entity.score or 0)
+            if document.annotated_types:
+                names = dict.fromkeys(self.renamed.get(name, name) for name in document.annotated_types)
+                document = replace(document, annotated_types=tuple(names))
+        return document.with_entities(kept)
+
+    def _rename(self, entity: Entity) -> Entity:
+        relations = tuple(own._replace(label=self.renamed.get(own.label, own.label)) for own in entity.relations)
+        return replace(entity, label=self.renamed.get(entity.label, entity.label), relations=relations)
 
     def check(self, known: Collection[str], owner: str) -> list[str]:
         """Return the `known` types that are left out. Refuses to leave out all, and warns of names that fit none."""

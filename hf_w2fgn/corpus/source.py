@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple
 
-from ..core.entities import Record
 from ..core.errors import InputError, check_text
 from .formats.foreign import describe_bytes
 from .formats.packed import DAMAGE, unpacked
 from .listing import File
 from .reading import Reading
+from .records import Record
 
 BLOCK_CHARACTERS = 1 << 18
 DEEPEST = 100  # levels of JSON

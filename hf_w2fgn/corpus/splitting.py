@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.entities import Record
+from ..core.documents import Document
 from ..core.errors import InputError, check_count
 from .loading import read_corpus
 from .reading import Reading
@@ -16,12 +16,19 @@ PARTS = ("train", "dev", "test")
 
 def split_corpus(
     corpus: Any, shares: Sequence[float] | None = None, *, folds: int | None = None, seed: int = 42, **options: Any
-) -> dict[str, list[Record]]:
+) -> dict[str, list[dict[str, Any]]]:
     """Return `train`, `dev` and `test` by their `shares`, or `fold_1/train`, `fold_1/dev` and so on.
 
     `corpus` and `options` are as for `load_corpus`. Repeats of a text stay together, each type is spread by the shares,
     and the documents keep their order.
     """
+    parts = split_documents(read_corpus(corpus, Reading(**options)), shares, folds=folds, seed=seed)
+    return {name: [document.to_dict() for document in part] for name, part in parts.items()}
+
+
+def split_documents(
+    documents: Sequence[Document], shares: Sequence[float] | None, *, folds: int | None, seed: int
+) -> dict[str, list[Document]]:
     if folds is not None:
         check_count("folds", folds, 2)
         if shares is not None:
@@ -29,44 +36,62 @@ def split_corpus(
     shares = (80, 10, 10) if shares is None else list(shares)
     if len(shares) not in (2, 3) or not all(0 <= share < 1e100 for share in shares) or not 0 < shares[0] < sum(shares):
         raise InputError(f"shares takes two or three numbers for train, dev and test, such as 80 10 10, not {shares}.")
-    records = read_corpus(corpus, Reading(**options))
-    groups: dict[str, list[int]] = {}
-    for index, record in enumerate(records):
-        groups.setdefault("".join(record["text"].split()).casefold(), []).append(index)
-    names = [name for name, share in zip(PARTS, shares, strict=False) if share]
+    groups, names = _repeats(documents), [name for name, share in zip(PARTS, shares, strict=False) if share]
     if len(groups) < (folds or len(names)):
         raise InputError(f"The corpus has {len(groups)} different texts, too few for {folds or len(names)} parts.")
     weights = [1.0] * folds if folds else [share for share in shares if share]
-    parts = _assign(records, list(groups.values()), weights, random.Random(seed))
+    parts = _assign(documents, groups, weights, random.Random(seed))
     if not folds:
-        return {
-            name: [row for row, own in zip(records, parts, strict=True) if own == n] for n, name in enumerate(names)
-        }
+        return {name: [own for i, own in enumerate(documents) if parts[i] == n] for n, name in enumerate(names)}
     return {
-        f"fold_{fold + 1}/{name}": [row for row, own in zip(records, parts, strict=True) if (own == fold) == is_held]
+        f"fold_{fold + 1}/{name}": [own for i, own in enumerate(documents) if (parts[i] == fold) == is_held]
         for fold in range(folds)
         for name, is_held in (("train", False), ("dev", True))
     }
 
 
+def hold_out(documents: Sequence[Document], share: float, seed: int) -> tuple[list[Document], list[Document]]:
+    """Return train and dev. Train keeps every type, and dev is empty where it could have no entity."""
+    groups, held = _repeats(documents), set[int]()
+    for has_entities in (True, False):  # a threshold is tuned on both kinds, so each gets its share
+        kind = [group for group in groups if bool(_types(documents, group)) == has_entities]
+        if len(kind) > 1 and round(share * sum(map(len, kind))):
+            parts = _assign(documents, kind, [1 - share, share], random.Random(seed))
+            taught = _types(documents, [index for index, part in parts.items() if not part]).keys()
+            held.update(*(group for group in kind if parts[group[0]] and _types(documents, group).keys() <= taught))
+    if not any(documents[index].entities for index in held):
+        held = set()
+    return [own for i, own in enumerate(documents) if i not in held], [documents[i] for i in sorted(held)]
+
+
+def _repeats(documents: Sequence[Document]) -> list[list[int]]:
+    """The indices of the documents of each text, whatever its spacing and letter case."""
+    groups: dict[str, list[int]] = {}
+    for index, document in enumerate(documents):
+        groups.setdefault("".join(document.text.split()).casefold(), []).append(index)
+    return list(groups.values())
+
+
+def _types(documents: Sequence[Document], group: list[int]) -> Counter[str]:
+    return Counter(entity.label for index in group for entity in documents[index].entities)
+
+
 def _assign(
-    records: Sequence[Record], groups: list[list[int]], weights: Sequence[float], rng: random.Random
-) -> list[int]:
-    """Each record's part. The rarest type goes first, each of its texts to the part that most lacks that type."""
+    documents: Sequence[Document], groups: list[list[int]], weights: Sequence[float], rng: random.Random
+) -> dict[int, int]:
+    """Each document's part. The rarest type goes first, each of its texts to the part that most lacks that type."""
     rng.shuffle(groups)
     groups.sort(key=len, reverse=True)  # a text with many repeats needs room
-    types = [
-        Counter(entity["entity_group"] for index in own for entity in records[index]["entities"]) for own in groups
-    ]
+    types = [_types(documents, group) for group in groups]
     holders: dict[str | None, list[int]] = {}
-    for group, labels in enumerate(types):
-        for label in labels:
-            holders.setdefault(label, []).append(group)
+    for group, names in enumerate(types):
+        for name in names:
+            holders.setdefault(name, []).append(group)
     order = sorted(holders, key=lambda label: (len(holders[label]), label))
     holders[None] = list(range(len(groups)))
 
     parts = range(len(weights))
-    sizes = _sizes(len(records), weights)
+    sizes = _sizes(sum(map(len, groups)), weights)
     filled, counts = [0] * len(weights), [Counter[Any]() for _ in parts]
     placed: dict[int, int] = {}
     for label in [*order, None]:
@@ -83,8 +108,7 @@ def _assign(
             placed[group] = part
             filled[part] += len(groups[group])
             counts[part].update(types[group])
-    by_record = {index: part for group, part in placed.items() for index in groups[group]}
-    return [by_record[index] for index in range(len(records))]
+    return {index: part for group, part in placed.items() for index in groups[group]}
 
 
 def _sizes(total: int, weights: Sequence[float]) -> list[int]:

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from ..core.entities import KINDS, Record, entity_key, entity_kinds, locate_entities
+from ..core.documents import Document
+from ..core.entities import KINDS, entity_kinds, locate_entities
 from ..core.scheme_grid import GridScheme
 from ..core.scheme_tags import TagScheme
 from ..core.words import choose_word_rule, split_words
@@ -18,16 +19,16 @@ MOST_CRF_TYPES = 100  # beyond this, the transitions between types outweigh the 
 FEW_EXAMPLES = 20
 
 
-def inspect_corpora(splits: Mapping[str, Sequence[Record]], word_rule: str | None = None) -> dict[str, Any]:
+def inspect_corpora(splits: Mapping[str, Sequence[Document]], word_rule: str | None = None) -> dict[str, Any]:
     """Describe all the splits together and, if there are several, each one and the texts that two share."""
-    records = [record for split in splits.values() for record in split]
-    usual_rule = choose_word_rule(record["text"] for record in next(iter(splits.values())))
+    documents = [document for split in splits.values() for document in split]
+    usual_rule = choose_word_rule(document.text for document in next(iter(splits.values())))
     word_rule = word_rule or usual_rule
-    report = describe_corpus(records, word_rule)
+    report = describe_corpus(documents, word_rule)
     report["suggestion"] = _suggest(report, chinese=usual_rule == "characters")
     if len(splits) > 1:
         report["splits"] = {name: describe_corpus(split, word_rule) for name, split in splits.items()}
-        texts = {name: Counter(record["text"] for record in split) for name, split in splits.items()}
+        texts = {name: Counter(document.text for document in split) for name, split in splits.items()}
         report["overlap"] = [
             {
                 "first": first,
@@ -41,24 +42,24 @@ def inspect_corpora(splits: Mapping[str, Sequence[Record]], word_rule: str | Non
     return report
 
 
-def describe_corpus(records: Sequence[Record], word_rule: str) -> dict[str, Any]:
+def describe_corpus(documents: Sequence[Document], word_rule: str) -> dict[str, Any]:
     by_type: dict[str, Counter[str]] = {}
     counts: Counter[str] = Counter()
     attributes: dict[str, Counter[str]] = {}
     all_words, extents = [], []
     labellings: dict[str, set[frozenset[Any]]] = {}
     mention_types: dict[str, set[str]] = {}
-    for record in records:
-        text, entities = record["text"], record["entities"]
+    for document in documents:
+        text, entities = document.text, document.entities
         words = split_words(text, word_rule)
         exact, inexact = locate_entities(entities, words)
         all_words.append(words)
         extents += [entity.extent for entity in exact + inexact]
-        labellings.setdefault(text, set()).add(frozenset(map(entity_key, entities)))
+        labellings.setdefault(text, set()).add(frozenset(entity.key for entity in entities))
         for entity, kind in zip(entities, entity_kinds(entities), strict=True):
-            by_type.setdefault(entity["entity_group"], Counter()).update(["entities", kind])
-            mention_types.setdefault(entity["word"], set()).add(entity["entity_group"])
-            for name, value in entity.get("attributes", {}).items():
+            by_type.setdefault(entity.label, Counter()).update(["entities", kind])
+            mention_types.setdefault(entity.word, set()).add(entity.label)
+            for name, value in entity.attributes.items():
                 attributes.setdefault(name, Counter())[str(value).lower() if isinstance(value, bool) else value] += 1
         grid, crf = (hold_gold(entities, words, scheme([])) for scheme in (GridScheme, TagScheme))
         counts.update(inside=len(grid.inside_a_word), grid=len(grid.beyond_scheme), crf=len(crf.beyond_scheme))
@@ -67,33 +68,33 @@ def describe_corpus(records: Sequence[Record], word_rule: str) -> dict[str, Any]
     conflicting = [text for text, versions in labellings.items() if len(versions) > 1]
     ambiguous = [word for word, types in mention_types.items() if len(types) > 1]
     return {
-        "documents": len(records),
-        "without_entities": sum(not record["entities"] for record in records),
+        "documents": len(documents),
+        "without_entities": sum(not document.entities for document in documents),
         **{name: sum(own[name] for own in by_type.values()) for name in names},
         "by_type": {label: {name: by_type[label][name] for name in names} for label in sorted(by_type)},
         "attributes": {name: dict(attributes[name].most_common()) for name in sorted(attributes)},
-        "first_texts": _first_texts(records),
+        "first_texts": _first_texts(documents),
         "word_rule": word_rule,
         "document_words": _spread(list(map(len, all_words))),
         "entity_words": _spread(extents),
-        "duplicates": len(records) - len(labellings),
+        "duplicates": len(documents) - len(labellings),
         "conflicting_texts": {"count": len(conflicting), "examples": conflicting[:3]},
         "mentions_with_several_types": {"count": len(ambiguous), "examples": ambiguous[:3]},
-        "conflicting_mentions": find_conflicts(records, all_words),
+        "conflicting_mentions": find_conflicts(documents, all_words),
         "inside_a_word": counts["inside"],
         "grid": {"lost": counts["grid"], "invented": counts["invented"]},
         "crf": {"lost": counts["crf"], "invented": 0},  # tags spell only what was put in
     }
 
 
-def _first_texts(records: Sequence[Record]) -> list[Record]:
+def _first_texts(documents: Sequence[Document]) -> list[dict[str, Any]]:
     """The first that have entities, since those show whether the file was read rightly."""
-    indices = [index for index, record in enumerate(records) if record["entities"]] or range(len(records))
+    indices = [index for index, document in enumerate(documents) if document.entities] or range(len(documents))
     return [
         {
-            "where": place_of(records[index], index),
-            "text": records[index]["text"],
-            "entities": records[index]["entities"],
+            "where": place_of(documents[index], index),
+            "text": documents[index].text,
+            "entities": [entity.to_dict() for entity in documents[index].entities],
         }
         for index in indices[:SHOWN_TEXTS]
     ]

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..core.entities import Record
+from ..core.documents import Document, read_document
 from ..core.errors import InputError
 from .detection import detect_record_format, unwrap
 from .formats.brat import is_brat
@@ -21,8 +21,9 @@ from .formats.inline import is_surely_inline
 from .formats.jsonl import check_words
 from .formats.pubtator import looks_like_pubtator
 from .listing import list_files, relative_name, unzip
-from .loading import FORMATS, finish_records, read_corpus, read_source
+from .loading import FORMATS, finish_records, read_records, read_source
 from .reading import Reading, TextReading
+from .records import Record
 from .source import Source, read_text
 
 logger = logging.getLogger(__name__)
@@ -32,7 +33,11 @@ TEXT_FORMATS = ("text", *FORMATS)
 _TSV_START = re.compile(r'(?is).*\t|\s*([^\n]*[,;])?"?text"?\s*[,;\n]')  # a tab anywhere, or a header of another kind
 
 
-def read_texts(path: str, reading: Reading | None = None) -> Iterator[Record]:
+def read_texts(path: str, reading: Reading | None = None) -> Iterator[Document]:
+    return (read_document(record | {"entities": None}) for record in _read_texts(path, reading))
+
+
+def _read_texts(path: str, reading: Reading | None = None) -> Iterator[Record]:
     """Yield records that each have `text`. The path `-` is standard input.
 
     Lines, JSON Lines, CSV, Parquet and a folder's files are read as they are needed. Any other format is read whole.
@@ -51,7 +56,7 @@ def read_texts(path: str, reading: Reading | None = None) -> Iterator[Record]:
     if reading.format in ("brat", "docbin") or (
         reading.format is None and any(is_brat(f) or is_docbin(f) for f in files)
     ):
-        yield from read_corpus(path, replace(reading))
+        yield from read_records(path, replace(reading))
         return
     whole = reading.format is None and reading.text_column is None
     for file in files:
@@ -64,13 +69,14 @@ def read_texts(path: str, reading: Reading | None = None) -> Iterator[Record]:
     reading.report(path)
 
 
-def with_ids(records: Iterable[Record], column: str) -> Iterator[Record]:
+def with_ids(documents: Iterable[Document], column: str) -> Iterator[Document]:
     """Make a column each record's `id`. An `id` that it had becomes `source_id`."""
-    for number, record in enumerate(records, 1):
+    for number, record in enumerate(map(Document.to_dict, documents), 1):
+        del record["entities"]
         if record.get(column) in (None, ""):
             raise InputError(f'Text {number} has no value in "{column}". Name one of {list(record)} with --id_column.')
         earlier = {"source_id": record["id"]} if column != "id" and "id" in record else {}
-        yield record | earlier | {"id": record[column]}
+        yield read_document(record | earlier | {"id": record[column]})
 
 
 def _read_dataset(path: str, reading: Reading) -> Iterator[Record]:
@@ -82,7 +88,7 @@ def _read_dataset(path: str, reading: Reading) -> Iterator[Record]:
     if any(isinstance(first.get(name), list) for name in (reading.text_column or "tokens", "sentence", "words")) and (
         not isinstance(first.get(reading.text_column or "text"), str)
     ):
-        yield from read_corpus(list(chain([first], rows)), replace(reading, format=None))
+        yield from read_records(list(chain([first], rows)), replace(reading, format=None))
     else:
         yield from _with_texts(Source(path, "", reading, unit="row"), enumerate(chain([first], rows)))
         reading.report(path)

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..core.entities import Record, WordEntity, locate_entity, make_entity
 from ..core.words import NON_SPACE, Span, choose_word_rule, join_words, split_words
 from .offsets import Mark, span_entity
+from .records import Record, WordEntity, locate_entity, make_entity
 from .source import Source
 
 

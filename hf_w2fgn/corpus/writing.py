@@ -9,7 +9,7 @@ from functools import partial
 from itertools import starmap
 from typing import Any, NamedTuple
 
-from ..core.entities import Entity, Record, WordEntity, iter_records, plain, read_entities
+from ..core.documents import Document, read_documents
 from ..core.errors import InputError, check_text
 from ..core.scheme_tags import TagScheme
 from ..files import check_output, write_file, write_folder, writing
@@ -26,6 +26,7 @@ from .formats.jsonl import check_words, jsonl_lines, own_fields
 from .formats.label_studio import label_studio_lines
 from .formats.tags import Spelling
 from .formats.w2ner_json import w2ner_lines
+from .records import Entity, Record, WordEntity, iter_records, plain, read_entities
 from .source import check_value, read_text
 from .tokens import choose_delimiter, split_records
 
@@ -66,13 +67,15 @@ WRITERS = {
     "docbin": Writer(lambda records: docbin_bytes(records, _without_overlaps), ".spacy"),
     "csv": Writer(csv_lines, ".csv", streamed=True, unannotated=False),
     "tsv": Writer(partial(csv_lines, delimiter="\t"), ".tsv", streamed=True, unannotated=False),
-    "html": Writer(page_lines, ".html", streamed=True, unannotated=False),
-    "table": Writer(table_lines, ".txt", streamed=True, unannotated=False),
+    "html": Writer(
+        lambda records, grid: page_lines(read_documents(records), grid), ".html", streamed=True, unannotated=False
+    ),
+    "table": Writer(lambda records: table_lines(read_documents(records)), ".txt", streamed=True, unannotated=False),
 }
 
 
 def write_corpus(
-    documents: Iterable[Mapping[str, Any]],
+    documents: Iterable[Any],
     path: str | os.PathLike[str],
     format: str = "jsonl",
     *,
@@ -95,8 +98,11 @@ def write_corpus(
         write_file(path, parts, "utf-8-sig" if format == "csv" else "utf-8")  # Excel needs the mark to read Chinese
 
 
+write_documents = write_corpus
+
+
 def render_corpus(
-    documents: Iterable[Mapping[str, Any]],
+    documents: Iterable[Any],
     format: str,
     *,
     allow_loss: bool = False,
@@ -119,6 +125,8 @@ def render_corpus(
 
 
 def _check_record(number: int, document: Any) -> Record:
+    if isinstance(document, Document):
+        return document.to_dict()
     try:
         if not isinstance(document, Mapping):
             raise InputError(f'it must be a record with "text" and "entities", not {document!r:.60}.')

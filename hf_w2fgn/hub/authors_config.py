@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..core.entities import Record
+from ..core.documents import Document
 from ..core.errors import InputError
 from ..core.words import choose_word_rule, split_words
 from ..corpus.source import Source
@@ -75,9 +75,9 @@ def translate_config(settings: dict[str, Any], path: Path) -> dict[str, Any]:
     return NO_DEPARTURES | translated
 
 
-def tokenized_settings(corpus: Iterable[Record]) -> dict[str, Any]:
+def tokenized_settings(corpus: Iterable[Document]) -> dict[str, Any]:
     """The word rule that comes closest to a corpus's own tokens, and a window that holds its longest text."""
-    rows = [(row["text"], [tuple(span) for span in row.get("words") or ()]) for row in corpus]
+    rows = [(document.text, list(document.words or ())) for document in corpus]
     chinese = choose_word_rule(text for text, _ in rows) == "characters"
     rules = ["characters", "mixed", "spaces"] if chinese else ["spaces", "characters"]
     misses = {rule: sum(split_words(text, rule) != words for text, words in rows if words) for rule in rules}

@@ -11,6 +11,7 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from ..core.options import Decoding
+from ..core.schemes import SCHEMES
 
 CARD_NAME = "README.md"
 MARK = "<!-- hf_w2fgn rewrites this card with each save. Remove this line to keep your edits. -->"
@@ -87,7 +88,7 @@ def model_card(
 
     `facts` are lines about the training. `decoding` says whether the training data had overlaps and gaps.
     """
-    title = title or repo_id or f"{model_name(config)} named-entity model"
+    title = title or repo_id or f"{config.model_name} named-entity model"
     results = [
         EvalResult(
             task_type="token-classification",
@@ -101,7 +102,7 @@ def model_card(
         for measure in _MEASURES
     ]
     metadata.setdefault("base_model", config.encoder_name)
-    metadata["tags"] = sorted({"named-entity-recognition", model_name(config).lower(), *metadata.get("tags", ())})
+    metadata["tags"] = sorted({"named-entity-recognition", config.model_name.lower(), *metadata.get("tags", ())})
     data = ModelCardData(
         **metadata,
         library_name="transformers",
@@ -133,13 +134,6 @@ def fill_blank_card(folder: str | os.PathLike[str], config: Any, repo_id: str) -
         path.write_text(model_card(config, repo_id, tags=ModelCard(text).data.get("tags") or ()), encoding="utf-8")
 
 
-def model_name(config: Any) -> str:
-    """FGN without its glyphs is not FGN, though the same class runs it."""
-    if config.label_scheme == "grid":
-        return "W2NER"
-    return "FGN" if config.use_glyphs else "BiLSTM-CRF" if config.use_bilstm else "CRF"
-
-
 def hub_id(name_or_path: str | os.PathLike[str]) -> str | None:
     """None for a folder, whose path may be private."""
     name = str(name_or_path)
@@ -147,10 +141,10 @@ def hub_id(name_or_path: str | os.PathLike[str]) -> str | None:
 
 
 def _about(config: Any, decoding: Decoding | None) -> str:
-    name = model_name(config)
+    name = config.model_name
     model = f"[{name}]({_PAPERS[name]}) model" if name in _PAPERS else f"{name} on a pretrained encoder"
-    if config.label_scheme != "grid":
-        decoding = Decoding(None, allow_overlaps=False, allow_gaps=False)
+    if SCHEMES[config.label_scheme].is_flat:
+        decoding = Decoding(allow_overlaps=False, allow_gaps=False)
     if decoding is None:
         return f"This is a {model}."
     *kinds, last = ["flat", *["nested"] * decoding.allow_overlaps, *["discontinuous"] * decoding.allow_gaps]

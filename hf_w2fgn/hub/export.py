@@ -47,7 +47,7 @@ def export_model(
     if find_export(model):
         raise InputError(f"{model} is an export already. Give the checkpoint that it came from.")
     output, gold = check_output(output_dir, folder=True), [] if validation is None else read_corpus(validation)
-    texts, report = [record["text"] for record in gold], dict[str, Any]()
+    texts, report = [document.text for document in gold], dict[str, Any]()
     with locked(output), writing(output, folder=True) as draft:
         ner = load_checkpoint(model, "cpu", "float32", **hub_arguments)
         probes = probe_checkpoint(ner, texts)

@@ -1,6 +1,5 @@
 """JSON Lines predictions that outlast a kill or a full disk."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -8,45 +7,23 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from ..core.entities import Record
+from ..core.documents import Document
 from ..core.errors import InputError
-from ..corpus.output import model_folder
 from ..corpus.writing import render_corpus
 from ..files import check_output, locked, naming_full_disk, note_path, partial_path, writing
 
 logger = logging.getLogger(__name__)
 
-MODEL_FILES = (
-    "config.json",
-    "processor_config.json",
-    "tokenizer*.json",
-    "*.safetensors",
-    "*.otf",
-    "*.onnx",
-    "*.onnx?data",
-)
-
-
-def model_digest(name_or_path: str) -> str:
-    """A hash of the files of a model that has been loaded, wherever they lie."""
-    if (folder := model_folder(name_or_path)) is None:
-        return name_or_path
-    digest = hashlib.sha256()
-    for path in sorted(path for pattern in MODEL_FILES for path in folder.glob(pattern)):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
-
 
 def write_resumably(
     output: str,
     run: dict[str, Any],
-    records: Iterable[Record],
-    tag: Callable[[Iterator[Record], int], Iterable[Record]],
+    documents: Iterable[Document],
+    tag: Callable[[Iterator[Document], int], Iterable[Document]],
 ) -> None:
-    """Add to FILE.partial the records that it lacks, and rename it.
+    """Add to FILE.partial the documents that it lacks, and rename it.
 
-    `run` names all that decides the result. `tag` gets the remaining records, and how many characters precede them.
+    `run` names all that decides the result. `tag` gets the remaining documents, and how many characters precede them.
     """
     path = check_output(output)
     partial, note = partial_path(path), note_path(path)
@@ -54,13 +31,11 @@ def write_resumably(
         if _has_rows(partial) and note.exists():
             _check_same_run(partial, note, run)
         else:
-            if _has_rows(partial):
-                logger.warning("Nothing says what run %s is from, so it is replaced.", partial)
             partial.unlink(missing_ok=True)
             note.write_text(json.dumps(run), encoding="utf-8")
         try:
             with writing(path, resumable=True), partial.open("a+b") as file:
-                for line in render_corpus(tag(*_skip_written(file, iter(records))), "jsonl"):
+                for line in render_corpus(tag(*_skip_written(file, iter(documents))), "jsonl"):
                     file.write(line.encode())
                     file.flush()
         finally:
@@ -85,24 +60,24 @@ def _check_same_run(partial: Path, note: Path, run: dict[str, Any]) -> None:
         raise InputError(f"{partial} is from a run with another {' and '.join(others)}. {fix}")
 
 
-def _skip_written(file: IO[bytes], records: Iterator[Record]) -> tuple[Iterator[Record], int]:
-    """Cut the file after its last sound row. Returns the records that follow, and the characters of those before."""
+def _skip_written(file: IO[bytes], documents: Iterator[Document]) -> tuple[Iterator[Document], int]:
+    """Cut the file after its last sound row. Returns the documents that follow, and the characters of those before."""
     rows = size = characters = 0
     file.seek(0)
-    for line, record in zip(file, records, strict=False):
-        if not _is_row_of(line, record):
-            records = chain([record], records)
+    for line, document in zip(file, documents, strict=False):
+        if not _is_row_of(line, document):
+            documents = chain([document], documents)
             break
-        rows, size, characters = rows + 1, size + len(line), characters + len(record["text"])
+        rows, size, characters = rows + 1, size + len(line), characters + len(document.text)
     file.seek(size)
     file.truncate()
     if rows:
         logger.info("Resuming after %d rows.", rows)
-    return records, characters
+    return documents, characters
 
 
-def _is_row_of(line: bytes, record: Record) -> bool:
+def _is_row_of(line: bytes, document: Document) -> bool:
     try:
-        return line.endswith(b"\n") and json.loads(line)["text"] == record["text"]
+        return line.endswith(b"\n") and json.loads(line)["text"] == document.text
     except (ValueError, LookupError, TypeError, RecursionError):
         return False

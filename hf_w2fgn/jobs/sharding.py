@@ -15,7 +15,7 @@ from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.streams import read_ahead
 
-Tagger = Callable[[list[str]], list[list[Entity]]]
+Tagger = Callable[[list[str]], Iterable[list[Entity]]]
 
 PATIENCE = timedelta(days=7)  # one process may have a far longer document. One that dies ends the wait at once.
 
@@ -68,7 +68,7 @@ def _deal(shares: list[Any] | None) -> Any:
 
 def _attempt(tag: Tagger, texts: list[str]) -> list[list[Entity]] | InputError:
     try:
-        return tag(texts)
+        return list(tag(texts))
     except InputError as error:
         return error
 

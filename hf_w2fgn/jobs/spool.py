@@ -5,23 +5,25 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from ..core.entities import Record
+from ..core.documents import Document
 from ..corpus.formats.jsonl import json_line
 
 
 class Spool:
-    """Copies records into an open `file`. A mistake on the last line then shows at once, and not after hours."""
+    """Copies documents, without their entities, into an open `file`. A mistake on the last line then shows at once."""
 
-    def __init__(self, records: Iterable[Record], file: IO[bytes]) -> None:
+    def __init__(self, documents: Iterable[Document], file: IO[bytes]) -> None:
         self.file, self.characters = file, 0
         digest = hashlib.sha256()
-        for record in records:
-            file.write(line := json_line(record).encode())
+        for own in documents:
+            file.write(line := json_line([own.text, own.annotated_types, own.words, own.fields]).encode())
             digest.update(line)
-            self.characters += len(record["text"])
+            self.characters += len(own.text)
         file.flush()
         self.digest = digest.hexdigest()
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[Document]:
         self.file.seek(0)
-        return map(json.loads, self.file)
+        for text, types, words, fields in map(json.loads, self.file):
+            types, words = None if types is None else tuple(types), words and list(map(tuple, words))
+            yield Document(text, annotated=False, annotated_types=types, words=words, fields=fields)

@@ -12,8 +12,9 @@ from ..core.errors import InputError, check_count
 from ..core.options import Search
 from ..core.preprocessing import FONT_NAME, Preprocessor
 from ..core.tagger import Tagger
+from ..core.versions import upgrade_settings
 
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2  # its processor has the checkpoint format 4
 SETTINGS_NAME, GRAPH_NAME, TOKENIZER_NAME = "export.json", "model.onnx", "tokenizer.json"
 
 BATCH_PIECES = 512
@@ -131,4 +132,4 @@ def read_settings(folder: Path) -> dict[str, Any]:
         )
     if cut:
         raise InputError(f"{folder / cut[0]} is missing or cut short. Copy the export again.")
-    return settings
+    return settings | {"export_version": EXPORT_VERSION, "processor": upgrade_settings(settings["processor"])}

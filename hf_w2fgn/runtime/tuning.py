@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.options import MIN_FLOOR, Calibration, Search
-from ..core.streams import character_bar, read_ahead
+from ..core.options import STORED
+from ..core.streams import character_bar
 from ..corpus.loading import read_corpus
 from ..files import check_output, locked, write_file, writing
 from ..scoring.coverage import report_coverage
-from ..scoring.thresholds import Aim, tune_thresholds
+from ..scoring.thresholds import Aim, tune_decoding
 from .exported import SETTINGS_NAME, ExportedPipeline
 from .loading import load_pipeline
 
-TUNED = ("calibration", "threshold", "allow_overlaps", "allow_gaps")
 CARD_NAME = "README.md"
 CARD_HEADING = "\n## Tuning\n"
 
@@ -38,7 +37,7 @@ def tune_model(
     `output_dir` is new, empty, or the model's own folder. `loading` are arguments of `load_pipeline`.
     """
     aim, gold = Aim(min_recall, min_precision, by_type), read_corpus(dev)
-    if not any(record["entities"] for record in gold):
+    if not any(document.entities for document in gold):
         raise InputError("The dev data has no entities, so nothing can be tuned on it.")
     if loading.get("quantize") or loading.get("dtype"):
         raise InputError(
@@ -49,15 +48,14 @@ def tune_model(
     with locked(output):
         ner = load_pipeline(model, **loading)
         decoding = ner.processor.decoding(None, allow_overlaps, allow_gaps)
-        vars(ner.processor).update(decoding._asdict(), calibration=list(Calibration()))
-        documents, found = _find_candidates(ner, [record["text"] for record in gold])
-        entities = [record["entities"] for record in gold]
-        report_coverage(documents, entities, ner.processor, "dev")
-        result = tune_thresholds(documents, found, entities, decoding, ner.processor.entity_types, aim, MIN_FLOOR)
+        texts = ner.preprocess([document.text for document in gold])
+        report_coverage(texts, gold, ner.processor, "dev")
+        with character_bar(sum(len(document.text) for document in gold), show=None) as bar:
+            decoding, _, result = tune_decoding(ner, texts, gold, decoding, aim, progress=bar.update)
         if not result["met"]:
             result["notes"].append(_why_not(result, aim, decoding.allow_overlaps))
             return result
-        ner.processor.calibration, ner.processor.threshold = result["calibration"], result["threshold"]
+        ner.processor.store(decoding)
         with writing(output, folder=True) as draft:
             if isinstance(ner, ExportedPipeline):
                 card = _save_export(ner, Path(model), draft, in_place=in_place)
@@ -67,17 +65,6 @@ def tune_model(
                 text = Path(card).read_text(encoding="utf-8").partition(CARD_HEADING)[0]
                 write_file(draft / CARD_NAME, [text, CARD_HEADING, _describe(result["scores"])])
     return result
-
-
-def _find_candidates(ner: Any, texts: list[str]) -> tuple[list[Any], list[Any]]:
-    search = Search(ner.processor.allow_gaps, MIN_FLOOR)
-    documents, found = [], []
-    with character_bar(sum(map(len, texts)), show=None) as bar:
-        for chunk in read_ahead(texts, ner.look_ahead()):
-            some, theirs = ner.forward(ner.preprocess(chunk), ner._batch_size, bar.update, search=search)
-            documents += some
-            found += theirs
-    return documents, found
 
 
 def _why_not(result: dict[str, Any], aim: Aim, allow_overlaps: bool) -> str:
@@ -100,14 +87,14 @@ def _save_export(ner: ExportedPipeline, source: Path, draft: Path, *, in_place: 
             ignore=lambda at, names: [n for n in names if Path(at, n).resolve() in inside],
         )
     settings = ner.settings | {
-        "processor": ner.settings["processor"] | {name: getattr(ner.processor, name) for name in TUNED}
+        "processor": ner.settings["processor"] | {name: getattr(ner.processor, name) for name in STORED}
     }
     write_file(draft / ner.folder.relative_to(source.resolve()) / SETTINGS_NAME, [json.dumps(settings, indent=2)])
     return str(source / CARD_NAME) if (source / CARD_NAME).exists() else None
 
 
 def _save_checkpoint(ner: Any, source: Any, draft: Path, loading: dict[str, Any]) -> str | None:
-    """With the code of this release, since an older checkpoint's own code knows no calibration."""
+    """With the code of this release, since an older checkpoint's own code may not know these settings."""
     from ..core.processing_w2fgn import hub_arguments_of
     from .models import find_card
 

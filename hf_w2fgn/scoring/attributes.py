@@ -11,13 +11,12 @@ from .metrics import score_groups
 
 def set_attributes(entity: Entity | None) -> dict[str, Any]:
     """A flag that is false is the same as one that is absent."""
-    given = (entity or {}).get("attributes") or {}
-    return {name: value for name, value in given.items() if value is not None and value is not False}
+    given = {} if entity is None else entity.attributes
+    return {name: value for name, value in given.items() if value is not False}
 
 
 def gold_attribute_names(documents: Sequence[Judged]) -> list[str]:
-    gold = (match.gold for document in documents for match in document.matches if match.gold)
-    return sorted({name for entity in gold for name in entity.get("attributes") or ()})
+    return sorted({name for document in documents for entity in document.gold for name in entity.attributes})
 
 
 def score_attributes(documents: Sequence[Judged]) -> dict[str, Any]:

@@ -7,23 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ..core.entities import entity_key
 from ..core.errors import InputError, check_count
-from .matching import pair_documents
+from .matching import Judged, judge_documents
 
 BAND_FLOORS = (0.99, 0.95, 0.9, 0.7, 0.5, 0.3, 0.0)
 CALIBRATION_BINS = 10
 
 
-def has_scores(predictions: Iterable[Sequence[Any]]) -> bool:
+def has_scores(documents: Sequence[Judged]) -> bool:
     """Whether there are entities, and each has a score from 0 to 1."""
-    scores = [entity.get("score") for entities in predictions for entity in entities]
+    scores = [entity.score for document in documents for entity in document.predicted]
     return bool(scores) and all(score is not None and 0 <= score <= 1 for score in scores)
 
 
-def score_bands(predictions: Iterable[Any], references: Iterable[Any]) -> list[dict[str, float]]:
+def score_bands(documents: Sequence[Judged]) -> list[dict[str, float]]:
     """For each band of scores that has a prediction, its precision, and what its floor would give as a threshold."""
-    scored, gold = _outcomes(predictions, references, "--by_score")
+    scored, gold = _outcomes(documents, "--by_score")
     bands, predicted, correct = [], 0, 0
     for floor in BAND_FLOORS:
         above = [right for score, right in scored if score >= floor]
@@ -41,9 +40,9 @@ def score_bands(predictions: Iterable[Any], references: Iterable[Any]) -> list[d
     return bands
 
 
-def precision_recall_curve(predictions: Iterable[Any], references: Iterable[Any]) -> list[tuple[float, float, float]]:
+def precision_recall_curve(documents: Sequence[Judged]) -> list[tuple[float, float, float]]:
     """Each distinct score as a threshold, the highest first, with the precision and the recall that it gives."""
-    scored, gold = _outcomes(predictions, references, "The precision-recall curve")
+    scored, gold = _outcomes(documents, "The precision-recall curve")
     points, predicted, correct = [], 0, 0
     for score, tied in groupby(sorted(scored, reverse=True), itemgetter(0)):
         rights = [right for _, right in tied]
@@ -54,7 +53,11 @@ def precision_recall_curve(predictions: Iterable[Any], references: Iterable[Any]
 
 def calibration_error(predictions: Iterable[Any], references: Iterable[Any], *, bins: int = CALIBRATION_BINS) -> float:
     """The expected calibration error of the predictions' scores, from 0 (as sure as they are right) to 1."""
-    scored, _ = _outcomes(predictions, references, "The calibration error")
+    return score_calibration(judge_documents(predictions, references), bins)
+
+
+def score_calibration(documents: Sequence[Judged], bins: int = CALIBRATION_BINS) -> float:
+    scored, _ = _outcomes(documents, "The calibration error")
     return binned_error([score for score, _ in scored], [right for _, right in scored], bins)
 
 
@@ -68,13 +71,13 @@ def binned_error(scores: Sequence[float], right: Sequence[bool], bins: int = CAL
     return float(abs(gaps).sum() / max(len(values), 1))
 
 
-def _outcomes(predictions: Iterable[Any], references: Iterable[Any], use: str) -> tuple[list[tuple[float, bool]], int]:
+def _outcomes(documents: Sequence[Judged], use: str) -> tuple[list[tuple[float, bool]], int]:
     """Each prediction's score and whether it is right, and the number of gold entities."""
-    scored, gold = [], 0
-    for number, (_, found, wanted) in enumerate(pair_documents(predictions, references), 1):
-        if any(entity.get("score") is None for entity in found):
-            raise InputError(f"{use} needs scores, but a prediction in document {number} has no score.")
-        keys = set(map(entity_key, wanted))
-        scored += [(entity["score"], entity_key(entity) in keys) for entity in found]
-        gold += len(keys)
-    return scored, gold
+    scored = []
+    for document in documents:
+        wanted = {entity.key for entity in document.gold}
+        for entity in document.predicted:
+            if entity.score is None:
+                raise InputError(f"{use} needs scores, but a prediction in document {document.number} has no score.")
+            scored.append((entity.score, entity.key in wanted))
+    return scored, sum(len(document.gold) for document in documents)

@@ -12,6 +12,7 @@ from ..core.entities import Entity, WordEntity, locate_entity
 from ..core.glyphs import is_chinese, word_characters
 from ..core.scheme_grid import GridScheme
 from ..core.schemes import Scheme
+from ..core.split_text import SplitText
 from ..core.windows import windows_holding
 from ..core.words import WORD_RULES, Span, split_words
 
@@ -81,7 +82,7 @@ class Coverage:
     def describe(self, split: str) -> list[str]:
         lines = [
             f"{len(lost)} of {self.entities} {split} entities {reason}. They count as missed. "
-            f"Types: {dict(Counter(entity['entity_group'] for entity in lost))}; the first is {lost[0]['word']!r:.80}."
+            f"Types: {dict(Counter(entity.label for entity in lost))}; the first is {lost[0].word!r:.80}."
             for reason, lost in self.lost.items()
         ]
         if self.invented:
@@ -92,14 +93,14 @@ class Coverage:
         return lines
 
 
-def measure_coverage(documents: Sequence[Document], gold: Sequence[list[Entity]], processor: Any) -> Coverage:
-    coverage = Coverage(entities=sum(map(len, gold)))
+def measure_coverage(texts: Sequence[SplitText], gold: Sequence[Document], processor: Any) -> Coverage:
+    coverage = Coverage(entities=sum(len(document.entities) for document in gold))
     scheme, types = processor.scheme, set(processor.entity_types)
-    for document, entities in zip(documents, gold, strict=True):
-        known = [entity for entity in entities if entity["entity_group"] in types]
-        holding = hold_gold(known, document.words, scheme, document.windows)
+    for text, document in zip(texts, gold, strict=True):
+        known = [entity for entity in document.entities if entity.label in types]
+        holding = hold_gold(known, text.words, scheme, text.windows)
         reasons = {
-            "have a type that the model lacks": [e for e in entities if e["entity_group"] not in types],
+            "have a type that the model lacks": [e for e in document.entities if e.label not in types],
             **_by_word_rule(holding.inside_a_word, document.text),
             "fit in no window (raise window_size and window_overlap, within the encoder's limit)": (
                 holding.beyond_windows
@@ -123,18 +124,18 @@ def _by_word_rule(inside_a_word: Sequence[Entity], text: str) -> dict[str, list[
     return reasons
 
 
-def report_coverage(documents: Sequence[Document], gold: Sequence[list[Entity]], processor: Any, split: str) -> None:
-    coverage = measure_coverage(documents, gold, processor)
-    counts = len(documents), sum(len(document.windows) for document in documents), coverage.entities
+def report_coverage(texts: Sequence[SplitText], gold: Sequence[Document], processor: Any, split: str) -> None:
+    coverage = measure_coverage(texts, gold, processor)
+    counts = len(texts), sum(len(text.windows) for text in texts), coverage.entities
     logger.info("The %s data has %d documents, %d windows and %d entities.", split, *counts)
     for line in coverage.describe(split):
         logger.warning(line)
     if processor.use_glyphs:
-        report_glyphs(documents, processor, split)
+        report_glyphs(texts, processor, split)
 
 
-def report_glyphs(documents: Sequence[Document], processor: Any, split: str) -> None:
-    words = {word.text for document in documents for word in document.row}
+def report_glyphs(texts: Sequence[SplitText], processor: Any, split: str) -> None:
+    words = {word.text for text in texts for word in text.row}
     characters = {character for word in words for character in word_characters(word)}
     chinese = sum(map(is_chinese, characters))
     lacking = sorted(filter(processor.renderer.lacks, characters))

@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from ..core.entities import Entity, Key, entity_key, iter_records, plain, read_entities
+from ..core.documents import Document, iter_records, plain, read_entities
+from ..core.entities import Entity, Key
 from ..core.errors import InputError
 
 CORRECT = "correct"
@@ -29,66 +33,58 @@ class Match(NamedTuple):
         return [entity for entity in (self.gold, self.predicted) if entity is not None]
 
 
-class Judged(NamedTuple):
-    """One document, with each of its entities in exactly one match."""
+@dataclass(frozen=True)
+class Judged:
+    """One document's predicted and gold entities."""
 
     id: Any  # the reference's, if it has one
     number: int  # from 1
-    text: str
-    matches: list[Match]
+    text: str  # empty where both sides are bare lists of entities
+    predicted: Sequence[Entity]
+    gold: Sequence[Entity]
+
+    @cached_property
+    def matches(self) -> list[Match]:
+        """Each entity is in exactly one."""
+        return match_entities(self.predicted, self.gold)
 
     @property
     def errors(self) -> list[Match]:
         return [match for match in self.matches if match.kind != CORRECT]
 
 
-def pair_documents(
-    predictions: Iterable[Any], references: Iterable[Any]
-) -> list[tuple[str | None, list[Any], list[Any]]]:
-    """Each document's text, if either side has it, with its predicted and its gold entities.
-
-    An item is a list of entities, or a record with `text` and `entities`.
-    """
+def judge_documents(predictions: Iterable[Any], references: Iterable[Any], *, need_texts: bool = False) -> list[Judged]:
+    """Check both sides. An item is a list of entities, or a record with `text` and `entities`."""
     predictions, references = list(iter_records(predictions)), list(iter_records(references))
     if len(predictions) != len(references):
         raise InputError(f"There are predictions for {len(predictions)} documents but {len(references)} references.")
     documents = []
     for number, pair in enumerate(zip(predictions, references, strict=True), 1):
-        texts = {item["text"] for item in pair if isinstance(item, Mapping) and "text" in item}
-        if len(texts) > 1:
-            raise InputError(f"Document {number} has one text in the predictions and another in the references.")
-        text = next(iter(texts), None)
-        documents.append((text, _entities(pair[0], text), _entities(pair[1], text)))
-    return documents
-
-
-def _entities(item: Any, text: str | None) -> list[Any]:
-    entities = item.get("entities") if isinstance(item, Mapping) else item
-    if isinstance(entities, str) or not isinstance(entities, Iterable):
-        raise InputError('Give one list of entities for each document, or one record with "entities".')
-    return list(entities) if text is None else read_entities(text, entities)
-
-
-def judge_documents(predictions: Iterable[Any], references: Iterable[Any]) -> list[Judged]:
-    """Match the entities of each document. One side must have the texts."""
-    references, documents = list(iter_records(references)), []
-    for number, (text, predicted, gold) in enumerate(pair_documents(predictions, references), 1):
-        if text is None:
+        (_, own_text, predicted), (name, text, gold) = map(_parts, pair)
+        if (text := own_text if text is None else text) is None and need_texts:
             raise InputError('This needs the texts. Give one side as records with "text" and "entities".')
-        reference = references[number - 1]
-        name = plain(reference.get("id")) if isinstance(reference, Mapping) else None
-        documents.append(Judged(name, number, text, match_entities(predicted, gold)))
+        if own_text not in (None, text):
+            raise InputError(f"Document {number} has one text in the predictions and another in the references.")
+        documents.append(Judged(name, number, text or "", read_entities(predicted, text), read_entities(gold, text)))
     return documents
 
 
-def match_entities(predicted: Sequence[Any], gold: Sequence[Any], *, across_types: bool = True) -> list[Match]:
+def _parts(item: Any) -> tuple[Any, str | None, Any]:
+    if isinstance(item, Document):
+        return item.id, item.text, item.entities
+    record = item if isinstance(item, Mapping) else {"entities": item}
+    if isinstance(entities := record.get("entities"), str) or not isinstance(entities, Iterable):
+        raise InputError('Give one list of entities for each document, or one record with "entities".')
+    return plain(record.get("id")), record.get("text"), entities
+
+
+def match_entities(predicted: Iterable[Entity], gold: Iterable[Entity], *, across_types: bool = True) -> list[Match]:
     """Pair entities one to one, and return the matches in the order of the text.
 
     Equal entities pair first. With `across_types`, those that differ only in type come next. Last come those of one
     type that overlap, the largest overlap first.
     """
-    found = dict(sorted(((entity_key(entity), entity) for entity in predicted), key=lambda item: item[0]))
-    wanted = dict(sorted(((entity_key(entity), entity) for entity in gold), key=lambda item: item[0]))
+    found, wanted = ({own.key: own for own in sorted(side, key=attrgetter("key"))} for side in (predicted, gold))
     matches: dict[Key, Match] = {}
 
     def pair(candidates: Iterable[tuple[Key, Key]]) -> None:

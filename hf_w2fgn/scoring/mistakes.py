@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..core.entities import Entity
-from .matching import ERROR_KINDS, SPURIOUS, Judged, Match, judge_documents
+from .matching import SPURIOUS, Judged, Match, judge_documents
 
 CONFIDENT = 0.95  # a spurious prediction with this score may be an entity that the annotators overlooked
 CONTEXT = 60  # characters on each side of an error
@@ -19,12 +19,7 @@ ERROR_COLUMNS = (
 
 def list_errors(predictions: Iterable[Any], references: Iterable[Any]) -> list[dict[str, Any]]:
     """One row for each error, in the order of the texts. A near miss is one row, with both its entities."""
-    return [_row(document, match) for document, match in _errors(judge_documents(predictions, references))]
-
-
-def count_kinds(documents: Sequence[Judged]) -> dict[str, int]:
-    counts = Counter(match.kind for _, match in _errors(documents))
-    return {kind: counts[kind] for kind in ERROR_KINDS}
+    return [_row(*error) for error in _errors(judge_documents(predictions, references, need_texts=True))]
 
 
 def confusion_matrix(documents: Sequence[Judged]) -> dict[str, Any]:
@@ -41,14 +36,14 @@ def frequent_mentions(documents: Sequence[Judged], kind: str) -> list[dict[str, 
 
 def likely_slips(documents: Sequence[Judged]) -> list[dict[str, Any]]:
     """Confident predictions that the gold lacks. Those that it labels most often in other places come first."""
-    labelled = Counter(_mention(own.text, match.gold) for own in documents for match in own.matches if match.gold)
+    labelled = Counter(_mention(own.text, entity) for own in documents for entity in own.gold)
     slips = [
         {
             "document_id": _name(document),
-            "type": entity["entity_group"],
+            "type": entity.label,
             "text": _words(document.text, entity),
-            "spans": entity["spans"],
-            "score": entity["score"],
+            "spans": list(map(list, entity.spans)),
+            "score": entity.score,
             "labelled_elsewhere": labelled[_mention(document.text, entity)],
             "context": _context(document.text, match),
         }
@@ -67,19 +62,19 @@ def _row(document: Judged, match: Match) -> dict[str, Any]:
     row = {
         "document_id": _name(document),
         "kind": match.kind,
-        "score": (match.predicted or {}).get("score"),
+        "score": match.predicted and match.predicted.score,
         "context": _context(document.text, match),
         "likely_slip": _is_slip(match),
     }
     for side, entity in (("gold", match.gold), ("predicted", match.predicted)):
         if entity is not None:
-            row[f"{side}_type"], row[f"{side}_spans"] = entity["entity_group"], entity["spans"]
+            row[f"{side}_type"], row[f"{side}_spans"] = entity.label, list(map(list, entity.spans))
             row[f"{side}_text"] = _words(document.text, entity)
     return {name: row.get(name) for name in ERROR_COLUMNS}
 
 
 def _is_slip(match: Match) -> bool:
-    return match.kind == SPURIOUS and match.entities[0].get("score", 0) >= CONFIDENT
+    return match.kind == SPURIOUS and (match.entities[0].score or 0) >= CONFIDENT
 
 
 def _name(document: Judged) -> Any:
@@ -87,19 +82,19 @@ def _name(document: Judged) -> Any:
 
 
 def _type(entity: Entity | None) -> str | None:
-    return None if entity is None else entity["entity_group"]
+    return None if entity is None else entity.label
 
 
 def _mention(text: str, entity: Entity) -> tuple[str, str]:
-    return entity["entity_group"], " ".join(_words(text, entity).lower().split())
+    return entity.label, " ".join(_words(text, entity).lower().split())
 
 
 def _words(text: str, entity: Entity) -> str:
-    return " … ".join(text[start:end] for start, end in entity["spans"])
+    return " … ".join(text[start:end] for start, end in entity.spans)
 
 
 def _context(text: str, match: Match) -> str:
-    start, end = min(e["start"] for e in match.entities), max(e["end"] for e in match.entities)
+    start, end = min(e.start for e in match.entities), max(e.end for e in match.entities)
     before = "…" * (start > CONTEXT) + text[max(start - CONTEXT, 0) : start]
     after = text[end : end + CONTEXT] + "…" * (end + CONTEXT < len(text))
     return " ".join(f"{before}«{text[start:end]}»{after}".split())

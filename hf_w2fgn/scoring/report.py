@@ -6,10 +6,10 @@ from typing import Any
 
 from ..core.errors import InputError
 from .attributes import score_attributes
-from .bands import calibration_error, has_scores, score_bands
+from .bands import has_scores, score_bands, score_calibration
 from .matching import MISSED, SPURIOUS, Judged, judge_documents
-from .metrics import MEASURES, score_entities, score_overlaps
-from .mistakes import confusion_matrix, count_kinds, frequent_mentions, likely_slips
+from .metrics import MEASURES, score_exact, score_overlaps
+from .mistakes import confusion_matrix, frequent_mentions, likely_slips
 from .selection import select_predictions
 from .significance import SAMPLES, f1_interval
 
@@ -25,36 +25,24 @@ def evaluate_entities(
     seed: int = 0,
 ) -> dict[str, Any]:
     """The scores and the error analysis that `w2fgn evaluate --json` prints. One side must have the texts."""
+    documents = judge_documents(predictions, references, need_texts=True)
     if threshold is not None or types is not None:
-        predictions, references = select_predictions(predictions, references, threshold=threshold, types=types)
-    documents = judge_documents(predictions, references)
-    report = describe_matches(documents)
-    found, gold = sides(documents)
-    report["f1_interval"] = f1_interval(found, gold, samples=samples, seed=seed)
-    return report | ({"by_score": score_bands(found, gold)} if by_score else {})
+        documents = select_predictions(documents, threshold=threshold, types=types)
+    report = describe_matches(documents) | {"f1_interval": f1_interval(documents, samples=samples, seed=seed)}
+    return report | ({"by_score": score_bands(documents)} if by_score else {})
 
 
 def describe_matches(documents: Sequence[Judged]) -> dict[str, Any]:
-    found, gold = sides(documents)
-    return score_entities(found, gold) | {
+    return score_exact(documents) | {
         "documents": len(documents),
-        "overlap": score_overlaps(found, gold),
+        "overlap": score_overlaps(documents),
         "attributes": score_attributes(documents),
-        "calibration_error": calibration_error(found, gold) if has_scores(found) else None,
-        "error_kinds": count_kinds(documents),
+        "calibration_error": score_calibration(documents) if has_scores(documents) else None,
         "confusion": confusion_matrix(documents),
         "most_missed": frequent_mentions(documents, MISSED),
         "most_spurious": frequent_mentions(documents, SPURIOUS),
         "likely_slips": likely_slips(documents),
     }
-
-
-def sides(documents: Sequence[Judged]) -> tuple[list[list[Any]], list[list[Any]]]:
-    """Each document's predicted entities, and each one's gold."""
-    return (
-        [[match.predicted for match in document.matches if match.predicted] for document in documents],
-        [[match.gold for match in document.matches if match.gold] for document in documents],
-    )
 
 
 def summarize_runs(runs: Iterable[Mapping[str, Any]]) -> dict[str, Any]:

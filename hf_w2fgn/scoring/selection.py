@@ -1,25 +1,22 @@
 """A threshold and a choice of types, applied to entities that are already predicted."""
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
-from ..core.entities import Entity, iter_records
+from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.options import read_threshold, threshold_of
-from .matching import pair_documents
+from .matching import Judged
 
 
 def select_predictions(
-    predictions: Iterable[Any],
-    references: Iterable[Any],
+    documents: Sequence[Judged],
     *,
     threshold: float | Mapping[str, float] | None = None,
     types: Collection[str] | None = None,
-) -> tuple[list[list[Any]], list[Any]]:
+) -> list[Judged]:
     """Both sides with only the entities of `types`, and the predictions without those that score under `threshold`."""
-    references = list(iter_records(references))
-    documents = pair_documents(predictions, references)
-    present = {entity["entity_group"] for _, found, wanted in documents for entity in (*found, *wanted)}
+    present = {entity.label for document in documents for entity in (*document.predicted, *document.gold)}
     kept = present if types is None else {types} if isinstance(types, str) else set(types)
     if present and not present & kept:
         raise InputError(f"No entity has any of the types {sorted(kept)}. The types are {sorted(present)}.")
@@ -28,15 +25,16 @@ def select_predictions(
         raise InputError(f"There is a threshold for {unknown}, but the entities' types are {sorted(present)}.")
 
     def passes(entity: Entity) -> bool:
-        floor = threshold_of(floors, entity["entity_group"])
-        if floor and entity.get("score") is None:
-            raise InputError(f"A threshold needs scores, but the prediction {entity!r:.200} has no score.")
-        return not floor or entity["score"] >= floor
+        floor = threshold_of(floors, entity.label)
+        if floor and entity.score is None:
+            raise InputError(f"A threshold needs scores, but the prediction {entity.to_dict()!r:.200} has no score.")
+        return not floor or (entity.score or 0) >= floor
 
-    predicted = [[e for e in found if e["entity_group"] in kept and passes(e)] for _, found, _ in documents]
-    gold = []
-    for reference, (text, _, wanted) in zip(references, documents, strict=True):
-        record = dict(reference) if isinstance(reference, Mapping) else {}
-        record["entities"] = [entity for entity in wanted if entity["entity_group"] in kept]
-        gold.append(record if text is None else record | {"text": text})
-    return predicted, gold
+    return [
+        replace(
+            document,
+            predicted=[entity for entity in document.predicted if entity.label in kept and passes(entity)],
+            gold=[entity for entity in document.gold if entity.label in kept],
+        )
+        for document in documents
+    ]

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.entities import entity_key
 from ..core.errors import check_count
-from .matching import pair_documents
+from .matching import Judged, judge_documents
 from .metrics import f1
 
 SAMPLES = 2000
@@ -15,25 +14,22 @@ LEVEL = 0.95
 
 
 def micro_f1(predictions: Iterable[Any], references: Iterable[Any]) -> float:
-    return float(_f1(_document_counts(predictions, references).sum(0)))
+    return float(_f1(_document_counts(judge_documents(predictions, references)).sum(0)))
 
 
-def f1_interval(
-    predictions: Iterable[Any], references: Iterable[Any], *, samples: int = SAMPLES, seed: int = 0
-) -> list[float]:
+def f1_interval(documents: Sequence[Judged], *, samples: int = SAMPLES, seed: int = 0) -> list[float]:
     """The 95% percentile interval of the micro F1, from documents drawn with replacement."""
-    counts = _document_counts(predictions, references)
-    return _interval(_f1(_bootstrap(counts, samples, seed)))
+    return _interval(_f1(_bootstrap(_document_counts(documents), samples, seed)))
 
 
 def compare_systems(
-    first: Iterable[Any], second: Iterable[Any], references: Sequence[Any], *, samples: int = SAMPLES, seed: int = 0
+    first: Sequence[Judged], second: Sequence[Judged], *, samples: int = SAMPLES, seed: int = 0
 ) -> dict[str, Any]:
     """The first system's F1 minus the second's, its paired bootstrap interval, and a two-sided p-value.
 
     The p-value is the share of random swaps of the two systems' documents that part them at least as far.
     """
-    counts = np.stack([_document_counts(system, references) for system in (first, second)], 1)  # [documents, 2, 2]
+    counts = np.stack([_document_counts(first), _document_counts(second)], 1)  # [documents, 2, 2]
     totals, changes = counts.sum(0), counts[:, 1] - counts[:, 0]
     difference = _difference(totals)
     interval = _interval(_difference(_bootstrap(counts, samples, seed)))
@@ -44,9 +40,9 @@ def compare_systems(
     return {"difference": float(difference), "interval": interval, "p_value": float(p_value)}
 
 
-def _document_counts(predictions: Iterable[Any], references: Iterable[Any]) -> np.ndarray:
+def _document_counts(documents: Sequence[Judged]) -> np.ndarray:
     """[documents, 2]: the correct entities, and the predicted plus the gold ones."""
-    keys = [[set(map(entity_key, side)) for side in sides] for _, *sides in pair_documents(predictions, references)]
+    keys = [[{entity.key for entity in side} for side in (own.predicted, own.gold)] for own in documents]
     check_count("The number of documents", len(keys))
     return np.array([[len(found & wanted), len(found) + len(wanted)] for found, wanted in keys])
 

@@ -3,24 +3,33 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.documents import Document
-from ..core.entities import Entity, WordEntity, entity_key
+from ..core.entities import Key
 from ..core.errors import InputError
-from ..core.options import MIN_FLOOR, MIN_SPAN_SCORE, USUAL_THRESHOLD, Calibration, Decoding, Threshold, read_share
+from ..core.options import (
+    MIN_FLOOR,
+    MIN_SPAN_SCORE,
+    USUAL_THRESHOLD,
+    Calibration,
+    Decoding,
+    Search,
+    Threshold,
+    read_share,
+)
+from ..core.split_text import Candidates, SplitText
+from ..core.tagger import Progress, Tagger
 from .bands import binned_error
 from .calibration import fit_calibration
-from .metrics import f1
+from .metrics import score_counts
 
 MIN_DEV_ENTITIES = 100  # on fewer, the best threshold is mostly chance
 MIN_TYPE_ENTITIES = 30  # a type with fewer shares the common threshold
 COARSE = [step / 20 for step in range(1, 20)]  # F1 is flat near its best, so finer steps would only fit noise
 FINE = [step / 1000 for step in (*range(10), *range(10, 1000, 10), 995, 999)]
-
-Found = Sequence[Sequence[Sequence[WordEntity]]]  # the entities of each window of each document
 
 
 @dataclass(frozen=True)
@@ -46,42 +55,49 @@ class Aim:
         return self.min_recall or self.min_precision or 0.0
 
 
-def tune_thresholds(
-    documents: Sequence[Document],
-    found: Found,
-    gold: Sequence[list[Entity]],
-    decoding: Decoding,
-    types: Sequence[str],
-    aim: Aim,
-    floor: float,
-) -> dict[str, Any]:
-    """`found` has the candidates whose probability reaches `floor`, with those probabilities as their scores.
+class Tuning(NamedTuple):
+    decoding: Decoding
+    candidates: list[Candidates]  # of the dev texts, with all that this decoding can give
+    report: dict[str, Any]
 
-    Returns the `calibration` and the `threshold`, the `scores` that they give in all and `by_type`, whether the aim is
-    `met`, a `table` of scores for each threshold, and `notes` for the user.
+
+def tune_decoding(
+    tagger: Tagger,
+    texts: Sequence[SplitText],
+    gold: Sequence[Document],
+    decoding: Decoding,
+    aim: Aim,
+    floor: float = MIN_FLOOR,
+    progress: Progress | None = None,
+) -> Tuning:
+    """Tag the texts once, for every candidate whose probability reaches `floor`, and fit `decoding` to their gold.
+
+    The report has the `calibration` and the `threshold`, the `scores` that they give in all and `by_type`, whether the
+    aim is `met`, a `table` of scores for each threshold, and `notes` for the user.
     """
-    dev = _Dev(documents, found, gold, decoding)
-    calibration = fit_calibration(*dev.outcomes(MIN_SPAN_SCORE))
-    dev = _Dev(
-        documents, [[[_rescored(e, calibration) for e in own] for own in windows] for windows in found], gold, decoding
-    )
+    found = tagger.forward(texts, Search(decoding.allow_gaps, floor), progress=progress)
+    decoding = decoding._replace(decoding_rule="threshold", calibration=Calibration())
+    calibration = fit_calibration(*_Dev(found, gold, decoding).outcomes(MIN_SPAN_SCORE))
+    dev = _Dev([own.calibrated(calibration) for own in found], gold, decoding)
     grid = FINE if aim.measure else COARSE
     # Nothing is known below the floor's own score. At the lowest floor all such thresholds are alike: try one.
     below = sum(own < calibration.score(floor) for own in grid) - (floor <= MIN_FLOOR)
     grid = grid[min(max(below, 0), len(grid) - 1) :]
     counts = dev.counts(grid)
-    table = [{"threshold": own} | _scores(row) for own, row in zip(grid, np.sum([*counts.values()], 0), strict=True)]
+    table = [
+        {"threshold": own} | score_counts(*row) for own, row in zip(grid, np.sum([*counts.values()], 0), strict=True)
+    ]
     common = _choose(table, aim, lambda row: row["f1"])
     threshold: Threshold = common["threshold"]
     notes = []
-    if (total := sum(map(len, gold))) < MIN_DEV_ENTITIES:
+    if (total := common["gold"]) < MIN_DEV_ENTITIES:
         notes.append(
             f"The dev data has {total} entities. With fewer than {MIN_DEV_ENTITIES}, the choice is mostly chance."
         )
     if aim.by_type:
-        threshold = dict.fromkeys(types, common["threshold"])
-        for name in types:
-            rows = [{"threshold": own} | _scores(row) for own, row in zip(grid, counts[name], strict=True)]
+        threshold = dict.fromkeys(tagger.processor.entity_types, common["threshold"])
+        for name in threshold:
+            rows = [{"threshold": own} | score_counts(*row) for own, row in zip(grid, counts[name], strict=True)]
             if rows[0]["gold"] < MIN_TYPE_ENTITIES:
                 notes.append(
                     f"{name} has {rows[0]['gold']} dev entities, and a threshold of its own needs {MIN_TYPE_ENTITIES}. "
@@ -94,16 +110,17 @@ def tune_thresholds(
             if aim.measure and best[aim.measure] < aim.least:
                 notes.append(f"{name} reaches a {aim.measure} of only {best[aim.measure]:.1%}, at any threshold.")
     final = {name: rows[0] for name, rows in dev.counts([threshold]).items()}
-    scores = _scores(sum(final.values())) | {"calibration_error": binned_error(*dev.outcomes(threshold))}
-    return {
+    scores = score_counts(*np.sum([*final.values()], 0)) | {"calibration_error": binned_error(*dev.outcomes(threshold))}
+    report = {
         "calibration": list(calibration),
         "threshold": threshold,
         "scores": scores,
-        "by_type": {name: _scores(final[name]) for name in sorted(final)},
+        "by_type": {name: score_counts(*final[name]) for name in sorted(final)},
         "met": aim.measure is None or scores[aim.measure] >= aim.least,
         "table": table,
         "notes": notes,
     }
+    return Tuning(decoding._replace(threshold=threshold, calibration=calibration), found, report)
 
 
 def _choose(rows: Sequence[dict[str, Any]], aim: Aim, worth: Any) -> dict[str, Any]:
@@ -118,26 +135,9 @@ def _choose(rows: Sequence[dict[str, Any]], aim: Aim, worth: Any) -> dict[str, A
     )
 
 
-def _rescored(entity: WordEntity, calibration: Calibration) -> WordEntity:
-    return entity._replace(score=calibration.score(entity.score))
-
-
-def _scores(counts: Any) -> dict[str, Any]:
-    correct, predicted, gold = map(int, counts)
-    measures = {"precision": correct / max(predicted, 1), "recall": correct / max(gold, 1)}
-    return measures | {
-        "f1": float(f1(correct, predicted + gold)),
-        "correct": correct,
-        "predicted": predicted,
-        "gold": gold,
-    }
-
-
 class _Dev:
-    def __init__(
-        self, documents: Sequence[Document], found: Found, gold: Sequence[list[Entity]], decoding: Decoding
-    ) -> None:
-        self.rows = list(zip(documents, found, ({entity_key(entity) for entity in own} for own in gold), strict=True))
+    def __init__(self, found: Sequence[Candidates], gold: Sequence[Document], decoding: Decoding) -> None:
+        self.rows = list(zip(found, ({entity.key for entity in own.entities} for own in gold), strict=True))
         self.decoding = decoding
 
     def outcomes(self, threshold: Threshold) -> tuple[list[float], list[bool]]:
@@ -148,23 +148,19 @@ class _Dev:
     def counts(self, thresholds: Sequence[Any]) -> dict[str, np.ndarray]:
         """For each type, [thresholds, 3]: the correct, the predicted and the gold. Several thresholds must rise."""
         counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(thresholds), 3), int))
-        for document, found, gold in self.rows:
+        for found, gold in self.rows:
             for _, label in gold:
                 counts[label][:, 2] += 1
             # A higher threshold only removes entities, unless it changes how windows are joined.
-            if len(document.windows) == 1 and len(thresholds) > 1:
-                for label, score, right in self._judge(document, found, gold, thresholds[0]):
+            if len(found.split.windows) == 1 and len(thresholds) > 1:
+                for label, score, right in self._judge(found, gold, thresholds[0]):
                     counts[label][: np.searchsorted(thresholds, score, "right"), :2] += right, 1
             else:
                 for index, threshold in enumerate(thresholds):
-                    for label, _, right in self._judge(document, found, gold, threshold):
+                    for label, _, right in self._judge(found, gold, threshold):
                         counts[label][index, :2] += right, 1
         return counts
 
-    def _judge(
-        self, document: Document, found: Any, gold: set[Any], threshold: Threshold
-    ) -> Iterator[tuple[str, float, bool]]:
-        for entity in document.entities(
-            found, calibrated=True, **self.decoding._replace(threshold=threshold)._asdict()
-        ):
-            yield entity["entity_group"], entity["score"], entity_key(entity) in gold
+    def _judge(self, found: Candidates, gold: set[Key], threshold: Threshold) -> Iterator[tuple[str, float, bool]]:
+        for entity in found.entities(self.decoding._replace(threshold=threshold)):
+            yield entity.label, entity.score or 0.0, entity.key in gold

@@ -27,7 +27,7 @@ from .playground import draw_result, playground_page
 
 
 def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
-    batcher, projects = Batcher(model.tagger, model.loading.get("batch_size")), Projects(model)
+    batcher, projects = Batcher(model.tagger), Projects(model)
     page = playground_page()
     info = {"version": model.version, "types": model.types, "settings": model.settings, "limits": asdict(limits)}
 
@@ -68,7 +68,7 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
     async def find_entities(request: Request) -> Json:
         """A text gives its entities, and a list of texts a list of those."""
         asked = read_inference(await read_object(request, limits), model, limits)
-        results = await tag(request, asked.texts, asked.call)
+        results = [[entity.to_dict() for entity in own] for own in await tag(request, asked.texts, asked.call)]
         return Json(results[0] if asked.single else results)
 
     @app.get("/health")

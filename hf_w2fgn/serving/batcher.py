@@ -9,15 +9,15 @@ from threading import Thread
 from typing import Any, NamedTuple
 
 from ..core.batches import Row, count_pieces
-from ..core.documents import Document
 from ..core.entities import Entity, WordEntity
+from ..core.split_text import Candidates
 from ..core.streams import read_ahead
 from ..core.tagger import Call, Tagger
 
 
 class Window(NamedTuple):
     job: "Job"
-    document: int
+    text: int
     number: int
     row: Row
 
@@ -25,41 +25,40 @@ class Window(NamedTuple):
 class Job:
     """One request. Its texts are split a chunk at a time, and the chunk's windows wait in order of length."""
 
-    def __init__(self, tagger: Tagger, texts: Sequence[Any], call: Call, look_ahead: int) -> None:
+    def __init__(self, tagger: Tagger, texts: Sequence[Any], call: Call) -> None:
         self.call = call
         self.future: Future[list[list[Entity]]] = Future()
-        self._tagger, self._chunks = tagger, read_ahead(texts, look_ahead)
-        self._documents: list[Document] = []
+        self._tagger, self._chunks = tagger, read_ahead(texts, tagger.look_ahead())
+        self._chunk: list[Candidates] = []
         self._waiting: deque[tuple[int, int]] = deque()
-        self._found: list[list[list[WordEntity]]] = []
         self._results: list[list[Entity]] = []
 
     def offer(self, pieces: int) -> Iterator[Window]:
         """The next windows, until they have so many subword tokens. There is always one."""
-        for document, number in self._waiting:
-            row = self._documents[document].window_row(number)
-            yield Window(self, document, number, row)
+        for text, number in self._waiting:
+            row = self._chunk[text].split.window_row(number)
+            yield Window(self, text, number, row)
             if (pieces := pieces - count_pieces(row)) <= 0:
                 return
 
     def take(self, window: Window, found: list[WordEntity]) -> None:
-        self._waiting.remove((window.document, window.number))
-        self._found[window.document][window.number] = found
+        self._waiting.remove((window.text, window.number))
+        self._chunk[window.text].found[window.number] = found
 
     def advance(self) -> None:
         """Once no window waits, finish the chunk, and start the next or give the result."""
         try:
             while not self._waiting and not self.future.done():
-                self._results += self._tagger.postprocess((self._documents, self._found), **self.call.selecting)
+                self._results += self._tagger.postprocess(self._chunk, self.call.decoding)
                 if (chunk := next(self._chunks, None)) is None:
                     self.future.set_result(self._results)
                     return
-                self._documents = self._tagger.preprocess(chunk, **self.call.splitting)
-                self._found = [[[] for _ in document.windows] for document in self._documents]
+                texts = self._tagger.preprocess(chunk, **self.call.splitting)
+                self._chunk = [Candidates(text, [[] for _ in text.windows]) for text in texts]
                 sizes = [
-                    (count_pieces(document.window_row(number)), index, number)
-                    for index, document in enumerate(self._documents)
-                    for number in range(len(document.windows))
+                    (count_pieces(text.window_row(number)), index, number)
+                    for index, text in enumerate(texts)
+                    for number in range(len(text.windows))
                 ]
                 self._waiting.extend((index, number) for _, index, number in sorted(sizes))
         except Exception as error:
@@ -73,9 +72,8 @@ class Job:
 class Batcher:
     """Each batch is for the request that has waited longest, with windows of like length from the others."""
 
-    def __init__(self, tagger: Tagger, batch_size: int | None = None) -> None:
-        self._tagger, self._batch_size = tagger, batch_size
-        self._pieces = max(tagger.budget.pieces, (batch_size or 0) * tagger.processor.window_size)
+    def __init__(self, tagger: Tagger) -> None:
+        self._tagger, self._pieces = tagger, tagger.batch_pieces()
         self._arrivals: SimpleQueue[Job | None] = SimpleQueue()
         self._thread = Thread(target=self._work, name="model", daemon=True)
 
@@ -90,7 +88,7 @@ class Batcher:
 
     def submit(self, texts: Sequence[Any], call: Call) -> Future[list[list[Entity]]]:
         """Cancelling the future stops the work."""
-        job = Job(self._tagger, texts, call, self._tagger.look_ahead(self._batch_size))
+        job = Job(self._tagger, texts, call)
         self._arrivals.put(job)
         return job.future
 
@@ -124,9 +122,9 @@ class Batcher:
 
     def _run_batch(self, jobs: list[Job]) -> set[Job]:
         offered = [window for job in jobs for window in job.offer(self._pieces // len(jobs))]
-        plan = self._tagger.plan([window.row for window in offered], self._batch_size)
+        plan = self._tagger.plan([window.row for window in offered])
         batch = [offered[index] for index in next(indices for indices in plan if 0 in indices)]
-        results = self._tagger.run_batch([own.row for own in batch], [own.job.call.search for own in batch])
+        results = self._tagger.run_batch([own.row for own in batch], [own.job.call.decoding.search for own in batch])
         for window, found in zip(batch, results, strict=True):
             window.job.take(window, found)
         return {window.job for window in batch}

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from ..core.entities import Entity, Record
+from ..core.entities import Entity
 from ..core.errors import InputError, check_text
 from ..corpus.formats.label_studio import FRAGMENT_RELATION
 from ..scoring.attributes import set_attributes
@@ -17,6 +18,8 @@ from .model import Model
 logger = logging.getLogger(__name__)
 
 KNOWN_CONFIGS = 16
+
+Result = dict[str, Any]
 
 
 class Option(NamedTuple):
@@ -65,14 +68,14 @@ class Project:
             logger.warning("Label Studio: %d of %d texts in %s are missing or not valid.", lacking, len(texts), keys)
         return [text or "" for text in texts]
 
-    def prediction(self, task: Any, found: Iterator[list[Entity]]) -> Record:
+    def prediction(self, task: Any, found: Iterator[list[Entity]]) -> Result:
         """Its score is its least certain entity's. With no entity it is 1, and with no text 0."""
-        results: list[Record] = []
+        results: list[Result] = []
         scores = []
         for place, field in enumerate(self.fields):
             text = field.text(task)
-            entities = [entity for entity in next(found) if entity["entity_group"] in field.labels]
-            scores += [entity["score"] for entity in entities] if text is not None else [0.0]
+            entities = [entity for entity in next(found) if entity.label in field.labels]
+            scores += [entity.score or 0.0 for entity in entities] if text is not None else [0.0]
             for number, entity in enumerate(entities if self.links else _without_gaps(entities)):
                 results += _results(field, text or "", entity, f"e{place}-{number}")
         return {"result": results, "score": min(scores, default=1.0)}
@@ -84,7 +87,7 @@ class Projects:
     def __init__(self, model: Model) -> None:
         settings = model.settings
         self._types = [name for name in model.types if name not in settings["ignore_labels"]]
-        self._gaps = settings["allow_gaps"] and model.tagger.processor.label_scheme == "grid"
+        self._gaps = settings["allow_gaps"] and not model.tagger.processor.scheme.is_flat
         self._read = lru_cache(KNOWN_CONFIGS)(self._read_new)
 
     def read(self, config: Any) -> Project:
@@ -138,22 +141,22 @@ def _read_field(root: Element, text: Element, types: Sequence[str]) -> TextField
 
 def _without_gaps(entities: Sequence[Entity]) -> list[Entity]:
     """Each from its start to its end. Of those that then coincide, the likeliest stays."""
-    ranked = sorted(entities, key=lambda entity: entity["score"])
-    filled = {(e["start"], e["end"], e["entity_group"]): e | {"spans": [[e["start"], e["end"]]]} for e in ranked}
+    ranked = sorted(entities, key=lambda entity: entity.score or 0.0)
+    filled = {(e.start, e.end, e.label): replace(e, spans=((e.start, e.end),)) for e in ranked}
     return [filled[key] for key in sorted(filled)]
 
 
-def _results(field: TextField, text: str, entity: Entity, name: str) -> Iterator[Record]:
+def _results(field: TextField, text: str, entity: Entity, name: str) -> Iterator[Result]:
     """A region for each fragment, the attributes as choices on the first, and a relation from each to the next."""
-    label, ids = field.labels[entity["entity_group"]], [f"{name}-{number}" for number in range(len(entity["spans"]))]
+    label, ids = field.labels[entity.label], [f"{name}-{number}" for number in range(len(entity.spans))]
 
-    def result(fragment: int, kind: str, option: Option) -> Record:
-        start, end = entity["spans"][fragment]
+    def result(fragment: int, kind: str, option: Option) -> Result:
+        start, end = entity.spans[fragment]
         value = {"start": start, "end": end, "text": text[start:end], kind: [option.value]}
         return {"id": ids[fragment], "from_name": option.control, "to_name": field.name, "type": kind, "value": value}
 
     for fragment in range(len(ids)):
-        yield result(fragment, "labels", label) | {"score": entity["score"]}
+        yield result(fragment, "labels", label) | {"score": entity.score}
     for attribute, value in set_attributes(entity).items():
         spellings = [attribute, "true"] if value is True else [value]
         if choice := next(filter(None, (field.choices.get((attribute, own)) for own in spellings)), None):

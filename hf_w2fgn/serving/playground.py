@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ..core.documents import Document
 from ..core.entities import Entity
 from ..corpus.writing import render_corpus
 from ..view.frame import whole_page
@@ -20,7 +21,11 @@ def draw_result(text: str, entities: list[Entity], types: Sequence[str]) -> dict
     """Bars have their type's number as a class and each entity has its own CSV rows, so the page can hide a type."""
     hues = Hues()
     hues.add(types)
-    bars = [Bar(entity, classes=f"t{types.index(entity['entity_group'])}") for entity in entities]
-    lines = render_corpus([{"text": text, "entities": entities}], "csv")
-    header, rows = next(lines), ["".join(islice(lines, len(entity["spans"]))) for entity in entities]
-    return {"entities": entities, "html": "".join(draw_text(text, bars, hues)), "csv": {"header": header, "rows": rows}}
+    bars = [Bar(entity, classes=f"t{types.index(entity.label)}") for entity in entities]
+    lines = render_corpus([Document(text, entities)], "csv")
+    header, rows = next(lines), ["".join(islice(lines, len(entity.spans))) for entity in entities]
+    return {
+        "entities": [entity.to_dict() for entity in entities],
+        "html": "".join(draw_text(text, bars, hues)),
+        "csv": {"header": header, "rows": rows},
+    }

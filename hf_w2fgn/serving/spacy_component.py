@@ -65,44 +65,45 @@ class EntityComponent:
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
         for batch in minibatch(docs, batch_size):
             model = self.load()
-            found = model.tagger([doc.text for doc in batch], **model.defaults)
+            found = model.tagger.tag([doc.text for doc in batch], model.read_options({}))
             yield from map(self.annotate, batch, found)
 
     def annotate(self, doc: Doc, entities: list[Entity]) -> Doc:
         """The group's `attrs` hold the entities, so that a DocBin keeps them. A span's id points to its own."""
-        spans = [
-            _tokens(doc, entity["start"], entity["end"], entity["entity_group"], f"{self.spans_key}:{number}")
-            for number, entity in enumerate(entities)
-        ]
-        misaligned = sum(any(doc.char_span(*span) is None for span in entity["spans"]) for entity in entities)
+        spans = [_tokens(doc, own.start, own.end, own.label, f"{self.spans_key}:{n}") for n, own in enumerate(entities)]
+        misaligned = sum(any(doc.char_span(*span) is None for span in entity.spans) for entity in entities)
         if misaligned:
             warnings.warn(
                 "Some entities start or end inside a spaCy token, so their spans cover the whole token. "
                 f'doc.spans["{self.spans_key}"].attrs["misaligned"] counts them.',
                 stacklevel=2,
             )
-        attrs = {"scores": [entity["score"] for entity in entities], "entities": entities, "misaligned": misaligned}
+        public = [entity.to_dict() for entity in entities]
+        attrs = {"scores": [entity.score for entity in entities], "entities": public, "misaligned": misaligned}
         doc.spans[self.spans_key] = SpanGroup(doc, name=self.spans_key, spans=spans, attrs=attrs)
 
         kept = [] if self.overwrite_ents else list(doc.ents)
         taken = {index for span in kept for index in range(span.start, span.end)}
-        ranked = sorted(zip(entities, spans, strict=True), key=lambda pair: -pair[0]["score"])
-        free = [s for entity, s in ranked if len(entity["spans"]) == 1 and taken.isdisjoint(range(s.start, s.end))]
+        ranked = sorted(zip(entities, spans, strict=True), key=lambda pair: -(pair[0].score or 0))
+        free = [s for entity, s in ranked if len(entity.spans) == 1 and taken.isdisjoint(range(s.start, s.end))]
         doc.set_ents([*kept, *filter_spans(free)])
         return doc
 
     def to_disk(self, path: str | Path, *, exclude: Collection[str] = ()) -> None:
         """Copy the model, so that the pipeline's folder can be moved."""
-        model, target = self.load(), Path(path).resolve()
-        if target == model.folder:
+        from ..runtime.model_files import model_files, model_folder
+
+        folder, target = model_folder(self.load().source), Path(path).resolve()
+        assert folder is not None  # it has loaded
+        if target == folder:
             return
-        if target.is_relative_to(model.folder) or model.folder.is_relative_to(target):
+        if target.is_relative_to(folder) or folder.is_relative_to(target):
             raise InputError(f"{path} overlaps the model's own folder. Save the pipeline somewhere else.")
-        names = model.files()
+        names = model_files(folder)
         with writing(target, folder=True) as draft:
             for name in names:
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(model.folder / name, draft / name)
+                shutil.copyfile(folder / name, draft / name)
         for stale in [own for own in target.rglob("*") if own.is_file() and own.relative_to(target) not in names]:
             stale.unlink()  # of a model that was saved here before, which could be loaded in place of this one
 
@@ -117,7 +118,7 @@ def _tokens(doc: Doc, start: int, end: int, label: str, name: str) -> Span:
     return span
 
 
-def _entity(span: Span) -> Entity | None:
+def _entity(span: Span) -> dict[str, Any] | None:
     key, _, number = span.id_.rpartition(":")
     entities = span.doc.spans[key].attrs.get("entities") if key in span.doc.spans else None
     return entities[int(number)] if entities and number.isdigit() else None

@@ -21,9 +21,13 @@ from ..files import locked, writing
 
 FIRST_STAGE = "_first_stage"
 REPLACED = "_replaced"  # an overwritten run's checkpoints wait here until the new run ends
+RECORD_NAME = "training_record.json"
 TIME_NAME = "training_time.json"  # every checkpoint of ours has it, and no finished model does
 
-_NEEDED_TO_RESUME = (CONFIG_NAME, PROCESSOR_NAME, "*.safetensors", "optimizer*", SCHEDULER_NAME, "rng_state*.pth")
+_NEEDED_TO_RESUME = (
+    *(CONFIG_NAME, PROCESSOR_NAME, RECORD_NAME, TIME_NAME),
+    *("*.safetensors", "optimizer*", SCHEDULER_NAME, "rng_state*.pth"),
+)
 # How safetensors, tokenizers and torch.save report a failed write. None of them raises an OSError.
 _WRITE_FAILURE = re.compile(r"\(os error \d+\)|PytorchStreamWriter|unexpected pos|iostream error")
 
@@ -152,7 +156,8 @@ def clear_checkpoints(trainer: Any, folder: Path, start: Path | None) -> None:
         replacing = trainer.args.overwrite_output_dir and not _continues(folder, start)
         for checkpoint in list_checkpoints(folder):
             if not is_complete(checkpoint) and not replacing:
-                trainer.record.compare(checkpoint)
+                if (checkpoint / RECORD_NAME).exists():  # another run's is not ours to remove
+                    trainer.record.compare(checkpoint)
                 shutil.rmtree(checkpoint)
         for draft in folder.glob(".checkpoint-*/draft"):
             shutil.rmtree(draft.parent)

@@ -148,7 +148,7 @@ def advice_lines(trainer: Any) -> Iterator[str]:
         )
     elif dev and not dev["predicted"]:
         yield "The model finds no entities yet. Train for longer, or raise --head_learning_rate."
-    counts = Counter(entity["entity_group"] for gold in trainer.train_dataset.gold for entity in gold)
+    counts = Counter(entity.label for entity in trainer.train_dataset.entities())
     types = sorted(trainer.processing_class.entity_types, key=counts.__getitem__)
     if rare := [f"{printable(name)} ({counts[name]})" for name in types if counts[name] < FEW_EXAMPLES]:
         yield (

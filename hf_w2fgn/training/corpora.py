@@ -4,18 +4,18 @@ import logging
 from dataclasses import replace
 from typing import Any
 
-from ..core.entities import Record
+from ..core.documents import Document
 from ..core.errors import InputError, check_count
 from ..corpus.formats.hub_dataset import open_dataset
-from ..corpus.holdout import hold_out
 from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
+from ..corpus.splitting import hold_out
 
 logger = logging.getLogger(__name__)
 
 SPLIT_NAMES = (("train",), ("validation", "valid", "dev"), ("test",))
 
-Corpus = list[Record]
+Corpus = list[Document]
 
 
 def load_splits(args: Any, seed: int) -> tuple[Corpus, Corpus | None, Corpus | None]:
@@ -33,7 +33,7 @@ def load_splits(args: Any, seed: int) -> tuple[Corpus, Corpus | None, Corpus | N
     # Only training is harmed by a text that may never have been read, so only there is doubt enough to drop it.
     train = read_corpus(origins[0], replace(reading, keep_unannotated=args.keep_unannotated))
     dev, test = (None if origin is None else read_corpus(origin, reading) for origin in origins[1:])
-    if not any(record["entities"] for record in train):
+    if not any(document.entities for document in train):
         name = args.train_file if isinstance(args.train_file, str) else args.dataset_name or "The training data"
         raise InputError(f"{name} has no entities, so there is nothing to learn. Check its labels.")
     if dev is None and args.validation_share:

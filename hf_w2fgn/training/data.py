@@ -10,7 +10,8 @@ from torch.utils.data import Dataset, Sampler
 
 from ..core.attributes import Attributes, learn_attributes
 from ..core.batches import Row, pad
-from ..core.entities import IGNORE, Entity, WordEntity, locate_entities, read_rows
+from ..core.documents import Document, read_documents
+from ..core.entities import IGNORE, Entity, WordEntity, locate_entities
 from ..core.errors import InputError
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.windows import windows_touching
@@ -22,13 +23,13 @@ POOL_BATCHES = 50  # windows are sorted by length within random pools of this ma
 
 class Window(NamedTuple):
     document: int
-    number: int  # its place among the document's windows
+    span: range  # of the document's words
     row: Row
     entities: list[WordEntity]  # counted from the window's start, as are the masked ones
     masked: list[WordEntity]  # what is seen of entities that cannot be taught here, and must not be taught as none
     states: np.ndarray | None = None  # a frozen encoder's word vectors
     targets: np.ndarray | None = None  # a teacher's probabilities
-    labeled: bool = True  # if not, its entities are unknown, and only a teacher has something to say
+    annotated: bool = True  # if not, its entities are unknown, and only a teacher has something to say
 
 
 class WindowDataset(Dataset[Window]):
@@ -37,29 +38,22 @@ class WindowDataset(Dataset[Window]):
     states: Any = None  # these two are indexed as the windows are
     targets: Any = None
 
-    def __init__(
-        self,
-        corpus: Iterable[Mapping[str, Any]],
-        processor: W2FGNProcessor,
-        *,
-        by_length: bool = False,
-        unlabeled: Sequence[str] = (),
-    ) -> None:
-        rows = list(read_rows(corpus))
-        self.annotated = all(entities is not None for _, entities in rows)
-        self.labeled = len(rows)  # the documents after so many are unlabelled
-        rows += [(text, None) for text in unlabeled]
-        self.gold = [entities or [] for _, entities in rows]
-        self.texts = [text for text, _ in rows]
-        self.by_length = by_length
+    def __init__(self, corpus: Iterable[Any], processor: W2FGNProcessor, *, unlabeled: Sequence[str] = ()) -> None:
+        self.documents = list(read_documents(corpus))
+        self.annotated = all(document.annotated for document in self.documents)
+        self.documents += [Document(text, annotated=False) for text in unlabeled]
         self.cut(processor)
 
     def cut(self, processor: W2FGNProcessor) -> None:
-        self.documents = processor.make_documents([processor.split(text) for text in self.texts])
+        self.texts = processor.make_windows([processor.split(document.text) for document in self.documents])
         types = processor.entity_types
         self.windows = [window for index in range(len(self.texts)) for window in self._windows_of(index, types)]
-        if self.by_length:
-            self.windows.sort(key=lambda window: len(window.row))
+
+    def entities(self) -> Iterator[Entity]:
+        return (entity for document in self.documents for entity in document.entities)
+
+    def by_length(self) -> list[int]:
+        return sorted(range(len(self)), key=lambda index: len(self.windows[index].row))
 
     def __len__(self) -> int:
         return len(self.windows)
@@ -68,30 +62,17 @@ class WindowDataset(Dataset[Window]):
         states, targets = (None if own is None else own[index] for own in (self.states, self.targets))
         return self.windows[index]._replace(states=states, targets=targets)
 
-    def by_document(self, found: Iterable[list[WordEntity]]) -> list[list[list[WordEntity]]]:
-        """What is found in each window of this data set, for each document and in its windows' order."""
-        places = {(window.document, window.number): own for window, own in zip(self.windows, found, strict=True)}
-        return [[places[index, n] for n in range(len(own.windows))] for index, own in enumerate(self.documents)]
-
-    def merge(self, found: Iterable[list[WordEntity]], processor: W2FGNProcessor) -> list[list[Entity]]:
-        """Each document's entities, from those found in each window of this data set."""
-        selection = processor.decoding()._asdict() | {"calibrated": processor.calibration is not None}
-        return [
-            document.entities(own, **selection)
-            for document, own in zip(self.documents, self.by_document(found), strict=True)
-        ]
-
     def _windows_of(self, index: int, types: Sequence[str]) -> list[Window]:
-        document = self.documents[index]
+        document, text = self.documents[index], self.texts[index]
         windows = [
-            Window(index, n, document.window_row(n), [], [], labeled=index < self.labeled)
-            for n in range(len(document.windows))
+            Window(index, span, text.window_row(number), [], [], annotated=document.annotated)
+            for number, span in enumerate(text.windows)
         ]
-        exact, inexact = locate_entities(self.gold[index], document.words)
+        exact, inexact = locate_entities(document.entities, text.words)
         for entities, teachable in ((exact, True), (inexact, False)):
             for entity in entities:
-                for number in windows_touching(document.windows, entity):
-                    span = document.windows[number]
+                for number in windows_touching(text.windows, entity):
+                    span = text.windows[number]
                     seen = entity._replace(words=tuple(word - span.start for word in entity.words if word in span))
                     if teachable and len(seen.words) == len(entity.words) and entity.label in types:
                         windows[number].entities.append(seen)
@@ -104,7 +85,7 @@ def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence
     if isinstance(corpus, WindowDataset):
         return corpus
     dataset = WindowDataset(corpus, processor, unlabeled=unlabeled)
-    types = {entity["entity_group"] for entities in dataset.gold for entity in entities}
+    types = {entity.label for entity in dataset.entities()}
     if not types:
         raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")
     if not dataset.annotated:
@@ -115,7 +96,7 @@ def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence
             "to from_pretrained, for both the model and the processor."
         )
     _check_attributes(dataset, processor.attributes or {})
-    report_coverage(dataset.documents, dataset.gold, processor, "training")
+    report_coverage(dataset.texts, dataset.documents, processor, "training")
     if not any(processor.scheme.partition(window.entities)[0] for window in dataset.windows):
         raise InputError("None of the training entities can be learned, for the reasons above.")
     return dataset
@@ -123,7 +104,7 @@ def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence
 
 def _check_attributes(dataset: WindowDataset, known: Attributes) -> None:
     """An attribute that an entity lacks is taught as absent, so data without it would untrain it."""
-    seen = learn_attributes(known, (entity for entities in dataset.gold for entity in entities)) or {}
+    seen = learn_attributes(known, dataset.entities()) or {}
     for name, values in seen.items():
         if new := [value for value in values if value not in known[name]]:
             raise InputError(
@@ -132,15 +113,15 @@ def _check_attributes(dataset: WindowDataset, known: Attributes) -> None:
 
 
 def evaluation_windows(corpus: Any, processor: W2FGNProcessor, *, need_gold: bool = True) -> Any:
-    """The windows in order of length; for a dict of corpora, a dict of them."""
+    """For a dict of corpora, a dict of them."""
     if isinstance(corpus, dict):
         return {name: evaluation_windows(split, processor) for name, split in corpus.items()}
     if isinstance(corpus, WindowDataset):
         return corpus
-    dataset = WindowDataset(corpus, processor, by_length=True)
-    if need_gold and not (dataset.annotated and any(dataset.gold)):
+    dataset = WindowDataset(corpus, processor)
+    if need_gold and not (dataset.annotated and any(dataset.entities())):
         raise InputError('The dev data has no entities, or a row has no "entities", so it cannot be scored.')
-    report_coverage(dataset.documents, dataset.gold, processor, "evaluation")
+    report_coverage(dataset.texts, dataset.documents, processor, "evaluation")
     return dataset
 
 
@@ -152,7 +133,7 @@ class WindowCollator:
         scheme = self.processor.scheme
         labels = [scheme.encode(len(window.row), window.entities, window.masked) for window in windows]
         labels = [
-            own if window.labeled else np.full_like(own, IGNORE) for window, own in zip(windows, labels, strict=True)
+            own if window.annotated else np.full_like(own, IGNORE) for window, own in zip(windows, labels, strict=True)
         ]
         rows, gold = [window.row for window in windows], [window.entities for window in windows]
         batch = dict(self.processor.collate(rows, labels, gold=gold))

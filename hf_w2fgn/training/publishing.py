@@ -13,11 +13,12 @@ from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import HubStrategy
 
+from ..core.options import STORED
 from ..hub.card import CARD_NAME, MARK, hub_id, model_card
 from ..hub.language import guess_languages
 from .adapters import merged_model
 from .checkpoints import no_bars
-from .tuning import TUNED, corpus_decoding
+from .evaluation import corpus_decoding
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ CARD_ARGUMENTS = (
     *("freeze_encoder", "lora_rank", "per_device_train_batch_size", "gradient_accumulation_steps", "world_size"),
     *("warmup_steps", "weight_decay", "max_grad_norm", "bf16", "fp16", "seed", "tune_decoding"),
 )
-CARD_PROCESSOR_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words", *TUNED)
+CARD_PROCESSOR_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words", *STORED)
 
 
 class Publisher(TrainerCallback):
@@ -127,12 +128,12 @@ class Publisher(TrainerCallback):
     def _card(self) -> str:
         trainer, args, train = self.trainer, self.trainer.args, self.trainer.train_dataset
         settings = {name: getattr(trainer.processing_class, name) for name in CARD_PROCESSOR_SETTINGS}
-        language = args.language or (train and guess_languages(train.texts))
+        language = args.language or (train and guess_languages(own.text for own in train.documents))
         options = {"language": language or None, "dataset": args.corpus_name}
         facts = {"Credit and terms": args.corpus_credit}
         if trainer.state.global_step:
             settings |= self._training_settings()
-            options["decoding"] = corpus_decoding(train)
+            options["decoding"] = corpus_decoding(train.documents)
             if self._origin:
                 facts["Continued from"] = self._origin_id or "a trained model in a local folder"
                 options |= {"base_model": self._origin_id} if self._origin_id else {}
@@ -151,7 +152,8 @@ class Publisher(TrainerCallback):
         unused = [name for name in settings if name.startswith("first_stage") and not trainer.two_stages]
         unused += ["learning_rate"] * args.freeze_encoder
         unused += ["learning_rate", "head_learning_rate", "weight_decay"] * trainer.has_own_optimizer
-        settings |= {"training_documents": trainer.train_dataset.labeled, "steps": state.global_step}
+        annotated = sum(document.annotated for document in trainer.train_dataset.documents)
+        settings |= {"training_documents": annotated, "steps": state.global_step}
         settings |= trainer.teacher.settings if trainer.teacher else {}
         return settings | dict.fromkeys(unused)
 

@@ -13,17 +13,15 @@ from transformers import TrainerCallback, TrainerControl, TrainerState
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
 
-from ..core.entities import entity_key
 from ..core.errors import InputError
+from ..core.options import STORED
 from ..core.processing_w2fgn import FONT_NAME
 from .adapters import is_adapted
-from .checkpoints import FIRST_STAGE, TIME_NAME, is_complete, newest_checkpoint, read_json
+from .checkpoints import FIRST_STAGE, RECORD_NAME, TIME_NAME, is_complete, newest_checkpoint, read_json
 from .states import hash_weights
-from .tuning import TUNED
 
 logger = logging.getLogger(__name__)
 
-RECORD_NAME = "training_record.json"
 FIX = "Resume with the same data and settings, or start a new run."
 
 # The length of a run, its precision, and how often it logs, evaluates and saves may all change.
@@ -34,10 +32,9 @@ ARGUMENTS = (
     *("first_stage_epochs", "first_stage_head_learning_rate", "first_stage_dropout", "lora_rank"),
     *("metric_for_best_model", "greater_is_better", "tune_decoding"),
 )
-PROCESSES = "number of processes"
 WINDOW_SETTINGS = ("window_size", "window_overlap")  # learned from the data, by a rule that a release may change
 ENCODER_SETTINGS = ("model_type", "vocab_size", "hidden_size", "num_hidden_layers")
-_MAY_DIFFER = ("auto_map", "processor_class", "format_version", *TUNED)  # none changes what is trained
+_MAY_DIFFER = ("auto_map", "processor_class", "format_version", *STORED)  # none changes what is trained
 
 
 class RunRecord(TrainerCallback):
@@ -47,7 +44,7 @@ class RunRecord(TrainerCallback):
         self._checkpoint: Path | None = None
         self._hashes: dict[str, str | None] = {}
         self._scores: dict[int, dict[str, Any]] = {}
-        self._earlier_seconds: float | None = None  # None once a checkpoint with no time has made the total unknown
+        self._earlier_seconds: float | None = None  # None until it has trained
         self._started: float | None = None
 
     @property
@@ -76,7 +73,8 @@ class RunRecord(TrainerCallback):
         trainer, windows = self.trainer, {name: saved[name] for name in WINDOW_SETTINGS}
         if windows != {name: getattr(trainer.processing_class, name) for name in WINDOW_SETTINGS}:
             logger.warning("This run keeps its checkpoint's window_size=%d and window_overlap=%d.", *windows.values())
-            trainer.tuner.set(**windows)
+            for processor in trainer.evaluation.processors:
+                vars(processor).update(windows)
             for dataset in (trainer.train_dataset, *trainer.dev_datasets):
                 dataset.cut(trainer.processing_class)
 
@@ -92,19 +90,12 @@ class RunRecord(TrainerCallback):
         if is_adapted(trainer.model) and not trainer.two_stages:  # its checkpoints hold only the adapters and the head
             weights = trainer.model.encoder.named_parameters()
             self._hashes["encoder weights"] = hash_weights((n, own) for n, own in weights if not own.requires_grad)
-        if checkpoint is None:
-            return
-        if not (checkpoint / RECORD_NAME).exists():
-            logger.warning("%s has no record of its data, so make sure that this run's data is the same.", checkpoint)
-        self.compare(checkpoint, self._model_differences(checkpoint))
+        if checkpoint is not None:
+            self.compare(checkpoint, self._model_differences(checkpoint))
 
     def compare(self, checkpoint: Path, known: Iterable[str] = ()) -> None:
         """Refuse a checkpoint whose record is of another run, or that has `known` differences from this one."""
-        saved: dict[str, Any] = {"settings": {}, "hashes": {}}
-        if (checkpoint / RECORD_NAME).exists():
-            saved = read_json(checkpoint / RECORD_NAME)
-        elif is_complete(checkpoint) and (processes := len(list(checkpoint.glob("rng_state*.pth")))):
-            saved["settings"][PROCESSES] = processes
+        saved = read_json(checkpoint / RECORD_NAME)
         if checkpoint.parent.name == FIRST_STAGE:  # a stage that has not ended may still grow
             saved["settings"].pop("first_stage_epochs", None)
         differences = [name for name, own in self._hashes.items() if saved["hashes"].get(name, own) != own]
@@ -112,20 +103,6 @@ class RunRecord(TrainerCallback):
         differences += [*_differences(saved["settings"], self._settings()), *known]
         if differences:
             raise InputError(f"{checkpoint} was trained with {', '.join(differences)}. {FIX}")
-
-    @contextmanager
-    def same_optimizer(self, checkpoint: str | None) -> Iterator[None]:
-        """Check the loading of an optimizer's state. That is all there is to check of a checkpoint with no record."""
-        wanted = [group.get("initial_lr") for group in self.trainer.optimizer.param_groups]
-        try:
-            yield
-        except ValueError as error:
-            raise InputError(
-                f"{checkpoint} trained other weights than this run would. Resume with the same freeze_encoder, "
-                f"joint_training, learning rates and weight_decay, or start a new run. ({error})"
-            ) from error
-        if (saved := [group.get("initial_lr") for group in self.trainer.optimizer.param_groups]) != wanted:
-            raise InputError(f"{checkpoint} was trained with the learning rates {saved} (now {wanted}). {FIX}")
 
     @contextmanager
     def running(self, checkpoint: Path | None) -> Iterator[None]:
@@ -136,7 +113,7 @@ class RunRecord(TrainerCallback):
         )
         if checkpoint is not None or self.trainer.two_stages:
             path = (checkpoint or Path(self.trainer.args.output_dir, FIRST_STAGE)) / TIME_NAME
-            self._earlier_seconds = read_json(path)["seconds"] if path.exists() else None
+            self._earlier_seconds = read_json(path)["seconds"]
         logging.getLogger("transformers.trainer").addFilter(_not_about_the_best_path)
         try:
             yield
@@ -173,7 +150,7 @@ class RunRecord(TrainerCallback):
 
     def _settings(self) -> dict[str, Any]:
         args = self.trainer.args
-        settings = {name: getattr(args, name) for name in ARGUMENTS} | {PROCESSES: args.world_size}
+        settings = {name: getattr(args, name) for name in ARGUMENTS} | {"number of processes": args.world_size}
         step = args.per_device_train_batch_size * args.gradient_accumulation_steps
         settings["per_device_train_batch_size x gradient_accumulation_steps"] = step
         settings |= self.trainer.teacher.settings if self.trainer.teacher else {}
@@ -181,7 +158,7 @@ class RunRecord(TrainerCallback):
 
     def _model_differences(self, checkpoint: Path) -> Iterator[str]:
         config, processor = self.trainer.model.config, self.trainer.processing_class
-        saved, encoder = {"attributes": None} | read_json(checkpoint / CONFIG_NAME), config.encoder_config.to_dict()
+        saved, encoder = read_json(checkpoint / CONFIG_NAME), config.encoder_config.to_dict()
         names = [
             "model_type",
             "attributes",
@@ -229,9 +206,9 @@ def _differences(saved: dict[str, Any], current: dict[str, Any]) -> Iterator[str
 
 def _hash_corpora(datasets: Iterable[Any], attributes: bool = False) -> str:
     return _hash(
-        [document.text, sorted(map(entity_key, gold)), *(own.get("attributes") for own in gold if attributes)]
+        [each.text, sorted(e.key for e in each.entities), *(e.attributes or None for e in each.entities if attributes)]
         for dataset in datasets
-        for document, gold in zip(dataset.documents, dataset.gold, strict=True)
+        for each in dataset.documents
     )
 
 

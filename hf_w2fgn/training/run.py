@@ -88,7 +88,7 @@ def check_model_settings(architecture: str, settings: dict[str, Any]) -> None:
 
 
 def build_model(
-    model_args: ModelArguments, processor_settings: dict[str, Any], settings: dict[str, Any], train: Any
+    model_args: ModelArguments, processor_settings: dict[str, Any], settings: dict[str, Any], train: Corpus
 ) -> tuple[W2FGNModel, W2FGNProcessor]:
     """Load a trained model, or put a new head on an encoder."""
     name = str(model_args.model_name_or_path)
@@ -98,10 +98,11 @@ def build_model(
         raise InputError(f"{name} is a trained {architecture} model. For --architecture, start from an encoder.")
     model_class = ARCHITECTURES[architecture]
     check_model_settings(architecture, settings)
+    entities = [entity for document in train for entity in document.entities]
     if model_type in ARCHITECTURES:
         processor = W2FGNProcessor.from_pretrained(name, trust_remote_code=False, **processor_settings)
         model = load_model(name, "float32", **settings)
-        known, types = set(processor.entity_types), {item["entity_group"] for row in train for item in row["entities"]}
+        known, types = set(processor.entity_types), {entity.label for entity in entities}
         if types - known:
             changes = (", ".join(sorted(names)) or "none" for names in (types & known, types - known, known - types))
             logger.warning(
@@ -114,7 +115,7 @@ def build_model(
         processor = W2FGNProcessor.from_encoder_pretrained(name, train, **processor_settings)
         model = model_class.from_encoder_pretrained(name, processor.entity_types, **settings)
     if model_args.attributes is not None:  # with no name, a trained model loses its attributes
-        model.set_attributes(learn_attributes(model_args.attributes, (own for row in train for own in row["entities"])))
+        model.set_attributes(learn_attributes(model_args.attributes, entities))
     if "font" in processor_settings and not model.config.use_glyphs:
         raise InputError("--font has no effect on a model without glyphs. Add --use_glyphs, or remove it.")
     return model, processor

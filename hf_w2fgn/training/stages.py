@@ -43,7 +43,7 @@ def run_first_stage(trainer: Any, trainer_class: Any, model: Any, second_checkpo
     if is_complete(folder):
         stage.record.check(folder)
         stage._load_from_checkpoint(str(folder))
-        stage.tuner.restore(folder, stage.args)
+        stage.evaluation.restore(folder)
         stage.state = TrainerState.load_from_json(str(folder / TRAINER_STATE_NAME))
     else:
         logger.info("Stage 1 of 2: fine-tuning the encoder under a simpler head.")

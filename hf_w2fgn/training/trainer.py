@@ -4,27 +4,22 @@ import copy
 import heapq
 import logging
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, Sampler
-from transformers import EarlyStoppingCallback, EvalPrediction, Trainer, set_seed
+from transformers import EarlyStoppingCallback, Trainer, set_seed
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from ..core.errors import InputError
 from ..core.memory import check_memory
 from ..core.processing_w2fgn import W2FGNProcessor
-from ..scoring.attributes import score_attributes
-from ..scoring.matching import judge_documents
-from ..scoring.metrics import MEASURES, score_entities
-from ..scoring.significance import f1_interval
 from .adapters import add_lora, check_head_trains, merged_model
 from .arguments import W2FGNTrainingArguments, suited_to
 from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, remove_replaced, saving
-from .codes import pack_entities, unpack_entities
 from .console import install_console
 from .data import (
     TARGETS,
@@ -35,12 +30,12 @@ from .data import (
     taught_labels,
     training_windows,
 )
+from .evaluation import Evaluation, corpus_decoding
 from .publishing import Publisher
 from .record import RunRecord
 from .stages import first_stage_model, run_first_stage
 from .states import frozen_encoder
 from .stopping import DefaultLength, StopIfDiverged, default_epochs
-from .tuning import Tuner
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +68,7 @@ class W2FGNTrainer(Trainer):
         teacher: Any = None,
         **kwargs: Any,
     ) -> None:
-        if processing_class is None or not hasattr(processing_class, "make_documents"):
+        if processing_class is None or not hasattr(processing_class, "make_windows"):
             raise InputError("W2FGNTrainer needs a W2FGNProcessor as its processing_class.")
         if kwargs.get("preprocess_logits_for_metrics") is not None:
             raise InputError("preprocess_logits_for_metrics is not supported: evaluation keeps entities, not logits.")
@@ -98,11 +93,11 @@ class W2FGNTrainer(Trainer):
         self.two_stages = False
         self.has_own_optimizer = self.optimizer is not None
 
-        self.tuner = Tuner(processor, processing_class)
+        self.evaluation = Evaluation(self, processor, processing_class)
         self.record = RunRecord(self)
         self.publisher = Publisher(self)
         # These follow Trainer's flow callback and precede the user's, which so see a state that is already right.
-        self.callback_handler.callbacks[1:1] = [DefaultLength(), self.record, self.tuner, self.publisher]
+        self.callback_handler.callbacks[1:1] = [DefaultLength(), self.record, self.evaluation, self.publisher]
         if args.early_stopping_patience is not None:
             self.add_callback(EarlyStoppingCallback(args.early_stopping_patience))
         self.add_callback(StopIfDiverged())
@@ -138,7 +133,8 @@ class W2FGNTrainer(Trainer):
                 logger.warning("There is no dev data, so nothing is scored and the last weights are kept.")
             if trial is None:
                 clear_checkpoints(self, folder, start)
-            self.tuner.learn_from(self.train_dataset, self.args)
+            if self.args.tune_decoding:
+                self.evaluation.store(corpus_decoding(self.train_dataset.documents))
             with nullcontext() if self.teacher is None else self.teacher.teaching(self):
                 metrics = {} if simpler is None else run_first_stage(self, W2FGNTrainer, simpler, checkpoint)
                 output = self.train_stage(checkpoint, trial, *args, **kwargs)
@@ -151,7 +147,7 @@ class W2FGNTrainer(Trainer):
         if checkpoint is not None:
             logger.info("Resuming from %s.", checkpoint)
         try:
-            with self.record.running(checkpoint), self.tuner.tuning(checkpoint, self.args):
+            with self.record.running(checkpoint), self.evaluation.tuning(checkpoint):
                 return super().train(None if checkpoint is None else str(checkpoint), *args, **kwargs)
         finally:
             self.is_in_train = False
@@ -208,12 +204,13 @@ class W2FGNTrainer(Trainer):
         return self.get_test_dataloader(evaluation_windows(eval_dataset, self.processing_class))
 
     def get_test_dataloader(self, test_dataset: Any) -> DataLoader[Any]:
-        """Every window, in the data set's order, whatever the arguments say of sampling and of the last batch."""
+        """Every window, the shortest first, whatever the arguments say of sampling and of the last batch."""
         windows = evaluation_windows(test_dataset, self.processing_class, need_gold=False)
         self._check_memory(windows, training=False)
         loader = DataLoader(
             windows,
             batch_size=self.args.eval_batch_size,
+            sampler=windows.by_length(),
             collate_fn=self.data_collator,
             num_workers=self.args.dataloader_num_workers,
         )
@@ -221,14 +218,13 @@ class W2FGNTrainer(Trainer):
 
     def prediction_step(
         self, model: nn.Module, inputs: dict[str, Any], prediction_loss_only: bool, ignore_keys: list[str] | None = None
-    ) -> tuple[torch.Tensor, torch.Tensor, None]:
-        """Decode at once: a corpus's grids would not fit in memory, nor can Trainer pad them."""
+    ) -> tuple[torch.Tensor, None, None]:
         inputs = self._prepare_inputs(inputs)
         with torch.no_grad(), self.compute_loss_context_manager():
             outputs = model(**inputs)
-        found = self.processing_class.decode_batch(outputs, inputs, self.processing_class.allow_gaps)
-        codes = pack_entities(found, self.processing_class)
-        return outputs["loss"].mean(), codes.to(self.args.device), None
+        if self.evaluation.tagger is not None:
+            self.evaluation.tagger.take(outputs, inputs["word_mask"].sum(1).tolist())
+        return outputs["loss"].mean(), None, None
 
     def evaluation_loop(
         self,
@@ -238,34 +234,8 @@ class W2FGNTrainer(Trainer):
         ignore_keys: list[str] | None = None,
         metric_key_prefix: str = "eval",
     ) -> EvalLoopOutput:
-        if self.args.batch_eval_metrics:  # under any other description, Trainer then keeps no predictions
-            description = "Prediction"
-        dataset: WindowDataset = dataloader.dataset
-        if dataset is self.dev_dataset:
-            self.tuner.reset()
-        output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
-        batches = [output.predictions] if isinstance(output.predictions, np.ndarray) else output.predictions or []
-        found = [unpack_entities(row, self.processing_class) for batch in batches for row in batch]
-        if dataset is self.dev_dataset:
-            found = self.tuner.tune(dataset, found)
-        predictions: Any = dataset.merge(found, self.processing_class)
-        if not dataset.annotated:
-            return output._replace(predictions=predictions, metrics={})
-        gold: Any = dataset.gold
-        scores = score_entities(predictions, gold)
-        if dataset is self.dev_dataset or metric_key_prefix == "test":
-            scores["f1_interval"] = f1_interval(predictions, gold)
-            self.record.scores["validation" if dataset is self.dev_dataset else "test"] = scores
-        metrics = {name: scores[name] for name in MEASURES}
-        if attributes := self.processing_class.attributes:
-            records = [{"text": text, "entities": own} for text, own in zip(dataset.texts, gold, strict=True)]
-            scored = score_attributes(judge_documents(predictions, records))
-            metrics |= {f"attribute_{name}_f1": scored.get(name, {"f1": 0.0})["f1"] for name in attributes}
-        if self.extra_metrics is not None:
-            last_batch = {"compute_result": True} if self.args.batch_eval_metrics else {}
-            metrics |= self.extra_metrics(EvalPrediction(predictions, gold), **last_batch)
-        metrics = {f"{metric_key_prefix}_{name}": value for name, value in metrics.items()}
-        return output._replace(predictions=predictions, label_ids=gold, metrics={**(output.metrics or {}), **metrics})
+        loop = partial(super().evaluation_loop, dataloader, description, False, ignore_keys, metric_key_prefix)
+        return self.evaluation.run(dataloader.dataset, loop, metric_key_prefix)
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False, *, push: bool = True) -> None:
         """Write a finished model with its card, or a checkpoint's model. It appears whole or not at all."""
@@ -307,7 +277,7 @@ class W2FGNTrainer(Trainer):
         push = self.publisher.push(commit_message, token, revision)
         return push.result() if blocking else push
 
-    # The five overrides of Trainer's private methods. A test checks that each is still there to override.
+    # The four overrides of Trainer's private methods. A test checks that each is still there to override.
 
     def _inner_training_loop(self, batch_size: int | None = None, **kwargs: Any) -> TrainOutput:  # type: ignore[override]
         # Only here are a trial's model and folder known, and has the encoder the weights of a resumed checkpoint.
@@ -333,10 +303,6 @@ class W2FGNTrainer(Trainer):
     def _get_num_items_in_batch(self, batch_samples: list[Any], device: torch.device) -> Any:
         units = [{"labels": self.model.loss_units(taught_labels(batch))} for batch in batch_samples]
         return super()._get_num_items_in_batch(units, device)
-
-    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
-        with self.record.same_optimizer(checkpoint):
-            super()._load_optimizer_and_scheduler(checkpoint)
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         self.publisher.push_checkpoint(Path(checkpoint_folder))

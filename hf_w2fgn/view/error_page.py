@@ -1,11 +1,12 @@
 """The error page: each text once, with its gold and its predicted entities on it."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from ..scoring.attributes import gold_attribute_names, set_attributes
 from ..scoring.bands import has_scores, precision_recall_curve
 from ..scoring.matching import CORRECT, ERROR_KINDS, MISSED, Judged, Match
-from ..scoring.report import describe_matches, sides
+from ..scoring.report import describe_matches
 from .frame import asset, styled, whole_page
 from .layout import Bar, Hues, attribute_words, draw_text, show
 from .overview import draw_overview, kind_class
@@ -22,11 +23,11 @@ class ErrorPage:
     """A notebook shows it inline, without the filters, and `html` is the whole page."""
 
     def __init__(self, documents: Sequence[Judged], grid: bool = False) -> None:
-        scores, (found, gold) = describe_matches(documents), sides(documents)
+        scores = describe_matches(documents)
         self._types = {label: f"t{number}" for number, label in enumerate(scores["by_type"])}
         self._hues = Hues()
         self._hues.add(self._types)
-        self._overview = draw_overview(scores, precision_recall_curve(found, gold) if has_scores(found) else [])
+        self._overview = draw_overview(scores, precision_recall_curve(documents) if has_scores(documents) else [])
         names = gold_attribute_names(documents)
         ranked = sorted(documents, key=lambda document: -len(document.errors))
         self._sections = [(document, "".join(self._draw(document, names, grid))) for document in ranked]
@@ -64,7 +65,7 @@ class ErrorPage:
     def _classes(self, match: Match) -> str:
         """What the filters look for."""
         kind = [] if match.kind == CORRECT else ["error", kind_class(match.kind)]
-        return " ".join([*kind, *sorted({self._types[entity["entity_group"]] for entity in match.entities})])
+        return " ".join([*kind, *sorted({self._types[entity.label] for entity in match.entities})])
 
     def _draw(self, document: Judged, attribute_names: Collection[str], grid: bool) -> Iterator[str]:
         errors = len(document.errors)
@@ -72,8 +73,7 @@ class ErrorPage:
         bars = [bar for match in document.matches for bar in self._bars(match, attribute_names)]
         yield from draw_text(document.text, bars, self._hues)
         if grid:
-            (found,), (gold,) = sides([document])
-            for name, entities in (("Gold", gold), ("Predicted", found)):
+            for name, entities in (("Gold", document.gold), ("Predicted", document.predicted)):
                 yield f"<h3>{name}</h3>{draw_grid(document.text, entities, self._hues)}"
 
     def _bars(self, match: Match, attribute_names: Collection[str]) -> Iterator[Bar]:
@@ -84,7 +84,7 @@ class ErrorPage:
             yield Bar(match.entities[1], [f"gold: {attribute_words(gold) or 'no attributes'}"] * differs, classes)
             return
         if match.gold:
-            unscored = {name: value for name, value in match.gold.items() if name != "score"}
+            unscored = replace(match.gold, score=None)
             yield Bar(unscored, [f"✗ {MISSED}" if match.kind == MISSED else "gold"], f"{classes} gold")
         if match.predicted:
             yield Bar(match.predicted, [f"✗ {match.kind}"], classes)

@@ -33,9 +33,9 @@ class Bar(NamedTuple):
 
     def label(self, fragment: int) -> list[str]:
         """The lines of a fragment's label. Only the first fragment has the score and the notes."""
-        entity, fragments = self.entity, len(self.entity["spans"])
-        name = entity["entity_group"] + f" {fragment + 1}/{fragments}" * (fragments > 1)
-        return [name] if fragment else [name + (f" {entity['score']:.2f}" if "score" in entity else ""), *self.lines]
+        entity, fragments = self.entity, len(self.entity.spans)
+        name = entity.label + f" {fragment + 1}/{fragments}" * (fragments > 1)
+        return [name] if fragment else [name + ("" if entity.score is None else f" {entity.score:.2f}"), *self.lines]
 
 
 class Hues(dict[str, int]):
@@ -60,7 +60,7 @@ def draw_text(text: str, bars: Sequence[Bar], hues: Mapping[str, int]) -> Iterat
     starts = [start for start, _ in runs]
     crossing: list[list[tuple[Bar, int]]] = [[] for _ in runs]
     for bar, layer in _stack(bars, len(text)):
-        for number in range(bisect_right(starts, bar.entity["start"]) - 1, bisect_left(starts, bar.entity["end"])):
+        for number in range(bisect_right(starts, bar.entity.start) - 1, bisect_left(starts, bar.entity.end)):
             crossing[number].append((bar, layer))
     yield '<div class="line" dir="auto">'
     for (start, end), own in zip(runs, crossing, strict=True):
@@ -78,9 +78,9 @@ def _split_runs(text: str, bars: Sequence[Bar]) -> list[Span]:
     covered, inside = bytearray(len(text)), bytearray(len(text))
     stretch = bytearray(len(text))  # at a fragment's start, the columns by which its label is wider than its words
     for bar in bars:
-        start, end = bar.entity["start"], bar.entity["end"]
+        start, end = bar.entity.start, bar.entity.end
         covered[start:end], inside[start + 1 : end] = b"\1" * (end - start), b"\1" * (end - start - 1)
-        for fragment, (start, end) in enumerate(bar.entity["spans"]):
+        for fragment, (start, end) in enumerate(bar.entity.spans):
             label = round(LABEL_SCALE * max(map(_columns, bar.label(fragment))))
             stretch[start] = min(max(stretch[start], label - _columns(text[start : min(end, start + label)])), 255)
     cuts, used = {0, len(text)}, 0
@@ -107,8 +107,8 @@ def _columns(text: str) -> int:
 def _stack(bars: Sequence[Bar], length: int) -> Iterator[tuple[Bar, int]]:
     """Give each bar the first rows that are free all along it. The shortest entities lie nearest to the text."""
     rows: list[bytearray] = []
-    for bar in sorted(bars, key=lambda bar: bar.entity["end"] - bar.entity["start"]):
-        start, end, height = bar.entity["start"], bar.entity["end"], 1 + len(bar.lines)
+    for bar in sorted(bars, key=lambda bar: bar.entity.end - bar.entity.start):
+        start, end, height = bar.entity.start, bar.entity.end, 1 + len(bar.lines)
         first = next(at for at in count() if all(row.find(1, start, end) < 0 for row in rows[at : at + height]))
         rows += [bytearray(length) for _ in range(first + height - len(rows))]
         for row in rows[first : first + height]:
@@ -120,15 +120,15 @@ def _draw_run(text: str, run: Span, bars: Sequence[tuple[Bar, int]], hues: Mappi
     def clip(offset: int) -> int:
         return min(max(offset, run[0]), run[1])
 
-    cuts = sorted({*run, *(clip(offset) for bar, _ in bars for span in bar.entity["spans"] for offset in span)})
+    cuts = sorted({*run, *(clip(offset) for bar, _ in bars for span in bar.entity.spans for offset in span)})
     column = {offset: number for number, offset in enumerate(cuts, 1)}
     for start, end in pairwise(cuts):
         yield f'<span class="words">{show(text[start:end])}</span>'
     for bar, row in bars:
-        for part, (start, end) in enumerate(pairwise(offset for span in bar.entity["spans"] for offset in span)):
+        for part, (start, end) in enumerate(pairwise(offset for span in bar.entity.spans for offset in span)):
             if clip(start) < clip(end):
                 area = f"{row}/{column[clip(start)]}/{row + 1 + len(bar.lines)}/{column[clip(end)]}"
-                style = f'style="grid-area:{area};--hue:{hues[bar.entity["entity_group"]]}"'
+                style = f'style="grid-area:{area};--hue:{hues[bar.entity.label]}"'
                 if part % 2:
                     yield f'<span class="{f"gap {bar.classes}".strip()}" {style}></span>'
                 else:
@@ -137,8 +137,8 @@ def _draw_run(text: str, run: Span, bars: Sequence[tuple[Bar, int]], hues: Mappi
 
 def _draw_fragment(bar: Bar, fragment: int, continued: bool, goes_on: bool, style: str) -> str:
     entity = bar.entity
-    name, *notes = [f"… {entity['entity_group']}"] if continued else bar.label(fragment)
+    name, *notes = [f"… {entity.label}"] if continued else bar.label(fragment)
     label = show(name) + "".join(f"<b>{show(note)}</b>" for note in notes)
     classes = " ".join(filter(None, ["bar", bar.classes, "continued" * continued, "goes-on" * goes_on]))
-    title = show(f"{entity['entity_group']}: {entity['word']:.200} {entity['spans']}")
+    title = show(f"{entity.label}: {entity.word:.200} {list(map(list, entity.spans))}")
     return f'<span class="{classes}" {style} title="{title}">{label}</span>'

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..core.entities import iter_records, plain, read_rows
+from ..core.documents import Document, read_documents
 from ..scoring.matching import judge_documents
 from .error_page import ErrorPage
 from .frame import styled, whole_page
@@ -34,19 +34,19 @@ def show_entities(documents: Any, references: Iterable[Any] | None = None, *, gr
     if isinstance(documents, Mapping):
         documents, references = [documents], [references] if isinstance(references, Mapping) else references
     if references is None:
-        return Page(draw_records(documents, Hues(), grid))
-    return ErrorPage(judge_documents(documents, references), grid)
+        return Page(_draw(read_documents(documents), grid))
+    return ErrorPage(judge_documents(documents, references, need_texts=True), grid)
 
 
-def page_lines(records: Iterable[Mapping[str, Any]], grid: bool = False) -> Iterator[str]:
-    return whole_page(draw_records(records, Hues(), grid), "Entities")
+def page_lines(documents: Iterable[Document], grid: bool = False) -> Iterator[str]:
+    return whole_page(_draw(documents, grid), "Entities")
 
 
-def draw_records(records: Iterable[Mapping[str, Any]], hues: Hues, grid: bool = False) -> Iterator[str]:
-    for record in iter_records(records):
-        ((text, given),) = read_rows([record])
-        entities = given or []
-        hues.add(entity["entity_group"] for entity in entities)
-        heading = "" if plain(record.get("id")) is None else f"<h2>{show(str(record['id']))}</h2>"
+def _draw(documents: Iterable[Document], grid: bool) -> Iterator[str]:
+    hues = Hues()
+    for document in documents:
+        text, entities = document.text, document.entities
+        hues.add(entity.label for entity in entities)
+        heading = "" if document.id is None else f"<h2>{show(str(document.id))}</h2>"
         drawn = "".join(draw_text(text, [Bar(entity) for entity in entities], hues))
         yield f"<section>{heading}\n{drawn}{draw_grid(text, entities, hues) if grid else ''}</section>\n"

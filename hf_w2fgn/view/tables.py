@@ -5,7 +5,8 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..core.entities import Record, entity_kinds
+from ..core.documents import Document
+from ..core.entities import entity_kinds
 
 
 def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:
@@ -24,15 +25,15 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\u3000\u200d" else ascii(c)[1:-1] for c in text)
 
 
-def table_lines(records: Iterable[Record]) -> Iterator[str]:
+def table_lines(documents: Iterable[Document]) -> Iterator[str]:
     """The user's words come last in a row, where the width of their characters cannot upset the columns."""
-    for record in records:
-        text, entities = record["text"], record["entities"]
-        offsets = [" ".join(f"{start}-{end}" for start, end in entity["spans"]) for entity in entities]
+    for document in documents:
+        text, entities = document.text, document.entities
+        offsets = [" ".join(f"{start}-{end}" for start, end in entity.spans) for entity in entities]
         width = max([12, *map(len, offsets)])
-        yield (f"{printable(str(record['id']))}: " if record.get("id") is not None else "") + printable(text) + "\n"
+        yield ("" if document.id is None else f"{printable(str(document.id))}: ") + printable(text) + "\n"
         for entity, kind, place in zip(entities, entity_kinds(entities), offsets, strict=True):
-            score = f"{entity['score']:.2f}  " if "score" in entity else ""
-            words = " … ".join(text[start:end] for start, end in entity["spans"])
-            yield f"  {kind:<15}{place:<{width}}  {score}{printable(entity['entity_group'])}: {printable(words)}\n"
+            score = "" if entity.score is None else f"{entity.score:.2f}  "
+            words = " … ".join(text[start:end] for start, end in entity.spans)
+            yield f"  {kind:<15}{place:<{width}}  {score}{printable(entity.label)}: {printable(words)}\n"
         yield "\n" if entities else "  no entities\n\n"

@@ -16,7 +16,7 @@ def test_every_compare_is_tested(w2fgn, corpus_file, tmp_path):
         (str(tmp_path / "none"), 0),
         (str(tmp_path / "some"), pytest.approx(10 / 16)),
     ]
-    assert scores["comparison"]["difference"] == 1
+    assert scores["comparisons"][0]["difference"] == 1
     out = w2fgn(*command)[1]
     assert "none scores 0.00" in out and "some scores 62.50" in out
 

@@ -1,17 +1,24 @@
 import pytest
 from helpers import document
 
-from hf_w2fgn.core.documents import select_entities
-from hf_w2fgn.core.entities import WordEntity, entity_kinds, locate_entity, read_entities
+from hf_w2fgn.core.documents import read_document, read_entities
+from hf_w2fgn.core.entities import WordEntity, entity_kinds, locate_entity
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.options import Decoding
+from hf_w2fgn.core.split_text import Candidates, SplitText
 from hf_w2fgn.core.words import split_words
 
 TEXT = "Numbness in fingers and toes"
 WORDS = split_words(TEXT, "mixed")
 
 
+def select_entities(found, **options):
+    candidates = Candidates(SplitText(TEXT, WORDS, [], [range(len(WORDS))]), [found])
+    return [entity.to_dict() for entity in candidates.entities(Decoding(**options))]
+
+
 def test_the_public_form():
-    assert select_entities([WordEntity((0, 1, 4), "Symptom", 0.97)], TEXT, WORDS) == [
+    assert select_entities([WordEntity((0, 1, 4), "Symptom", 0.97)]) == [
         {
             "entity_group": "Symptom",
             "score": 0.97,
@@ -25,7 +32,7 @@ def test_the_public_form():
 
 def test_fragments_are_sorted_trimmed_and_joined_over_white_space():
     given = [{"entity_group": "A", "spans": [[23, 28], [9, 12], [0, 8], [2, 4]]}]
-    assert read_entities(TEXT, given)[0]["spans"] == [[0, 11], [24, 28]]
+    assert read_entities(given, TEXT)[0].spans == ((0, 11), (24, 28))
 
 
 @pytest.mark.parametrize(
@@ -46,11 +53,11 @@ def test_fragments_are_sorted_trimmed_and_joined_over_white_space():
 )
 def test_bad_entities_are_refused(entity):
     with pytest.raises(InputError):
-        read_entities(TEXT, [entity])
+        read_entities([entity], TEXT)
 
 
 def test_an_entity_inside_a_word_is_not_exact():
-    whole, part = document(TEXT, ("A", "Numbness", "toes"), ("A", "in finger"))["entities"]
+    whole, part = read_document(document(TEXT, ("A", "Numbness", "toes"), ("A", "in finger"))).entities
     assert locate_entity(whole, WORDS) == (WordEntity((0, 4), "A"), True)
     assert locate_entity(part, WORDS) == (WordEntity((1, 2), "A"), False)
 
@@ -59,7 +66,7 @@ def test_selection():
     found = [WordEntity((0, 1, 4), "A", 0.9), WordEntity((4,), "B", 0.8), WordEntity((2,), "B", 0.5)]
 
     def words(**options):
-        return [entity["word"] for entity in select_entities(found, TEXT, WORDS, **options)]
+        return [entity["word"] for entity in select_entities(found, **options)]
 
     assert words() == ["Numbness in toes", "fingers", "toes"]
     assert words(threshold=0.8) == ["Numbness in toes", "toes"]
@@ -68,5 +75,5 @@ def test_selection():
 
 
 def test_kinds():
-    entities = document(TEXT, ("A", "Numbness in", "toes"), ("B", "fingers"), ("B", "toes"))["entities"]
+    entities = read_document(document(TEXT, ("A", "Numbness in", "toes"), ("B", "fingers"), ("B", "toes"))).entities
     assert entity_kinds(entities) == ["discontinuous", "flat", "nested"]

@@ -43,7 +43,7 @@ def test_options_of_a_call(ner):
 def test_a_call_overrides_the_pipelines_own_options(ner):
     strict = W2FGNPipeline(ner.model, ner.processor, device="cpu", threshold=1.0)
     assert strict(TEXTS[0]) == []
-    assert strict(TEXTS[0], threshold=0.0) == ner(TEXTS[0])
+    assert strict(TEXTS[0], threshold=ner.processor.threshold) == ner(TEXTS[0])
 
 
 def test_window_and_overlap_are_settings_of_a_call(ner):

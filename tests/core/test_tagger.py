@@ -3,6 +3,12 @@ import json
 import pytest
 from helpers import ROOT, TEXTS, assert_same_entities, run_python
 
+from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline
+from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.options import Calibration, Decoding
+from hf_w2fgn.core.split_text import Candidates
+from hf_w2fgn.serving.model import Model
+
 WITHOUT_TORCH = """
 import json, sys
 sys.modules["torch"] = sys.modules["transformers"] = None  # importing either now raises
@@ -43,17 +49,49 @@ def test_the_tagger_needs_no_torch_and_no_transformers():
 
 
 @pytest.mark.parametrize("kind", ["w2ner", "fgn"])
-@pytest.mark.parametrize("calibration", [None, [0.8, -0.5]])
-def test_calls_with_different_options_can_share_a_batch(checkpoint_of, kind, calibration):
-    from hf_w2fgn import load_pipeline
-
+@pytest.mark.parametrize("decoding", [Decoding("argmax"), Decoding("threshold", calibration=Calibration(0.8, -0.5))])
+def test_calls_with_different_options_can_share_a_batch(checkpoint_of, kind, decoding):
     ner = load_pipeline(checkpoint_of(kind), device="cpu")
-    ner.processor.calibration = calibration
+    ner.processor.store(decoding)
     options = [{}, {"allow_gaps": False}, {"max_entity_length": 1}, {"threshold": 0.01}]
-    calls, (document,) = [ner.read_options(**own) for own in options], ner.preprocess([TEXTS[0]])
-    found = ner.run_batch([document.row] * len(calls), [call.search for call in calls])
+    decodings, (text,) = [ner.read_options(own).decoding for own in options], ner.preprocess([TEXTS[0]])
+    found = ner.run_batch([text.row] * len(options), [own.search for own in decodings])
     shared = [
-        ner.postprocess(([document], [[own]]), **call.selecting)[0] for own, call in zip(found, calls, strict=True)
+        [entity.to_dict() for entity in Candidates(text, [window]).entities(own)]
+        for window, own in zip(found, decodings, strict=True)
     ]
     assert_same_entities(shared, [ner(TEXTS[0], **own) for own in options])
     assert [entity["word"] for entity in shared[2]] == (["toes"] if kind == "fgn" else ["fingers", "toes"])
+
+
+@pytest.mark.parametrize(
+    ("default", "given", "expected"),
+    [
+        (0.7, {"Body": 0.2}, [0.2, 0.7, 0.7, 0.7]),
+        ({"LOC": 0.7}, {"Body": 0.2}, [0.2, 0.7, 0.9, 0.5]),
+        ({"LOC": 0.7}, None, [0.5, 0.7, 0.9, 0.5]),
+        ({"LOC": 0.7}, 0.1, [0.1] * 4),
+    ],
+)
+def test_a_pipeline_and_a_server_merge_options_alike(ner, checkpoint, default, given, expected):
+    processor = W2FGNProcessor.from_pretrained(checkpoint, threshold={"ORG": 0.9})
+    plain, preset = (W2FGNPipeline(ner.model, processor, device="cpu", **own) for own in ({}, {"threshold": default}))
+    for owner in (preset, Model(plain, checkpoint, threshold=default)):
+        threshold = owner.read_options({"threshold": given}).decoding.threshold
+        assert (list(threshold.values()) if isinstance(threshold, dict) else [threshold] * 4) == expected
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+def test_only_the_named_rule_chooses_the_algorithm(checkpoint_of, kind):
+    model, text = load_pipeline(checkpoint_of(kind), device="cpu").model, "toes and Pain in Oslo 左脚在南京麻木"
+
+    def count(**settings):
+        processor = W2FGNProcessor.from_pretrained(checkpoint_of(kind), **settings)
+        return len(W2FGNPipeline(model, processor, device="cpu")(text, threshold=0))
+
+    assert count() == count(calibration=None) > count(decoding_rule="argmax", calibration=None)
+    with pytest.raises(InputError, match="calibration=None"):
+        count(decoding_rule="argmax")
+    with pytest.raises(InputError, match="argmax or threshold"):
+        count(decoding_rule="viterbi")

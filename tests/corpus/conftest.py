@@ -1,6 +1,6 @@
 import pytest
 
-from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.corpus.loading import read_records as read_corpus
 from hf_w2fgn.corpus.reading import Reading
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from hf_w2fgn import write_corpus
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.corpus.loading import read_records as read_corpus
 from hf_w2fgn.corpus.reading import Reading
 
 TEXT = "Ina\n# Brook left Tarn"

@@ -6,7 +6,7 @@ import re
 import pytest
 from helpers import data_path
 
-from hf_w2fgn.corpus.texts import read_texts
+from hf_w2fgn.corpus.texts import _read_texts as read_texts
 
 # What each refusal must name. A file that is not listed must be read, with no flag beyond its own.
 REFUSALS = {

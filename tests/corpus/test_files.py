@@ -13,9 +13,9 @@ import pytest
 
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.corpus.formats import packed
-from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.corpus.loading import read_records as read_corpus
 from hf_w2fgn.corpus.reading import Reading
-from hf_w2fgn.corpus.texts import read_texts
+from hf_w2fgn.corpus.texts import _read_texts as read_texts
 
 COLUMNS = b"in O\nTarn B-LOC\n"
 RIGHT = [("in Tarn", [("LOC", "Tarn")])]

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from hf_w2fgn import load_corpus, write_corpus
-from hf_w2fgn.core.entities import entity_key, plain, read_entities, read_rows
+from hf_w2fgn.core.documents import plain, read_documents, read_entities, read_key
 from hf_w2fgn.core.errors import InputError
 
 TEXT = "no pain or fever"
@@ -27,8 +27,8 @@ def dataset(tmp_path):
 def test_attributes_and_other_fields_come_back_from_a_data_set_in_any_form(dataset):
     assert dataset[0]["entities"][0]["attributes"] == {"negated": True, "time": "past"}
     for corpus in (dataset, dataset.to_list(), dataset.to_pandas(), dataset.with_format("pandas")):
-        assert list(read_rows(corpus)) == [(row["text"], row["entities"]) for row in RECORDS]
-    assert entity_key(dataset.to_pandas()["entities"][0][0]) == (((3, 7),), "S")
+        assert [own.to_dict() for own in read_documents(corpus)] == RECORDS
+    assert read_key(dataset.to_pandas()["entities"][0][0]) == (((3, 7),), "S")
 
 
 @pytest.mark.parametrize(
@@ -42,12 +42,14 @@ def test_attributes_and_other_fields_come_back_from_a_data_set_in_any_form(datas
     ],
 )
 def test_an_attribute_is_a_flag_or_a_string(given, kept):
-    assert read_entities(TEXT, [PAIN | {"attributes": given}]) == [PAIN | kept]
+    assert [own.to_dict() for own in read_entities([PAIN | {"attributes": given}], TEXT)] == [PAIN | kept]
 
 
 def test_a_repeated_entity_has_the_attributes_of_both():
     repeats = [PAIN | {"attributes": {"negated": True}}, PAIN | {"attributes": {"time": "past"}}, PAIN]
-    assert read_entities(TEXT, repeats) == [PAIN | {"attributes": {"negated": True, "time": "past"}}]
+    assert [own.to_dict() for own in read_entities(repeats, TEXT)] == [
+        PAIN | {"attributes": {"negated": True, "time": "past"}}
+    ]
 
 
 def test_plain_values():
@@ -77,7 +79,7 @@ def test_records_and_frames_are_corpora(dataset, tmp_path):
 )
 def test_other_shapes_in_memory(corpus):
     (row,) = load_corpus(corpus)
-    assert (row["text"], list(map(entity_key, row["entities"]))) == ("no pain", [(((3, 7),), "S")])
+    assert (row["text"], list(map(read_key, row["entities"]))) == ("no pain", [(((3, 7),), "S")])
 
 
 @pytest.mark.parametrize(

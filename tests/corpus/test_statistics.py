@@ -1,9 +1,14 @@
 import pytest
 from helpers import CORPUS, data_path, document, random_corpus
 
-from hf_w2fgn.corpus.holdout import hold_out
+from hf_w2fgn.core.documents import read_documents
+from hf_w2fgn.corpus import statistics
 from hf_w2fgn.corpus.loading import read_corpus
-from hf_w2fgn.corpus.statistics import inspect_corpora
+from hf_w2fgn.corpus.splitting import hold_out
+
+
+def inspect_corpora(splits):
+    return statistics.inspect_corpora({name: list(read_documents(split)) for name, split in splits.items()})
 
 
 def test_counts_conflicts_losses_and_overlap():
@@ -36,16 +41,36 @@ def test_the_stated_facts_of_real_corpora():
 @pytest.mark.parametrize("seed", range(5))
 def test_the_held_back_share_is_seeded_and_shares_no_text(seed):
     corpus = [*random_corpus(seed, 60), *random_corpus(seed, 39), document("once", ("Rare", "once"))]
+    corpus = list(read_documents(corpus))
     train, dev = hold_out(corpus, 0.3, seed)
     assert 29 <= len(dev) <= 30 and len(train) + len(dev) == 100 and corpus[-1] in train
-    assert not {row["text"] for row in train} & {row["text"] for row in dev}
+    assert not {own.text for own in train} & {own.text for own in dev}
     assert hold_out(corpus, 0.3, seed)[1] == dev != hold_out(corpus, 0.3, seed + 1)[1]
 
 
-def test_conflicting_mentions_are_listed_with_their_lines(records):
+@pytest.mark.parametrize("share", [0.2, 0.9])
+@pytest.mark.parametrize("seed", range(5))
+def test_texts_that_differ_in_case_or_spacing_stay_together_and_train_keeps_every_type(share, seed):
+    spellings = [text for n in range(20) for text in (f"x pain {n}", f"x PAIN {n}", f"x  pain\n{n}")]
+    corpus = [document(text, ("A", "x")) for text in spellings] + [document("once", ("Rare", "once"))]
+    train, dev = hold_out(list(read_documents(corpus)), share, seed)
+    assert dev and not {own.text.split()[-1] for own in train} & {own.text.split()[-1] for own in dev}
+    assert {entity.label for own in train for entity in own.entities} == {"A", "Rare"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_dev_gets_its_share_of_the_texts_without_entities(seed):
+    rows = (row | {"text": f"{row['text']} {row['id']}"} for row in random_corpus(seed, 300))
+    corpus = list(read_documents(rows))
+    _, dev = hold_out(corpus, 0.1, seed)
+    assert sum(not own.entities for own in dev) == pytest.approx(sum(not own.entities for own in corpus) / 10, abs=1)
+
+
+def test_conflicting_mentions_are_listed_with_their_lines(tmp_path):
     tags = ["B-LOC", "B-LOC", "B-ORG", "O"]
     content = "".join(f"in O\nOld {tag}\nTarn {tag.replace('B-', 'I-')}\nmay O\n\n" for tag in tags) + "may B-DATE\n"
-    (conflict,) = inspect_corpora({"": records(content)})["conflicting_mentions"]
+    (tmp_path / "data").write_text(content)
+    (conflict,) = inspect_corpora({"": read_corpus(tmp_path / "data")})["conflicting_mentions"]
     assert (conflict["mention"], conflict["count"]) == ("Old Tarn", 4)
     assert [
         (own["type"], own["count"], [place["where"].split("data, ")[1] for place in own["places"]])

@@ -7,7 +7,7 @@ import pytest
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.corpus import source
 from hf_w2fgn.corpus.reading import Reading
-from hf_w2fgn.corpus.texts import read_texts
+from hf_w2fgn.corpus.texts import _read_texts as read_texts
 
 
 def read(folder, name, content, **options):

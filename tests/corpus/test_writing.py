@@ -6,7 +6,7 @@ from helpers import CORPUS, FLAT_CORPUS, data_path, document, keys, random_corpu
 
 from hf_w2fgn import load_corpus, write_corpus
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.corpus.loading import read_records as read_corpus
 from hf_w2fgn.corpus.reading import Reading
 
 

@@ -72,8 +72,7 @@ def test_another_input_model_or_option_is_refused(predict, checkpoint, checkpoin
     assert predict(model=shutil.copytree(checkpoint, "moved"))[::2] == (0, LINES[3:])
 
 
-def test_a_run_with_no_row_leaves_nothing_and_an_unknown_partial_file_is_replaced(predict, caplog):
+def test_a_run_with_no_row_leaves_nothing_and_an_unknown_partial_file_is_replaced(predict):
     assert (predict(room=0)[0], files()) == (2, {})
     Path("out.jsonl.partial").write_text(json.dumps({"text": LINES[0], "entities": []}) + "\n")
     assert predict()[::2] == (0, LINES)
-    assert "is replaced" in caplog.text

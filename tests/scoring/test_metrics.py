@@ -8,6 +8,7 @@ from seqeval.metrics import classification_report
 
 from hf_w2fgn import METRIC_PATH, score_entities
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.scoring.matching import judge_documents
 from hf_w2fgn.scoring.significance import compare_systems, f1_interval
 
 
@@ -36,7 +37,7 @@ def test_kinds_and_errors():
     gold = document(text, ("X", "a", "c"), ("X", "d e"), ("Y", "e"), ("X", "g"), ("Y", "h"))
     found = document(text, ("X", "a b c"), ("X", "d e"), ("Y", "g"), ("X", "i"))
     scores = score_entities([found], [gold])
-    assert scores["errors"] == {"boundary": 1, "type": 1, "missed": 2, "spurious": 1}
+    assert scores["error_kinds"] == {"missed": 2, "spurious": 1, "wrong type": 1, "wrong boundary": 0, "wrong gap": 1}
     counts = {kind: (row["correct"], row["predicted"], row["gold"]) for kind, row in scores["by_kind"].items()}
     assert counts == {"flat": (0, 3, 2), "nested": (1, 1, 2), "discontinuous": (0, 0, 1)}
 
@@ -52,12 +53,10 @@ def noisy(corpus, seed, rate):
 def test_every_entity_has_one_verdict():
     gold = random_corpus(0, 300)
     scores = score_entities(noisy(gold, 0, 0.5), gold)
-    paired = scores["correct"] + scores["errors"]["type"] + scores["errors"]["boundary"]
-    assert min(scores["errors"].values()) > 0
-    assert (paired + scores["errors"]["missed"], paired + scores["errors"]["spurious"]) == (
-        scores["gold"],
-        scores["predicted"],
-    )
+    errors = scores["error_kinds"]
+    paired = scores["correct"] + errors["wrong type"] + errors["wrong boundary"] + errors["wrong gap"]
+    assert min(errors[kind] for kind in ("missed", "spurious", "wrong type", "wrong boundary")) > 0
+    assert (paired + errors["missed"], paired + errors["spurious"]) == (scores["gold"], scores["predicted"])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -76,13 +75,10 @@ def test_flat_scores_agree_with_seqeval(read, seed):
 def test_the_interval_is_seeded_and_as_wide_as_theory_says():
     gold = [[{"entity_group": "X", "start": 0, "end": 1}]] * 400
     found = gold[:320] + [[{"entity_group": "Y", "start": 0, "end": 1}]] * 80
+    judged = judge_documents(found, gold)
     margin = 1.96 * (0.8 * 0.2 / 400) ** 0.5
-    assert f1_interval(found, gold) == pytest.approx([0.8 - margin, 0.8 + margin], abs=0.005)
-    assert (
-        f1_interval(found, gold, samples=50)
-        == f1_interval(found, gold, samples=50)
-        != f1_interval(found, gold, samples=50, seed=1)
-    )
+    assert f1_interval(judged) == pytest.approx([0.8 - margin, 0.8 + margin], abs=0.005)
+    assert f1_interval(judged, samples=50) == f1_interval(judged, samples=50) != f1_interval(judged, samples=50, seed=1)
 
 
 def test_the_paired_test_equals_enumeration_of_all_swaps():
@@ -95,10 +91,10 @@ def test_the_paired_test_equals_enumeration_of_all_swaps():
 
     differences = [difference(swaps) for swaps in product((0, 1), repeat=8)]
     exact = sum(abs(other) >= abs(differences[0]) - 1e-12 for other in differences) / 256
-    result = compare_systems(*systems, gold, samples=5000)
+    result = compare_systems(*(judge_documents(own, gold) for own in systems), samples=5000)
     assert 0 < exact < 0.5 and result["p_value"] == pytest.approx(exact, abs=0.02)
     assert result["interval"][0] < result["difference"] == pytest.approx(differences[0])
-    assert compare_systems(gold, gold, gold) == {"difference": 0, "interval": [0, 0], "p_value": 1}
+    assert compare_systems(*[judge_documents(gold, gold)] * 2) == {"difference": 0, "interval": [0, 0], "p_value": 1}
 
 
 def test_the_evaluate_module_loads_offline(tmp_path):

@@ -1,4 +1,5 @@
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,10 +8,11 @@ from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.entities import WordEntity, make_entity
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.options import Calibration, Decoding
+from hf_w2fgn.core.split_text import Candidates, SplitText
 from hf_w2fgn.core.words import split_words
 from hf_w2fgn.scoring.calibration import fit_calibration
 from hf_w2fgn.scoring.metrics import score_entities
-from hf_w2fgn.scoring.thresholds import Aim, tune_thresholds
+from hf_w2fgn.scoring.thresholds import Aim, tune_decoding
 
 TRUTH = Calibration(0.5, -0.7)
 TYPES = ["A", "B", "rare"]
@@ -19,7 +21,7 @@ TYPES = ["A", "B", "rare"]
 def made_up_dev(seed, count=120):
     """Too sure candidates, of which B's are right less often. A third of the documents have two windows."""
     generator, text = random.Random(seed), "a b c d e f g h"
-    words, documents, found, gold = split_words(text, "spaces"), [], [], []
+    words, found, gold = split_words(text, "spaces"), [], []
     for number in range(count):
         windows = [range(5), range(3, 8)] if number % 3 == 0 else [range(8)]
         candidates = [
@@ -32,29 +34,35 @@ def made_up_dev(seed, count=120):
         ]
         right = [e for e in candidates if generator.random() < TRUTH.score(e.score) * (0.6 if e.label == "B" else 1)]
         right += [WordEntity((7,), "A")] * (number % 10 == 0)  # which no threshold finds
-        documents.append(Document(text, words, [], windows))
-        found.append([[e.shifted(-own.start) for e in candidates if set(e.words) <= set(own)] for own in windows])
-        gold.append([make_entity(text, e.label, [words[word] for word in e.words]) for e in right])
-    return documents, found, gold
+        seen = [[e.shifted(-own.start) for e in candidates if set(e.words) <= set(own)] for own in windows]
+        found.append(Candidates(SplitText(text, words, [], windows), seen))
+        gold.append(
+            Document(text).with_entities(make_entity(text, e.label, [words[i] for i in e.words]) for e in right)
+        )
+    return found, gold
 
 
 def measured(dev, result, threshold, overlaps):
-    scale = Calibration(*result["calibration"])
-    predictions = [
-        document.entities(
-            [[e._replace(score=scale.score(e.score)) for e in own] for own in found],
-            calibrated=True,
-            threshold=threshold,
-            allow_overlaps=overlaps,
-        )
-        for document, found in zip(*dev[:2], strict=True)
-    ]
-    scores = score_entities(predictions, dev[2])
+    decoding = Decoding("threshold", threshold, overlaps, calibration=Calibration(*result["calibration"]))
+    scores = score_entities([found.entities(decoding) for found in dev[0]], dev[1])
     return {name: scores[name] for name in ("precision", "recall", "f1")}
 
 
 def tune(dev, overlaps=True, **aim):
-    return tune_thresholds(*dev, Decoding(allow_overlaps=overlaps), TYPES, Aim(**aim), 0.0)
+    found, gold = dev
+    tagger = SimpleNamespace(forward=lambda *_, **__: found, processor=SimpleNamespace(entity_types=TYPES))
+    return tune_decoding(
+        tagger, [own.split for own in found], gold, Decoding(allow_overlaps=overlaps), Aim(**aim), 0.0
+    ).report
+
+
+@pytest.mark.parametrize(("right", "wrong"), [(0.35, 0.15), (0.95, 0.65), (0.9, 0.1)])
+def test_scores_are_calibrated_and_of_equal_thresholds_the_usual_wins(right, wrong):
+    split = SplitText("a b", [(0, 1), (2, 3)], [], [range(2)])
+    found = Candidates(split, [[WordEntity((0,), "A", right), WordEntity((1,), "A", wrong)]])
+    result = tune(([found] * 100, [Document("a b", [make_entity("a b", "A", [(0, 1)])])] * 100))
+    scale = Calibration(*result["calibration"])
+    assert scale.score(wrong) < 0.2 < result["threshold"] == 0.5 < 0.8 < scale.score(right)
 
 
 def test_the_fit_finds_the_true_scale():

@@ -120,7 +120,7 @@ def test_info_and_openapi(client, ner):
 
 
 def test_a_type_that_a_request_does_not_name_keeps_the_servers_threshold(ner, checkpoint):
-    threshold = Model(ner, checkpoint, threshold=0.8).read_options({"threshold": {"LOC": 0.1}}).selecting["threshold"]
+    threshold = Model(ner, checkpoint, threshold=0.8).read_options({"threshold": {"LOC": 0.1}}).decoding.threshold
     assert threshold == dict.fromkeys(ner.processor.entity_types, 0.8) | {"LOC": 0.1}
 
 

@@ -10,13 +10,17 @@ from hf_w2fgn.serving.batcher import Batcher
 LONG = " ".join([TEXTS[0]] * 1500)
 
 
+def result(future):
+    return [[entity.to_dict() for entity in own] for own in future.result()]
+
+
 def submit_while_busy(watched, *requests, cancel=()):
     """The first request's first batch holds the model until all the others wait."""
     watched.gate.clear()
     with Batcher(watched) as batcher:
         futures = []
         for texts, options in requests:
-            futures.append(batcher.submit(texts, watched.read_options(**options)))
+            futures.append(batcher.submit(texts, watched.read_options(options)))
             assert watched.busy.wait(PATIENCE)
         for index in cancel:
             futures[index].cancel()
@@ -28,14 +32,14 @@ def test_requests_share_a_batch_and_keep_their_own_options(watched, ner):
     choices = [{}, {"allow_gaps": False}, {"allow_overlaps": False}, {"ignore_labels": ["Body"]}, {"threshold": 1}]
     futures = submit_while_busy(watched, ([TEXTS[3]], {}), *(([TEXTS[0]], options) for options in choices))
     expected = [ner(TEXTS[0], **options) for options in choices]
-    assert_same_entities([future.result()[0] for future in futures[1:]], expected)
+    assert_same_entities([result(future)[0] for future in futures[1:]], expected)
     assert watched.batches == [[TEXTS[3]], [TEXTS[0]] * 5] and len(set(map(str, expected))) == 5
 
 
 def test_a_long_document_does_not_hold_a_short_request(watched, ner):
     long, _ = submit_while_busy(watched, ([LONG], {}), ([TEXTS[3]], {}))
     assert len(watched.batches) > 6 and any(TEXTS[3] in batch for batch in watched.batches[:3])
-    assert_same_entities(long.result(), [ner(LONG)], 1e-4)
+    assert_same_entities(result(long), [ner(LONG)], 1e-4)
 
 
 def test_a_cancelled_request_stops(watched):
@@ -50,12 +54,12 @@ def test_only_the_request_at_fault_fails(watched):
 
 @pytest.mark.parametrize(("kind", "batch_size"), [("w2ner", None), ("fgn", 3)])
 def test_any_mix_of_requests_gives_what_the_pipeline_does(checkpoint_of, monkeypatch, kind, batch_size):
-    ner, generator = load_pipeline(checkpoint_of(kind), device="cpu"), random.Random(0)
-    monkeypatch.setattr(ner, "look_ahead", lambda batch_size: 60)
+    ner, generator = load_pipeline(checkpoint_of(kind), device="cpu", batch_size=batch_size), random.Random(0)
+    monkeypatch.setattr(ner, "look_ahead", lambda batch_size=None: 60)
     texts = [*TEXTS, "", " ", " ".join(TEXTS * 3), *(row["text"] for row in random_corpus(0))]
     choices = [{}, {"window_size": 6, "stride": 2}, {"max_entity_length": 2}, {"allow_gaps": False, "threshold": 0.2}]
     requests = [(generator.choices(texts, k=count % 7), generator.choice(choices)) for count in range(14)]
-    with Batcher(ner, batch_size) as batcher:
-        futures = [batcher.submit(own, ner.read_options(**options)) for own, options in requests]
+    with Batcher(ner) as batcher:
+        futures = [batcher.submit(own, ner.read_options(options)) for own, options in requests]
     for future, (own, options) in zip(futures, requests, strict=True):
-        assert_same_entities(future.result(), ner(own, **options), 1e-4)
+        assert_same_entities(result(future), ner(own, **options), 1e-4)

@@ -4,6 +4,7 @@ import pytest
 from fastapi.testclient import TestClient
 from helpers import TEXTS, document
 
+from hf_w2fgn.core.documents import read_entities
 from hf_w2fgn.serving.app import create_app
 from hf_w2fgn.serving.label_studio import Project
 from hf_w2fgn.serving.limits import Limits
@@ -66,7 +67,9 @@ def test_attributes_are_choices_on_their_region():
     (entity,) = document("no pain", ("Symptom", "pain"))["entities"]
     entity |= {"score": 0.9, "attributes": {"negated": True, "time": "past", "other": True}}
     task = {"data": {"meta.body": "no pain"}}
-    region, *choices = Project(CONFIG, ["Symptom"]).prediction(task, iter([[entity]]))["result"]
+    region, *choices = Project(CONFIG, ["Symptom"]).prediction(task, iter([read_entities([entity], "no pain")]))[
+        "result"
+    ]
     assert [(own["id"], own["from_name"], own["value"]["choices"]) for own in choices] == [
         (region["id"], "negated", ["negated"]),
         (region["id"], "time", ["past"]),

@@ -9,6 +9,7 @@ from spacy.tokens import DocBin, Span
 
 import hf_w2fgn.serving.spacy_component  # noqa: F401 (a source tree that is not installed has no entry point)
 from hf_w2fgn import load_corpus
+from hf_w2fgn.core.documents import read_entities
 
 
 def pipeline(model, language="en", **config):
@@ -48,7 +49,7 @@ def test_an_entity_inside_a_token_is_kept_and_counted():
     nlp = pipeline("unused")
     entities = [entity | {"score": 0.5, "attributes": {"negated": True}} for entity in CORPUS[1]["entities"]]
     with pytest.warns(UserWarning, match="inside a spaCy token"):
-        doc = nlp.get_pipe("w2fgn").annotate(nlp.make_doc(TEXTS[1]), entities)
+        doc = nlp.get_pipe("w2fgn").annotate(nlp.make_doc(TEXTS[1]), read_entities(entities, TEXTS[1]))
     group = doc.spans["w2fgn"]
     assert (group.attrs["misaligned"], [span._.w2fgn for span in group]) == (2, entities)
 
@@ -59,7 +60,7 @@ def test_entities_of_earlier_components(overwrite, first):
     doc = nlp.make_doc(TEXTS[5])
     doc.ents = [Span(doc, 0, 1, "OLD")]
     entities = [e | {"score": 1.0} for e in document(TEXTS[5], ("X", "Pain in"), ("X", "knee"))["entities"]]
-    assert named(nlp.get_pipe("w2fgn").annotate(doc, entities).ents) == [first, ("X", "knee")]
+    assert named(nlp.get_pipe("w2fgn").annotate(doc, read_entities(entities, doc.text)).ents) == [first, ("X", "knee")]
 
 
 @pytest.mark.process

@@ -1,9 +1,11 @@
 import random
 
 import pytest
-from helpers import CORPUS, build, data_path, document
+from helpers import CORPUS, data_path, document, keys
 
 from hf_w2fgn import W2FGNProcessor, load_corpus
+from hf_w2fgn.core.options import Decoding
+from hf_w2fgn.core.split_text import Candidates
 from hf_w2fgn.scoring.coverage import measure_coverage
 from hf_w2fgn.training.data import LikeLengthSampler, WindowCollator, WindowDataset
 
@@ -29,15 +31,15 @@ def test_what_cannot_be_learned_is_counted_by_reason(encoder):
         document("a b c d e f", ("X", "a", "c d", "f"), ("X", "b c", "e f")),
     ]
     dataset, processor = windows_of(encoder, corpus, window_size=6, window_overlap=2)
-    coverage = measure_coverage(dataset.documents, dataset.gold, processor)
-    assert [[entity["word"] for entity in lost] for lost in coverage.lost.values()] == [["a j"], ["pain"], ["knee"]]
+    coverage = measure_coverage(dataset.texts, dataset.documents, processor)
+    assert [[entity.word for entity in lost] for lost in coverage.lost.values()] == [["a j"], ["pain"], ["knee"]]
     for line, part in zip(
         coverage.describe("training"),
         ["1 of 7 training entities fit in no window", "word_rule=characters", "another type", "spell 2 entities"],
         strict=True,
     ):
         assert part in line
-    assert dataset.gold == [row["entities"] for row in corpus]
+    assert [own.to_dict() for own in dataset.documents] == corpus
 
 
 def test_gold_comes_back_through_the_windows_of_a_long_text(encoder):
@@ -47,9 +49,9 @@ def test_gold_comes_back_through_the_windows_of_a_long_text(encoder):
         entities += [e | {"spans": [[a + shift, b + shift] for a, b in e["spans"]]} for e in row["entities"]]
         text += row["text"] + " "
     dataset, _ = windows_of(encoder, [{"text": text, "entities": entities}], window_size=16)
-    (merged,) = dataset.merge((window.entities + window.masked for window in dataset.windows), build(encoder)[1])
+    merged = Candidates(dataset.texts[0], [own.entities + own.masked for own in dataset.windows]).entities(Decoding())
     assert any(window.masked for window in dataset.windows)
-    assert [(e["entity_group"], e["spans"]) for e in merged] == [(e["entity_group"], e["spans"]) for e in entities]
+    assert [entity.key for entity in merged] == keys(entities)
 
 
 @pytest.mark.parametrize(("split", "invented"), [("train", 11), ("dev", 0), ("test", 1)])
@@ -58,7 +60,7 @@ def test_the_grid_holds_craft(encoder, split, invented):
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus, window_size=200)
     processor.max_pieces = 2000
     dataset = WindowDataset(corpus, processor)
-    coverage = measure_coverage(dataset.documents, dataset.gold, processor)
+    coverage = measure_coverage(dataset.texts, dataset.documents, processor)
     assert (coverage.lost, coverage.invented) == ({}, invented)
 
 

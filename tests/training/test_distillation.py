@@ -23,6 +23,7 @@ from hf_w2fgn import (
 from hf_w2fgn.cli.distill import HELP
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.lattice import legal_transitions
+from hf_w2fgn.core.options import Decoding
 from hf_w2fgn.training.data import TARGETS, WindowDataset, training_windows
 from hf_w2fgn.training.distillation import teacher as teaching
 from hf_w2fgn.training.distillation.student import student_model, student_processor
@@ -99,12 +100,12 @@ def test_the_loss_is_the_documented_formula(encoder, checkpoint, tmp_path):
         windows = [trainer.train_dataset[index] for index in (0, 3, 5)]
     total = 0
     for window in windows:
-        inputs = trainer.data_collator([window._replace(targets=None, labeled=True)])
+        inputs = trainer.data_collator([window._replace(targets=None, annotated=True)])
         outputs, targets = trainer.model(**inputs), torch.from_numpy(window.targets)
         soft = (torch.xlogy(targets, targets) - targets * (outputs.logits[0] / 2).log_softmax(-1)).sum()
-        total += 0.7 * window.labeled * outputs.loss * len(window.row) + 0.3 * 4 * soft
+        total += 0.7 * window.annotated * outputs.loss * len(window.row) + 0.3 * 4 * soft
     batch = trainer.data_collator(windows)
-    assert [window.labeled for window in windows] == [True, True, False] and TARGETS in batch
+    assert [window.annotated for window in windows] == [True, True, False] and TARGETS in batch
     assert_close(trainer.compute_loss(trainer.model, batch), total / sum(len(window.row) for window in windows))
 
 
@@ -179,7 +180,7 @@ def test_a_student_does_not_inherit_what_was_tuned_for_its_teacher(checkpoint, t
     theirs = W2FGNProcessor.from_pretrained(checkpoint, threshold=0.9, allow_gaps=False, calibration=[2.0, 1.0])
     theirs.save_pretrained(tmp_path)
     ours = student_processor(str(tmp_path), theirs, None, CORPUS, {})
-    assert (ours.threshold, ours.allow_gaps, ours.calibration) == (None, True, None)
+    assert ours.decoding() == Decoding()
 
 
 def test_a_student_with_another_tokenizer_is_taught_as_far_as_the_teacher_reads(checkpoint, tmp_path, caplog):

@@ -92,13 +92,13 @@ def test_resuming_a_run_that_ended_inside_an_epoch_trains_no_further(encoder, tm
     assert_same_weights(first, again)
 
 
-def test_a_checkpoint_with_no_record_resumes_but_not_at_other_rates(run, resume, caplog):
+def test_a_checkpoint_with_no_record_is_refused_and_kept(run, resume):
     for path in run.glob("*/training_record.json"):
         path.unlink()
-    with pytest.raises(InputError, match=r"learning rates \[2e-05, 0.01\] \(now \[2e-05, 0.5\]\)"):
-        resume(head_learning_rate=0.5)
-    assert resume(num_train_epochs=3).state.global_step == 9
-    assert "no record of its data" in caplog.text
+    before = contents(run)
+    with pytest.raises(InputError, match=r"training_record.json is missing.*--model_name_or_path"):
+        resume(num_train_epochs=3)
+    assert contents(run) == before
 
 
 def test_a_resumed_run_keeps_its_windows(encoder, tmp_path, w2fgn, corpus_file):

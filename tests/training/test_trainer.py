@@ -78,7 +78,7 @@ def test_dev_scores_are_the_pipelines_on_merged_documents(ner, tmp_path, args):
     args = W2FGNTrainingArguments(str(tmp_path), per_device_eval_batch_size=5, use_cpu=True, **args)
     trainer = W2FGNTrainer(ner.model, args, eval_dataset=dev, processing_class=ner.processor)
     expected = ner([row["text"] for row in dev])
-    assert len(trainer.eval_dataset.documents[0].windows) > 3
+    assert len(trainer.eval_dataset.texts[0].windows) > 3
     assert_same_entities(trainer.predict(dev).predictions, expected)
     assert_same_entities(trainer.predict([{"text": row["text"]} for row in dev]).predictions, expected)
     assert trainer.predict([{"text": " "}]).predictions == [[]]

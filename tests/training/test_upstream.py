@@ -16,7 +16,6 @@ OVERRIDES = {
     "_inner_training_loop": ["batch_size", "args", "resume_from_checkpoint", "trial", "ignore_keys_for_eval"],
     "_get_train_sampler": ["train_dataset"],
     "_get_num_items_in_batch": ["batch_samples", "device"],
-    "_load_optimizer_and_scheduler": ["checkpoint"],
     "_push_from_checkpoint": ["checkpoint_folder"],
 }
 
@@ -26,10 +25,10 @@ def arguments(folder, **settings):
     return W2FGNTrainingArguments(str(folder), **defaults | settings)
 
 
-def test_the_trainer_is_one_class_with_five_private_overrides():
+def test_the_trainer_is_one_class_with_four_private_overrides():
     assert W2FGNTrainer.__bases__ == (Trainer,)
     private = {name for name in vars(W2FGNTrainer) if name.startswith("_") and not name.startswith("__")}
-    assert private - {"_check_memory"} == OVERRIDES.keys() and len(OVERRIDES) <= 5
+    assert private - {"_check_memory"} == OVERRIDES.keys() and len(OVERRIDES) <= 4
 
 
 @pytest.mark.parametrize(("name", "parameters"), OVERRIDES.items())

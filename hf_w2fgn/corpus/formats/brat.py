@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...core.entities import Entity, Record
 from ...core.errors import InputError
 from ..listing import File, list_files, relative_name
 from ..offsets import Mark, Ruler, span_entity
 from ..reading import NoLabels, Reading
+from ..records import Entity, Record
 from ..source import Located, Source
 from .brat_writing import CONFIGURATION, original_names
 from .foreign import describe_markup

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from ...core.entities import Record
+from ..records import Record
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...core.entities import Record
+from ..records import Record
 from .jsonl import json_line, own_fields
 
 

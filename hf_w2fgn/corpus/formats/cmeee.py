@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...core.entities import Entity, Record
+from ..records import Entity, Record
 from .jsonl import json_array, own_fields
 
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import regex
 
-from ...core.entities import Record
 from ...core.errors import InputError
+from ..records import Record
 from ..source import Source
 from ..tokens import Sentence, join_sentences, split_records
 from .foreign import FORMATS_READ, describe_markup

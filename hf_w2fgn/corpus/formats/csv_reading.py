@@ -11,8 +11,8 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
-from ...core.entities import Record
 from ...core.errors import InputError
+from ..records import Record
 from ..source import Source
 from .csv_writing import ATTRIBUTE_PREFIX, CSV_COLUMNS, TEXT_COLUMN
 from .marks import holds_marks

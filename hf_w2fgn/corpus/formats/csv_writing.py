@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from ...core.entities import Record
 from ...view.tables import csv_line
+from ..records import Record
 from .jsonl import json_line, own_fields
 
 logger = logging.getLogger(__name__)

@@ -6,11 +6,11 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ...core.entities import Entity, Record, read_entities
 from ...core.errors import InputError
 from ...core.words import Span
 from ..listing import File
 from ..reading import Reading
+from ..records import Entity, Record, read_entities
 from ..source import Source, open_file
 from ..tokens import record_words, visible_words
 from .jsonl import json_line, own_fields

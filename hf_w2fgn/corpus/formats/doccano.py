@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...core.entities import Record
 from ..offsets import Ruler
+from ..records import Record
 from .jsonl import json_line, own_fields
 
 LABEL_FIELDS = ("label", "labels", "entities")

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...core.entities import Record, iter_records, plain
 from ...core.errors import InputError
 from ..reading import Reading
+from ..records import Record, iter_records, plain
 from ..source import Source
 
 

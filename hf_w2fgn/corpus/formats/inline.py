@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from ...core.entities import Record
 from ...core.errors import InputError
+from ..records import Record
 from ..source import Source
 from ..tokens import Sentence, join_sentences
 from .columns import looks_like_columns

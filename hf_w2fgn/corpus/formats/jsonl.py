@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from ...core.entities import Entity, Record, entity_key, is_span, read_entities
 from ...core.errors import InputError, check_text
 from ..offsets import Mark, span_entity
 from ..reading import Reading
+from ..records import Entity, Record, entity_key, is_span, read_entities
 from ..source import Source, read_text
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ...core.entities import Entity, Record, is_span
 from ...core.errors import InputError
 from ..offsets import Counting, Draft, Mark, Offsets
 from ..reading import Reading
+from ..records import Entity, Record, is_span
 from ..source import Source, objects, read_text
 from .jsonl import json_array, own_fields
 from .versions import choose_version

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...core.entities import Record, is_span, is_whole
 from ...core.errors import InputError
 from ..offsets import Mark
+from ..records import Record, is_span, is_whole
 
 # Names are compared in lower case and without underscores. The first that an entity has is used.
 _TYPE_NAMES = ("entitygroup", "label", "labels", "type", "entitytype", "labeltype", "tag", "category", "class", "obj")

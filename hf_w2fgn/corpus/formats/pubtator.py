@@ -2,9 +2,9 @@
 
 import re
 
-from ...core.entities import Record
 from ...core.errors import InputError
 from ..offsets import Counting, Draft, Mark, Offsets
+from ..records import Record
 from ..source import Source
 
 _PASSAGE = re.compile(r"([^|\s]+)\|([ta])\|(.*)")

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...core.entities import Record
 from ...core.errors import InputError
 from ...core.words import Span, join_words
 from ..offsets import Counting, Draft, Offsets, Ruler
 from ..reading import NoLabels, Reading
+from ..records import Record
 from ..source import Source
 from ..tokens import choose_delimiter, visible_words
 from .doccano import LABEL_FIELDS, OWN_COUNT

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.entities import Record
 from ...core.errors import InputError
 from ..reading import Reading
+from ..records import Record
 from ..source import Source
 from ..tokens import Sentence, join_sentences
 from .tags import Spelling, Tag, is_tag, read_tags

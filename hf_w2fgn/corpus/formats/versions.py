@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...core.entities import Record, entity_key
 from ..reading import Reading
+from ..records import Record, entity_key
 
 
 def choose_version(versions: Sequence[Record], reading: Reading, rule: str) -> Record:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...core.entities import Record
 from ...core.errors import InputError
+from ..records import Record
 from ..source import Source
 from ..tokens import Sentence, join_sentences, split_records
 from .jsonl import json_array, own_fields

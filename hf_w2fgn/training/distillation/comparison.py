@@ -26,11 +26,11 @@ def measure(name: str, train: Corpus, dev: Corpus | None, test: Corpus | None, d
     weights = list(ner.model.parameters())
     result: dict[str, float] = {"parameters": sum(own.numel() for own in weights)}
     result["bytes"] = sum(own.nbytes for own in weights)
-    ner([row["text"] for row in train[:WARM_UP_TEXTS]])
+    ner([own.text for own in train[:WARM_UP_TEXTS]])
     splits = {split: corpus for split, corpus in (("eval", dev), ("test", test)) if corpus}
     characters, seconds = 0, 0.0
     for split, corpus in (splits or {"train": train[:TIMED_TEXTS]}).items():
-        texts, start = [row["text"] for row in corpus], time.perf_counter()
+        texts, start = [own.text for own in corpus], time.perf_counter()
         found = ner(texts)
         characters, seconds = characters + sum(map(len, texts)), seconds + time.perf_counter() - start
         if split in splits:

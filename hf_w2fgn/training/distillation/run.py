@@ -55,7 +55,7 @@ def run_distillation(
         with no_bars():
             teacher = load_model(name, "float32")
             theirs = W2FGNProcessor.from_pretrained(name, trust_remote_code=False)
-            if new := {entity["entity_group"] for row in train for entity in row["entities"]} - {*theirs.entity_types}:
+            if new := {entity.label for document in train for entity in document.entities} - {*theirs.entity_types}:
                 raise InputError(
                     f"The training data has types that the teacher lacks: {', '.join(sorted(new))}. "
                     "Leave them out with --types, or train the teacher on them first."
@@ -93,8 +93,8 @@ def _unlabeled_texts(options: DistillArguments, encoding: str | None, scored: Co
         logger.warning("With a teacher_weight of 0, the unlabelled texts are not used.")
         return []
     if isinstance(source, str):
-        source = (record["text"] for record in read_texts(source, Reading(encoding=encoding)))
-    texts, held_out = [text for text in map(check_text, source) if text.strip()], {row["text"] for row in scored}
+        source = (document.text for document in read_texts(source, Reading(encoding=encoding)))
+    texts, held_out = [text for text in map(check_text, source) if text.strip()], {own.text for own in scored}
     if not texts:
         raise InputError("unlabeled_file holds no text.")
     kept = [text for text in texts if text not in held_out]

@@ -4,7 +4,7 @@ import copy
 from typing import Any
 
 from ...core.errors import InputError
-from ...core.options import Decoding
+from ...core.options import STORED, Decoding
 from ...core.processing_w2fgn import W2FGNProcessor
 from ..run import check_model_settings
 
@@ -34,7 +34,7 @@ def student_processor(
     if settings.get("word_rule", theirs.word_rule) != theirs.word_rule or settings.pop("as_tokenized", False):
         raise InputError(f"A student keeps its teacher's word_rule, {theirs.word_rule}. Remove the flag that sets it.")
     if encoder is None:
-        untuned = Decoding()._asdict() | {"calibration": None}
+        untuned = {name: getattr(Decoding(), name) for name in STORED}
         return W2FGNProcessor.from_pretrained(teacher, trust_remote_code=False, **untuned | settings)
     shared = {name: getattr(theirs, name) for name in SHARED_SETTINGS}
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, train, **shared | settings)

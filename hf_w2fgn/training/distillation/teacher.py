@@ -82,11 +82,10 @@ class Teacher:
 
     def _rows(self, dataset: WindowDataset) -> list[Row]:
         """The student's windows in the teacher's subword tokens, each as far as the teacher can read."""
-        documents = self.processor.make_documents([(document.text, document.words) for document in dataset.documents])
+        texts = self.processor.make_windows([(own.text, own.words) for own in dataset.texts])
         rows = []
         for window in dataset.windows:
-            span = dataset.documents[window.document].windows[window.number]
-            row = documents[window.document].row[span.start : span.stop]
+            row = texts[window.document].row[window.span.start : window.span.stop]
             rows.append(row[: (np.cumsum([len(word.pieces) for word in row]) <= self.processor.room).sum()])
         if cut := sum(len(row) < len(window.row) for row, window in zip(rows, dataset.windows, strict=True)):
             logger.warning(

@@ -1,5 +1,4 @@
 import json
-from types import SimpleNamespace
 
 import pytest
 from helpers import (
@@ -9,7 +8,6 @@ from helpers import (
     KillAt,
     Killed,
     assert_same_entities,
-    build,
     document,
     no_dropout,
     trained,
@@ -17,12 +15,11 @@ from helpers import (
 from transformers import TrainerCallback
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities
-from hf_w2fgn.core.entities import WordEntity
+from hf_w2fgn.core.documents import read_documents
 from hf_w2fgn.core.options import Calibration, Decoding
 from hf_w2fgn.scoring.bands import score_bands
-from hf_w2fgn.training import tuning
-from hf_w2fgn.training.data import WindowDataset
-from hf_w2fgn.training.tuning import best_settings, corpus_decoding
+from hf_w2fgn.scoring.matching import judge_documents
+from hf_w2fgn.training import evaluation
 
 
 @pytest.mark.parametrize(
@@ -35,18 +32,17 @@ from hf_w2fgn.training.tuning import best_settings, corpus_decoding
     ],
 )
 def test_overlaps_and_gaps_are_learned_from_the_corpus(entities, overlaps, gaps):
-    corpus = SimpleNamespace(gold=[[], document("a b c d", *entities)["entities"]])
-    assert corpus_decoding(corpus) == (None, overlaps, gaps)
+    corpus = list(read_documents([document("a"), document("a b c d", *entities)]))
+    assert evaluation.corpus_decoding(corpus) == Decoding("threshold", None, overlaps, gaps)
 
 
-@pytest.mark.parametrize(("right", "wrong"), [(0.35, 0.15), (0.95, 0.65), (0.9, 0.1)])
-def test_dev_data_with_enough_entities_calibrates_and_of_equal_thresholds_the_usual_wins(encoder, right, wrong):
-    processor, row = build(encoder)[1], document("a b", ("LOC", "a"))
-    found = [WordEntity((0,), "LOC", right), WordEntity((1,), "LOC", wrong)]
-    assert best_settings(WindowDataset([row] * 99, processor), [found] * 99, processor) == {}
-    settings = best_settings(WindowDataset([row] * 100, processor), [found] * 100, processor)
-    scale = Calibration(*settings["calibration"])
-    assert scale.score(wrong) < 0.2 < settings["threshold"] == 0.5 < 0.8 < scale.score(right)
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("count", [99, 100])
+def test_only_dev_data_with_enough_entities_calibrates(encoder, tmp_path, count):
+    settings = {"max_steps": 1, "per_device_eval_batch_size": 100, "config": {"none_bias": 0.0}}
+    processor = trained(encoder, tmp_path, dev=[CORPUS[3]] * count, **settings).processing_class
+    assert processor.decoding_rule == "threshold"
+    assert (processor.calibration != [1, 0]) == (processor.threshold is not None) == (count == 100)
 
 
 @pytest.mark.filterwarnings("ignore:A window's grid")
@@ -62,7 +58,7 @@ def test_the_saved_model_gives_the_scores_that_training_tuned_for(encoder, tmp_p
     trainer = trained(encoder, tmp_path, train=FLAT_CORPUS * 10, dev=FLAT_CORPUS * 17, num_train_epochs=3, **settings)
     trainer.save_model()
     ner = load_pipeline(tmp_path, device="cpu")
-    assert ner.processor.calibration not in (None, [1, 0])
+    assert ner.processor.calibration != [1, 0]
     assert score_entities(ner(TEXTS * 17), FLAT_CORPUS * 17)["f1"] == trainer.state.best_metric > 0
     assert_same_entities(ner(TEXTS), trainer.predict(CORPUS).predictions, tolerance=1e-4)
 
@@ -77,7 +73,17 @@ class SeeThreshold(TrainerCallback):
 
 def test_the_model_keeps_the_threshold_of_its_best_checkpoint_even_after_resuming(encoder, tmp_path, monkeypatch):
     thresholds = iter([0.1, 0.2, 0.3, 0.4])
-    monkeypatch.setattr(tuning, "best_settings", lambda *_: {"threshold": next(thresholds)})
+    tune = evaluation.tune_decoding
+
+    def tune_to(choose):
+        def tuned(*args):
+            result = tune(*args)
+            return result._replace(decoding=result.decoding._replace(**{"calibration": Calibration()} | choose()))
+
+        monkeypatch.setattr(evaluation, "tune_decoding", tuned)
+
+    monkeypatch.setattr(evaluation, "MIN_DEV_ENTITIES", 0)
+    tune_to(lambda: {"threshold": next(thresholds)})
     # The highest loss counts as best, which is the first epoch's.
     settings = {"metric_for_best_model": "loss", "greater_is_better": True, "num_train_epochs": 3}
     settings |= {"train": FLAT_CORPUS, "dev": FLAT_CORPUS, "head_learning_rate": 0.01}
@@ -85,15 +91,15 @@ def test_the_model_keeps_the_threshold_of_its_best_checkpoint_even_after_resumin
     trainer.evaluate()
     trainer.save_model()
     ner = load_pipeline(tmp_path / "whole", device="cpu")
-    assert (trainer.state.best_global_step, ner.processor.decoding()) == (3, (0.1, False, False))
+    assert (trainer.state.best_global_step, ner.processor.decoding()) == (3, Decoding("threshold", 0.1, False, False))
     assert_same_entities(ner(TEXTS), trainer.predict(FLAT_CORPUS).predictions)
     assert next(thresholds) == 0.4  # so evaluating after training tuned nothing
 
-    monkeypatch.setattr(tuning, "best_settings", lambda *_: {"threshold": 0.7, "calibration": [2.0, 1.0]})
+    tune_to(lambda: {"threshold": 0.7, "calibration": Calibration(2.0, 1.0)})
     with pytest.raises(Killed):
         trained(encoder, tmp_path / "cut", callbacks=[KillAt(4)], **settings)
     (tmp_path / "cut/checkpoint-3/training_time.json").write_text(json.dumps({"seconds": 6000}))
-    monkeypatch.setattr(tuning, "best_settings", lambda *_: {"threshold": 0.9})  # what every later evaluation finds
+    tune_to(lambda: {"threshold": 0.9})  # what every later evaluation finds
     seen = SeeThreshold()
     resumed = trained(encoder, tmp_path / "cut", callbacks=[seen], resume_from_checkpoint="latest", **settings)
     assert (seen.thresholds, resumed.processing_class.threshold) == ([0.7, 0.9], 0.7)
@@ -103,7 +109,10 @@ def test_the_model_keeps_the_threshold_of_its_best_checkpoint_even_after_resumin
 
 
 def test_a_call_overrides_the_checkpoints_decoding(ner, checkpoint):
-    processor = W2FGNProcessor.from_pretrained(checkpoint, threshold=1.0, allow_overlaps=False, allow_gaps=False)
+    ner = W2FGNPipeline(ner.model, W2FGNProcessor.from_pretrained(checkpoint, calibration=None), device="cpu")
+    processor = W2FGNProcessor.from_pretrained(
+        checkpoint, calibration=None, threshold=1.0, allow_overlaps=False, allow_gaps=False
+    )
     strict = W2FGNPipeline(ner.model, processor, device="cpu")
     assert strict(TEXTS) == strict(TEXTS, threshold=1.0) != strict(TEXTS, threshold=0.5)
     assert strict(TEXTS[0], allow_gaps=True, allow_overlaps=True) == ner(TEXTS[0])
@@ -120,7 +129,7 @@ def test_a_call_overrides_the_checkpoints_decoding(ner, checkpoint):
 def test_score_bands_agree_with_thresholding():
     scores = iter([1.0, 0.99, 0.96, 0.5, 0.5, 0.2, 0.97, 0.1, 0.6, 0.999, 0.0])
     found = [[entity | {"score": next(scores)} for entity in row["entities"]] for row in CORPUS]
-    bands = score_bands(found, FLAT_CORPUS)
+    bands = score_bands(judge_documents(found, FLAT_CORPUS))
     assert [(band["threshold"], band["predicted"]) for band in bands] == [(0.99, 3), (0.95, 2), (0.5, 3), (0.0, 3)]
     assert sum(band["predicted"] * band["band_precision"] for band in bands) == pytest.approx(6)
     for band in bands:

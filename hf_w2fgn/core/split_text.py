@@ -1,0 +1,66 @@
+"""A text as a model meets it, in words and windows, and the way back from each window's candidates to its entities."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from .batches import Row
+from .entities import Entity, WordEntity, make_entity, unique_entities
+from .options import Calibration, Decoding
+from .windows import merge_windows
+from .words import NON_SPACE, Span
+
+
+class SplitText(NamedTuple):
+    text: str
+    words: list[Span]
+    row: Row
+    windows: list[range]
+
+    def window_row(self, index: int) -> Row:
+        return self.row[self.windows[index].start : self.windows[index].stop]
+
+    def window_shares(self) -> list[int]:
+        """How many of the text's characters each window adds to those before it."""
+        ends = [self.words[window.stop - 1][1] for window in self.windows[:-1]] + [len(self.text)]
+        return [end - start for start, end in pairwise([0, *ends])] if self.windows else []
+
+
+class Candidates(NamedTuple):
+    """What a search found in each window of a text, scored by the network's own probabilities."""
+
+    split: SplitText
+    found: list[list[WordEntity]]
+
+    def calibrated(self, calibration: Calibration) -> "Candidates":
+        if calibration == Calibration():
+            return self
+        return self._replace(found=[[e._replace(score=calibration.score(e.score)) for e in own] for own in self.found])
+
+    def entities(self, decoding: Decoding) -> list[Entity]:
+        """Of two that may not share a word, the one with the higher score stays."""
+        (text, words, _, windows), found = self.calibrated(decoding.calibration)
+        if decoding.finds_unlikely:  # these must not be joined to likely ones across windows
+            found = [list(filter(decoding.passes, own)) for own in found]
+        taken: set[int] = set()
+        entities = []
+        for entity in sorted(filter(decoding.passes, merge_windows(windows, found)), key=lambda e: (-e.score, e.words)):
+            if entity.label in decoding.ignore_labels or not (
+                decoding.allow_overlaps or taken.isdisjoint(entity.words)
+            ):
+                continue
+            spans = _fragments(entity.words, words)
+            # A caller's own words may be blank, and blank words alone are no entity.
+            if spans := [span for span in spans if NON_SPACE.search(text, *span)]:
+                taken.update(entity.words)
+                entities.append(
+                    make_entity(text, entity.label, spans, entity.score, attributes=dict(entity.attributes))
+                )
+        return unique_entities(reversed(entities))  # blank words can make two alike, and the last counts
+
+
+def _fragments(indices: Sequence[int], words: Sequence[Span]) -> list[Span]:
+    members = set(indices)
+    starts = [words[index][0] for index in indices if index - 1 not in members]
+    ends = [words[index][1] for index in indices if index + 1 not in members]
+    return list(zip(starts, ends, strict=True))
