@@ -21,7 +21,7 @@ def is_adapted(model: Any) -> bool:
 def add_lora(model: Any, rank: int) -> Any:
     """Wrap a model so that adapters on its encoder's linear layers train, with the whole head."""
     if not is_peft_available():
-        raise InputError("lora_rank needs peft. Install it with: pip install 'hf_w2fgn[lora]'")
+        raise InputError("lora_rank needs peft. In a clone of hf_w2fgn, run: pip install '.[lora]'")
     if is_adapted(model):
         raise InputError("The model already has adapters. Remove lora_rank, or pass the model without them.")
     from peft import LoraConfig, get_peft_model
