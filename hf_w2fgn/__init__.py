@@ -7,60 +7,34 @@ from typing import TYPE_CHECKING, Any
 from .core.hooks import BEFORE_PUSH
 
 if TYPE_CHECKING:
-    from .core.configuration_fgn import FGNConfig
-    from .core.configuration_w2ner import W2NERConfig
-    from .core.modeling_fgn import FGNModel
-    from .core.modeling_w2ner import W2NERModel
-    from .core.pipeline_w2fgn import W2FGNPipeline
-    from .core.processing_w2fgn import W2FGNProcessor
-    from .corpus.dataset import load_corpus
-    from .corpus.splitting import split_corpus
-    from .corpus.writing import write_corpus
-    from .hub.export import export_model
-    from .runtime.loading import load_pipeline
-    from .runtime.models import register
-    from .runtime.tuning import tune_model
-    from .scoring.bands import calibration_error
-    from .scoring.metrics import score_entities
-    from .scoring.mistakes import list_errors
-    from .scoring.report import evaluate_entities, summarize_runs
-    from .serving.server import serve
-    from .training.arguments import W2FGNTrainingArguments
-    from .training.distillation.run import distill
-    from .training.trainer import W2FGNTrainer
-    from .view.page import show_entities
-    from .view.score_tables import write_errors
+    from .core.configuration_fgn import FGNConfig as FGNConfig
+    from .core.configuration_w2ner import W2NERConfig as W2NERConfig
+    from .core.modeling_fgn import FGNModel as FGNModel
+    from .core.modeling_w2ner import W2NERModel as W2NERModel
+    from .core.pipeline_w2fgn import W2FGNPipeline as W2FGNPipeline
+    from .core.processing_w2fgn import W2FGNProcessor as W2FGNProcessor
+    from .corpus.dataset import load_corpus as load_corpus
+    from .corpus.splitting import split_corpus as split_corpus
+    from .corpus.writing import write_corpus as write_corpus
+    from .hub.export import export_model as export_model
+    from .runtime.loading import load_pipeline as load_pipeline
+    from .runtime.models import register as register
+    from .runtime.tuning import tune_model as tune_model
+    from .scoring.bands import calibration_error as calibration_error
+    from .scoring.metrics import score_entities as score_entities
+    from .scoring.mistakes import list_errors as list_errors
+    from .scoring.report import evaluate_entities as evaluate_entities
+    from .scoring.report import summarize_runs as summarize_runs
+    from .serving.server import serve as serve
+    from .training.arguments import W2FGNTrainingArguments as W2FGNTrainingArguments
+    from .training.distillation.run import distill as distill
+    from .training.trainer import W2FGNTrainer as W2FGNTrainer
+    from .view.page import show_entities as show_entities
+    from .view.score_tables import write_errors as write_errors
 
 __version__ = "0.3.0"
 
 METRIC_PATH = str(Path(__file__).with_name("entity_f1.py"))  # for `evaluate.load`
-
-__all__ = [
-    "FGNConfig",
-    "FGNModel",
-    "W2FGNPipeline",
-    "W2FGNProcessor",
-    "W2FGNTrainer",
-    "W2FGNTrainingArguments",
-    "W2NERConfig",
-    "W2NERModel",
-    "calibration_error",
-    "distill",
-    "evaluate_entities",
-    "export_model",
-    "list_errors",
-    "load_corpus",
-    "load_pipeline",
-    "register",
-    "score_entities",
-    "serve",
-    "show_entities",
-    "split_corpus",
-    "summarize_runs",
-    "tune_model",
-    "write_corpus",
-    "write_errors",
-]
 
 _MODULES = {
     "FGNConfig": "core.configuration_fgn",
@@ -88,6 +62,7 @@ _MODULES = {
     "write_corpus": "corpus.writing",
     "write_errors": "view.score_tables",
 }
+__all__ = sorted(_MODULES)
 
 
 def _fill_blank_card(folder: Any, config: Any, repo_id: str) -> None:

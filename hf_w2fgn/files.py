@@ -58,7 +58,7 @@ def locked(path: Path) -> Iterator[None]:
 
 def is_full_disk(error: BaseException | None) -> bool:
     """Also where safetensors, tokenizers or torch has put the system's error into one of its own."""
-    signs = (*map(os.strerror, _NO_ROOM), "PytorchStreamWriter failed writing", "] . unexpected pos")
+    signs = (*map(os.strerror, _NO_ROOM), "PytorchStreamWriter failed writing", "] . unexpected pos", "iostream error")
     while error is not None and not isinstance(error, InputError):
         if getattr(error, "errno", None) in _NO_ROOM or any(sign in str(error) for sign in signs):
             return True
@@ -71,14 +71,14 @@ class FullDiskError(OSError):
 
 
 @contextmanager
-def naming_full_disk(what: object) -> Iterator[None]:
+def naming_full_disk(what: object, then: str = "run the command again") -> Iterator[None]:
     try:
         yield
     except Exception as error:
         if isinstance(error, FullDiskError) or not is_full_disk(error):
             raise
         code = error.errno if isinstance(error, OSError) and error.errno in _NO_ROOM else errno.ENOSPC
-        named = FullDiskError(f"Cannot write {what}: {os.strerror(code)}. Free some space, and run the command again.")
+        named = FullDiskError(f"Cannot write {what}: {os.strerror(code)}. Free some space, and {then}.")
         named.errno = code
         raise named from error
 

@@ -6,7 +6,7 @@ import torch
 from helpers import ROOT, assert_same_entities, keys, run_python
 from torch.testing import assert_close
 
-from hf_w2fgn import load_corpus, load_pipeline
+from hf_w2fgn import W2FGNProcessor, load_corpus, load_pipeline
 from hf_w2fgn.core.options import Decoding
 from hf_w2fgn.core.versions import FORMAT_VERSION
 
@@ -62,3 +62,13 @@ def test_the_installed_model_never_meets_an_older_checkpoints_pipeline(tmp_path)
     assert_same_entities(list(found), written, tolerance=1e-4)
     saved = json.loads((tmp_path / "again/config.json").read_bytes())["custom_pipelines"]
     assert {own["impl"] for own in saved.values()} == {"pipeline_w2fgn.W2FGNPipeline"}
+
+
+def test_a_setting_stored_in_an_older_checkpoint_leaves_its_code_of_one_release(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/formats/3/w2ner", tmp_path / "model")
+    for name in ("modeling_w2ner.py", "tagger.py"):
+        (folder / name).write_text("from .entities import read_rows")
+    W2FGNProcessor.from_pretrained(folder, threshold=0.9).save_pretrained(folder)
+    load_pipeline(folder, device="cpu").save_pretrained(tmp_path / "whole")
+    code = [{path.name: path.read_bytes() for path in own.glob("*.py")} for own in (folder, tmp_path / "whole")]
+    assert code[0] == code[1] and "tagger.py" in code[0]

@@ -39,8 +39,8 @@ class W2FGNConfig(PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format_version(self.format_version)
-        if self.format_version < FORMAT_VERSION and "custom_pipelines" in kwargs:
-            # `pipeline()` would give our model to the checkpoint's own, older pipeline. It takes a folder before "--".
+        if self.format_version < FORMAT_VERSION and "custom_pipelines" in kwargs and __package__ == "hf_w2fgn.core":
+            # `pipeline()` would give the installed model to the checkpoint's older pipeline. "--" ends another folder.
             kwargs["custom_pipelines"] = _custom_pipelines(f"{Path(__file__).parent}--")
         self.format_version = FORMAT_VERSION
         if isinstance(self.encoder_config, dict):

@@ -27,7 +27,7 @@ from .options import (
 from .schemes import SCHEMES, Scheme, check_label_scheme, read_types
 from .split_text import SplitText
 from .subwords import Tokenizer, special_pieces, tokenize_words
-from .versions import FORMAT_VERSION, check_format_version
+from .versions import FORMAT_VERSION
 from .windows import check_window, plan_windows, sentence_starts
 from .words import Span, check_word_rule, join_words, split_words
 
@@ -64,7 +64,6 @@ class Preprocessor:
         attributes: Attributes | None = None,
         decoding_rule: str = "argmax",
     ) -> None:
-        check_format_version(format_version)
         check_word_rule(word_rule)
         check_label_scheme(label_scheme)
         if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers builds when the files are absent

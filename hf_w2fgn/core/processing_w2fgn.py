@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from transformers import AutoTokenizer, BatchFeature, PreTrainedConfig, PreTrainedTokenizerBase, ProcessorMixin
+from transformers.dynamic_module_utils import get_relative_import_files
 from transformers.utils import cached_file
 
 from .batches import Features, Row, count_pieces
@@ -97,10 +98,9 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
     def to_json_file(self, json_file_path: str | os.PathLike[str]) -> None:
         # `save_pretrained` calls this at the one point where a new file is also pushed.
         super().to_json_file(json_file_path)
+        _renew_code(Path(json_file_path).parent)
         if self.use_glyphs:
-            font, path = self.renderer.font_bytes, Path(json_file_path).with_name(FONT_NAME)
-            path.unlink(missing_ok=True)  # it may be a link into the Hub's cache
-            path.write_bytes(font)
+            _replace_file(Path(json_file_path).with_name(FONT_NAME), self.renderer.font_bytes)
 
     @property
     def model_input_names(self) -> list[str]:
@@ -221,6 +221,19 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
 
 def hub_arguments_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: arguments[name] for name in HUB_ARGUMENTS if arguments.get(name) is not None}
+
+
+def _renew_code(folder: Path) -> None:
+    """Saving a processor replaces the code that it shares with the folder's model, so the rest must follow."""
+    ours = Path(__file__).parent
+    if entries := [entry for entry in ours.glob("modeling_*.py") if (folder / entry.name).exists()]:
+        for name in {Path(file).name for entry in entries for file in (entry, *get_relative_import_files(entry))}:
+            _replace_file(folder / name, (ours / name).read_bytes())
+
+
+def _replace_file(path: Path, content: bytes) -> None:
+    path.unlink(missing_ok=True)  # it may be a link into the Hub's cache
+    path.write_bytes(content)
 
 
 def _needed_file(name_or_path: Any, name: str, arguments: Mapping[str, Any]) -> str:

@@ -45,17 +45,13 @@ class Candidates(NamedTuple):
         taken: set[int] = set()
         entities = []
         for entity in sorted(filter(decoding.passes, merge_windows(windows, found)), key=lambda e: (-e.score, e.words)):
-            if entity.label in decoding.ignore_labels or not (
-                decoding.allow_overlaps or taken.isdisjoint(entity.words)
-            ):
-                continue
-            spans = _fragments(entity.words, words)
+            is_free = decoding.allow_overlaps or taken.isdisjoint(entity.words)
             # A caller's own words may be blank, and blank words alone are no entity.
-            if spans := [span for span in spans if NON_SPACE.search(text, *span)]:
+            spans = [span for span in _fragments(entity.words, words) if NON_SPACE.search(text, *span)]
+            if spans and is_free and entity.label not in decoding.ignore_labels:
                 taken.update(entity.words)
-                entities.append(
-                    make_entity(text, entity.label, spans, entity.score, attributes=dict(entity.attributes))
-                )
+                attributes = dict(entity.attributes)
+                entities.append(make_entity(text, entity.label, spans, entity.score, attributes=attributes))
         return unique_entities(reversed(entities))  # blank words can make two alike, and the last counts
 
 

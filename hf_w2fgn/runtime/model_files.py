@@ -54,7 +54,6 @@ def check_outside_model(output: str, model: str) -> None:
         return
     target = Path(output).resolve()
     linked = {path.resolve() for path in folder.iterdir() if path.is_symlink()}
-    if target in linked or (
-        target.is_relative_to(folder.resolve()) and any(map(target.match, MODEL_FILES + RUN_FILES))
-    ):
+    is_taken = target.is_relative_to(folder.resolve()) and any(map(target.match, MODEL_FILES + RUN_FILES))
+    if is_taken or target in linked:
         raise InputError(f"The output {output} is a file of the model {model}. Name another.")

@@ -17,7 +17,7 @@ from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, SAFE_WEIGHTS_NAME
 from transformers.utils.logging import disable_progress_bar, enable_progress_bar, is_progress_bar_enabled
 
 from ..core.errors import InputError
-from ..files import locked, writing
+from ..files import locked, naming_full_disk, writing
 
 FIRST_STAGE = "_first_stage"
 REPLACED = "_replaced"  # an overwritten run's checkpoints wait here until the new run ends
@@ -28,8 +28,6 @@ _NEEDED_TO_RESUME = (
     *(CONFIG_NAME, PROCESSOR_NAME, RECORD_NAME, TIME_NAME),
     *("*.safetensors", "optimizer*", SCHEDULER_NAME, "rng_state*.pth"),
 )
-# How safetensors, tokenizers and torch.save report a failed write. None of them raises an OSError.
-_WRITE_FAILURE = re.compile(r"\(os error \d+\)|PytorchStreamWriter|unexpected pos|iostream error")
 
 
 @contextmanager
@@ -44,7 +42,7 @@ def holding(args: Any) -> Iterator[Path]:
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with locked(folder), _write_errors(folder):
+        with locked(folder), naming_full_disk(folder, "continue with --resume_from_checkpoint"):
             yield folder
     finally:
         with suppress(OSError):
@@ -59,7 +57,7 @@ def saving(folder: Path, args: Any) -> Iterator[Path]:
         yield folder
         return
     lock = locked(folder) if folder.exists() and not args.process_index else nullcontext()
-    with lock, no_bars(), _write_errors(folder), writing(folder, folder=True) as draft:
+    with lock, no_bars(), writing(folder, folder=True) as draft:
         yield draft
 
 
@@ -74,19 +72,6 @@ def no_bars() -> Iterator[None]:
     finally:
         if shown:
             enable_progress_bar()
-
-
-@contextmanager
-def _write_errors(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, OSError | InputError) or not _WRITE_FAILURE.search(str(error)):
-            raise
-        raise OSError(
-            f"Cannot write to {folder}, probably because the disk is full. Free some space, then continue with "
-            f"--resume_from_checkpoint. ({str(error).splitlines()[0]})"
-        ) from error
 
 
 def list_checkpoints(folder: Path) -> list[Path]:

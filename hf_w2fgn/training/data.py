@@ -42,9 +42,6 @@ class WindowDataset(Dataset[Window]):
         self.documents = list(read_documents(corpus))
         self.annotated = all(document.annotated for document in self.documents)
         self.documents += [Document(text, annotated=False) for text in unlabeled]
-        self.cut(processor)
-
-    def cut(self, processor: W2FGNProcessor) -> None:
         self.texts = processor.make_windows([processor.split(document.text) for document in self.documents])
         types = processor.entity_types
         self.windows = [window for index in range(len(self.texts)) for window in self._windows_of(index, types)]

@@ -47,9 +47,8 @@ class LoopTagger(Tagger):
     ) -> Iterator[dict[int, list[WordEntity]]]:
         self._search, self._found = search, list[list[WordEntity]]()
         self.output = self._loop()
-        yield dict(
-            zip(self._order, self._found, strict=False)
-        )  # several processes fill their last batches with repeats
+        # Several processes fill up their last batches with repeats.
+        yield dict(zip(self._order, self._found, strict=False))
 
     def take(self, outputs: Any, lengths: list[int]) -> None:
         """Decode at once: a corpus's grids would not fit in memory, nor can Trainer pad them."""
@@ -83,23 +82,20 @@ class Evaluation(TrainerCallback):
         return tagger.output._replace(predictions=predictions, label_ids=gold, metrics=metrics)
 
     def _tag(self, tagger: Tagger, dataset: WindowDataset) -> list[list[Entity]]:
-        decoding, count = tagger.processor.decoding(), sum(len(own.entities) for own in dataset.documents)
-        if self._tunes and dataset is self.trainer.dev_dataset and count >= MIN_DEV_ENTITIES:
-            decoding, found, _ = tune_decoding(
-                tagger, dataset.texts, dataset.documents, decoding, Aim(), MIN_SPAN_SCORE
-            )
+        decoding, texts, gold = tagger.processor.decoding(), dataset.texts, dataset.documents
+        if self._tunes and dataset is self.trainer.dev_dataset and len(list(dataset.entities())) >= MIN_DEV_ENTITIES:
+            decoding, found, _ = tune_decoding(tagger, texts, gold, decoding, Aim(), MIN_SPAN_SCORE)
             self.store(decoding)
         else:
-            found = tagger.forward(dataset.texts, decoding.search)
+            found = tagger.forward(texts, decoding.search)
         return tagger.postprocess(found, decoding)
 
     def _score(self, found: list[list[Entity]], dataset: WindowDataset, prefix: str) -> dict[str, float]:
         judged, is_dev = judge_documents(found, dataset.documents), dataset is self.trainer.dev_dataset
         scores, attributes = score_exact(judged), score_attributes(judged)
         if is_dev or prefix == "test":
-            self.trainer.record.scores["validation" if is_dev else "test"] = scores | {
-                "f1_interval": f1_interval(judged)
-            }
+            scores["f1_interval"] = f1_interval(judged)
+            self.trainer.record.scores["validation" if is_dev else "test"] = scores
         return {name: scores[name] for name in MEASURES} | {
             f"attribute_{name}_f1": attributes.get(name, {"f1": 0.0})["f1"]
             for name in self.processors[0].attributes or ()

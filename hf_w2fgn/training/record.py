@@ -17,7 +17,7 @@ from ..core.errors import InputError
 from ..core.options import STORED
 from ..core.processing_w2fgn import FONT_NAME
 from .adapters import is_adapted
-from .checkpoints import FIRST_STAGE, RECORD_NAME, TIME_NAME, is_complete, newest_checkpoint, read_json
+from .checkpoints import FIRST_STAGE, RECORD_NAME, TIME_NAME, is_complete, read_json
 from .states import hash_weights
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,6 @@ ARGUMENTS = (
     *("first_stage_epochs", "first_stage_head_learning_rate", "first_stage_dropout", "lora_rank"),
     *("metric_for_best_model", "greater_is_better", "tune_decoding"),
 )
-WINDOW_SETTINGS = ("window_size", "window_overlap")  # learned from the data, by a rule that a release may change
 ENCODER_SETTINGS = ("model_type", "vocab_size", "hidden_size", "num_hidden_layers")
 _MAY_DIFFER = ("auto_map", "processor_class", "format_version", *STORED)  # none changes what is trained
 
@@ -40,7 +39,7 @@ _MAY_DIFFER = ("auto_map", "processor_class", "format_version", *STORED)  # none
 class RunRecord(TrainerCallback):
     def __init__(self, trainer: Any) -> None:
         self.trainer = trainer
-        self.resumed = TrainerState()  # as the checkpoint left it
+        self.resumed_step = 0
         self._checkpoint: Path | None = None
         self._hashes: dict[str, str | None] = {}
         self._scores: dict[int, dict[str, Any]] = {}
@@ -64,19 +63,6 @@ class RunRecord(TrainerCallback):
     def scores(self) -> dict[str, Any]:
         """The scores, by split, of the weights that the model now has."""
         return self._scores.setdefault(self.step, {})
-
-    def adopt_windows(self, start: Path | None) -> None:
-        """Cut the data into the windows of the run that is resumed."""
-        if start is None:
-            return
-        saved = _processor_settings(start)
-        trainer, windows = self.trainer, {name: saved[name] for name in WINDOW_SETTINGS}
-        if windows != {name: getattr(trainer.processing_class, name) for name in WINDOW_SETTINGS}:
-            logger.warning("This run keeps its checkpoint's window_size=%d and window_overlap=%d.", *windows.values())
-            for processor in trainer.evaluation.processors:
-                vars(processor).update(windows)
-            for dataset in (trainer.train_dataset, *trainer.dev_datasets):
-                dataset.cut(trainer.processing_class)
 
     def check(self, checkpoint: Path | None) -> None:
         """Note what the run depends on, and refuse a checkpoint that depended on something else."""
@@ -108,9 +94,7 @@ class RunRecord(TrainerCallback):
     def running(self, checkpoint: Path | None) -> Iterator[None]:
         """Time a stage, on top of the checkpoint's time or else the first stage's."""
         self._checkpoint, self._earlier_seconds, self._started = checkpoint, 0.0, time.monotonic()
-        self.resumed = (
-            TrainerState.load_from_json(str(checkpoint / TRAINER_STATE_NAME)) if checkpoint else TrainerState()
-        )
+        self.resumed_step = read_json(checkpoint / TRAINER_STATE_NAME)["global_step"] if checkpoint else 0
         if checkpoint is not None or self.trainer.two_stages:
             path = (checkpoint or Path(self.trainer.args.output_dir, FIRST_STAGE)) / TIME_NAME
             self._earlier_seconds = read_json(path)["seconds"]
@@ -175,29 +159,9 @@ class RunRecord(TrainerCallback):
             yield "another font"
 
 
-def check_given_windows(start: Path | None, given: dict[str, Any]) -> None:
-    """A resumed run keeps its checkpoint's windows, so refuse flags that ask for others."""
-    if start is not None:
-        wanted = {name: given[name] for name in WINDOW_SETTINGS if name in given}
-        if differences := list(_differences(_processor_settings(start), wanted)):
-            raise InputError(f"{start} was trained with {', '.join(differences)}. {FIX}")
-
-
-def resumed_layers(start: Path | None) -> dict[str, Any]:
-    """Which layers a resumed run reads. The default is found from the encoder, by a rule that a release may change."""
-    if start is None or not is_complete(start) or start.name == FIRST_STAGE:
-        return {}
-    return {"use_last_four_layers": read_json(start / CONFIG_NAME)["use_last_four_layers"]}
-
-
 def _not_about_the_best_path(record: logging.LogRecord) -> bool:
     """Trainer says that it will ignore the best checkpoint of a run that has moved, but `RunRecord` finds it."""
     return "recorded in the resumed state" not in record.getMessage()
-
-
-def _processor_settings(start: Path) -> dict[str, Any]:
-    """Those of a checkpoint, or of a first stage, whether or not it has ended."""
-    return read_json((start if is_complete(start) else newest_checkpoint(start) or start) / PROCESSOR_NAME)
 
 
 def _differences(saved: dict[str, Any], current: dict[str, Any]) -> Iterator[str]:

@@ -19,7 +19,6 @@ from .checkpoints import find_start, holding
 from .console import summary_lines
 from .corpora import Corpus, load_splits
 from .data import evaluation_windows
-from .record import check_given_windows, resumed_layers
 from .settings import ModelArguments, ProcessorArguments, given_fields
 from .trainer import W2FGNTrainer
 
@@ -38,12 +37,11 @@ def run_training(
     """Train, save the best model in `args.output_dir`, and return its metrics. The test file is scored once."""
     with holding(args) as folder:
         # The trainer checks this too, but only after the encoder has been downloaded and loaded.
-        start = find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
-        check_given_windows(start, given_fields(processor_args))
+        find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
         train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed)
         set_seed(args.seed)
         settings = processor_settings(processor_args, [*train, *(dev or ()), *(test or ())])
-        model, processor = build_model(model_args, settings, resumed_layers(start) | given_fields(config_args), train)
+        model, processor = build_model(model_args, settings, given_fields(config_args), train)
         trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
         trainer.publisher.command = model_args.command
         metrics = train_and_save(trainer, test)

@@ -13,10 +13,7 @@ MIN_STEPS = 600  # a small corpus gets a multiple of the usual epochs, to reach 
 MAX_EPOCHS = 100
 
 
-def default_epochs(steps_per_epoch: float, planned: int = 0) -> int:
-    """A resumed run keeps the epochs that it `planned`, unless they are fewer than usual."""
-    if planned:
-        return max(planned, USUAL_EPOCHS)
+def default_epochs(steps_per_epoch: float) -> int:
     return min(USUAL_EPOCHS * math.ceil(MIN_STEPS / (USUAL_EPOCHS * math.ceil(steps_per_epoch))), MAX_EPOCHS)
 
 

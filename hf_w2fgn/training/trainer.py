@@ -125,7 +125,6 @@ class W2FGNTrainer(Trainer):
             checkpoint = None if start == folder / FIRST_STAGE else start  # of the last stage
             simpler = first_stage_model(self, resuming=start != checkpoint)
             self.two_stages = simpler is not None
-            self.record.adopt_windows(start)
             self._check_memory(self.train_dataset, training=True)
             self._check_memory(self.dev_dataset, training=False)
             self.record.check(checkpoint)
@@ -156,10 +155,9 @@ class W2FGNTrainer(Trainer):
     def set_initial_training_values(self, args: Any, dataloader: Any, *others: Any) -> Any:
         if args.num_train_epochs is None:
             args = copy.copy(args)
-            steps = len(dataloader) / args.gradient_accumulation_steps
-            args.num_train_epochs = default_epochs(steps, self.record.resumed.num_train_epochs)
+            args.num_train_epochs = default_epochs(len(dataloader) / args.gradient_accumulation_steps)
         epochs, steps_per_epoch, *rest, max_steps = super().set_initial_training_values(args, dataloader, *others)
-        if self.record.resumed.global_step == max_steps:  # Trainer would take a step before it saw that the run is over
+        if self.record.resumed_step == max_steps:  # Trainer would take a step before it saw that the run is over
             epochs = max_steps // steps_per_epoch
         return epochs, steps_per_epoch, *rest, max_steps
 

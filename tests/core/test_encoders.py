@@ -135,15 +135,6 @@ def test_layers_of_unlike_size_are_averaged_only_on_request(encoder, uneven):
         assert build(uneven, use_last_four_layers=True)[0].config.use_last_four_layers
 
 
-@pytest.mark.filterwarnings("ignore:The inner layers")
-def test_a_resumed_run_reads_the_layers_that_it_began_with(w2fgn, uneven, corpus_file, tmp_path):
-    flags = ["train", "--model_name_or_path", uneven, "--train_file", corpus_file, "--validation_file", corpus_file]
-    flags += ["--output_dir", tmp_path / "out", "--resume_from_checkpoint"]
-    assert w2fgn(*flags, "--max_steps=1", "--use_last_four_layers")[0] == 0
-    assert w2fgn(*flags, "--max_steps=2")[0] == 0
-    assert W2NERModel.from_pretrained(tmp_path / "out").config.use_last_four_layers
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "even"), [("FacebookAI/roberta-base", True), ("answerdotai/ModernBERT-base", False)])
 def test_which_real_encoders_have_their_layers_averaged(name, even):

@@ -57,7 +57,6 @@ def test_a_default_run_evaluates_as_often_as_usual_and_keeps_its_length_when_res
     with pytest.raises(Killed):
         trained(encoder, tmp_path, callbacks=[KillAt(4)], **settings)
     assert [path.name for path in tmp_path.iterdir()] == ["checkpoint-3"]
-    monkeypatch.setattr(stopping, "MIN_STEPS", 60)
     trainer = trained(encoder, tmp_path, resume_from_checkpoint=True, **settings)
     assert [log["epoch"] for log in trainer.state.log_history if "eval_f1" in log] == [3, 6]
     assert trainer.args.num_train_epochs is None

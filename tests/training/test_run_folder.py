@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from helpers import CORPUS, KillAt, Killed, assert_same_weights, build, flags, make_trainer, trained
+from helpers import CORPUS, assert_same_weights, build, make_trainer, trained
 from safetensors.torch import load_file
 from torch.testing import assert_close
 from transformers import TrainerCallback
@@ -56,6 +56,8 @@ def edit_json(path, change):
         ({"head_learning_rate": 0.5, "seed": 1}, r"head_learning_rate=0.01 \(now 0.5\), seed=42 \(now 1\)"),
         ({"gradient_accumulation_steps": 2}, r"gradient_accumulation_steps=2 \(now 4\)"),
         ({"config": {"biaffine_size": 8}}, r"biaffine_size=16 \(now 8\)"),
+        ({"processor_options": {"window_size": 20}}, r"window_size=32 \(now 20\)"),
+        ({"config": {"use_last_four_layers": False}}, r"use_last_four_layers=True \(now False\)"),
         ({"num_train_epochs": 1}, "from step 6, and this run would end at step 3"),
     ],
 )
@@ -99,18 +101,6 @@ def test_a_checkpoint_with_no_record_is_refused_and_kept(run, resume):
     with pytest.raises(InputError, match=r"training_record.json is missing.*--model_name_or_path"):
         resume(num_train_epochs=3)
     assert contents(run) == before
-
-
-def test_a_resumed_run_keeps_its_windows(encoder, tmp_path, w2fgn, corpus_file):
-    windows = {"processor_options": {"window_size": 4, "window_overlap": 3}, "load_best_model_at_end": False}
-    with pytest.raises(Killed):
-        trained(encoder, tmp_path / "a", callbacks=[KillAt(9)], **windows)
-    resumed = trained(encoder, tmp_path / "a", resume_from_checkpoint=True, load_best_model_at_end=False)
-    assert (resumed.processing_class.window_size, resumed.processing_class.window_overlap) == (4, 3)
-    assert_same_weights(resumed, trained(encoder, tmp_path / "b", **windows))
-    settings = {"model_name_or_path": encoder, "train_file": corpus_file, "output_dir": tmp_path / "a"}
-    status, _, err = w2fgn("train", *flags(settings), "--window_size=9", "--resume_from_checkpoint")
-    assert status == 2 and "window_size=4 (now 9)" in err
 
 
 def test_a_moved_run_keeps_its_own_best_weights(encoder, tmp_path):

@@ -19,7 +19,6 @@ from ..checkpoints import find_start, holding, no_bars
 from ..console import summary_lines
 from ..corpora import Corpus, load_splits
 from ..data import training_windows
-from ..record import check_given_windows
 from ..run import train_and_save
 from ..settings import given_fields
 from ..trainer import W2FGNTrainer
@@ -46,8 +45,7 @@ def run_distillation(
     if Path(name).resolve().is_relative_to(Path(args.output_dir).resolve()) and Path(name).exists():
         raise InputError(f"The student would replace its teacher in {args.output_dir}. Choose another output_dir.")
     with holding(args) as folder:
-        start = find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
-        check_given_windows(start, given_fields(processor_args))
+        find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
         train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed)
         if dev and data_args.validation_file is None and data_args.dataset_name is None:
             logger.warning("If the teacher was trained on the documents that are held back, its dev F1 is too high.")
