@@ -7,8 +7,8 @@ from dataclasses import asdict
 from typing import Any
 
 from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
-from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -18,8 +18,8 @@ from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.tagger import Call
 from .batcher import Batcher
-from .guard import Guard, Json, check_text_count, read_object, refusal
-from .inference import OPENAPI, read_inference
+from .guard import BASIC, BEARER, Guard, Json, check_text_count, explain
+from .inference import REFUSALS, Entities, Inference, Setup, Tasks
 from .label_studio import Projects
 from .limits import Limits
 from .model import Model
@@ -42,14 +42,11 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
         version=__version__,
         lifespan=lifespan,
         redoc_url=None,
-        dependencies=[Depends(HTTPBearer(auto_error=False))] if key else [],  # for the OpenAPI page; Guard checks it
+        dependencies=[Depends(BEARER), Depends(BASIC)] if key else [],  # for the OpenAPI page; Guard checks the key
+        exception_handlers={HTTPException: explain, RequestValidationError: explain},
         telemetry={"logs": False},  # they would hold the messages of exceptions
     )
     app.add_middleware(Guard, key=key, limits=limits)
-
-    @app.exception_handler(HTTPException)
-    async def refuse(_: Request, error: HTTPException) -> Json:
-        return refusal(error.status_code, error.detail, error.headers)
 
     async def tag(request: Request, texts: Sequence[Any], call: Call) -> list[list[Entity]]:
         """The body has been read, so the next message can only say that the client has gone."""
@@ -64,10 +61,10 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
             result.cancel()
             gone.cancel()
 
-    @app.post("/", openapi_extra=OPENAPI)
-    async def find_entities(request: Request) -> Json:
+    @app.post("/", response_model=Entities | list[Entities], responses=REFUSALS)
+    async def find_entities(request: Request, body: Inference) -> Json:
         """A text gives its entities, and a list of texts a list of those."""
-        asked = read_inference(await read_object(request, limits), model, limits)
+        asked = body.read(model, limits)
         results = [[entity.to_dict() for entity in own] for own in await tag(request, asked.texts, asked.call)]
         return Json(results[0] if asked.single else results)
 
@@ -86,26 +83,23 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
         return HTMLResponse(page)
 
     @app.post("/playground", include_in_schema=False)
-    async def play(request: Request) -> Json:
-        asked = read_inference(await read_object(request, limits), model, limits)
+    async def play(request: Request, body: Inference) -> Json:
+        asked = body.read(model, limits)
         if not asked.single or not isinstance(asked.texts[0], str):
             raise InputError("The playground takes one text.")
         (entities,) = await tag(request, asked.texts, asked.call)
         return Json(await run_in_threadpool(draw_result, asked.texts[0], entities, model.types))
 
-    @app.post("/setup", tags=["Label Studio"])
-    async def set_up_project(request: Request) -> Json:
+    @app.post("/setup", tags=["Label Studio"], responses=REFUSALS)
+    async def set_up_project(body: Setup) -> Json:
         """Check a project's labelling config. Of the request, only `schema` is read."""
-        project = projects.read((await read_object(request, limits)).get("schema"))
+        project = projects.read(body.label_config)
         return Json({"model_version": model.version, "missing_types": project.missing_types})
 
-    @app.post("/predict", tags=["Label Studio"])
-    async def predict_tasks(request: Request) -> Json:
+    @app.post("/predict", tags=["Label Studio"], responses=REFUSALS)
+    async def predict_tasks(request: Request, body: Tasks) -> Json:
         """Pre-annotate `tasks` for a `label_config`."""
-        body = await read_object(request, limits)
-        project, tasks = projects.read(body.get("label_config")), body.get("tasks")
-        if not isinstance(tasks, list):
-            raise InputError('The body needs "tasks", a list.')
+        project, tasks = projects.read(body.label_config), body.tasks
         check_text_count(len(tasks), limits)
         found = iter(await tag(request, project.texts(tasks), model.read_options({})))
         return Json({"results": [project.prediction(task, found) | {"model_version": model.version} for task in tasks]})

@@ -9,11 +9,13 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from starlette.datastructures import Headers
+from fastapi.exceptions import RequestValidationError
+from fastapi.security.http import HTTPBase, HTTPBearer
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..core.errors import InputError
 from .limits import BODY_SECONDS, Limits
@@ -21,6 +23,8 @@ from .limits import BODY_SECONDS, Limits
 logger = logging.getLogger(__name__)
 
 OPEN_PATHS = ("/", "/health", "/docs", "/openapi.json")  # a GET of these needs no key
+BEARER = HTTPBearer(auto_error=False)
+BASIC = HTTPBase(scheme="basic", scheme_name="HTTPBasic", auto_error=False)  # HTTPBasic takes only ASCII user names
 
 
 class Json(JSONResponse):
@@ -35,7 +39,10 @@ def refusal(status: int, message: str, headers: Any = None) -> Json:
 
 
 class Guard:
-    """ASGI middleware. A POST counts towards the queue from its headers to its reply."""
+    """Middleware, since FastAPI reads a body before it runs any dependency.
+
+    A POST counts towards the queue from its headers to its reply.
+    """
 
     def __init__(self, app: ASGIApp, key: str | None, limits: Limits) -> None:
         self.app, self.key, self.limits, self.waiting = app, key, limits, 0
@@ -43,12 +50,12 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
-        elif response := self._refuse(scope) or await self._run(scope, receive, send):
+        elif response := await self._refuse(scope) or await self._run(scope, receive, send):
             await response(scope, receive, send)
 
-    def _refuse(self, scope: Scope) -> Json | None:
+    async def _refuse(self, scope: Scope) -> Json | None:
         is_open = scope["method"] == "GET" and scope["path"] in OPEN_PATHS
-        if self.key and not is_open and not hmac.compare_digest(_given_key(Headers(scope=scope)), self.key.encode()):
+        if self.key and not is_open and not hmac.compare_digest(await _given_key(Request(scope)), self.key.encode()):
             message = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
             return refusal(401, message, {"WWW-Authenticate": "Bearer"})
         if scope["method"] == "POST" and scope["path"] != "/setup" and self.waiting >= self.limits.max_queue:
@@ -59,7 +66,9 @@ class Guard:
     async def _run(self, scope: Scope, receive: Receive, send: Send) -> Json | None:
         self.waiting += scope["method"] == "POST"
         try:
-            await self.app(scope, receive, send)
+            headers = MutableHeaders(scope=scope)
+            headers["content-type"] = "application/json"  # whatever the client claims
+            await self.app(scope, _bounded(receive, int(headers.get("content-length", 0)), self.limits), send)
         except InputError as error:
             return refusal(400, str(error))
         except ClientDisconnect:
@@ -73,41 +82,53 @@ class Guard:
         return None
 
 
-def _given_key(headers: Headers) -> bytes:
+async def _given_key(request: Request) -> bytes:
     """A bearer token, or the password of basic authentication, which is all that Label Studio can send."""
-    scheme, _, value = headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "basic":
+    if (basic := await BASIC(request)) and basic.scheme.lower() == "basic":
         with suppress(ValueError):
-            return base64.b64decode(value).partition(b":")[2]
-    return value.strip().encode() if scheme.lower() == "bearer" else b""
+            return base64.b64decode(basic.credentials).partition(b":")[2]
+    return token.credentials.encode() if (token := await BEARER(request)) else b""
 
 
-async def read_object(request: Request, limits: Limits) -> dict[str, Any]:
-    """The body as a JSON object, whatever content type it claims."""
+def _bounded(receive: Receive, stated_size: int, limits: Limits) -> Receive:
+    """Limit a body's size and time. FastAPI's `max_body_size` would refuse it without naming the limit."""
+    size = 0
+    deadline: float | None = asyncio.get_running_loop().time() + BODY_SECONDS
 
-    def check_size(size: int) -> None:
-        if size > limits.max_body_bytes:
-            limit = f"{limits.max_body_bytes} bytes, the server's --max_body_bytes"
-            raise HTTPException(413, f"The request is larger than {limit}. Send less at a time.")
+    async def receive_part() -> Message:
+        nonlocal size, deadline
+        _check_size(stated_size, limits)
+        try:
+            async with asyncio.timeout_at(deadline):
+                message = await receive()
+        except TimeoutError:
+            raise HTTPException(408, f"The request's body did not arrive within {BODY_SECONDS} seconds.") from None
+        size += len(message.get("body", b""))
+        _check_size(size, limits)
+        deadline = deadline if message.get("more_body") else None  # a route then listens for the client to leave
+        return message
 
-    check_size(int(request.headers.get("content-length", 0)))
-    body = bytearray()
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            async for part in request.stream():
-                check_size(len(body) + len(part))
-                body += part
-    except TimeoutError:
-        raise HTTPException(408, f"The request's body did not arrive within {BODY_SECONDS} seconds.") from None
-    try:
-        value = json.loads(body)
-    except RecursionError:
-        raise InputError("The body's JSON is nested too deeply.") from None
-    except ValueError as error:
-        raise InputError(f"The body is not valid JSON in UTF-8: {error}") from None
-    if not isinstance(value, dict):
-        raise InputError('The body must be a JSON object, such as {"inputs": "A text."}.')
-    return value
+    return receive_part
+
+
+async def explain(_: Request, error: Any) -> Json:
+    """FastAPI's own replies to these errors have another shape, and repeat the whole input."""
+    if isinstance(error.__cause__, RecursionError):
+        return refusal(400, "The body's JSON is nested too deeply.")
+    if isinstance(error.__cause__, ValueError):
+        return refusal(400, f"The body is not valid JSON in UTF-8: {error.__cause__}")
+    if not isinstance(error, RequestValidationError):
+        return refusal(error.status_code, error.detail, error.headers)
+    first = error.errors()[0]
+    if name := ".".join(map(str, first["loc"][1:])):
+        return refusal(400, f'"{name:.80}": {first["msg"]}.')
+    return refusal(400, 'The body is not valid JSON for this route. Send a JSON object, such as {"inputs": "A text."}.')
+
+
+def _check_size(size: int, limits: Limits) -> None:
+    if size > limits.max_body_bytes:
+        limit = f"{limits.max_body_bytes} bytes, the server's --max_body_bytes"
+        raise HTTPException(413, f"The request is larger than {limit}. Send less at a time.")
 
 
 def check_text_count(count: int, limits: Limits) -> None:

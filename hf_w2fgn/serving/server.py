@@ -29,7 +29,8 @@ def serve(model: str | os.PathLike[str], *, host: str = HOST, port: int = PORT, 
 
         from .app import create_app
     except ModuleNotFoundError as error:
-        raise InputError(f"The server needs {error.name}. Run: pip install 'hf_w2fgn[serve]'") from None
+        fix = "In a clone of hf_w2fgn, run: pip install '.[serve]'"
+        raise InputError(f"The server needs {error.name}. {fix}") from None
     from .model import Model
 
     limits = Limits(**{own.name: options.pop(own.name) for own in fields(Limits) if own.name in options})

@@ -1,6 +1,9 @@
+import asyncio
+import base64
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from threading import Timer
 
 import pytest
 from fastapi.testclient import TestClient
@@ -8,6 +11,7 @@ from helpers import TEXTS, assert_same_entities
 from servers import PATIENCE
 
 from hf_w2fgn.core.tagger import SELECTING, SPLITTING
+from hf_w2fgn.serving import guard
 from hf_w2fgn.serving.app import create_app
 from hf_w2fgn.serving.limits import Limits
 from hf_w2fgn.serving.model import Model
@@ -40,7 +44,11 @@ def test_a_text_a_list_and_words(client, ner):
         (b'{"inputs": ' + b"9" * 5000 + b"}", 400, "not valid JSON"),
         (["a"], 400, "JSON object"),
         ({"text": "a"}, 400, "'text'"),
+        ({"inputs": "a", "\ud83d": 1}, 400, "unknown field"),
+        ({}, 400, '"inputs"'),
         ({"inputs": 1}, 400, '"inputs"'),
+        ({"inputs": "a", "parameters": {"window_size": "50"}}, 400, "window_size"),
+        ({"inputs": "a", "parameters": {"allow_gaps": "no"}}, 400, "allow_gaps"),
         ({"inputs": ["a", None]}, 400, "inputs[1]"),
         ({"inputs": "a\ud83d"}, 400, "lone surrogate, U+D83D"),
         ({"inputs": "a", "parameters": []}, 400, '"parameters"'),
@@ -56,6 +64,35 @@ def test_a_text_a_list_and_words(client, ner):
 def test_a_mistake_is_named(client, body, status, cause):
     response = client.post("/", content=body if isinstance(body, bytes) else json.dumps(body))
     assert response.status_code == status and cause in response.json()["error"]
+
+
+def test_an_error_repeats_no_long_input(client):
+    long = "x" * 5000
+    bodies = [[long], {long: 1}, {"inputs": {long: long}}, {"inputs": "a", "parameters": long}]
+    bodies += [{"inputs": "a", "parameters": {name: long}} for name in (long, "stride", "delimiter", "threshold")]
+    for response in (client.post("/", json=body) for body in bodies):
+        assert (response.status_code, [*response.json()]) == (400, ["error"]) and len(response.text) < 500
+
+
+@pytest.mark.parametrize("kind", ["text/plain", "application/x-www-form-urlencoded", "multipart/form-data"])
+def test_a_body_is_json_whatever_it_claims(client, kind):
+    assert client.post("/", content=b'{"inputs": ""}', headers={"Content-Type": kind}).json() == []
+
+
+def status_with_a_body_that_never_comes(app):
+    sent = asyncio.Queue()
+    scope = {"type": "http", "method": "POST", "path": "/", "query_string": b"", "headers": []}
+    asyncio.run(asyncio.wait_for(app(scope, asyncio.Queue().get, sent.put), PATIENCE))
+    return sent.get_nowait()["status"]
+
+
+def test_the_key_is_checked_before_the_body_and_only_the_body_has_a_time_limit(model, client, watched, monkeypatch):
+    monkeypatch.setattr(guard, "BODY_SECONDS", 0.1)
+    assert status_with_a_body_that_never_comes(create_app(model, "key", Limits())) == 401
+    assert status_with_a_body_that_never_comes(create_app(model, None, Limits())) == 408
+    watched.gate.clear()
+    Timer(0.4, watched.gate.set).start()
+    assert client.post("/", json={"inputs": TEXTS[0]}).status_code == 200
 
 
 def test_a_body_with_no_stated_length_is_limited_too(client):
@@ -99,6 +136,10 @@ def test_the_key(model):
         assert {client.get("/info", headers={"Authorization": value}).status_code for value in wrong} == {401}
         assert client.get("/info", headers={"Authorization": "bearer s3:cret"}).status_code == 200
         assert client.post("/", json={"inputs": "a"}, auth=("anyone", "s3:cret")).status_code == 200
+        latin = b"Basic " + base64.b64encode("josé:s3:cret".encode("latin-1"))  # as Label Studio encodes it
+        assert client.get("/info", headers={"Authorization": latin}).status_code == 200
+        client.app.get("/new")(lambda: {})
+        assert [client.get("/new", auth=auth).status_code for auth in (None, ("", "s3:cret"))] == [401, 200]
 
 
 def test_listening_beyond_loopback_without_a_key_draws_a_warning(caplog):
@@ -113,9 +154,12 @@ def test_info_and_openapi(client, ner):
     info = client.get("/info").json()
     assert (info["types"], info["limits"]["max_texts"]) == (ner.processor.entity_types, 6)
     assert info["settings"]["window_size"] == ner.processor.window_size
-    request = client.get("/openapi.json").json()["paths"]["/"]["post"]["requestBody"]["content"]["application/json"]
-    assert request["schema"]["properties"]["parameters"]["properties"].keys() == {*SPLITTING, *SELECTING}
-    assert client.post("/", json=request["example"]).status_code == 200
+    openapi = client.get("/openapi.json").json()
+    schemas = {name: own["properties"] for name, own in openapi["components"]["schemas"].items()}
+    assert schemas["Parameters"].keys() == {*SPLITTING, *SELECTING}
+    response = client.post("/", json={name: own["examples"][0] for name, own in schemas["Inference"].items()})
+    assert response.status_code == 200 and "422" not in openapi["paths"]["/"]["post"]["responses"]
+    assert ner(TEXTS[0])[0].keys() <= schemas["Entity"].keys()
     assert client.get("/nowhere").json() == {"error": "Not Found"}
 
 

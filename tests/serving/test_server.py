@@ -76,7 +76,7 @@ def test_mistakes_at_the_start(w2fgn, monkeypatch):
     monkeypatch.setitem(os.environ, "W2FGN_API_KEY", "钥匙")
     assert "ASCII" in w2fgn("serve", "absent")[2]
     monkeypatch.setitem(sys.modules, "uvicorn", None)
-    assert "hf_w2fgn[serve]" in w2fgn("serve", "absent")[2]
+    assert "pip install '.[serve]'" in w2fgn("serve", "absent")[2]
 
 
 def test_an_export_is_served_with_no_torch(tmp_path):
