@@ -12,6 +12,7 @@ from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
 from ..corpus.statistics import inspect_corpora
 from ..view.tables import printable
+from ..view.terminal import aligned
 from .corpus_flags import add_reading_flags
 
 SHOWN_CHARACTERS = 160
@@ -88,9 +89,8 @@ def _split_lines(split: dict[str, Any]) -> Iterator[str]:
     yield f"{split['documents']} documents, {split['without_entities']} of them with no entity"
     yield f"{split['entities']} entities: {shares}"
     yield ""
-    yield "entities    flat  nested  discontinuous  type"
-    for label, row in split["by_type"].items():
-        yield f"{row['entities']:8}{row['flat']:8}{row['nested']:8}{row['discontinuous']:15}  {label}"
+    counted = ("entities", *KINDS)
+    yield from aligned(["type", *counted], ([label, *map(row.get, counted)] for label, row in split["by_type"].items()))
     yield ""
     for name, values in split["attributes"].items():
         counts = [f"{count} {value}" for value, count in values.items()]

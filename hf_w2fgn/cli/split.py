@@ -12,7 +12,7 @@ from ..corpus.reading import Reading
 from ..corpus.splitting import split_documents
 from ..corpus.writing import WRITERS, write_documents
 from ..files import check_output, locked, writing
-from ..view.tables import printable
+from ..view.terminal import aligned
 from .corpus_flags import add_reading_flags, add_writing_flags, writing_options
 
 logger = logging.getLogger(__name__)
@@ -52,11 +52,9 @@ def _lines(parts: Mapping[str, Sequence[Document]]) -> Iterator[str]:
     }
     types = sorted(set().union(*counts.values()))
     shown = [name for name in parts if not name.endswith("/train")]
-    width = max(8, *(len(name) + 2 for name in shown))
-    yield "".join(name.rjust(width) for name in shown)
-    yield "".join(f"{len(parts[name]):{width}}" for name in shown) + "  (documents)"
-    yield "".join(f"{counts[name].total():{width}}" for name in shown) + "  (entities)"
-    for label in types:
-        yield "".join(f"{counts[name][label]:{width}}" for name in shown) + f"  {printable(label)}"
+    rows = [["(documents)", *(len(parts[name]) for name in shown)]]
+    rows += [["(entities)", *(counts[name].total() for name in shown)]]
+    rows += [[label, *(counts[name][label] for name in shown)] for label in types]
+    yield from aligned(["", *shown], rows)
     if missing := [label for label in types if not all(own[label] for own in counts.values())]:
         logger.warning("These types have too few examples to be in every part: %s.", missing)

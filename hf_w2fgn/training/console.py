@@ -13,6 +13,7 @@ from transformers import PrinterCallback, ProgressCallback, TrainerControl, Trai
 from ..scoring.metrics import MEASURES
 from ..scoring.thresholds import MIN_DEV_ENTITIES
 from ..view.tables import printable
+from ..view.terminal import MEASURE_HEADS, aligned, percents
 
 FEW_EXAMPLES = 30  # of a type, in the training data
 STILL_IMPROVING = 0.002  # the last evaluation's F1 over the best before it
@@ -162,8 +163,6 @@ def advice_lines(trainer: Any) -> Iterator[str]:
         )
 
 
-def _score_table(scores: Mapping[str, Any]) -> Iterator[str]:
-    yield "precision  recall      F1    gold"
-    for label, row in [*scores["by_type"].items(), ("(all)", scores)]:
-        measures = f"{100 * row['precision']:9.2f}{100 * row['recall']:8.2f}{100 * row['f1']:8.2f}"
-        yield f"{measures}{row['gold']:8}  {printable(label)}"
+def _score_table(scores: Mapping[str, Any]) -> list[str]:
+    rows = [*scores["by_type"].items(), ("(all)", scores)]
+    return aligned(["type", *MEASURE_HEADS, "gold"], ([label, *percents(row), row["gold"]] for label, row in rows))

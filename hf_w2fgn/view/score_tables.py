@@ -1,7 +1,4 @@
-"""What `evaluate` reports, as lines for a terminal and as a CSV of errors.
-
-Users' words come last in a line, where the width of their characters cannot upset the columns.
-"""
+"""What `evaluate` reports, as lines for a terminal and as a CSV of errors."""
 
 import json
 import os
@@ -12,10 +9,12 @@ from ..files import write_file
 from ..scoring.metrics import MEASURES
 from ..scoring.mistakes import CONFIDENT, ERROR_COLUMNS, list_errors
 from .tables import csv_line, printable
+from .terminal import MEASURE_HEADS, aligned, percents
 
 SHOWN = 10  # lines of each list
 MATRIX_TYPES = 14  # with more, the matrix is too wide to read
 NO_ENTITY = "(no entity)"
+COUNTED_HEADS = (*MEASURE_HEADS, "gold", "predicted")
 
 Scores = Mapping[str, Any]
 
@@ -37,28 +36,22 @@ def report_lines(scores: Scores) -> Iterator[str]:
     yield from _scores(scores)
     yield from _comparisons(scores.get("comparisons", []))
     if "by_score" in scores:
-        yield "\nscore from  predicted  precision  as a threshold: precision  recall"
-        for row in scores["by_score"]:
-            band = f"{row['threshold']:10.2f}{row['predicted']:11}{100 * row['band_precision']:11.2f}"
-            yield f"{band}{100 * row['precision']:27.2f}{100 * row['recall']:8.2f}"
+        yield ""
+        yield from aligned(
+            ["score from", "predicted", "precision", "as a threshold: precision", "recall"],
+            map(_band, scores["by_score"]),
+        )
 
 
 def run_lines(summary: Scores) -> Iterator[str]:
     """For several models: each one's scores, and then their mean and spread."""
-    yield "precision  recall      F1  overlap F1"
-    for run in summary["runs"]:
-        yield f"{_measures(run)}{100 * run['overlap']['f1']:12.2f}  {printable(run['name'])}"
+    runs = ([run["name"], *percents(run), percents(run["overlap"])[-1]] for run in summary["runs"])
+    yield from aligned(["run", *MEASURE_HEADS, "overlap F1"], runs)
     yield f"\nMean ± standard deviation of {len(summary['runs'])} runs"
-    yield "".join(f"{name:>16}" for name in ("precision", "recall", "F1"))
     mean, std = summary["mean"], summary["std"]
-    rows = [(label, mean["by_type"][label], std["by_type"][label]) for label in mean["by_type"]]
-    rows += [(f"({name})", mean[name], std[name]) for name in ("macro", "overlap")]
-    for label, middle, spread in [*rows, ("(all)", mean, std)]:
-        cells = [
-            f"{100 * middle[name]:8.2f}" + (" " * 8 if spread[name] is None else f" ± {100 * spread[name]:5.2f}")
-            for name in MEASURES
-        ]
-        yield f"{''.join(cells)}  {printable(label)}"
+    rows = [[label, *_spread(mean["by_type"][label], std["by_type"][label])] for label in mean["by_type"]]
+    rows += [[f"({name})", *_spread(mean[name], std[name])] for name in ("macro", "overlap")]
+    yield from aligned(["type", *MEASURE_HEADS], [*rows, ["(all)", *_spread(mean, std)]])
 
 
 def attribute_rows(scores: Scores) -> Iterator[tuple[str, Scores]]:
@@ -67,21 +60,27 @@ def attribute_rows(scores: Scores) -> Iterator[tuple[str, Scores]]:
         yield name, row
 
 
-def _measures(row: Scores) -> str:
-    return f"{100 * row['precision']:9.2f}{100 * row['recall']:8.2f}{100 * row['f1']:8.2f}"
+def _band(row: Scores) -> list[Any]:
+    shares = (f"{100 * row[name]:.2f}" for name in ("band_precision", "precision", "recall"))
+    return [f"{row['threshold']:.2f}", row["predicted"], *shares]
 
 
-def _counted(row: Scores) -> str:
-    return f"{_measures(row)}{row.get('gold', ''):8}{row.get('predicted', ''):11}"
+def _spread(mean: Scores, std: Scores) -> list[str]:
+    return [
+        f"{100 * mean[name]:.2f}" + ("" if std[name] is None else f" ± {100 * std[name]:5.2f}") for name in MEASURES
+    ]
+
+
+def _counted(label: str, row: Scores) -> list[Any]:
+    return [label, *percents(row), row.get("gold", ""), row.get("predicted", "")]
 
 
 def _scores(scores: Scores) -> Iterator[str]:
-    yield "precision  recall      F1    gold  predicted  overlap: precision  recall      F1"
     overlap = scores["overlap"]
-    rows = [(label, row, overlap["by_type"][label]) for label, row in scores["by_type"].items()]
-    rows += [(f"({kind})", row, None) for kind, row in scores["by_kind"].items() if row["gold"] or row["predicted"]]
-    for label, row, lenient in [*rows, ("(macro)", scores["macro"], None), ("(all)", scores, overlap)]:
-        yield f"{_counted(row)}{_measures(lenient) if lenient else '':>36}  {printable(label)}"
+    rows = [_counted(label, row) + percents(overlap["by_type"][label]) for label, row in scores["by_type"].items()]
+    rows += [_counted(f"({kind})", row) for kind, row in scores["by_kind"].items() if row["gold"] or row["predicted"]]
+    rows += [_counted("(macro)", scores["macro"]), _counted("(all)", scores) + percents(overlap)]
+    yield from aligned(["type", *COUNTED_HEADS, "overlap: precision", "recall", "F1"], rows)
     low, high = scores["f1_interval"]
     yield f"\n95% interval of F1, from {scores['documents']} documents: {100 * low:.2f} to {100 * high:.2f}"
     yield "Errors: " + ", ".join(f"{count} {kind}" for kind, count in scores["error_kinds"].items())
@@ -102,8 +101,7 @@ def _comparisons(others: list[Scores]) -> Iterator[str]:
 def _attributes(scores: Scores) -> Iterator[str]:
     if scores["attributes"]:
         yield f"Attributes, on the {scores['correct']} entities that match"
-        yield "precision  recall      F1    gold  predicted"
-        yield from (f"{_counted(row)}  {printable(label)}" for label, row in attribute_rows(scores))
+        yield from aligned(["attribute", *COUNTED_HEADS], (_counted(*row) for row in attribute_rows(scores)))
 
 
 def _confusion(scores: Scores) -> Iterator[str]:
@@ -111,13 +109,11 @@ def _confusion(scores: Scores) -> Iterator[str]:
     if not any(scores["error_kinds"].values()):
         return
     if len(labels) <= MATRIX_TYPES + 1:
-        width = max(len(str(max(map(max, counts)))), 4) + 1
-        heads = [*map(str, range(1, len(labels))), "none"]
+        numbers = [str(number) for number in range(1, len(labels))]
+        names = [*map("{}. {}".format, numbers, labels), NO_ENTITY]
+        rows = ([name, *(count or "." for count in row)] for name, row in zip(names, counts, strict=True))
         yield "Confusion of types: gold in rows, predicted in columns"
-        yield "".join(f"{head:>{width}}" for head in heads)
-        for head, label, row in zip(heads, labels, counts, strict=True):
-            cells = "".join(f"{count or '.':>{width}}" for count in row)
-            yield f"{cells}  {label}" if head == "none" else f"{cells}  {head}. {label}"
+        yield from aligned(["", *numbers, "none"], rows)
     else:
         yield "Most frequent confusions of types, gold -> predicted (--json has the whole matrix)"
         pairs = [(n, i, j) for i, row in enumerate(counts) for j, n in enumerate(row) if n and i != j]

@@ -35,7 +35,7 @@ def test_the_errors_are_explained(w2fgn, scored_file, corpus_file, tmp_path):
     status, out, _ = w2fgn("evaluate", "--predictions", scored_file, corpus_file, "--errors", tmp_path / "errors.csv")
     assert status == 0 and "Errors: 0 missed, 1 spurious, 1 wrong type, 0 wrong boundary, 0 wrong gap" in out
     assert "0.99  LOC in document 4: «Mira» lives in Oslo." in out and "1  LOC: mira" in out
-    assert "    .    1    1    .    .  2. LOC" in out
+    assert "\n2. LOC       .  1  1  .     .\n" in out
     assert len((tmp_path / "errors.csv").read_text("utf-8").splitlines()) == 3
 
 
@@ -47,7 +47,10 @@ def test_a_threshold_applies_to_a_file(w2fgn, scored_file, corpus_file):
 def test_several_systems_give_a_mean_and_a_spread(w2fgn, scored_file, corpus_file):
     seeds = json.loads(w2fgn("evaluate", scored_file, corpus_file, corpus_file, "--json")[1])
     assert [run["f1"] for run in seeds["runs"]] == [20 / 23, 1] and seeds["mean"]["f1"] == pytest.approx(43 / 46)
-    assert "93.48 ±  9.22  (all)" in w2fgn("evaluate", scored_file, corpus_file, corpus_file)[1]
+    assert (
+        "(all)       91.67 ± 11.79   95.45 ±  6.43   93.48 ±  9.22"
+        in w2fgn("evaluate", scored_file, corpus_file, corpus_file)[1]
+    )
     folds = json.loads(w2fgn("evaluate", scored_file, corpus_file, "--gold", scored_file, corpus_file, "--json")[1])
     assert (folds["mean"]["f1"], folds["std"]["f1"]) == (1, 0)
 

@@ -66,7 +66,7 @@ def test_the_command_writes_a_folder_whole_and_prints_the_counts(w2fgn, tmp_path
     status, out, _ = w2fgn("split", tmp_path / "in", tmp_path / "out", "--shares", 0.9, 0.1)
     assert (status, out.split()[:5]) == (
         0,
-        ["train", "dev", "180", "20", "(documents)"],
+        ["train", "dev", "(documents)", "180", "20"],
     ) and "['One', 'X']" in caplog.text
     assert {path.name: len(read_corpus(path)) for path in (tmp_path / "out").iterdir()} == {
         "train.jsonl": 180,

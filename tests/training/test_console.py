@@ -20,7 +20,7 @@ def test_a_run_prints_a_line_for_each_evaluation_and_a_summary(w2fgn, checkpoint
     lines = re.findall(r"Epoch (\d)/2  step \d  loss \S+  dev  precision 100.00  recall 100.00  F1 100.00\n", err)
     assert lines == ["1", "2"] and "{" not in err and "Writing model" not in err
     assert "Kept the weights of epoch 1 of 2, the best on the dev data." in err
-    assert err.count("   100.00  100.00  100.00       5  Symptom\n") == 2
+    assert err.count("\nSymptom     100.00  100.00  100.00     5\n") == 2
     assert "only 11 entities" in err and "ORG (1), LOC (2), Body (3), Symptom (5)" in err
     assert err.endswith(f"w2fgn serve '{tmp_path}/my run'\n")
 

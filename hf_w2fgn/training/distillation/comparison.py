@@ -1,11 +1,12 @@
 """Teacher and student side by side: F1, speed and size."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ...runtime.loading import load_pipeline
 from ...scoring.significance import micro_f1
+from ...view.terminal import aligned
 from ..corpora import Corpus
 
 WARM_UP_TEXTS = 8
@@ -38,10 +39,11 @@ def measure(name: str, train: Corpus, dev: Corpus | None, test: Corpus | None, d
     return result | {"characters_per_second": characters / seconds}
 
 
-def comparison_lines(teacher: Mapping[str, float], student: Mapping[str, float]) -> Iterator[str]:
-    yield f"{'':22}{'teacher':>12}{'student':>12}{'change':>12}"
+def comparison_lines(teacher: Mapping[str, float], student: Mapping[str, float]) -> list[str]:
+    rows = []
     for label, key, scale, spelling in _ROWS:
         if key in teacher:
             old, new = scale * teacher[key], scale * student[key]
             change = f"{new - old:+.2f}" if key.endswith("f1") else f"x {new / old:.2f}"
-            yield f"{label:22}{old:>12{spelling}}{new:>12{spelling}}{change:>12}"
+            rows.append([label, format(old, spelling), format(new, spelling), change])
+    return aligned(["", "teacher", "student", "change"], rows)
