@@ -2,33 +2,23 @@
 
 from collections.abc import Sequence
 
-# Written out, because listing the real flags needs torch and fills several screens.
-HELP = """\
-usage: w2fgn distill TEACHER --train_file F --output_dir DIR [FLAGS]
+from ..training.flags import short_help
 
-Train a small, fast student from a trained model, and print the F1, speed and size of both.
-The student learns from the annotations, from the teacher's probabilities, and from any unlabelled text.
-
-  --train_file F             an annotated corpus, usually the one that the teacher was trained on
-  --validation_file F        picks the best checkpoint; by default a tenth of the training data
-  --test_file F              a file to score once, after training
-  --unlabeled_file F         more text of the same kind, in any form that `w2fgn predict` reads
-  --output_dir DIR           where the student goes
-
-  --layers N                 keep the first N layers of the teacher's encoder; by default 2
-  --student ENCODER          use this pretrained encoder instead; with --layers, its first N layers
-  --teacher_weight X         the teacher's share of the loss; by default 0.5, and 0 trains the student alone
-  --temperature X            above 1, softens the teacher's probabilities; by default 1
-
-  --num_train_epochs N       passes over all the text; by default 10, and up to 100 for a small corpus
-  --resume_from_checkpoint   continue from the newest complete checkpoint
-  --help_all                 list every flag: these, the sizes of the head, and the others of `w2fgn train`
-"""
+USAGE = "w2fgn distill TEACHER --train_file F --output_dir DIR [FLAGS]"
+ABOUT = (
+    "Train a small, fast student from a trained model, and print the F1, speed and size of both. The student learns "
+    "from the annotations, usually the teacher's own, from the teacher's probabilities, and from any unlabelled text."
+)
+SHOWN = {
+    "data": "train_file validation_file test_file unlabeled_file",
+    "student": "layers student teacher_weight temperature",
+    "training": "output_dir num_train_epochs resume_from_checkpoint",
+}
 
 
 def main(argv: Sequence[str]) -> None:
     if not argv or {"-h", "--help"} & set(argv):
-        print(HELP, end="")
+        print(short_help(USAGE, ABOUT, SHOWN), end="")
         return
 
     from ..training.distillation.comparison import comparison_lines

@@ -113,7 +113,7 @@ def read_threshold(threshold: Any, types: Sequence[str] | None = None) -> Thresh
     if not isinstance(threshold, Mapping):
         return None if threshold is None else read_share(threshold)
     if types is not None and (unknown := [name for name in threshold if name not in types]):
-        raise InputError(f"threshold names the type {unknown[0]!r}, which the model lacks. It has {list(types)}.")
+        raise InputError(f"threshold names the type {unknown[0]!r:.80}, which the model lacks. It has {list(types)}.")
     return {name: read_share(value) for name, value in threshold.items()}
 
 

@@ -2,13 +2,14 @@
 
 import copy
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from transformers import IntervalStrategy, TrainingArguments, is_tensorboard_available
 
 from ..core.errors import InputError, check_count
+from .flags import RunArguments
 from .stopping import USUAL_EPOCHS
 
 logger = logging.getLogger(__name__)
@@ -19,54 +20,8 @@ COUNTS = (
 )
 
 
-def flag(default: Any, help: str, **argparse_options: Any) -> Any:
-    """A dataclass field that `HfArgumentParser` turns into a documented flag."""
-    return field(default=default, metadata={"help": help, **argparse_options})
-
-
 @dataclass
-class W2FGNTrainingArguments(TrainingArguments):
-    learning_rate: float = flag(2e-5, "The encoder's peak learning rate.")
-    head_learning_rate: float = flag(1e-3, "The peak learning rate of everything but the encoder.")
-    freeze_encoder: bool = flag(False, "Train only the head, in one stage.")
-    first_stage_epochs: float | None = flag(None, "The epochs of FGN's first stage. By default num_train_epochs.")
-    first_stage_head_learning_rate: float | None = flag(None, "For FGN's first stage. By default head_learning_rate.")
-    first_stage_dropout: float | None = flag(None, "For FGN's first stage. By default the model's word_dropout.")
-    joint_training: bool = flag(False, "Train FGN's encoder and head together, in one stage.")
-    cache_encoder_states: bool = flag(True, "Run a frozen encoder once, and keep its states on disk while training.")
-    lora_rank: int | None = flag(None, "Train LoRA adapters of this rank in place of the encoder's own weights.")
-    early_stopping_patience: int | None = flag(None, "Stop after this many evaluations with no better dev score.")
-    tune_decoding: bool = flag(True, "Learn whether entities overlap or have gaps, and calibrate and tune on dev.")
-    corpus_name: str | None = flag(None, "The corpus's name, for the model card.")
-    corpus_credit: str | None = flag(None, "Who made the corpus and on what terms, for the model card.")
-    language: list[str] | None = flag(None, "Language codes for the model card. By default zh and en are recognised.")
-    overwrite_output_dir: bool = flag(False, "Replace the model that the output folder holds.")
-    resume_from_checkpoint: str | None = flag(
-        None, "A checkpoint's folder. With no value, the newest complete one.", nargs="?", const="latest"
-    )
-    num_train_epochs: float | None = flag(  # type: ignore[assignment]
-        None, "Passes over the training data. By default 10, and up to 100 for a small corpus."
-    )
-    warmup_steps: float = flag(0.1, "Warm-up steps, or their share of all steps if less than 1.")
-    max_grad_norm: float = flag(5.0, "The norm that gradients are clipped to.")
-    train_sampling_strategy: str = flag(
-        "group_by_length", "The order of training windows.", choices=["group_by_length", "random", "sequential"]
-    )
-    eval_strategy: str | None = flag(  # type: ignore[assignment]
-        None, "By default each epoch, or with each checkpoint if those go by steps.", choices=["no", "steps", "epoch"]
-    )
-    save_strategy: str | None = flag(  # type: ignore[assignment]
-        None,
-        "By default with each evaluation, or each epoch if there is none.",
-        choices=["no", "steps", "epoch", "best"],
-    )
-    save_total_limit: int | None = flag(2, "How many checkpoints stay. The best and the newest always do.")
-    load_best_model_at_end: bool | None = flag(  # type: ignore[assignment]
-        None, "End on the best checkpoint. By default on, if there are evaluations and checkpoints."
-    )
-    metric_for_best_model: str | None = flag("f1", "The dev metric that picks the best checkpoint.")
-    logging_steps: float = flag(50, "Steps between logs of the loss.")
-
+class W2FGNTrainingArguments(RunArguments, TrainingArguments):  # type: ignore[misc]
     def __post_init__(self) -> None:
         if self.eval_strategy is None and self.save_strategy == "steps":
             self.eval_strategy, self.eval_steps = "steps", self.eval_steps or self.save_steps
@@ -106,7 +61,7 @@ class W2FGNTrainingArguments(TrainingArguments):
             if getattr(self, name) and self.freeze_encoder:
                 raise InputError(f"{name} trains the encoder and freeze_encoder forbids it. Choose one.")
         if "tensorboard" in (self.report_to or ()) and not is_tensorboard_available():
-            raise InputError("report_to needs TensorBoard. Install it with: pip install 'hf_w2fgn[tensorboard]'")
+            raise InputError("report_to needs TensorBoard. In a clone of hf_w2fgn, run: pip install '.[tensorboard]'")
         self.dataloader_pin_memory = self.dataloader_pin_memory and torch.accelerator.is_available()
         super().__post_init__()
         if super().n_gpu > 1:

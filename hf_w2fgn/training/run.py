@@ -19,7 +19,8 @@ from .checkpoints import find_start, holding
 from .console import summary_lines
 from .corpora import Corpus, load_splits
 from .data import evaluation_windows
-from .settings import ModelArguments, ProcessorArguments, given_fields
+from .flags import ModelArguments, ProcessorArguments
+from .settings import given_fields
 from .trainer import W2FGNTrainer
 
 logger = logging.getLogger(__name__)

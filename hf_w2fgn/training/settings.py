@@ -1,9 +1,10 @@
-"""What a training run needs besides its training arguments, and reading all of it from flags or a JSON file."""
+"""Reading a run's settings from flags, a recipe or a JSON file."""
 
+import argparse
 import dataclasses
 import json
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,63 +12,14 @@ from transformers import HfArgumentParser
 from transformers.hf_argparser import string_to_bool
 
 from ..core.errors import InputError
-from ..core.words import WORD_RULES
 from ..corpus.loading import FORMATS
 from ..corpus.reading import Reading
 from ..hub.authors_config import is_authors_config, read_settings, translate_config
 from ..hub.command import public_command
 from ..runtime.models import ARCHITECTURES
-from .arguments import W2FGNTrainingArguments, flag
+from .arguments import W2FGNTrainingArguments
+from .flags import CorpusArguments, GlyphArguments, ModelArguments, ProcessorArguments, flag
 from .recipes import RECIPE_FOLDER, find_settings
-
-
-@dataclass
-class ModelArguments:
-    model_name_or_path: str | None = flag(None, "A pretrained encoder, or a trained model to continue from.")
-    architecture: str | None = flag(
-        None, "The model to put on an encoder. By default w2ner.", choices=list(ARCHITECTURES)
-    )
-    attributes: list[str] | None = flag(None, "Attributes of the entities to learn too, such as negated.")
-    command: str | None = dataclasses.field(default=None, init=False)  # for the card; the parser sets it
-
-
-@dataclass
-class CorpusArguments:
-    train_file: str | None = flag(None, "The annotated training corpus: a file, a folder or a pattern.")
-    validation_file: str | None = flag(None, "The dev corpus, which picks the best checkpoint.")
-    test_file: str | None = flag(None, "A corpus to score once, after training.")
-    dataset_name: str | None = flag(
-        None, "A data set's name or folder, whose splits replace any file that is not given."
-    )
-    validation_share: float = flag(0.1, "With no dev corpus, the share of the training documents to hold back.")
-    max_train_samples: int | None = flag(None, "Train on the first N documents.")
-
-
-@dataclass
-class ProcessorArguments:
-    word_rule: str | None = flag(
-        None, "How text splits into words. By default from the data.", choices=list(WORD_RULES)
-    )
-    window_size: int | None = flag(None, "Words in a window. By default from the data.")
-    window_overlap: int | None = flag(None, "Words that windows share. By default the longest training entity.")
-    fold_unknown_words: bool | None = flag(None, "Try an unknown word again in lower case and NFKC. On by default.")
-    as_tokenized: bool | None = flag(
-        None, "Keep the corpus's own tokens as words, and each of its texts in one window."
-    )
-    font: str | None = flag(None, "A font file to draw the glyphs with. By default Noto Sans CJK SC.")
-
-
-def _reading_flags() -> list[tuple[str, Any, Any]]:
-    """The reading options, but for `split`: a run takes each of a data set's splits."""
-    flags = []
-    for own in dataclasses.fields(Reading):
-        if own.init and own.name != "split":
-            settings: dict[str, Any] = dict(own.metadata, aliases=[f"--{name}" for name in own.metadata["flags"]])
-            del settings["flags"]
-            kind = bool if settings.pop("switch", False) else list[str] | None if "nargs" in settings else str | None
-            settings |= {"choices": list(FORMATS)} if own.name == "format" else {}
-            flags.append((own.name, kind, flag(False if kind is bool else None, **settings)))
-    return flags
 
 
 def _config_flags() -> list[tuple[str, Any, Any]]:
@@ -78,20 +30,33 @@ def _config_flags() -> list[tuple[str, Any, Any]]:
         for name, field in model_class.config_class.settings().items():
             kinds[name] = list[int] if isinstance(field.default, tuple) else field.type
             defaults.setdefault(name, []).append(f"{field.default} in a new {architecture}")
+    del kinds["use_glyphs"]  # GlyphArguments has it
     return [(name, kind | None, flag(None, f"{', '.join(defaults[name])}.")) for name, kind in kinds.items()]
 
 
-DataArguments = dataclasses.make_dataclass("DataArguments", _reading_flags(), bases=(CorpusArguments,))
-ConfigArguments = dataclasses.make_dataclass("ConfigArguments", _config_flags())
+ConfigArguments = dataclasses.make_dataclass("ConfigArguments", _config_flags(), bases=(GlyphArguments,))
+
+
+class _Switch(argparse.Action):
+    """Like transformers' switches, it may take a value, as it does from a settings file."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(nargs="?", const=True, type=string_to_bool, **options)
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        setattr(namespace, self.dest, values)
 
 
 class SettingsParser(HfArgumentParser):
-    groups: list[Any] = [ModelArguments, DataArguments, ProcessorArguments, ConfigArguments, W2FGNTrainingArguments]
+    groups: list[Any] = [ModelArguments, CorpusArguments, ProcessorArguments, ConfigArguments, W2FGNTrainingArguments]
     arguments = "[RECIPE | SETTINGS.json] [FLAGS]"
 
     def __init__(self, prog: str | None = None) -> None:
         super().__init__(self.groups, prog=prog, usage=f"%(prog)s {self.arguments}", allow_abbrev=False)
-        self.set_defaults(output_dir=None)
+        self.register("action", "store_true", _Switch)
+        Reading.add_flags(self, FORMATS, without=["split"])  # a run takes each of a data set's splits
+        self.add_argument("--config_name", help=argparse.SUPPRESS)  # --dataset_config_name, by its keyword
+        self.set_defaults(keep_unannotated=False)
         for action in (action for action in self._actions if action.dest == "attributes"):
             action.nargs = "*"  # HfArgumentParser wants at least one value for a list
         # HfArgumentParser makes a switch of a bool, but not of one that is None unless given.
@@ -115,6 +80,7 @@ class SettingsParser(HfArgumentParser):
 
     def parse_flags(self, flags: Sequence[str], start: str, base: Sequence[str] = ()) -> tuple[Any, ...]:
         """The card's command begins with `start`, which already implies the flags in `base`."""
+        flags = [re.sub(r"(?<=^--)[\w-]+(?==|$)", lambda name: name[0].replace("-", "_"), own) for own in flags]
         given, unknown = self.parse_known_args(flags)
         if unknown:
             raise InputError(f"Unknown flag or stray value: {' '.join(unknown)}. --help lists the flags.")
@@ -122,11 +88,17 @@ class SettingsParser(HfArgumentParser):
             if getattr(given, name, "") is None and not (name == "train_file" and given.dataset_name):
                 raise InputError(f"--{name} is required.")
         try:
-            groups = self.parse_args_into_dataclasses(list(flags), look_for_args_file=False)
+            groups = self.make_groups(vars(given))
         except ValueError as error:
             raise InputError(str(error)) from error
         groups[0].command = public_command(start, self._actions, given, self.parse_args(base))
         return groups
+
+    def make_groups(self, values: dict[str, Any]) -> tuple[Any, ...]:
+        """One object for each of `groups`. That of the corpus also has the reading options."""
+        first, corpus, *others = self.parse_dict(values, allow_extra_keys=True)
+        reading = {name: values[name] for name in Reading.options() if name in values}
+        return first, argparse.Namespace(**vars(corpus), **reading), *others
 
     def _read_file(self, path: Path) -> list[str]:
         """Spell a file's settings as flags, so that both are checked alike."""

@@ -7,7 +7,8 @@ import pytest
 from helpers import ROOT, SIZES, document, flags
 
 from hf_w2fgn import load_pipeline, write_corpus
-from hf_w2fgn.cli.train import HELP
+from hf_w2fgn.runtime.models import ARCHITECTURES
+from hf_w2fgn.training.settings import SettingsParser
 
 
 @pytest.fixture
@@ -78,8 +79,19 @@ def test_a_mistake_gives_one_message_and_status_2(w2fgn, settings, tmp_path, mon
 
 
 def test_the_short_help_names_only_real_flags(w2fgn):
-    _, everything, _ = w2fgn("train", "--help_all")
-    assert set(re.findall(r"--\w+", HELP)) - set(re.findall(r"--\w+", everything)) == {"--help_all"}
+    short, everything = (w2fgn("train", name)[1] for name in ("--help", "--help_all"))
+    assert set(re.findall(r"--\w+", short)) - set(re.findall(r"--\w+", everything)) == {"--help_all"}
+    assert short.count("\n") < 70 and f"--architecture {{{','.join(ARCHITECTURES)}}}" in short
+
+
+def test_reading_flags_are_spelled_as_transformers_flags_are(settings, tmp_path):
+    (path := tmp_path / "settings.json").write_text(json.dumps(settings | {"skip_invalid": True, "types": ["A-B"]}))
+    argv = [str(path), "--trust-offsets", "--text-column-name=my-text", "--no-tune-decoding", "--config_name=en"]
+    model, data, *_, args = SettingsParser().parse_settings(argv)
+    assert (data.skip_invalid, data.trust_offsets, data.keep_unannotated) == (True, True, False)
+    assert (data.types, data.text_column, data.config_name, args.tune_decoding) == (["A-B"], "my-text", "en", False)
+    assert "--skip_invalid True" in model.command
+    assert SettingsParser().parse_settings([*argv, "--skip_invalid", "false"])[1].skip_invalid is False
 
 
 def test_fgn_is_one_command_that_scores_both_stages(w2fgn, settings):

@@ -20,7 +20,6 @@ from hf_w2fgn import (
     load_pipeline,
     write_corpus,
 )
-from hf_w2fgn.cli.distill import HELP
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.lattice import legal_transitions
 from hf_w2fgn.core.options import Decoding
@@ -242,5 +241,5 @@ def test_a_mistake_gives_one_message_and_leaves_nothing(
 def test_unknown_keywords_are_refused_and_the_help_names_real_flags(w2fgn, checkpoint, tmp_path):
     with pytest.raises(InputError, match="no setting epochs"):
         distill(checkpoint, output_dir=tmp_path, epochs=3)
-    everything = w2fgn("distill", "--help_all")[1]
-    assert set(re.findall(r"--\w+", HELP)) - set(re.findall(r"--\w+", everything)) == {"--help_all"}
+    short, everything = (w2fgn("distill", name)[1] for name in ("--help", "--help_all"))
+    assert set(re.findall(r"--\w+", short)) - set(re.findall(r"--\w+", everything)) == {"--help_all"}

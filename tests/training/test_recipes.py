@@ -1,7 +1,7 @@
 import re
 import shlex
 from ast import literal_eval
-from dataclasses import asdict
+from dataclasses import asdict, is_dataclass
 
 import pytest
 from helpers import ROOT, trained
@@ -78,7 +78,8 @@ def test_the_cards_command_repeats_the_settings(parse):
     flags = ["fgn-paper", *FILES, "--no_use_glyphs", "--types", "a b", "$(x)", "--seed=7", "--word_rule=spaces"]
     first = parse([*flags, "--tune_decoding", "--dilations", "1", "4", "--lr_scheduler_type=cosine"])
     again = parse(shlex.split(first[0].command.replace("\\\n", ""))[2:])
-    assert [asdict(group) for group in again] == [asdict(group) for group in first]
+    values = [[asdict(group) if is_dataclass(group) else vars(group) for group in own] for own in (first, again)]
+    assert values[0] == values[1]
     assert "learning_rate" not in first[0].command
 
 

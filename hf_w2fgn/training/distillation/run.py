@@ -19,11 +19,12 @@ from ..checkpoints import find_start, holding, no_bars
 from ..console import summary_lines
 from ..corpora import Corpus, load_splits
 from ..data import training_windows
+from ..flags import DistillArguments
 from ..run import train_and_save
 from ..settings import given_fields
 from ..trainer import W2FGNTrainer
 from .comparison import measure
-from .settings import DistillArguments, from_keywords
+from .settings import from_keywords
 from .student import student_model, student_processor
 from .teacher import Teacher
 
