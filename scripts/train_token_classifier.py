@@ -29,7 +29,7 @@ from hf_w2fgn.core.entities import IGNORE, locate_entity, make_entity
 from hf_w2fgn.core.scheme_tags import TagScheme
 from hf_w2fgn.corpus.formats.tags import read_tags
 from hf_w2fgn.corpus.loading import read_corpus
-from hf_w2fgn.corpus.tokens import record_words
+from hf_w2fgn.corpus.tokens import document_words
 
 
 @dataclass
@@ -44,7 +44,7 @@ class TaggedCorpus:
     """The rows that Trainer reads, and the way back from its predictions to entities."""
 
     def __init__(self, records: Sequence[Document], tokenizer: Any, tags: list[str]) -> None:
-        self.records, self.tags, self.words = records, tags, list(record_words([own.to_dict() for own in records]))
+        self.records, self.tags, self.words = records, tags, list(document_words(records))
         self.rows: list[dict[str, Any]] = []
         self.firsts: list[dict[int, int]] = []  # each word's first subword token
         for record, spans in zip(records, self.words, strict=True):
@@ -71,7 +71,7 @@ class TaggedCorpus:
         for record, spans, firsts, classes in rows:
             tags = [self.tags[classes[firsts[word]]] if word in firsts else "O" for word in range(len(spans))]
             marked = read_tags([[] if tag == "O" else [(tag[0], tag[2:])] for tag in tags])
-            entities = [make_entity(record.text, label, [spans[i] for i in words]) for label, words in marked]
+            entities = [make_entity(record.text, own.label, spans[slice(*own.spans[0])]) for own in marked]
             found.append(Document(record.text).with_entities(entities))
         return found
 

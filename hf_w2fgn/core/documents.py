@@ -64,17 +64,20 @@ def read_document(record: Any) -> Document:
         raise InputError('it needs "text" and "entities", as load_corpus gives them.')
     text, entities = check_text(record["text"]), record.get("entities")
     entities = entities if isinstance(entities, list) else plain(entities)
+    found = [] if entities is None else read_entities(entities, text)
+    return Document(text, found, entities is not None, **read_document_fields(record, text))
+
+
+def read_document_fields(record: Mapping[str, Any], text: str) -> dict[str, Any]:
+    """What a record has beside its text and entities, as keywords of `Document`."""
     fields = {name: plain(value) for name, value in record.items() if name not in ("text", "entities")}
     words = _take(fields, "words", lambda own: own is None or are_words(text, own))
     types = _take(fields, "annotated_types", _are_strings)
-    return Document(
-        text,
-        [] if entities is None else read_entities(entities, text),
-        entities is not None,
-        None if types is None else tuple(types),
-        None if words is None else [(int(start), int(end)) for start, end in words],
-        fields,
-    )
+    return {
+        "annotated_types": None if types is None else tuple(types),
+        "words": None if words is None else [(int(start), int(end)) for start, end in words],
+        "fields": fields,
+    }
 
 
 def read_entities(entities: Any, text: str | None) -> list[Entity]:
@@ -87,13 +90,17 @@ def read_entities(entities: Any, text: str | None) -> list[Entity]:
 def read_entity(given: Any, text: str | None) -> Entity:
     """Without its text, an entity's fragments are taken as they are."""
     spans, label = read_key(given)
-    score = plain(given.get("score"))
-    if score is not None and not (isinstance(score, Real) and abs(score) < 1e300):  # type: ignore[operator]
-        raise InputError(f"The {label!r} entity's score must be a number, not {score!r:.60}.")
-    score, others = None if score is None else float(score), read_entity_fields(given)
+    score, others = read_score(given, label), read_entity_fields(given)
     if text is None:
         return Entity(label, spans, str(given.get("word") or ""), score, **others)
     return make_entity(text, label, spans, score, **others)
+
+
+def read_score(given: Mapping[str, Any], label: str) -> float | None:
+    score = plain(given.get("score"))
+    if score is not None and not (isinstance(score, Real) and abs(score) < 1e300):  # type: ignore[operator]
+        raise InputError(f"The {label!r} entity's score must be a number, not {score!r:.60}.")
+    return None if score is None else float(score)
 
 
 def read_key(given: Any) -> Key:

@@ -6,7 +6,7 @@ from typing import Any
 
 from datasets import Dataset, Features, Json, List, Value
 
-from .loading import read_records
+from .loading import read_corpus
 from .reading import Reading
 from .records import Record
 
@@ -28,7 +28,7 @@ def load_corpus(path: Any, format: str | None = None, **options: Any) -> Dataset
 
     The columns are `text`, `entities`, `words` and any other fields of its records. `options` are those of `Reading`.
     """
-    records = read_records(path, Reading(format, **options))
+    records = [document.to_dict() for document in read_corpus(path, Reading(format, **options))]
     entity = _fit_fields([entity for record in records for entity in record["entities"]], ENTITY_FEATURES)
     features = _fit_fields(records, {"text": Value("string"), "entities": List(entity), "words": _SPANS})
     return Dataset.from_dict({name: [row.get(name) for row in records] for name in features}, Features(features))

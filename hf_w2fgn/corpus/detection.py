@@ -1,49 +1,119 @@
 """Recognising a file's format from its content."""
 
+import logging
+import re
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from .formats.csv_reading import looks_like_csv
-from .formats.inline import looks_like_inline
+from ..core.errors import InputError
+from .csv_records import csv_records, list_columns
+from .formats.columns import looks_like_columns
+from .formats.entity_rows import has_entity_rows
+from .formats.fragments import has_fragment_rows
+from .formats.inline import is_surely_inline, looks_like_inline
 from .formats.label_studio import is_region
 from .formats.marks import holds_marks
 from .formats.pubtator import looks_like_pubtator
 from .formats.spans import ENTITY_FIELDS, TEXT_FIELDS, TOKEN_FIELDS
-from .formats.tagged import is_strings
+from .formats.tags import is_tag
+from .json_records import is_json, is_json_lines, json_records
+from .reading import Reading
+from .records import Records, is_flat, is_strings
 from .source import Source
+
+logger = logging.getLogger(__name__)
+
+_TSV_START = re.compile(r'(?is).*\t|\s*([^\n]*[,;])?"?text"?\s*[,;\n]')  # a tab anywhere, or a header of another kind
 
 
 def detect_text_format(source: Source) -> str:
-    """Of a corpus that is not JSON."""
+    """Of a file that is not JSON."""
+    if not source.reading.gold:
+        return _detect_among_prose(source)
     if looks_like_pubtator(source):
         return "pubtator"
-    if looks_like_csv(source):
+    if _looks_like_csv(source):
         return "csv"
     return "inline" if looks_like_inline(source) else "columns"
 
 
-def detect_record_format(source: Source) -> str:
-    """The first record that tells decides: one with no entities may fit several formats."""
-    hints, reading = [], source.reading
-    for record in source.peek_records():
-        format, certain = _record_format(record, reading.label_columns(record if isinstance(record, dict) else ()))
-        if certain:
-            break
-        hints.append(format)
+def _detect_among_prose(source: Source) -> str:
+    """Texts to tag are lines, unless the file is surely something else."""
+    column = source.reading.text_column
+    if column is not None and not str(column).isdigit():
+        return "csv"
+    if looks_like_columns(source):
+        format = "columns"
+    elif column or source.has_suffix(".csv") or (source.has_suffix(".tsv") and _TSV_START.match(source.text)):
+        return "csv"
+    elif looks_like_pubtator(source):
+        format = "pubtator"
+    elif is_surely_inline(source):
+        format = "inline"
     else:
-        format = (
-            next((hint for hint in hints if hint != "jsonl"), "jsonl") if "spans" in hints else [*hints, "jsonl"][0]
-        )
-    counts_otherwise = reading.offset_unit or reading.offset_ends or reading.newline_length
-    if format == "jsonl" and reading.gold and (counts_otherwise or reading.text_column not in (None, "text")):
-        return "spans"
+        return "text"
+    logger.info("Reading %s in the format %s. For one text on each line, pass --format text.", source.name, format)
     return format
 
 
-def unwrap(source: Source) -> Source:
+def is_piped_json(source: Source) -> bool:
+    """A line of text may start with a brace too, so the first line of JSON Lines must be a whole record."""
+    if not is_json(source):
+        return False
+    if is_json_lines(source):
+        first = Source(source.name, Reading(skip_invalid=True), source.text.lstrip().partition("\n")[0])
+        if not json_records(first).head:
+            return False
+    logger.info("Reading standard input as JSON. For one text on each line, pass --format text.")
+    return True
+
+
+def _looks_like_csv(source: Source) -> bool:
+    """Whether a header names a column that holds lists, or the columns of an entity and not of a tagged token."""
+    records = csv_records(source.head())
+    with suppress(InputError):
+        records.head.extend(islice(records.rest, 100))
+    has_tags = any(all(is_tag(row[name]) for _, row in records.head) for name in records.first())
+    return bool(list_columns(records)) or (not has_tags and (has_fragment_rows(records) or has_entity_rows(records)))
+
+
+def is_table(records: Records) -> bool:
+    """Whether records in memory are as a CSV file's rows are, with no lists but those that are written as text."""
+    if not records.head or not all(isinstance(row, dict) for _, row in records.head):
+        return False
+    if "entities" in records.first():
+        return isinstance(records.first()["entities"], str)
+    return all(is_flat(row) for _, row in records.head[:100])
+
+
+def detect_record_format(records: Records) -> str:
+    format, reading, first = _first_certain_format(records), records.reading, records.first()
+    if reading.gold:
+        counts_otherwise = reading.offset_unit or reading.offset_ends or reading.newline_length
+        is_other = counts_otherwise or reading.text_column not in (None, "text")
+        return "spans" if format == "jsonl" and is_other else format
+    if isinstance(first.get(reading.text_column or "text"), str):  # it is tagged as it stands, whatever its lists
+        return "jsonl" if format in ("tagged", "spans") else format
+    return "tagged" if format == "jsonl" and isinstance(first.get("tokens"), list) else format
+
+
+def _first_certain_format(records: Records) -> str:
+    """A record with no entities may fit several formats."""
+    hints = []
+    for _, record in records.head:
+        named = records.reading.label_columns(record if isinstance(record, dict) else ())
+        format, certain = _record_format(record, named)
+        if certain:
+            return format
+        hints.append(format)
+    return next((hint for hint in hints if hint != "jsonl" or "spans" not in hints), "jsonl")
+
+
+def unwrap(records: Records) -> Records:
     """Some tools put the records in a field of one object, beside such things as the list of types."""
-    if source.rows is None or len(source.rows) != 1 or not isinstance(outer := source.rows[0][1], dict):
-        return source
-    texts = {*TEXT_FIELDS, *TOKEN_FIELDS, source.reading.text_column}
+    outer, texts = records.first(), {*TEXT_FIELDS, *TOKEN_FIELDS, records.reading.text_column}
 
     def is_record(item: Any) -> bool:
         if isinstance(item, list):
@@ -51,9 +121,9 @@ def unwrap(source: Source) -> Source:
         return isinstance(item, dict) and bool(texts & item.keys())
 
     lists = [name for name, value in outer.items() if isinstance(value, list) and any(map(is_record, value[:20]))]
-    if len(lists) != 1 or any(name in texts and name not in lists for name in outer):
-        return source
-    return source._replace(unit=f'"{lists[0]}", record', rows=list(enumerate(outer[lists[0]], 1)))
+    if len(records.head) != 1 or len(lists) != 1 or any(name in texts and name not in lists for name in outer):
+        return records
+    return replace(records, unit=f'"{lists[0]}", record', head=list(enumerate(outer[lists[0]], 1)))
 
 
 def _record_format(record: Any, named: list[str]) -> tuple[str, bool]:

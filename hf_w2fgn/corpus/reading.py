@@ -21,14 +21,6 @@ def option(help: str, *flags: str, default: Any = None, **argparse_options: Any)
     return field(default=default, metadata={"help": help, "flags": flags, **argparse_options})
 
 
-class NoLabels(list[Any]):
-    """The entities of a document with no labels, from a tool that saves an unopened one in the same way."""
-
-    def __init__(self, tool: str) -> None:
-        super().__init__()
-        self.tool = tool
-
-
 @dataclass
 class Reading:
     format: str | None = option("the input's format (default: recognised from its content)")
@@ -121,15 +113,19 @@ class Reading:
     def ignore(self, what: str, count: int = 1) -> None:
         self.notes[f"{what} are not read"] += count
 
+    def refuse(self, error: InputError) -> None:
+        """Of one document. If it is skipped all of it goes, since a text that lacks an entity would teach a mistake."""
+        if not self.skip_invalid:
+            raise error from None
+        self.faults.append(str(error))
+
     @contextmanager
     def skippable(self) -> Iterator[None]:
-        """Around one document. All of it goes, since a text without one of its entities would teach a mistake."""
+        """Around a document whose errors name their own line."""
         try:
             yield
         except InputError as error:
-            if not self.skip_invalid:
-                raise
-            self.faults.append(str(error))
+            self.refuse(error)
 
     def report(self, name: str) -> None:
         for note, count in (+self.notes).items():

@@ -1,26 +1,68 @@
-"""The dictionaries that the readers and writers pass among themselves."""
+"""Records as a file or a data set holds them, before a dialect says what they mean."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
-from ..core import documents, entities
-from ..core.documents import is_span, is_whole, iter_records, plain
-from ..core.documents import read_key as entity_key
-from ..core.entities import WordEntity
+from ..core.errors import InputError, check_text
+from .source import Input, Place
 
-__all__ = ["WordEntity", "entity_key", "is_span", "is_whole", "iter_records", "plain"]
-
-Entity = dict[str, Any]
 Record = dict[str, Any]
 
-
-def read_entities(text: str, given: Iterable[Any]) -> list[Entity]:
-    return [entity.to_dict() for entity in documents.read_entities(given, text)]
-
-
-def make_entity(text: str, label: str, spans: Any) -> Entity:
-    return entities.make_entity(text, label, spans).to_dict()
+DEEPEST = 100  # levels of JSON
+TOO_DEEP = f"the JSON that starts here is nested more than {DEEPEST} levels deep. Remove the field that is."
 
 
-def locate_entity(entity: Entity, words: Any) -> tuple[WordEntity, bool]:
-    return entities.locate_entity(documents.read_entity(entity, None), words)
+@dataclass
+class Records(Input):
+    """Each with its place. The `head` tells the dialect, and has them all unless the input is streamed."""
+
+    head: list[tuple[Place, Any]]
+    rest: Iterable[tuple[Place, Any]] = ()
+
+    def values(self) -> Iterator[tuple[Place, Any]]:
+        return self.each(chain(self.head, self.rest), check_value)
+
+    def objects(self) -> Iterator[tuple[Place, Record]]:
+        return self.each(self.values(), _check_object)
+
+    def first(self) -> Record:
+        """Empty unless it is an object."""
+        return self.head[0][1] if self.head and isinstance(self.head[0][1], dict) else {}
+
+
+def _check_object(record: Any) -> Record:
+    if not isinstance(record, dict):
+        raise InputError(f"a record must be a JSON object, not {record!r:.60}.")
+    return record
+
+
+def check_value(value: Any, depth: int = 0) -> Any:
+    """Refuse what no later step could write: a lone surrogate, which JSON's escapes can spell, and deep nesting."""
+    if isinstance(value, str):
+        check_text(value)
+    elif isinstance(value, dict | list | tuple):
+        if depth == DEEPEST:
+            raise InputError(TOO_DEEP)
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            if not (type(item) is int or (type(item) is str and item.isascii())):
+                check_value(item, depth + 1)
+    return value
+
+
+def read_text(record: Record, column: str) -> str:
+    if not isinstance(record.get(column), str):
+        raise InputError(
+            f'the record has no text: it needs a string in "{column}", and has the fields {list(record)}. '
+            "Name another field with --text_column."
+        )
+    return record[column]
+
+
+def is_strings(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def is_flat(record: Record) -> bool:
+    return not any(isinstance(value, list | dict) for value in record.values())

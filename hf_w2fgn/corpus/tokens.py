@@ -1,22 +1,22 @@
 """Tokenised sentences into text with offsets, and back."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from ..core.documents import Document
+from ..core.entities import WordEntity, locate_entity
 from ..core.words import NON_SPACE, Span, choose_word_rule, join_words, split_words
-from .offsets import Mark, span_entity
-from .records import Record, WordEntity, locate_entity, make_entity
-from .source import Source
+from .counting import Mark, check_mark
+from .records import Record
+from .source import Input, Place
 
 
 class Sentence(NamedTuple):
-    place: int | str
     tokens: list[str]
-    entities: list[tuple[str, Sequence[int]]]  # a type and its token indices
+    marks: Sequence[Mark]  # their offsets count tokens
     fields: Record
-    details: Sequence[Record] = ()  # each entity's other fields, if any has some
 
 
 def choose_delimiter(sentences: Sequence[Sequence[str]]) -> str:
@@ -25,43 +25,39 @@ def choose_delimiter(sentences: Sequence[Sequence[str]]) -> str:
     return "" if 100 * sum(single) >= 99 * len(single) else " "
 
 
-def join_sentences(source: Source, sentences: Sequence[Sentence]) -> list[Record]:
-    delimiter = choose_delimiter([sentence.tokens for sentence in sentences])
-    records = []
-    for sentence in sentences:
-        with source.document(sentence.place):
-            text, spans = join_words(sentence.tokens, delimiter)
-            entities = [make_entity(text, label, [spans[i] for i in indices]) for label, indices in sentence.entities]
-            for index, fields in enumerate(sentence.details):
-                if fields:
-                    quote = fields.pop("text") if isinstance(fields.get("text"), str) else None
-                    mark = Mark(entities[index]["entity_group"], entities[index]["spans"], quote, fields)
-                    entities[index] = span_entity(text, mark, source.reading)
-            own = {"text": text, "entities": entities, "words": visible_words(text, spans)}
-            records.append(source.located(sentence.place, sentence.fields | own))
-    return records
+def join_sentences(source: Input, sentences: Sequence[tuple[Place, Sentence]]) -> list[Document]:
+    delimiter = choose_delimiter([sentence.tokens for _, sentence in sentences])
+
+    def join(sentence: Sentence) -> Document:
+        text, words = join_words(sentence.tokens, delimiter)
+        entities = []
+        for mark in sentence.marks:
+            spans = [(words[start][0], words[end - 1][1]) for start, end in mark.spans]
+            filled = [span for span in spans if span[0] < span[1]]  # a token may be empty
+            entities.append(check_mark(text, mark._replace(spans=filled), source.reading))
+        return source.document(text, entities, sentence.fields, visible_words(text, words))
+
+    return list(source.documents(sentences, join))
 
 
-def visible_words(text: str, spans: Sequence[Span]) -> list[list[int]]:
-    return [[start, end] for start, end in spans if NON_SPACE.search(text, start, end)]
+def visible_words(text: str, spans: Iterable[Span]) -> list[Span]:
+    return [span for span in spans if NON_SPACE.search(text, *span)]
 
 
-def record_words(records: Sequence[Record]) -> Iterator[list[Span]]:
-    """Each record's own words, or else the default rule's, cut where an entity starts or ends."""
-    rule = choose_word_rule(record["text"] for record in records)
-    for record in records:
-        text, own = record["text"], record.get("words")
-        offsets = [offset for entity in record["entities"] or () for span in entity["spans"] for offset in span]
-        cuts = sorted({*offsets, *(offset for span in own or () for offset in span)})
-        yield [part for word in split_words(text, "spaces" if own else rule) for part in _cut(word, cuts)]
+def document_words(documents: Sequence[Document]) -> Iterator[list[Span]]:
+    """Each document's own words, or else the default rule's, cut where an entity starts or ends."""
+    rule = choose_word_rule(document.text for document in documents)
+    for document in documents:
+        spans = [*(span for entity in document.entities for span in entity.spans), *(document.words or ())]
+        cuts = sorted({offset for span in spans for offset in span})
+        words = split_words(document.text, "spaces" if document.words else rule)
+        yield [part for word in words for part in _cut(word, cuts)]
 
 
-def split_records(records: Sequence[Record]) -> list[tuple[list[str], list[WordEntity]]]:
-    """Each record's tokens, and its entities over them."""
-    return [
-        ([record["text"][start:end] for start, end in words], [locate_entity(e, words)[0] for e in record["entities"]])
-        for record, words in zip(records, record_words(records), strict=True)
-    ]
+def split_documents(documents: Sequence[Document]) -> Iterator[tuple[list[str], list[WordEntity]]]:
+    """Each document's tokens, and its entities over them."""
+    for own, words in zip(documents, document_words(documents), strict=True):
+        yield [own.text[start:end] for start, end in words], [locate_entity(e, words)[0] for e in own.entities]
 
 
 def _cut(word: Span, cuts: Sequence[int]) -> list[Span]:

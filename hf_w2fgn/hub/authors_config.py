@@ -1,5 +1,6 @@
 """The config files of the W2NER authors' code (github.com/ljynlp/W2NER), as our settings."""
 
+import json
 import logging
 from collections.abc import Iterable
 from pathlib import Path
@@ -47,8 +48,11 @@ NO_DEPARTURES = {
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    source = Source.from_path(path)
-    settings = source.parse_json(source.text, 1, "The settings are one JSON object.")
+    text = Source.from_path(path).text
+    try:
+        settings = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: invalid JSON ({error}). The settings are one JSON object.") from None
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold one JSON object, with the settings' names as keys.")
     return settings

@@ -15,6 +15,7 @@ from ..core.errors import InputError
 from ..core.modeling_w2ner import W2NERModel
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.scheme_grid import FIRST_THW
+from ..corpus.json_records import json_records
 from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
 from ..corpus.source import Source
@@ -95,7 +96,7 @@ def recover_types(data_files: Sequence[Path]) -> list[str]:
     spellings = dict.fromkeys(
         entity["type"]
         for file in data_files
-        for _, record in Source.from_path(file).json_records()
+        for _, record in json_records(Source.from_path(file)).objects()
         for entity in record["ner"]
     )
     for name in spellings:

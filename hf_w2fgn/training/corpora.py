@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.errors import InputError, check_count
-from ..corpus.formats.hub_dataset import open_dataset
+from ..corpus.dataset_records import open_dataset
 from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
 from ..corpus.splitting import hold_out

@@ -1,6 +1,6 @@
 import pytest
 
-from hf_w2fgn.corpus.loading import read_records as read_corpus
+from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.corpus.reading import Reading
 
 
@@ -10,7 +10,7 @@ def records(tmp_path):
 
     def read(content, name="data", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_corpus(tmp_path / name, Reading(**options))
+        return [document.to_dict() for document in read_corpus(tmp_path / name, Reading(**options))]
 
     return read
 

@@ -4,7 +4,7 @@ import pytest
 
 from hf_w2fgn import write_corpus
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.corpus.loading import read_records as read_corpus
+from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.corpus.reading import Reading
 
 TEXT = "Ina\n# Brook left Tarn"
@@ -21,8 +21,8 @@ def folder(tmp_path):
     return read
 
 
-def words(records):
-    return [[entity["word"] for entity in record["entities"]] for record in records]
+def words(documents):
+    return [[entity.word for entity in document.entities] for document in documents]
 
 
 def test_texts_in_another_folder(folder, tmp_path, caplog):
@@ -48,8 +48,8 @@ def test_a_quote_may_run_on_and_may_have_been_edited(folder, caplog):
 
 def test_event_triggers_are_reported_and_get_their_events_attributes(folder, caplog):
     marks = "T1\tMove 12 16\tleft\nT2\tL 17 21\tTarn\nE1\tMove:T1 From:T2\nA1\tNegated E1\nA2\tSize T2 small\nA3\tX R9"
-    (record,) = folder({"1.txt": TEXT, "1.ann": marks})
-    assert [entity["attributes"] for entity in record["entities"]] == [{"Negated": True}, {"Size": "small"}]
+    (document,) = folder({"1.txt": TEXT, "1.ann": marks})
+    assert [entity.attributes for entity in document.entities] == [{"Negated": True}, {"Size": "small"}]
     assert re.search("1 event triggers .*--exclude_types Move ", caplog.text) and "1 attributes that" in caplog.text
 
 
@@ -64,5 +64,5 @@ def test_every_written_name_is_one_that_brat_keeps(tmp_path):
     assert sorted(re.findall(r"(?m)^T\d\t(\S+)", marks)) == sorted(configured)
     assert sections[4] == "negated\tArg:<ENTITY>\nu65f6u95f4\tArg:<ENTITY>, Value:long_ago\n"
     assert "u75c7u72b6 | 症状\n" in (tmp_path / "out/visual.conf").read_text("utf-8")
-    back = {e["entity_group"]: e.get("attributes") for e in read_corpus(tmp_path / "out/ward")[0]["entities"]}
-    assert back == dict.fromkeys(types) | {"PER.NAM": entities[0]["attributes"]}
+    back = {entity.label: entity.attributes for entity in read_corpus(tmp_path / "out/ward")[0].entities}
+    assert back == {label: {} for label in types} | {"PER.NAM": entities[0]["attributes"]}

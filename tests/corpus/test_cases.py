@@ -6,7 +6,7 @@ import re
 import pytest
 from helpers import data_path
 
-from hf_w2fgn.corpus.texts import _read_texts as read_texts
+from hf_w2fgn.corpus.texts import read_texts
 
 # What each refusal must name. A file that is not listed must be read, with no flag beyond its own.
 REFUSALS = {
@@ -52,5 +52,5 @@ def test_a_case_is_read_rightly_or_refused_by_name(w2fgn, number):
 
 
 def test_records_with_no_entities_are_texts_to_tag():
-    texts = [record["text"] for record in read_texts(str(data_path("corpora/cases/predict_w2ner_no_ner.json")))]
+    texts = [document.text for document in read_texts(str(data_path("corpora/cases/predict_w2ner_no_ner.json")))]
     assert texts == ["柳承安在青禾书院教书。", "他们明天去望溪镇看花。", "今天没有下雨。"]

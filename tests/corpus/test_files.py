@@ -12,10 +12,10 @@ import zlib
 import pytest
 
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.corpus.formats import packed
-from hf_w2fgn.corpus.loading import read_records as read_corpus
+from hf_w2fgn.corpus import packed
+from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.corpus.reading import Reading
-from hf_w2fgn.corpus.texts import _read_texts as read_texts
+from hf_w2fgn.corpus.texts import read_texts
 
 COLUMNS = b"in O\nTarn B-LOC\n"
 RIGHT = [("in Tarn", [("LOC", "Tarn")])]
@@ -119,12 +119,21 @@ def test_linked_folders_are_read_once(tmp_path, caplog):
         (tmp_path / name / "a.txt").write_bytes(COLUMNS)
     for link, target in {"linked": "elsewhere", "loop": "notes", "again": "notes/own", "broken": "gone"}.items():
         (tmp_path / "notes" / link).symlink_to(tmp_path / target)
-    assert [record["id"] for record in read_texts(str(tmp_path / "notes"))] == ["linked/a.txt", "own/a.txt"]
+    assert [document.id for document in read_texts(str(tmp_path / "notes"))] == ["linked/a.txt", "own/a.txt"]
     assert "1 broken links" in caplog.text and "2 links to folders" in caplog.text
     assert len(read_corpus(tmp_path / "notes/l*/*.txt", Reading())) == 1
 
 
+@pytest.mark.parametrize("name", ["notes[1].conll", "all*.conll", "a::b.conll", "file:a.conll", "~", "zip::[a].zip"])
+def test_a_path_is_taken_as_it_is_spelt(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_bytes(zipped({"[b]*": COLUMNS}) if name.endswith(".zip") else COLUMNS)
+    for other in ("notes1.conll", "all of it.conll", "a.conll"):
+        (tmp_path / other).write_text("other O\n")
+    assert [own.text for own in (*read_corpus(name), *read_texts(name))] == ["in Tarn"] * 2
+
+
 def test_a_docbin_is_named_when_spacy_is_missing(found, monkeypatch):
     monkeypatch.setitem(sys.modules, "spacy", None)
-    with pytest.raises(InputError, match=r"a\.spacy is a spaCy DocBin.*hf_w2fgn\[spacy\]"):
+    with pytest.raises(InputError, match=r"a\.spacy is a spaCy DocBin.*pip install spacy"):
         found(zlib.compress(b"?"), "a.spacy")

@@ -8,6 +8,8 @@ import pytest
 from hf_w2fgn import load_corpus, write_corpus
 from hf_w2fgn.core.documents import plain, read_documents, read_entities, read_key
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.corpus.reading import Reading
 
 TEXT = "no pain or fever"
 PAIN = {"entity_group": "S", "word": "pain", "start": 3, "end": 7, "spans": [[3, 7]]}
@@ -86,6 +88,7 @@ def test_other_shapes_in_memory(corpus):
     ("corpus", "message"),
     [
         (pd.DataFrame({"text": ["a", None], "entities": [[], []]}), "row 1: the record has no text"),
+        (pd.DataFrame({"word": [*"abc"], "tag": ["O", "B-S", "?"]}), "row 2: .*does not end in a tag"),
         (["a text"], "row 0: a record must be"),
         (RECORDS[0], "list of records"),
         ([], "no documents"),
@@ -95,6 +98,17 @@ def test_other_shapes_in_memory(corpus):
 def test_what_is_no_corpus_is_refused(corpus, message):
     with pytest.raises(InputError, match=message):
         load_corpus(corpus)
+
+
+def test_a_token_in_a_frame_may_hold_what_would_part_a_files_cells():
+    (row,) = load_corpus(pd.DataFrame({"word": ['"no', "a,b", "c\nd"], "tag": ["O", "B-S", "I-S"]}))
+    assert (row["text"], row["entities"][0]["word"]) == ('"no a,b c\nd', "a,b c\nd")
+
+
+def test_documents_are_not_read_again_but_their_types_are_selected():
+    documents = read_corpus(RECORDS)
+    assert all(again is own for again, own in zip(read_corpus(documents), documents, strict=True))
+    assert [entity.label for entity in read_corpus(documents, Reading(rename_types=["S=T"]))[0].entities] == ["T"] * 2
 
 
 def test_a_frame_is_written_as_its_values(dataset, tmp_path):

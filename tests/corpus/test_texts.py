@@ -6,8 +6,14 @@ import pytest
 
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.corpus import source
+from hf_w2fgn.corpus import texts as reader
 from hf_w2fgn.corpus.reading import Reading
-from hf_w2fgn.corpus.texts import _read_texts as read_texts
+
+
+def read_texts(path, reading=None):
+    for document in reader.read_texts(path, reading):
+        assert not document.annotated and not document.entities
+        yield {**document.fields, "text": document.text}
 
 
 def read(folder, name, content, **options):
@@ -44,6 +50,7 @@ def read(folder, name, content, **options):
         ("a.txt", "a sore red eye\n2,3 S\n\n", {}, ["a sore red eye"]),
         ("a.json", '[{"sentence": ["ab", "c"]}]', {}, ["ab c"]),
         ("a.jsonl", '{"tokens": ["ab", "c"]}', {}, ["ab c"]),
+        ("a.json", '{"version": 2, "data": [{"text": "a"}, {"text": "b"}]}', {}, ["a", "b"]),
         ("a.jsonl", '{"text": "a", "label": [[0, 9, "X"]]}', {}, ["a"]),
         ("a.jsonl", '{"text": "a", "spans": [], "answer": "reject"}', {}, ["a"]),
         ("a.json", '{\n "text": "a"\n}\n{\n "text": "b"\n}', {}, ["a", "b"]),
@@ -127,6 +134,12 @@ def test_other_encodings_stream(tmp_path, saved, named):
 def test_standard_input_is_lines_or_json_lines(monkeypatch, content, options, records):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
     assert list(read_texts("-", Reading(**options))) == records
+
+
+def test_an_array_on_standard_input_may_be_longer_than_a_block(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_CHARACTERS", 45)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(FORMS["a.json"].encode())))
+    assert list(read_texts("-")) == [{"text": f"note {n}"} for n in range(900)]
 
 
 def test_parquet(tmp_path):

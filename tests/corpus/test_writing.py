@@ -6,8 +6,12 @@ from helpers import CORPUS, FLAT_CORPUS, data_path, document, keys, random_corpu
 
 from hf_w2fgn import load_corpus, write_corpus
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.corpus.loading import read_records as read_corpus
+from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.corpus.reading import Reading
+
+
+def read_records(path, reading=None):
+    return [document.to_dict() for document in read_corpus(path, reading)]
 
 
 def accept_predictions(path):
@@ -34,7 +38,7 @@ def come_back(corpus, folder, format, **reading):
     write_corpus(corpus, path, format, allow_loss=True, with_text=format in ("csv", "tsv"))
     if format == "label_studio":
         accept_predictions(path)
-    return read_corpus(path, Reading(**reading))
+    return read_records(path, Reading(**reading))
 
 
 @pytest.mark.parametrize("format", [*WHOLE, "doccano", "label_studio", "cluener", "cmeee"])
@@ -126,7 +130,7 @@ def test_attributes_come_back(tmp_path, format):
 
 @pytest.mark.parametrize("format", ["brat", "csv", "label_studio"])
 def test_a_real_corpus_keeps_its_attributes(tmp_path, format):
-    corpus = read_corpus(data_path("corpora/negex/dev.jsonl"))
+    corpus = read_records(data_path("corpora/negex/dev.jsonl"))
     assert sum("negated" in (own or ()) for row in attributes(corpus) for own in row) == 78
     assert attributes(come_back(corpus, tmp_path, format)) == attributes(corpus)
 
@@ -178,6 +182,35 @@ def test_csv_has_every_records_own_fields(tmp_path):
         read_corpus(tmp_path / "out")
 
 
+@pytest.mark.parametrize("format", [WHOLE[0], WHOLE[-1], "doccano", "label_studio", "cluener", "cmeee", "w2ner"])
+def test_annotated_types_come_back(tmp_path, format):
+    corpus = [CORPUS[3] | {"annotated_types": types} for types in (["LOC"], [])]
+    assert [row["annotated_types"] for row in come_back(corpus, tmp_path, format)] == [["LOC"], []]
+
+
+@pytest.mark.parametrize("format", [WHOLE[0], WHOLE[-1]])
+def test_codes_and_relations_come_back(tmp_path, format):
+    row = document("aspirin 81 mg", ("Drug", "aspirin"), ("Dose", "81 mg"))
+    dose = {"type": "dose", "entity_group": "Dose", "word": "81 mg", "spans": [[8, 13]]}
+    row["entities"][0] |= {"code": "B01", "code_name": "salicylate", "code_score": 0.5, "relations": [dose]}
+    assert come_back([row], tmp_path, format)[0]["entities"] == row["entities"]
+
+
+def test_csv_comes_back_with_a_column_of_lists_and_only_in_its_order(tmp_path):
+    corpus = [CORPUS[0] | {"ward": {"a": 1}}]
+    (back,) = come_back(corpus, tmp_path, "csv")
+    assert (back["ward"], back["entities"]) == ({"a": 1}, CORPUS[0]["entities"])
+    header, *rows = (tmp_path / "out").read_text("utf-8").splitlines()
+    for changed, message in {
+        (rows[0], *rows[:0:-1]): "line 3: the rows are not in the order",
+        (rows[0].replace(",0,", ",x,", 1),): "line 2: the row needs numbers",
+        (rows[0].replace(",0,", ",0.5,", 1),): "line 2: .*whole numbers",
+    }.items():
+        (tmp_path / "out").write_text("\n".join([header, *changed]), "utf-8")
+        with pytest.raises(InputError, match=message):
+            read_corpus(tmp_path / "out", Reading(format="csv"))
+
+
 @pytest.mark.process
 def test_a_docbin_as_spacy_sees_it_and_as_spacy_writes_it(tmp_path, caplog):
     import spacy
@@ -192,8 +225,8 @@ def test_a_docbin_as_spacy_sees_it_and_as_spacy_writes_it(tmp_path, caplog):
     docs = [nlp("Bank of Tarn  shut"), nlp("unread")]
     docs[0].ents, docs[0].spans["sc"] = [docs[0].char_span(0, 12, "ORG")], [docs[0].char_span(8, 12, "LOC")]
     spacy.tokens.DocBin(docs=docs).to_disk(tmp_path / "a.spacy")
-    assert summary(read_corpus(tmp_path / "a.spacy")) == [(docs[0].text, [("ORG", "Bank of Tarn"), ("LOC", "Tarn")])]
-    assert summary(read_corpus(tmp_path / "a.spacy", Reading(label_column="sc")))[0][1] == [("LOC", "Tarn")]
+    assert summary(read_records(tmp_path / "a.spacy")) == [(docs[0].text, [("ORG", "Bank of Tarn"), ("LOC", "Tarn")])]
+    assert summary(read_records(tmp_path / "a.spacy", Reading(label_column="sc")))[0][1] == [("LOC", "Tarn")]
     (tmp_path / "a.spacy").write_bytes((tmp_path / "a.spacy").read_bytes()[:-9])
     with pytest.raises(InputError, match="not a whole one"):
         read_corpus(tmp_path / "a.spacy")

@@ -4,18 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+from ...core.documents import Document
+from ...core.entities import Entity
 from ...core.errors import InputError
+from ..counting import UTF16, Counting, Mark, Ruler, check_mark
+from ..foreign import describe_markup
 from ..listing import File, list_files, relative_name
-from ..offsets import Mark, Ruler, span_entity
-from ..reading import NoLabels, Reading
-from ..records import Entity, Record
-from ..source import Located, Source
+from ..reading import Reading
+from ..source import Input, Source
 from .brat_writing import CONFIGURATION, original_names
-from .foreign import describe_markup
 
 _OFFSETS = r"[0-9]{1,18}\s+[0-9]{1,18}"
 _TEXT_BOUND = re.compile(rf"(T\S+)\s+(\S+)\s+({_OFFSETS}(?: *; *{_OFFSETS})*)(?:\s(.*))?", re.IGNORECASE)
@@ -35,8 +38,9 @@ def is_brat(path: File) -> bool:
     return path.suffix.lower() == ".ann" or (path.suffix.lower() == ".txt" and companion(path, ".ann") is not None)
 
 
-def read_brat(files: Sequence[File], root: Path, reading: Reading) -> list[Record]:
+def read_brat(folder: Input, files: Sequence[File], root: Path) -> list[Document]:
     """Read the documents that `files` name by either half. An id is the path below `root`, less the suffix."""
+    reading = folder.reading
     halves = [path for path in files if path.suffix.lower() in (".txt", ".ann")]
     reading.ignore("files other than .txt, .ann and .conf", sum(p.suffix != ".conf" for p in files) - len(halves))
     pairs = {str(half)[:-4]: (half, companion(half, ".txt"), companion(half, ".ann")) for half in halves}
@@ -45,8 +49,7 @@ def read_brat(files: Sequence[File], root: Path, reading: Reading) -> list[Recor
         stem: find_text(marks) for stem, (_, text, marks) in pairs.items() if marks and (not text or reading.text_dir)
     }
     taken = {_identity(text) for text in found.values() if text}
-    names = cache(lambda folder: _read_names(folder, reading))
-    records: list[Record] = []
+    names, documents = cache(_read_names), []
     triggers: Counter[str] = Counter()
     for stem, (half, text_path, marks_path) in pairs.items():
         if marks_path is None and _identity(half) in taken:
@@ -57,18 +60,19 @@ def read_brat(files: Sequence[File], root: Path, reading: Reading) -> list[Recor
                 fix = f"Put {half.stem}.txt beside it, or name the folder of the texts with --text_dir."
                 raise InputError(f"{half} {markup}" if markup else f"{half} has no text. {fix}")
             source = Source.from_path(text_path, reading)
-            record = Located(id=str(relative_name(half, root))[:-4], text=source.text, entities=None)
-            record.place = str(marks_path or half)
+            text, entities = source.text, None
             if marks_path is not None:
-                folder = marks_path.parent
-                own_names = names(folder) if isinstance(folder, Path) else _read_names(folder, reading)
-                record.update(_annotate(source, Source.from_path(marks_path, reading), own_names, triggers))
-            records.append(record)
+                parent, marks_source = marks_path.parent, Source.from_path(marks_path, reading)
+                own_names = names(parent) if isinstance(parent, Path) else _read_names(parent)
+                marks = _read_marks(marks_source, own_names, triggers) if reading.gold else []
+                text, entities = _place_marks(source, marks_source, marks)
+            document = source.document(text, entities, {"id": str(relative_name(half, root))[:-4]})
+            documents.append(replace(document, place=str(marks_path or half)))
     if triggers:
         types = " ".join(sorted(triggers))
         note = f"event triggers are read as entities, without their events; --exclude_types {types} leaves them out"
         reading.notes[note] += triggers.total()
-    return records
+    return documents
 
 
 def _identity(file: File) -> str:
@@ -94,7 +98,7 @@ def _text_finder(spare: Sequence[File], root: Path, reading: Reading) -> Callabl
     return find
 
 
-def _read_names(folder: Any, reading: Reading) -> dict[str, str]:
+def _read_names(folder: Any) -> dict[str, str]:
     """As brat does, take the nearest configuration at or above a folder."""
     if isinstance(folder, Path):
         folders: list[Any] = [folder.resolve(), *folder.resolve().parents]
@@ -109,45 +113,24 @@ def _read_names(folder: Any, reading: Reading) -> dict[str, str]:
     return {}
 
 
-def _annotate(source: Source, marks_source: Source, names: Mapping[str, str], triggers: Counter[str]) -> Record:
-    reading = source.reading
-    marks = _read_marks(marks_source, names, triggers) if reading.gold else []
-    if not marks:
-        return {"entities": NoLabels("brat")}
-
-    def read(text: str, convert: Callable[[int], int], reading: Reading | None) -> Iterator[Entity]:
-        for line, mark in marks:
-            with marks_source.at(line):
-                spans = [[convert(offset) for offset in span] for span in mark.spans]
-                yield span_entity(text, mark._replace(spans=spans), reading)
-
-    def fits(text: str, convert: Callable[[int], int]) -> int:
-        count = 0
-        for _, mark in marks:
-            with suppress(InputError):
-                count += bool(span_entity(text, mark._replace(spans=[list(map(convert, own)) for own in mark.spans])))
-        return count
-
-    with suppress(InputError):
-        return {"entities": list(read(source.text, int, None))}
-    note, text, convert = max(_countings(source), key=lambda counting: fits(*counting[1:]))
-    entities = list(read(text, convert, reading))
-    reading.notes[f"documents have offsets that fit only {note}, and are read so"] += bool(note)
-    return {"text": text, "entities": entities}
+def _place_marks(source: Source, marks_source: Source, lines: Sequence[tuple[int, Mark]]) -> tuple[str, list[Entity]]:
+    """The text and its entities, by brat's own counting or else by the line endings and the counting that fit best."""
+    marks, ruler, entities = [mark for _, mark in lines], Ruler(source.text, Counting()), []
+    if not all(map(ruler.fits, marks)):
+        how, ruler = max(_rulers(source), key=lambda own: sum(map(own[1].fits, marks)))
+        source.reading.notes[f"documents have offsets that fit only {how}, and are read so"] += bool(how)
+    for number, mark in lines:
+        with marks_source.at(number):
+            entities.append(check_mark(ruler.text, ruler.place(mark), source.reading))
+    return ruler.text, entities
 
 
-def _countings(source: Source) -> Iterator[tuple[str, str, Callable[[int], int]]]:
-    """The ways in which offsets may have been counted, brat's own first: a remark, the text and a conversion."""
+def _rulers(source: Source) -> Iterator[tuple[str, Ruler]]:
+    """The ways in which offsets may have been counted, brat's own first, each with a remark."""
     unix = source.text.replace("\r\n", "\n")
-    endings = {unix: "with LF line endings", unix.replace("\n", "\r\n"): "with CRLF line endings"}
-    for text, note in (
-        {source.text: ""} | {text: note for text, note in endings.items() if text != source.text}
-    ).items():
-        yield note, text, int
-        if source.has_bom:
-            yield f"{note} if the byte-order mark counts".strip(), text, lambda offset: max(offset - 1, 0)
-        if (units := Ruler(text)).points:
-            yield f"{note} as UTF-16 units".strip(), text, units.to_points
+    texts = {"": source.text, "with LF line endings": unix, "with CRLF line endings": unix.replace("\n", "\r\n")}
+    for endings, counting in product(texts, [Counting(), *[Counting(bom=True)] * source.has_bom, UTF16]):
+        yield f"{endings} {counting.describe(Counting())}".strip(), Ruler(texts[endings], counting)
 
 
 def _read_marks(source: Source, names: Mapping[str, str], triggers: Counter[str]) -> list[tuple[int, Mark]]:
@@ -157,7 +140,7 @@ def _read_marks(source: Source, names: Mapping[str, str], triggers: Counter[str]
     events, attributes, missing = {}, [], 0
     for number, line in enumerate(map(str.strip, source.lines()), 1):
         if match := _TEXT_BOUND.fullmatch(line):
-            spans = [list(map(int, span.split())) for span in match[3].split(";")]
+            spans = [(int(start), int(end)) for start, end in map(str.split, match[3].split(";"))]
             by_id[match[1]] = Mark(names.get(match[2], match[2]), spans, match[4], {"attributes": {}})
             marks.append((number, by_id[match[1]]))
             missing = sum(end - start for start, end in spans) - len(match[4]) if match[4] else 0

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from ..records import Record
+from ...core.documents import Document
 
 logger = logging.getLogger(__name__)
 
@@ -18,23 +18,23 @@ _UNSAFE = re.compile(r"[^a-zA-Z0-9_-]|^-")  # brat replaces these in a configure
 _ORIGINALS = "# w2fgn reads these names back as: "
 
 
-def brat_files(records: Sequence[Record]) -> Iterator[tuple[str, str]]:
+def brat_files(documents: Sequence[Document]) -> Iterator[tuple[str, str]]:
     """Yield the name and the content of each file of a brat folder."""
-    files = [str(record.get("id", "")).removesuffix(".txt") for record in records]
+    files = [str(document.fields.get("id", "")).removesuffix(".txt") for document in documents]
     if not all(map(_SAFE_FILE.fullmatch, files)) or len({name.casefold() for name in files}) < len(files):
-        if any("id" in record for record in records):
+        if any("id" in document.fields for document in documents):
             logger.warning("The ids cannot all serve as distinct file names, so the files are numbered in order.")
-        files = [f"{number:0{len(str(len(records)))}}" for number in range(1, len(records) + 1)]
-    entities = [entity for record in records for entity in record["entities"] or ()]
-    types = sorted({entity["entity_group"] for entity in entities})
+        files = [f"{number:0{len(str(len(documents)))}}" for number in range(1, len(documents) + 1)]
+    entities = [entity for document in documents for entity in document.entities]
+    types = sorted({entity.label for entity in entities})
     values: dict[str, set[str]] = {}
-    for name, value in (item for entity in entities for item in entity.get("attributes", {}).items()):
+    for name, value in (item for entity in entities for item in entity.attributes.items()):
         values.setdefault(name, set()).update([value] if isinstance(value, str) else [])
     names = _storage_names([*types, *sorted(values), *sorted(value for own in values.values() for value in own)])
-    for file, record in zip(files, records, strict=True):
-        yield f"{file}.txt", record["text"]
-        if record["entities"] is not None:
-            yield f"{file}.ann", "".join(_annotations(record, names))
+    for file, document in zip(files, documents, strict=True):
+        yield f"{file}.txt", document.text
+        if document.annotated:
+            yield f"{file}.ann", "".join(_annotations(document, names))
 
     changed = {stored: name for name, stored in names.items() if stored != name}
     lines = [_ORIGINALS + json.dumps(changed)] if changed else []
@@ -50,14 +50,14 @@ def brat_files(records: Sequence[Record]) -> Iterator[tuple[str, str]]:
         yield "visual.conf", "\n".join(["[labels]", *labels, "[drawing]", ""])
 
 
-def _annotations(record: Record, names: Mapping[str, str]) -> Iterator[str]:
+def _annotations(document: Document, names: Mapping[str, str]) -> Iterator[str]:
     """brat has no way to say that a flag is false, other than leaving it out."""
     attributes = 0
-    for number, entity in enumerate(record["entities"], 1):
-        parts = [part for span in entity["spans"] for part in _ONE_LINE.finditer(record["text"], *span)]
+    for number, entity in enumerate(document.entities, 1):
+        parts = [part for span in entity.spans for part in _ONE_LINE.finditer(document.text, *span)]
         offsets = ";".join(f"{part.start()} {part.end()}" for part in parts)
-        yield f"T{number}\t{names[entity['entity_group']]} {offsets}\t{' '.join(part[0] for part in parts)}\n"
-        for name, value in entity.get("attributes", {}).items():
+        yield f"T{number}\t{names[entity.label]} {offsets}\t{' '.join(part[0] for part in parts)}\n"
+        for name, value in entity.attributes.items():
             if value is not False:
                 attributes += 1
                 yield f"A{attributes}\t{names[name]} T{number}{'' if value is True else f' {names[value]}'}\n"

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..records import Record
+from ...core.documents import Document
 from .jsonl import json_line, own_fields
 
 
-def cluener_lines(records: Iterable[Record]) -> Iterator[str]:
-    for record in records:
+def cluener_lines(documents: Iterable[Document]) -> Iterator[str]:
+    for document in documents:
         labels: dict[str, dict[str, list[list[int]]]] = {}
-        for entity in record["entities"] or ():
-            places = labels.setdefault(entity["entity_group"], {}).setdefault(entity["word"], [])
-            places.append([entity["start"], entity["end"] - 1])
-        given = {} if record["entities"] is None else {"label": labels}
-        yield json_line(own_fields(record, ["label"]) | {"text": record["text"]} | given)
+        for entity in document.entities:
+            labels.setdefault(entity.label, {}).setdefault(entity.word, []).append([entity.start, entity.end - 1])
+        given = {"label": labels} if document.annotated else {}
+        yield json_line(own_fields(document, ["label"]) | {"text": document.text} | given)

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..records import Entity, Record
+from ...core.documents import Document
+from ..records import Record
 from .jsonl import json_array, own_fields
 
 
-def cmeee_lines(records: Iterable[Record]) -> Iterator[str]:
-    return json_array(
-        own_fields(record)
-        | {"text": record["text"], "entities": record["entities"] and list(map(_item, record["entities"]))}
-        for record in records
-    )
+def cmeee_lines(documents: Iterable[Document]) -> Iterator[str]:
+    return json_array(map(_record, documents))
 
 
-def _item(entity: Entity) -> Record:
-    offsets = {"start_idx": entity["start"], "end_idx": entity["end"] - 1}
-    return offsets | {"type": entity["entity_group"], "entity": entity["word"]}
+def _record(document: Document) -> Record:
+    items = [{"start_idx": e.start, "end_idx": e.end - 1, "type": e.label, "entity": e.word} for e in document.entities]
+    return own_fields(document) | {"text": document.text, "entities": items if document.annotated else None}

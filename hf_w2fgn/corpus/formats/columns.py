@@ -6,13 +6,17 @@ from contextlib import suppress
 
 import regex
 
+from ...core.documents import Document
 from ...core.errors import InputError
-from ..records import Record
-from ..source import Source
-from ..tokens import Sentence, join_sentences, split_records
-from .foreign import FORMATS_READ, describe_markup
+from ..counting import Mark
+from ..foreign import FORMATS_READ, describe_markup
+from ..records import Records, is_flat
+from ..source import Input, Source
+from ..tokens import Sentence, join_sentences, split_documents
+from .entity_rows import has_entity_rows
+from .fragments import has_fragment_rows
 from .table_layout import Layout, find_layout
-from .table_rows import Row, Table, split_spaces, split_table
+from .table_rows import TAG_NAMES, TOKEN_NAMES, Row, Table, split_spaces, split_table, table_in_memory
 from .tags import Tag, TagError, is_tag, read_tags
 
 _POSITIONED = re.compile(r"(\ufffd+|.)[0-9]+")  # Weibo: a character, then its position in the word
@@ -45,24 +49,39 @@ def looks_like_columns(source: Source) -> bool:
     return False
 
 
-def read_columns(source: Source) -> list[Record]:
-    table = split_table(source)
+def has_token_rows(records: Records) -> bool:
+    """Whether a table in memory has a column of tokens and one of tags."""
+    names, reading = list(map(str, records.first())), records.reading
+    has_tokens = reading.text_column in names or any(map(TOKEN_NAMES.fullmatch, names))
+    has_tags = reading.label_column in names or any(map(TAG_NAMES.fullmatch, names))
+    is_other = "annotation_id" in names or has_entity_rows(records) or has_fragment_rows(records)
+    return has_tokens and has_tags and is_flat(records.first()) and not is_other
+
+
+def read_token_rows(records: Records) -> list[Document]:
+    return _read_table(records, table_in_memory(records))
+
+
+def read_columns(source: Source) -> list[Document]:
+    return _read_table(source, split_table(source), source.text)
+
+
+def _read_table(source: Input, table: Table, text: str = "") -> list[Document]:
     if not table.groups:
         return []
     layout = find_layout(table, source)
-    _check_layout(source, table, layout)
+    _check_layout(source, table, layout, text)
     types = {tag for own in layout.layers.values() for tag in own.counts}
     sentences = []
     for group in _undivided(table, layout):
         for rows in _sentences([_fit(row, table, layout, types) for row in group], table, layout, source):
             with source.reading.skippable():
-                entities = [
-                    entity for index in layout.layers for entity in _read_layer(source, rows, table, layout, index)
-                ]
-                sentences.append(Sentence(rows[0].number, [row.cells[layout.token] for row in rows], entities, {}))
-    tokens = [token for sentence in sentences for token in sentence.tokens]
+                marks = [mark for index in layout.layers for mark in _read_layer(source, rows, table, layout, index)]
+                sentences.append((rows[0].number, Sentence([row.cells[layout.token] for row in rows], marks, {})))
+    tokens = [token for _, sentence in sentences for token in sentence.tokens]
     if all(map(_POSITIONED.fullmatch, tokens)) and any(regex.match(r"\p{Han}", token) for token in tokens):
-        sentences = [own._replace(tokens=[_POSITIONED.sub(r"\1", token) for token in own.tokens]) for own in sentences]
+        for _, sentence in sentences:
+            sentence.tokens[:] = [_POSITIONED.sub(r"\1", token) for token in sentence.tokens]
     if len(sentences) == 1 and len(tokens) > _LONGEST_SENTENCE:
         source.reading.notes["tokens are read as one text, because no blank line or sentence id divides them"] += len(
             tokens
@@ -71,7 +90,7 @@ def read_columns(source: Source) -> list[Record]:
     return join_sentences(source, sentences)
 
 
-def _check_layout(source: Source, table: Table, layout: Layout) -> None:
+def _check_layout(source: Input, table: Table, layout: Layout, text: str) -> None:
     rows = [row for group in table.groups[:50] for row in group[:50]]
     if (
         len(rows) > 1
@@ -83,7 +102,7 @@ def _check_layout(source: Source, table: Table, layout: Layout) -> None:
             "into one file that has a token and its tag on each line."
         )
     is_sound = any(own.style in ("prefix", "suffix", "bare", "outside") for own in layout.layers.values())
-    if not is_sound and (markup := describe_markup(source.text)):
+    if not is_sound and (markup := describe_markup(text)):
         raise InputError(f"{source.name} {markup}")
     if not layout.layers:
         raise InputError(
@@ -130,7 +149,7 @@ def _fit(row: Row, table: Table, layout: Layout, tags: set[str]) -> Row:
     return row
 
 
-def _sentences(rows: Sequence[Row], table: Table, layout: Layout, source: Source) -> Iterator[list[Row]]:
+def _sentences(rows: Sequence[Row], table: Table, layout: Layout, source: Input) -> Iterator[list[Row]]:
     """Cut the rows between two blank lines where the sentence id changes or, with no other sign, the count restarts."""
     restarts = layout.sentence is None and len(table.groups) == 1
     sentence: list[Row] = []
@@ -154,9 +173,7 @@ def _sentences(rows: Sequence[Row], table: Table, layout: Layout, source: Source
         yield sentence
 
 
-def _read_layer(
-    source: Source, rows: Sequence[Row], table: Table, layout: Layout, index: int
-) -> list[tuple[str, Sequence[int]]]:
+def _read_layer(source: Input, rows: Sequence[Row], table: Table, layout: Layout, index: int) -> list[Mark]:
     tags: list[Sequence[Tag]] = []
     read = layout.layers[index].read
     for row in rows:
@@ -175,25 +192,27 @@ def _read_layer(
         raise InputError(f"{source.where(rows[error.index].number)}: {error}") from None
 
 
-def _report_layout(source: Source, table: Table, layout: Layout) -> None:
+def _report_layout(source: Input, table: Table, layout: Layout) -> None:
     def names(indices: Sequence[int]) -> str:
         listed = ", ".join(f"{i + 1} ({table.header[i]})" if table.header else str(i + 1) for i in indices)
         return f"column{'s' * (len(indices) > 1)} {listed}"
 
-    shape = "word and tag items" if table.separator == "items" else f"columns separated by {table.separator}"
+    shape = {"items": "word and tag items", "": "columns"}.get(
+        table.separator, f"columns separated by {table.separator}"
+    )
     parts = [f"tokens from {names([layout.token])}", f"tags from {names(list(layout.layers))}"]
     parts += [f"sentence ids from {names([layout.sentence])}"] if layout.sentence is not None else []
     parts += [f"the tags in {names(layout.passed_over)} are not taken for entities"] if layout.passed_over else []
     bare = any(own.style == "bare" for own in layout.layers.values())
     parts += ["the tags have no prefix, so a run of one type is one entity"] if bare else []
-    source.reading.choices[source.name] = choice = f"{shape}; {'; '.join(parts)}"
+    source.chose(choice := "; ".join([shape, *parts]))
     if source.reading.gold and source.reading.label_column is None and (parts[2:] or len(layout.layers) > 1):
         source.reading.notes[f"files have {choice}. --text_column and --label_column choose others"] += 1
 
 
-def column_lines(records: Sequence[Record], scheme: str) -> Iterator[str]:
+def column_lines(documents: Sequence[Document], scheme: str) -> Iterator[str]:
     only, first, middle, last = tuple(TAG_SCHEMES[scheme])
-    for number, (tokens, entities) in enumerate(split_records(records), 1):
+    for number, (tokens, entities) in enumerate(split_documents(documents), 1):
         tags = ["O"] * len(tokens)
         for entity in entities:
             prefixes = only if entity.extent == 1 else first + middle * (entity.extent - 2) + last

@@ -6,13 +6,15 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from ...core.documents import Document, read_entity
+from ...core.entities import Entity, unique_entities
 from ...core.errors import InputError
 from ...core.words import Span
+from ..counting import Mark, check_mark
 from ..listing import File
-from ..reading import Reading
-from ..records import Entity, Record, read_entities
-from ..source import Source, open_file
-from ..tokens import record_words, visible_words
+from ..packed import open_file
+from ..source import Input
+from ..tokens import document_words, visible_words
 from .jsonl import json_line, own_fields
 
 logger = logging.getLogger(__name__)
@@ -28,11 +30,11 @@ def _import_spacy(need: str) -> Any:
     try:
         import spacy
     except ImportError:
-        raise InputError(f"{need} needs spaCy. Install it with: pip install 'hf_w2fgn[spacy]'") from None
+        raise InputError(f"{need} needs spaCy. Install it with: pip install spacy") from None
     return spacy
 
 
-def read_docbin(path: File, reading: Reading) -> list[Record]:
+def read_docbin(source: Input, path: File) -> list[Document]:
     spacy = _import_spacy(f"{path} is a spaCy DocBin, a binary file, and reading it")
     with open_file(path) as file:
         content = file.read()
@@ -43,38 +45,29 @@ def read_docbin(path: File, reading: Reading) -> list[Record]:
             f"{path} is named as a spaCy DocBin, but is not a whole one. Write or copy it again."
         ) from None
     present = list(dict.fromkeys(name for doc in docs for name in doc.spans))
-    groups = reading.label_columns(present) or ([GROUP] if GROUP in present else ["ents", *present])
+    groups = source.reading.label_columns(present) or ([GROUP] if GROUP in present else ["ents", *present])
     if missing := [name for name in groups if name not in ("ents", *present)]:
         raise InputError(
             f"{path} has no span group {missing[0]!r}. Name one of {['ents', *present]} with --label_column."
         )
-    reading.choices[str(path)] = f"entities from {', '.join(groups)}"
-    reading.ignore(
-        "spans of other span groups", sum(len(doc.spans[n]) for doc in docs for n in doc.spans if n not in groups)
-    )
-    source = Source(str(path), "", reading, unit="document")
-    records = []
-    for number, doc in enumerate(docs, 1):
-        with source.document(number):
-            records.append(source.located(number, _read_doc(doc, groups)))
-    return records
+    source.chose(f"entities from {', '.join(groups)}")
+    others = sum(len(doc.spans[name]) for doc in docs for name in doc.spans if name not in groups)
+    source.reading.ignore("spans of other span groups", others)
+    return list(source.documents(enumerate(docs, 1), lambda doc: _read_doc(source, doc, groups)))
 
 
-def _read_doc(doc: Any, groups: Sequence[str]) -> Record:
-    text, entities = doc.text, []
-    for name in groups:
-        spans = doc.spans.get(name, doc.ents if name == "ents" else ())
-        entities += [_read_span(span, doc) for span in spans]
+def _read_doc(source: Input, doc: Any, groups: Sequence[str]) -> Document:
+    text, stored = doc.text, doc.user_data.get(GROUP)
+    spans = [span for name in groups for span in doc.spans.get(name, doc.ents if name == "ents" else ())]
+    entities = unique_entities(_read_span(span, doc, text) for span in spans)  # doc.ents may repeat a group
     is_annotated = any(name in doc.spans for name in groups) or ("ents" in groups and doc.has_annotation("ENT_IOB"))
-    fields = doc.user_data.get(GROUP)
-    return (json.loads(fields) if isinstance(fields, str) else {}) | {
-        "text": text,
-        "entities": read_entities(text, entities) if is_annotated else None,
-        "words": visible_words(text, [(token.idx, token.idx + len(token)) for token in doc]),
-    }
+    words = visible_words(text, ((token.idx, token.idx + len(token)) for token in doc))
+    return source.document(
+        text, entities if is_annotated else None, json.loads(stored) if isinstance(stored, str) else {}, words
+    )
 
 
-def _read_span(span: Any, doc: Any) -> Entity:
+def _read_span(span: Any, doc: Any, text: str) -> Entity:
     """A span runs from an entity's start to its end. Its id may point to the whole entity, with its gaps."""
     name, _, number = span.id_.rpartition(":")
     stored = doc.spans[name].attrs.get("entities") if name in doc.spans else None
@@ -85,33 +78,32 @@ def _read_span(span: Any, doc: Any) -> Entity:
         and int(number) < len(stored)
         and isinstance(stored[int(number)], dict)
     ):
-        return stored[int(number)] | {"entity_group": span.label_}
-    return {"entity_group": span.label_, "start": span.start_char, "end": span.end_char}
+        return read_entity(stored[int(number)] | {"entity_group": span.label_}, text)
+    return check_mark(text, Mark(span.label_, [(span.start_char, span.end_char)]))
 
 
 def docbin_bytes(
-    records: Sequence[Record], without_overlaps: Callable[[list[Entity]], list[Entity]]
+    documents: Sequence[Document], without_overlaps: Callable[[list[Entity]], list[Entity]]
 ) -> Iterator[bytes]:
     """The span group is laid out as the spaCy component lays it out."""
     spacy = _import_spacy("Writing a spaCy DocBin")
     docs, vocab, left_out = spacy.tokens.DocBin(store_user_data=True), spacy.vocab.Vocab(), 0
-    for record, words in zip(records, record_words(records), strict=True):
-        text, entities = record["text"], json.loads(json_line(record["entities"]))
+    for document, words in zip(documents, document_words(documents), strict=True):
+        text, entities = document.text, document.entities
         tokens = list(_tokens(text, words))
         doc = spacy.tokens.Doc(vocab, [text[a:b] for (a, b), _ in tokens], [space for _, space in tokens])
-        if entities is not None:
+        if document.annotated:
             spans = {
-                id(own): doc.char_span(own["start"], own["end"], own["entity_group"], span_id=f"{GROUP}:{number}")
-                for number, own in enumerate(entities)
+                e.key: doc.char_span(e.start, e.end, e.label, span_id=f"{GROUP}:{n}") for n, e in enumerate(entities)
             }
-            flat = without_overlaps([entity for entity in entities if len(entity["spans"]) == 1])
-            doc.set_ents([spans[id(entity)] for entity in flat])
+            flat = without_overlaps([entity for entity in entities if len(entity.spans) == 1])
+            doc.set_ents([spans[entity.key] for entity in flat])
             left_out += len(entities) - len(flat)
-            attrs = {"entities": entities}
-            if all("score" in entity for entity in entities):
-                attrs["scores"] = [entity["score"] for entity in entities]
+            attrs = {"entities": json.loads(json_line([entity.to_dict() for entity in entities]))}
+            if None not in (scores := [entity.score for entity in entities]):
+                attrs["scores"] = scores
             doc.spans[GROUP] = spacy.tokens.SpanGroup(doc, name=GROUP, attrs=attrs, spans=list(spans.values()))
-        if fields := own_fields(record):
+        if fields := own_fields(document):
             doc.user_data[GROUP] = json_line(fields)
         docs.add(doc)
     if left_out:

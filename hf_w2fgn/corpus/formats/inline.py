@@ -4,11 +4,11 @@ The numbers are the first and the last token of each fragment. `Document: name` 
 """
 
 import re
-from collections.abc import Sequence
 from itertools import groupby
 
+from ...core.documents import Document
 from ...core.errors import InputError
-from ..records import Record
+from ..counting import Mark
 from ..source import Source
 from ..tokens import Sentence, join_sentences
 from .columns import looks_like_columns
@@ -43,43 +43,44 @@ def is_surely_inline(source: Source) -> bool:
         mentions += [(line, found) for line in rest]
     if any("|" in line or line.count(",") > 2 for line, _ in mentions):
         return True
-    has_types = all(label[0].isupper() for _, found in mentions for label, _ in found)
+    has_types = all(mark.label[0].isupper() for _, found in mentions for mark in found)
     return bool(mentions) and has_types and (len(mentions) > 2 or not lines[-1])
 
 
-def read_inline(source: Source) -> list[Record]:
+def read_inline(source: Source) -> list[Document]:
     lines = [(number, line.strip()) for number, line in enumerate(source.lines(), 1) if line.strip()]
     lines.reverse()
-    sentences = []
+    found = []
     while lines:
         number, line = lines.pop()
         fields = {}
         if lines and (header := _DOCUMENT.fullmatch(line)):
             fields, (number, line) = {"document": header[1]}, lines.pop()
-        tokens = line.split()
+        tokens, mentions = line.split(), ""
         # A sentence such as "1,000 mg" looks like mentions, so after a blank line they must also fit.
         if lines and (lines[-1][0] == number + 1 or _read_mentions(lines[-1][1], len(tokens))):
-            number, line = lines.pop()
-            with source.document(number):
-                if not (entities := _read_mentions(line, len(tokens))):
-                    raise InputError(
-                        f"{line!r:.80} must be mentions like '0,1 ADR|3,3,6,7 ADR', with each fragment's first and "
-                        f"last token, from 0 to {len(tokens) - 1}; or blank, if the sentence has none."
-                    )
-                sentences.append(Sentence(number, tokens, entities, fields))
-        else:
-            sentences.append(Sentence(number, tokens, [], fields))
-    return join_sentences(source, sentences)
+            number, mentions = lines.pop()
+        found.append((number, (tokens, mentions, fields)))
+    return join_sentences(source, list(source.each(found, lambda own: _read_sentence(*own))))
 
 
-def _read_mentions(line: str, length: int) -> list[tuple[str, Sequence[int]]]:
+def _read_sentence(tokens: list[str], mentions: str, fields: dict[str, str]) -> Sentence:
+    if not (marks := _read_mentions(mentions, len(tokens))) and mentions:
+        raise InputError(
+            f"{mentions!r:.80} must be mentions like '0,1 ADR|3,3,6,7 ADR', with each fragment's first and last "
+            f"token, from 0 to {len(tokens) - 1}; or blank, if the sentence has none."
+        )
+    return Sentence(tokens, marks, fields)
+
+
+def _read_mentions(line: str, length: int) -> list[Mark]:
     """Empty unless the line is mentions that lie in a sentence of `length` tokens."""
-    entities: list[tuple[str, Sequence[int]]] = []
+    marks = []
     for mention in line.split("|") if _MENTIONS.fullmatch(line) else ():
         numbers, label = mention.split()
         bounds = list(map(int, numbers.split(",")))
         fragments = list(zip(bounds[::2], bounds[1::2], strict=True))
         if not all(first <= last < length for first, last in fragments):
             return []
-        entities.append((label, [index for first, last in fragments for index in range(first, last + 1)]))
-    return entities
+        marks.append(Mark(label, [(first, last + 1) for first, last in fragments]))
+    return marks

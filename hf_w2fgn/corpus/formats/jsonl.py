@@ -2,22 +2,34 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator
-from itertools import pairwise
+from functools import partial
 from typing import Any
 
+from ...core.documents import Document, read_key
+from ...core.entities import Entity
 from ...core.errors import InputError, check_text
-from ..offsets import Mark, span_entity
+from ..counting import Mark, check_mark
 from ..reading import Reading
-from ..records import Entity, Record, entity_key, is_span, read_entities
-from ..source import Source, read_text
+from ..records import Record, Records, read_text
 
 
-def read_jsonl(source: Source) -> list[Record]:
-    return source.read_records(lambda record: read_record(record, source.reading))
+def read_jsonl(records: Records) -> Iterator[Document]:
+    return records.documents(records.objects(), partial(_read_record if records.reading.gold else _read_text, records))
 
 
-def read_record(record: Record, reading: Reading) -> Record:
-    text = read_text(record, "text")
+def _read_text(records: Records, record: Record) -> Document:
+    """Of a text to tag, every field passes through."""
+    column = records.reading.text_column or "text"
+    text = read_text(record, column)
+    if record.get("text", text) != text:
+        raise InputError(f'the output keeps "{column}" as "text", which is taken. Rename the field "text".')
+    if not isinstance(record.get("words"), list | None):  # such as a count of them
+        record["source_words"] = record.pop("words")
+    return check_words(records.document(text, None, record))
+
+
+def _read_record(records: Records, record: Record) -> Document:
+    text, reading = read_text(record, "text"), records.reading
     has_others = any(value and isinstance(value, list | dict) for name, value in record.items() if name != "words")
     if "entities" not in record and reading.keep_unannotated and not has_others:
         record["entities"] = None
@@ -26,45 +38,29 @@ def read_record(record: Record, reading: Reading) -> Record:
         if record.keys() <= {"text", "id", "words"}:
             fix = "Write [] for a text with no entities."
         raise InputError(f'the record needs "entities", a list, and has the fields {list(record)}. {fix}')
-    if record.get("words") is not None:
-        check_words(text, record["words"])
-    if record["entities"] is None:
-        return record
-    return record | {"entities": [_read_entity(text, entity, reading) for entity in record["entities"]]}
+    entities = record["entities"] and [_read_entity(text, given, reading) for given in record["entities"]]
+    return check_words(records.document(text, entities, record))
 
 
-def are_words(text: str, words: Any) -> bool:
-    return (
-        isinstance(words, list)
-        and all(map(is_span, words))
-        and all(a <= b for a, b in pairwise([0, *(offset for span in words for offset in span), len(text)]))
-    )
-
-
-def check_words(text: str, words: Any) -> None:
-    if not are_words(text, words):
+def check_words(document: Document) -> Document:
+    """A `words` that holds no offsets has stayed among the user's fields."""
+    if "words" in document.fields:
         raise InputError('"words" must hold [start, end] offsets into the text, in order. Correct or rename the field.')
+    return document
 
 
 def _read_entity(text: str, given: Any, reading: Reading) -> Entity:
-    (entity,) = read_entities(text, [given])
-    spans, label = entity_key(given)
-    start, end = spans[0][0], max(end for _, end in spans)
-    if given.get("start") not in (None, start) or given.get("end") not in (None, end):
-        raise InputError(f'"start" and "end" do not bound "spans" in {given!r:.200}. Correct or remove them.')
+    spans, label = read_key(given)
     quote = given.get("word") or (given.get("text") if isinstance(given.get("text"), str) else None)
-    if quote not in (None, entity["word"]):
-        span_entity(text, Mark(label, spans, quote), reading)
-    return entity
+    if given.get("start") not in (None, spans[0][0]) or given.get("end") not in (None, max(end for _, end in spans)):
+        raise InputError(f'"start" and "end" do not bound "spans" in {given!r:.200}. Correct or remove them.')
+    return check_mark(text, Mark(label, spans, quote, given), reading)
 
 
-def own_fields(record: Record, reserved: Collection[str] = ()) -> Record:
-    """The user's own fields. One with a name that a format has `reserved` gets the prefix `source_`."""
-    return {
-        f"source_{name}" if name in reserved else name: value
-        for name, value in record.items()
-        if name not in ("text", "entities", "words")
-    }
+def own_fields(document: Document, reserved: Collection[str] = ()) -> Record:
+    """What a format carries beside the text and entities. A name that it has `reserved` gets the prefix `source_`."""
+    fields = {f"source_{name}" if name in reserved else name: value for name, value in document.fields.items()}
+    return fields if document.annotated_types is None else fields | {"annotated_types": list(document.annotated_types)}
 
 
 def json_line(value: Any) -> str:
@@ -79,5 +75,5 @@ def json_array(values: Iterable[Any]) -> Iterator[str]:
     yield "\n]\n"
 
 
-def jsonl_lines(records: Iterable[Record]) -> Iterator[str]:
-    return map(json_line, records)
+def jsonl_lines(documents: Iterable[Document]) -> Iterator[str]:
+    return (json_line(document.to_dict()) for document in documents)

@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from ...core.documents import Document, is_span
+from ...core.entities import Entity
 from ...core.errors import InputError
-from ..offsets import Counting, Draft, Mark, Offsets
+from ..counting import Counting, Mark
+from ..offsets import Draft, Offsets
 from ..reading import Reading
-from ..records import Entity, Record, is_span
-from ..source import Source, objects, read_text
+from ..records import Record, Records, read_text
+from ..source import Place, Source
 from .jsonl import json_array, own_fields
 from .versions import choose_version
 
@@ -22,44 +25,40 @@ _ANNOTATION_FIELDS = ("annotation_id", "annotator", "created_at", "updated_at", 
 
 
 class Version(NamedTuple):
-    """One annotation of a task or, with `is_annotated` false, a task that has none."""
+    """One annotation of a task or, with no marks, a task that has none."""
 
     rank: tuple[bool, str]
-    fields: Record
     draft: Draft
-    is_annotated: bool = True
 
 
 def is_region(value: Any) -> bool:
     return isinstance(value, dict) and "start" in value and ("labels" in value or "hypertextlabels" in value)
 
 
-def read_label_studio(source: Source) -> list[Record]:
+def read_label_studio(source: Records) -> list[Document]:
     reading = source.reading
-    tasks: dict[Any, tuple[str, list[Version]]] = {}
-    for place, task in source.json_records():
-        with source.document(place):
-            versions = (
-                _read_task(task, reading) if isinstance(task.get("data"), dict) else [_read_minimal(task, reading)]
-            )
-            # JSON-MIN repeats a task for each of its annotations.
-            repeats = "annotation_id" in task and "id" in task
-            key = (str(task["id"]), versions[0].draft.text) if repeats else len(tasks)
-            tasks.setdefault(key, (place, []))[1].extend(versions)
-    offsets = Offsets(source, [own.draft for _, versions in tasks.values() for own in versions], Counting())
-    records = []
-    for place, versions in tasks.values():
-        with source.document(place):
-            read = [
-                own.fields
-                | {"text": own.draft.text, "entities": offsets.entities(own.draft) if own.is_annotated else None}
-                for own in sorted(versions, key=lambda own: own.rank)
-            ]
-            records.append(
-                source.located(place, choose_version(read, reading, "the ground truth, or else the latest,"))
-            )
-    reading.choices[source.name] = f"offsets {offsets.chosen.describe()}"
-    return records
+
+    def read(task: Record) -> tuple[Record, list[Version]]:
+        return task, _read_task(task, reading) if isinstance(task.get("data"), dict) else [_read_minimal(task, reading)]
+
+    tasks: dict[Any, tuple[Place, list[Version]]] = {}
+    for place, (task, versions) in source.each(source.objects(), read):
+        repeats = "annotation_id" in task and "id" in task  # JSON-MIN repeats a task for each of its annotations
+        key = (str(task["id"]), versions[0].draft.text) if repeats else len(tasks)
+        tasks.setdefault(key, (place, []))[1].extend(versions)
+    offsets = Offsets(source, (own.draft for _, versions in tasks.values() for own in versions), Counting())
+
+    def choose(versions: list[Version]) -> Document:
+        documents = [offsets.document(own.draft) for own in sorted(versions, key=lambda own: own.rank)]
+        return choose_version(documents, reading, "the ground truth, or else the latest,")
+
+    return list(source.documents(tasks.values(), choose))
+
+
+def _objects(value: Any, name: str) -> list[Record]:
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise InputError(f'"{name}" must hold JSON objects, not {value!r:.60}.')
+    return value
 
 
 def _rank(annotation: Record) -> tuple[bool, str]:
@@ -71,13 +70,13 @@ def _read_task(task: Record, reading: Reading) -> list[Version]:
     fields = ({"id": task["id"]} if "id" in task else {}) | fields
     for name in ("drafts", "predictions"):
         reading.ignore(name, len(task[name]) if isinstance(task.get(name), list) else 0)
-    given = objects(task.get("annotations") or task.get("completions") or [], "annotations") if reading.gold else []
+    given = _objects(task.get("annotations") or task.get("completions") or [], "annotations") if reading.gold else []
     annotations = [own for own in given if not own.get("was_cancelled") and not own.get("skipped")]
     reading.ignore("cancelled annotations", len(given) - len(annotations))
     return [
-        Version(_rank(own), fields, _read_results(text, objects(own.get("result"), "result"), reading))
+        Version(_rank(own), Draft(text, _read_results(text, _objects(own.get("result"), "result"), reading), fields))
         for own in annotations
-    ] or [Version((False, ""), fields, Draft(text, []), False)]
+    ] or [Version((False, ""), Draft(text, None, fields))]
 
 
 def _read_minimal(task: Record, reading: Reading) -> Version:
@@ -88,8 +87,8 @@ def _read_minimal(task: Record, reading: Reading) -> Version:
     results = [{"type": "labels", "value": value} for name in names for value in task.pop(name)]
     results += [{"type": "choices", "from_name": name, "value": value} for name in choices for value in task.pop(name)]
     fields, text = _take_text(task, reading)
-    draft = _read_results(text, results if reading.gold else [], reading)
-    return Version(_rank(task), fields, draft, bool(results or task.get("annotation_id")))
+    marks = _read_results(text, results if reading.gold else [], reading)
+    return Version(_rank(task), Draft(text, marks if results or task.get("annotation_id") else None, fields))
 
 
 def _take_text(data: Record, reading: Reading) -> tuple[Record, str]:
@@ -120,13 +119,13 @@ def _span(value: Record) -> tuple[Any, Any]:
     return value.get("start"), value.get("end")
 
 
-def _read_results(text: str, results: list[Record], reading: Reading) -> Draft:
+def _read_results(text: str, results: list[Record], reading: Reading) -> list[Mark]:
     """The choices on a region have its id and its offsets, and become its attributes."""
     regions = [result for result in results if result.get("type") in ("labels", "hypertextlabels")]
     marks: list[tuple[str, Mark]] = []
     attributes: dict[Any, Record] = {}
     links = []
-    for result, value in zip(regions, objects([result.get("value") for result in regions], "value"), strict=True):
+    for result, value in zip(regions, _objects([result.get("value") for result in regions], "value"), strict=True):
         own = attributes.setdefault(_region_key(result), {}) if is_span(_span(value)) else {}
         marks += [(str(result.get("id")), mark) for mark in _read_region(text, value, {"attributes": own})]
     for result in results:
@@ -137,7 +136,7 @@ def _read_results(text: str, results: list[Record], reading: Reading) -> Draft:
             links.append((str(result.get("from_id")), str(result.get("to_id"))))
         elif kind not in ("labels", "hypertextlabels"):
             reading.ignore(f"results of the type {kind!r:.40}")
-    return Draft(text, _join_fragments(marks, links))
+    return _join_fragments(marks, links)
 
 
 def _join_fragments(marks: list[tuple[str, Mark]], links: list[tuple[str, str]]) -> list[Mark]:
@@ -149,7 +148,7 @@ def _join_fragments(marks: list[tuple[str, Mark]], links: list[tuple[str, str]])
     entities: dict[Any, list[Mark]] = {}
     for number, (name, mark) in enumerate(marks):
         entities.setdefault((id(groups[name]), repr(mark.label)) if name in groups else number, []).append(mark)
-    return [_joined(sorted(parts, key=lambda part: tuple(part.spans[0]))) for parts in entities.values()]
+    return [_joined(sorted(parts, key=lambda part: part.spans[0])) for parts in entities.values()]
 
 
 def _joined(parts: list[Mark]) -> Mark:
@@ -187,24 +186,24 @@ def _read_region(text: str, region: Record, fields: Record) -> list[Mark]:
     return [Mark(label, [(int(span[0]), int(span[1]))], quote, fields) for label in region["labels"]]
 
 
-def label_studio_lines(records: Iterable[Record]) -> Iterator[str]:
+def label_studio_lines(documents: Iterable[Document]) -> Iterator[str]:
     """For Label Studio's own NER template, with <Labels name="label" toName="text"> and <Text value="$text">."""
-    return json_array(map(_task, records))
+    return json_array(map(_task, documents))
 
 
-def _task(record: Record) -> Record:
-    task: Record = {"data": own_fields(record) | {"text": record["text"]}}
-    if record["entities"] is not None:
-        results = [result for item in enumerate(record["entities"], 1) for result in _results(*item)]
+def _task(document: Document) -> Record:
+    task: Record = {"data": own_fields(document) | {"text": document.text}}
+    if document.annotated:
+        results = [result for item in enumerate(document.entities, 1) for result in _results(*item)]
         task["predictions"] = [{"model_version": "hf_w2fgn", "result": results}]
     return task
 
 
 def _results(number: int, entity: Entity) -> Iterator[Record]:
     def result(name: str, kind: str, choice: str) -> Record:
-        value = {"start": entity["start"], "end": entity["end"], "text": entity["word"], kind: [choice]}
+        value = {"start": entity.start, "end": entity.end, "text": entity.word, kind: [choice]}
         return {"id": f"e{number}", "from_name": name, "to_name": "text", "type": kind, "value": value}
 
-    yield result("label", "labels", entity["entity_group"]) | ({"score": entity["score"]} if "score" in entity else {})
-    for name, value in entity.get("attributes", {}).items():
+    yield result("label", "labels", entity.label) | ({} if entity.score is None else {"score": entity.score})
+    for name, value in entity.attributes.items():
         yield result(name, "choices", str(value).lower() if isinstance(value, bool) else value)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...core.documents import is_span, is_whole
 from ...core.errors import InputError
-from ..offsets import Mark
-from ..records import Record, is_span, is_whole
+from ..counting import Mark
+from ..records import Record, is_strings
 
 # Names are compared in lower case and without underscores. The first that an entity has is used.
 _TYPE_NAMES = ("entitygroup", "label", "labels", "type", "entitytype", "labeltype", "tag", "category", "class", "obj")
@@ -102,7 +103,7 @@ def _from_object(item: Record) -> list[Mark]:
         return None if key is None else rest.pop(key)
 
     label = take([*_TYPE_NAMES, "entity"], lambda value: value is not None and not isinstance(value, dict))
-    quote = take(_QUOTE_NAMES, lambda value: isinstance(value, str) or _is_strings(value))
+    quote = take(_QUOTE_NAMES, lambda value: isinstance(value, str) or (value and is_strings(value)))
     quote = " ".join(quote) if isinstance(quote, list) else quote
     span = _take_span(rest)
     nested = take(_SPAN_NAMES, lambda value: is_span(value) or _is_spans(value))
@@ -149,10 +150,6 @@ def _plain_name(key: Any) -> str:
 def _is_digits(value: Any) -> bool:
     """A spreadsheet's cell, which pandas may have written as 3.0."""
     return isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,15}(\.0+)?\s*", value) is not None
-
-
-def _is_strings(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(item, str) for item in value)
 
 
 def _is_spans(value: Any) -> bool:

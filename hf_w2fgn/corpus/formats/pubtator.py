@@ -2,9 +2,10 @@
 
 import re
 
+from ...core.documents import Document
 from ...core.errors import InputError
-from ..offsets import Counting, Draft, Mark, Offsets
-from ..records import Record
+from ..counting import Counting, Mark
+from ..offsets import Draft, Offsets
 from ..source import Source
 
 _PASSAGE = re.compile(r"([^|\s]+)\|([ta])\|(.*)")
@@ -16,7 +17,7 @@ def looks_like_pubtator(source: Source) -> bool:
     return re.match(r"\s*[^|\s]+\|t\|", source.text) is not None
 
 
-def read_pubtator(source: Source) -> list[Record]:
+def read_pubtator(source: Source) -> list[Document]:
     documents: list[list[tuple[int, str]]] = []
     for number, line in enumerate(source.lines(), 1):
         if line.strip():
@@ -26,15 +27,9 @@ def read_pubtator(source: Source) -> list[Record]:
     drafts = []
     for lines in documents:
         with source.reading.skippable():
-            drafts.append((*lines[0], _read_document(source, lines)))
-    offsets = Offsets(source, [draft for *_, draft in drafts], Counting())
-    records = []
-    for number, line, draft in drafts:
-        with source.document(number):
-            record = {"id": line.partition("|")[0].strip(), "text": draft.text, "entities": offsets.entities(draft)}
-            records.append(source.located(number, record))
-    source.reading.choices[source.name] = f"title and abstract joined by a space; offsets {offsets.chosen.describe()}"
-    return records
+            drafts.append((lines[0][0], _read_document(source, lines)))
+    source.chose("title and abstract joined by a space")
+    return list(source.documents(drafts, Offsets(source, (draft for _, draft in drafts), Counting()).document))
 
 
 def _read_document(source: Source, lines: list[tuple[int, str]]) -> Draft:
@@ -52,4 +47,4 @@ def _read_document(source: Source, lines: list[tuple[int, str]]) -> Draft:
                 f"{source.where(number)}: {line!r:.80} is no PubTator line of the document {name!r:.40}. An entity's "
                 "line has the id, the start, the end, the text and the type, separated by tabs."
             )
-    return Draft(" ".join(passages), marks)
+    return Draft(" ".join(passages), marks, {"id": name})

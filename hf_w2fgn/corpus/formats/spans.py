@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ...core.documents import Document, are_words
 from ...core.errors import InputError
 from ...core.words import Span, join_words
-from ..offsets import Counting, Draft, Offsets, Ruler
-from ..reading import NoLabels, Reading
-from ..records import Record
-from ..source import Source
-from ..tokens import choose_delimiter, visible_words
+from ..counting import UTF16, Counting, Ruler
+from ..offsets import Draft, Offsets
+from ..reading import Reading
+from ..records import Record, Records, is_strings
+from ..tokens import choose_delimiter
 from .doccano import LABEL_FIELDS, OWN_COUNT
-from .jsonl import are_words
 from .marks import holds_marks, read_marks
-from .tagged import is_strings
 
 TEXT_FIELDS = ("text", "content", "sentence", "document", "data", "body", "context", "originaltext", "raw_text", "note")
 TOKEN_FIELDS = ("tokens", "tokenized_text", "words", "sentence", "sentences", "text", "token")
@@ -36,7 +35,7 @@ class Dialect(NamedTuple):
 
 
 DIALECTS = {
-    "doccano": Dialect(LABEL_FIELDS, Counting("utf16"), ["newline"]),
+    "doccano": Dialect(LABEL_FIELDS, UTF16, ["newline"]),
     "spacy": Dialect((*LABEL_FIELDS, "spans")),
     "cluener": Dialect(["label"], Counting(inclusive=True)),
     "cmeee": Dialect(["entities"], Counting(inclusive=True)),
@@ -44,63 +43,54 @@ DIALECTS = {
 }
 
 
-def read_spans(source: Source, format: str = "spans") -> list[Record]:
-    reading, rows = source.reading, _records(source)
+def read_spans(source: Records, format: str = "spans") -> list[Document]:
+    reading = source.reading
+    rows = [row for row in source.each(source.values(), lambda own: _as_record(own, reading)) if row[1] is not None]
     if not rows:
         return []
-    records = [record for _, record in rows]
-    text_field, token_field = find_text(records, reading)
+    records: list[Any] = [record for _, record in rows]
+    text_field, token_field = _find_text(records, reading)
     with source.at(rows[0][0]):
         fields = _find_entities(records, DIALECTS[format], reading)
+    source.chose(f"{'text' if text_field else 'tokens'} from {text_field or token_field}")
+    source.chose(f"entities from {', '.join(fields)}")
     dialect = _dialect(format, records, fields, token_field if text_field is None else None, reading)
     delimiter = choose_delimiter([_tokens(record.get(token_field or "")) or () for record in records])
-    names, drafts, by_type = reading.named_tags(), [], "spans" not in fields  # spaCy's are span groups
-    for place, record in rows:
-        with source.document(place):
-            text, words = _take_text(record, text_field, token_field, delimiter)
-            given = [value for name in fields if (value := record.pop(name, None)) is not None]
-            if token_field == "sentences":  # DyGIE has a list for each sentence, with offsets into the whole document
-                given = [own for value in given for own in (value if isinstance(value, list) else [value])]
-            marks = [mark for value in given if reading.gold for mark in read_marks(value, text, names, by_type)]
-            drafts.append((place, record, bool(given) or record.get("answer") == "accept", Draft(text, marks, words)))
-    offsets = Offsets(source, [draft for *_, draft in drafts], dialect.counting, dialect.doubts)
-    results = []
-    for place, record, is_annotated, draft in drafts:
-        with source.document(place):
-            entities = offsets.entities(draft) if is_annotated else None
-            if format == "doccano" and entities and offsets.chosen.unit == "utf16" and Ruler(draft.text).points:
-                reading.notes["documents have characters, such as emoji, that doccano counts as two"] += 1
-            own: Record = {
-                "text": draft.text,
-                "entities": NoLabels(format) if format == "doccano" and entities == [] else entities,
-            }
-            own |= {"words": visible_words(draft.text, draft.words)} if draft.words else {}
-            results.append(source.located(place, _own_fields(record, draft, reading) | own))
-    reading.choices[source.name] = (
-        f"{'text' if text_field else 'tokens'} from {text_field or token_field}; entities from {', '.join(fields)}; "
-        f"offsets {offsets.chosen.describe()}"
-    )
-    return results
+    names, by_type = reading.named_tags(), "spans" not in fields  # spaCy's are span groups
+
+    def draft(record: Record) -> Draft:
+        text, words = _take_text(record, text_field, token_field, delimiter)
+        given = [value for name in fields if (value := record.pop(name, None)) is not None]
+        if token_field == "sentences":  # DyGIE has a list for each sentence, with offsets into the whole document
+            given = [own for value in given for own in (value if isinstance(value, list) else [value])]
+        marks = [mark for value in given if reading.gold for mark in read_marks(value, text, names, by_type)]
+        is_annotated = given or record.get("answer") == "accept"
+        return Draft(text, marks if is_annotated else None, _own_fields(record, text, words, reading), words)
+
+    drafts = list(source.each(rows, draft))
+    offsets = Offsets(source, (own for _, own in drafts), dialect.counting, dialect.doubts)
+    documents = list(source.documents(drafts, offsets.document))
+    if format == "doccano" and offsets.chosen.unit == "utf16":
+        wide = sum(bool(own.entities and Ruler(own.text, UTF16).points) for own in documents)
+        reading.notes["documents have characters, such as emoji, that doccano counts as two"] += wide
+    return documents
 
 
-def _records(source: Source) -> list[tuple[str, Record]]:
-    rows = []
-    for place, record in source.json_records(objects_only=False):
-        with source.document(place):
-            if isinstance(record, list) and len(record) == 2 and isinstance(record[1], dict):  # spaCy's pair
-                record = {**record[1], "text": record[0]}
-            if record is None:
-                source.reading.ignore("records that are null")
-            elif not isinstance(record, dict):
-                raise InputError(f'a record must be an object, or [text, {{"entities": [...]}}], not {record!r:.60}.')
-            elif record.get("answer") in ("reject", "ignore") and source.reading.gold:
-                source.reading.ignore("records that were rejected or ignored in Prodigy")
-            else:
-                rows.append((place, record))
-    return rows
+def _as_record(value: Any, reading: Reading) -> Record | None:
+    """None for one that is left out."""
+    if isinstance(value, list) and len(value) == 2 and isinstance(value[1], dict):  # spaCy's pair
+        value = {**value[1], "text": value[0]}
+    if value is None:
+        reading.ignore("records that are null")
+    elif not isinstance(value, dict):
+        raise InputError(f'a record must be an object, or [text, {{"entities": [...]}}], not {value!r:.60}.')
+    elif value.get("answer") in ("reject", "ignore") and reading.gold:
+        reading.ignore("records that were rejected or ignored in Prodigy")
+        return None
+    return value
 
 
-def find_text(records: Sequence[Record], reading: Reading) -> tuple[str | None, str | None]:
+def _find_text(records: Sequence[Record], reading: Reading) -> tuple[str | None, str | None]:
     """The field of the text and the field of its tokens. Either may be missing."""
 
     def first(names: Sequence[str], test: Any) -> str | None:
@@ -181,7 +171,7 @@ def _dialect(
         is_known = inclusive or "entity_mentions" in fields
         return Dialect(counting=Counting("tokens", inclusive), doubts=[] if is_known else ["inclusive"])
     if OWN_COUNT in keys or "Comments" in keys:
-        return Dialect(counting=Counting("utf16"), doubts=[] if OWN_COUNT in keys else ["newline"])
+        return Dialect(counting=UTF16, doubts=[] if OWN_COUNT in keys else ["newline"])
     if format == "doccano" and reading.format is None and not keys & {"id", "relations"}:
         return dialect._replace(doubts=["unit", "newline"])  # a script may have written it
     if format == "spans" and {"content", "annotation"} <= keys:  # Dataturks
@@ -189,14 +179,12 @@ def _dialect(
     return Dialect() if format == "spans" and keys & {"answer", "_input_hash"} else dialect  # Prodigy
 
 
-def _own_fields(record: Record, draft: Draft, reading: Reading) -> Record:
+def _own_fields(record: Record, text: str, words: Sequence[Span] | None, reading: Reading) -> Record:
     """What is left of a record. A field whose name is ours gets the prefix `source_`."""
     if isinstance(record.get("relations"), list):
         reading.ignore("relations", len(record.pop("relations")))
     record.pop(OWN_COUNT, None)
-    taken = ["text", "entities"] + ["words"] * (
-        draft.words is not None or not are_words(draft.text, record.get("words"))
-    )
+    taken = ["text", "entities"] + ["words"] * (words is not None or not are_words(text, record.get("words")))
     return {
         f"source_{name}" if name in taken else name: own
         for name, own in record.items()

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from ...core.errors import InputError
-from ..source import Source
+from ..source import Input
 from .table_rows import TAG_NAMES, TOKEN_NAMES, Table
 from .tags import Spelling
 
@@ -25,7 +25,7 @@ class Layout(NamedTuple):
     sentence: int | None  # names each token's sentence
 
 
-def find_layout(table: Table, source: Source) -> Layout:
+def find_layout(table: Table, source: Input) -> Layout:
     """`layers` is empty if no column holds tags."""
     reading, header = source.reading, table.header or [""] * table.width
     rows = [row.cells for group in table.groups for row in group]
@@ -71,7 +71,7 @@ def find_layout(table: Table, source: Source) -> Layout:
     return Layout(token, {index: spellings[index] for index in chosen}, passed_over, counter, sentence)
 
 
-def _index(given: str, table: Table, source: Source) -> int:
+def _index(given: str, table: Table, source: Input) -> int:
     names = [name.casefold() for name in table.header]
     if given.casefold() in names:
         return names.index(given.casefold())

@@ -3,10 +3,13 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from ..reading import Reading
+from ..records import Records
 from ..source import Source
 from .tags import is_tag
 
@@ -28,7 +31,7 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
-    separator: str  # a key of SPLITTERS, or "items"
+    separator: str  # a key of SPLITTERS, "items", or "" for a table in memory
     header: list[str]  # empty if there is none
     width: int  # of most rows
     groups: list[list[Row]]  # the rows between blank lines
@@ -63,12 +66,12 @@ SPLITTERS = {
 }
 
 
+def _has_tag(cells: Sequence[str], names: Collection[str]) -> bool:
+    return len(cells) - cells.count("") > 1 and (cells[-1] in names or any(map(is_tag, cells)))
+
+
 def split_table(source: Source) -> Table:
-    names = source.reading.named_tags()
-
-    def has_tag(cells: Sequence[str]) -> bool:
-        return len(cells) - cells.count("") > 1 and (cells[-1] in names or any(map(is_tag, cells)))
-
+    has_tag = partial(_has_tag, names=source.reading.named_tags())
     lines = [(number, _clean(line)) for number, line in enumerate(source.lines(), 1)]
     sample = list(islice((line for _, line in lines if line and not _COMMENT.match(line)), SAMPLE))
     sample = sample or [line for _, line in lines if line][:SAMPLE]
@@ -80,23 +83,38 @@ def split_table(source: Source) -> Table:
     header, rows = _take_header(rows, source, has_tag)
     if header and separator == "tabs":  # from pandas or a spreadsheet, which quote a token that holds a quote
         rows = [row._replace(cells=list(map(_unquote, row.cells))) if '"' in row.line else row for row in rows]
+    return _group_rows(separator, header, rows, source.reading)
+
+
+def table_in_memory(records: Records) -> Table:
+    """From a record for each token, as a DataFrame has."""
+    names, rows = list(records.first()), []
+    for number, record in records.objects():
+        cells = ["" if record.get(name) is None else str(record[name]) for name in names]
+        line = _clean(",".join(cells))
+        rows.append(Row(int(number), line, [cell.strip(" ") or cell[:1] for cell in cells] if line else []))
+    return _group_rows("", list(map(str, names)), rows, records.reading)
+
+
+def _group_rows(separator: str, header: list[str], rows: Sequence[Row], reading: Reading) -> Table:
+    """Blank rows part the groups, and the comments that open a group are dropped."""
     groups = [list(group) for filled, group in groupby(rows, key=lambda row: any(row.cells)) if filled]
     plain = [row.cells for row in rows if any(row.cells) and not (row.line[0] == "#" and _COMMENT.match(row.line))]
     # A space in a type adds a cell, so the rows that end in O are the ones to trust.
     outside = [cells for cells in plain if cells[-1] == "O"] if separator == "spaces" else []
     widths = Counter(map(len, outside or plain or [row.cells for group in groups for row in group]))
     width = len(header) or max([2, *(common for common, _ in widths.most_common(1))])
-    ends = {cells[-1] for cells in plain}
+    ends, names = {cells[-1] for cells in plain}, reading.named_tags()
 
     def is_comment(row: Row) -> bool:
-        is_token = len(row.cells) == width and (has_tag(row.cells) or row.cells[-1] in ends)
+        is_token = len(row.cells) == width and (_has_tag(row.cells, names) or row.cells[-1] in ends)
         return (
             bool(_COMMENT.match(row.line)) and not is_token and not (row.cells[1:] and all(map(is_tag, row.cells[1:])))
         )
 
     for group in groups:
         comments = next((index for index, row in enumerate(group) if not is_comment(row)), len(group))
-        source.reading.ignore("comment lines", comments)
+        reading.ignore("comment lines", comments)
         del group[:comments]
     return Table(separator, header, width, [group for group in groups if group])
 

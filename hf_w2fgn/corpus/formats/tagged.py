@@ -4,43 +4,43 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from ...core.documents import Document
 from ...core.errors import InputError
 from ..reading import Reading
-from ..records import Record
-from ..source import Source
+from ..records import Record, Records, is_strings
 from ..tokens import Sentence, join_sentences
 from .tags import Spelling, Tag, is_tag, read_tags
 
 
-def read_tagged(source: Source) -> list[Record]:
-    rows, reading = list(source.json_records()), source.reading
+def read_tagged(source: Records) -> list[Document]:
+    rows, reading = list(source.objects()), source.reading
     if not rows:
         return []
     with source.at(rows[0][0]):
-        token_column, tag_columns = choose_columns([row for _, row in rows], reading)
+        token_column, tag_columns = _choose_columns([row for _, row in rows], reading)
     layers = {}
     for name in tag_columns:
         cells = Counter(str(tag) for _, row in rows if isinstance(row.get(name), list) for tag in row[name])
         layers[name] = Spelling(cells, reading.named_tags())
         layers[name].accept_bare(is_certain=bool(reading.label_column or reading.tag_names))
-    sentences = []
-    for place, row in rows:
-        with source.document(place):
-            tokens, entities = row.pop(token_column, None), []
-            for name, spelling in layers.items():
-                tags = row.pop(name, None)
-                if not (is_strings(tokens) and isinstance(tags, list) and len(tokens) == len(tags)):
-                    raise InputError(f'"{token_column}" and "{name}" must be lists of as many strings.')
-                entities += read_tags([_read_tag(tag, name, spelling) for tag in tags])
-            if not is_strings(tokens):
-                raise InputError(f'"{token_column}" must be a list of strings.')
-            sentences.append(Sentence(place, tokens, entities, row))
-    reading.choices[source.name] = f"tokens from {token_column}; tags from {', '.join(tag_columns)}"
+
+    def read(row: Record) -> Sentence:
+        tokens, marks = row.pop(token_column, None), []
+        for name, spelling in layers.items():
+            tags = row.pop(name, None)
+            if not (is_strings(tokens) and isinstance(tags, list) and len(tokens) == len(tags)):
+                raise InputError(f'"{token_column}" and "{name}" must be lists of as many strings.')
+            marks += read_tags([_read_tag(tag, name, spelling) for tag in tags])
+        if not is_strings(tokens):
+            raise InputError(f'"{token_column}" must be a list of strings.')
+        return Sentence(tokens, marks, row)
+
+    source.chose(f"tokens from {token_column}; tags from {', '.join(tag_columns)}")
     if len(tag_columns) > 1 and reading.label_column is None:
         reading.notes[
             f"files have tags in {' and '.join(tag_columns)}, and both are read. --label_column picks one"
         ] += 1
-    return join_sentences(source, sentences)
+    return join_sentences(source, list(source.each(rows, read)))
 
 
 def _read_tag(tag: Any, column: str, spelling: Spelling) -> Sequence[Tag]:
@@ -54,11 +54,7 @@ def _read_tag(tag: Any, column: str, spelling: Spelling) -> Sequence[Tag]:
         raise InputError(f'"{column}" {error}') from None
 
 
-def is_strings(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
-
-
-def choose_columns(rows: Sequence[Record], reading: Reading) -> tuple[str, list[str]]:
+def _choose_columns(rows: Sequence[Record], reading: Reading) -> tuple[str, list[str]]:
     """The columns that the user names, or `tokens` and `ner_tags`, or else the only ones that can be meant."""
     first = next((row for row in rows if any(isinstance(value, list) and value for value in row.values())), rows[0])
     lists = [name for name, value in first.items() if isinstance(value, list)]

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...core.errors import InputError
+from ..counting import Mark
 
 Tag = tuple[str, str]  # a prefix and a type
 
@@ -140,7 +141,7 @@ def _find_key(counts: Mapping[str, int]) -> str | None:
     return next((key for key, _ in (+votes).most_common() if "chunk" not in key.lower()), None)
 
 
-def read_tags(cells: Sequence[Sequence[Tag]]) -> list[tuple[str, Sequence[int]]]:
+def read_tags(cells: Sequence[Sequence[Tag]]) -> list[Mark]:
     """As in conlleval, a tag that cannot continue an entity opens one. Of a cell's tags, the outer comes first."""
     entities: list[tuple[str, list[int]]] = []
     opened: list[tuple[str, list[int]]] = []
@@ -159,4 +160,4 @@ def read_tags(cells: Sequence[Sequence[Tag]]) -> list[tuple[str, Sequence[int]]]
             entity[1].append(index)
             if prefix in "BIM":
                 opened.append(entity)
-    return list(entities)
+    return [Mark(label, [(indices[0], indices[-1] + 1)]) for label, indices in entities]

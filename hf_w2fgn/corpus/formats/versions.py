@@ -1,30 +1,33 @@
 """A text that several people annotated, of which one version is read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from ...core.documents import Document
 from ..reading import Reading
-from ..records import Record, entity_key
 
 
-def choose_version(versions: Sequence[Record], reading: Reading, rule: str) -> Record:
+def choose_version(versions: Sequence[Document], reading: Reading, rule: str) -> Document:
     """The last of the `versions` that is annotated. `rule` says how they are ordered."""
-    annotated = [own for own in versions if own["entities"] is not None]
-    if len({frozenset(map(entity_key, own["entities"])) for own in annotated}) > 1:
+    annotated = [own for own in versions if own.annotated]
+    if len({frozenset(entity.key for entity in own.entities) for own in annotated}) > 1:
         reading.notes[f"tasks have annotations that disagree; {rule} is read"] += 1
     return (annotated or versions)[-1]
 
 
-def merge_members(files: Sequence[Sequence[Record]], reading: Reading) -> list[list[Record]]:
-    """doccano exports a file for each member of a project, each with every text and that member's labels."""
-    versions: dict[tuple[str, str], dict[int, Record]] = {}
-    for number, records in enumerate(files):
-        for record in records:
-            if "id" in record:
-                versions.setdefault((str(record["id"]), record["text"]), {}).setdefault(number, record)
-    dropped = set()
+def merge_members(files: Sequence[list[Document]], reading: Reading) -> None:
+    """doccano exports a file for each member of a project, each with every text. Leave it in the first file only."""
+    versions: dict[tuple[str, str], dict[int, Document]] = {}
+    for number, documents in enumerate(files):
+        for document in documents:
+            if "id" in document.fields:
+                versions.setdefault((str(document.id), document.text), {}).setdefault(number, document)
+    merged: dict[int, Document | None] = {}
     for group in (list(own.values()) for own in versions.values() if len(own) > 1):
-        labelled = [record for record in group if record["entities"]]
-        group[0]["entities"] = choose_version(labelled or group, reading, "the last file's that has labels")["entities"]
-        dropped |= set(map(id, group[1:]))
+        labelled = [document for document in group if document.entities]
+        chosen = choose_version(labelled or group, reading, "the last file's that has labels")
+        merged |= dict.fromkeys(map(id, group[1:]))
+        merged[id(group[0])] = replace(group[0], entities=chosen.entities, annotated=chosen.annotated)
         reading.notes["documents are in the files of several annotators, and each is read once"] += 1
-    return [[record for record in records if id(record) not in dropped] for records in files]
+    for documents in files:
+        documents[:] = filter(None, [merged.get(id(document), document) for document in documents])

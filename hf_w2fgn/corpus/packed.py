@@ -1,13 +1,16 @@
-"""Compressed input: gzip, and the members of a zip file."""
+"""The bytes of a file, which may be gzipped or a member of a zip file."""
 
 import gzip
 import io
 import lzma
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from ...core.errors import InputError
+from ..core.errors import InputError
+from .listing import File
 
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
 LONGEST_LINE = 1 << 30  # bytes
@@ -34,6 +37,19 @@ class _Bounded(io.RawIOBase):
             )
         buffer[: len(data)] = data
         return len(data)
+
+
+@contextmanager
+def open_file(path: File) -> Iterator[Any]:
+    try:
+        try:
+            file = path.open("rb")
+        except (RuntimeError, *DAMAGE) as error:  # in a zip file: a password, or a method that Python lacks
+            raise InputError(f"{path} cannot be unpacked ({error}). Unzip it, and name its folder.") from None
+        with file:
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give the path of a readable file.") from None
 
 
 def unpacked(name: str, file: Any) -> io.BufferedReader:

@@ -1,13 +1,16 @@
 """Records from Python, pandas or `datasets`: in memory, saved on disk, in Parquet files, or by name."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import InputError
-from ..reading import Reading
-from ..records import Record, iter_records, plain
-from ..source import Source
+from ..core.documents import iter_records, plain
+from ..core.errors import InputError
+from .reading import Reading
+from .records import Record, Records
+
+_STREAMED_HEAD = 1024  # rows
 
 
 def is_dataset(path: Path) -> bool:
@@ -33,11 +36,24 @@ def open_dataset(name: str, config_name: str | None = None) -> Any:
         ) from error
 
 
-def dataset_source(dataset: Any, name: str, reading: Reading) -> Source:
-    return Source(name, "", reading, unit="row", rows=list(enumerate(dataset_rows(dataset, name, reading))))
+def stored_records(name: str, reading: Reading) -> Records:
+    if not reading.gold and Path(name).is_file():
+        return _records(_parquet_rows(Path(name)), name, reading)
+    return dataset_records(open_dataset(name, reading.config_name), name, reading)
 
 
-def dataset_rows(dataset: Any, name: str, reading: Reading) -> Iterator[Record]:
+def dataset_records(dataset: Any, name: str, reading: Reading) -> Records:
+    return _records(_dataset_rows(dataset, name, reading), name, reading)
+
+
+def _records(rows: Iterator[Record], name: str, reading: Reading) -> Records:
+    numbered = enumerate(rows)
+    return Records(
+        name, reading, list(islice(numbered, None if reading.gold else _STREAMED_HEAD)), numbered, unit="row"
+    )
+
+
+def _dataset_rows(dataset: Any, name: str, reading: Reading) -> Iterator[Record]:
     """Copies of the rows, in Python's own types and with each ClassLabel tag as its name."""
     if isinstance(dataset, Mapping) and ("text" in dataset or "tokens" in dataset):
         raise InputError(f"{name} is one dictionary. Give a list of records, or make a DataFrame of its columns.")
@@ -60,7 +76,7 @@ def dataset_rows(dataset: Any, name: str, reading: Reading) -> Iterator[Record]:
         yield row
 
 
-def parquet_rows(path: Path) -> Iterator[Record]:
+def _parquet_rows(path: Path) -> Iterator[Record]:
     """Read as they are needed, and with nothing put in the cache of `datasets`."""
     import pyarrow
     import pyarrow.parquet

@@ -1,0 +1,158 @@
+"""The one way in, for corpora and for texts to tag: open, rows or records, a named dialect, documents."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..core.documents import Document
+from .csv_records import csv_records, decode_cells
+from .dataset_records import dataset_records, is_dataset, stored_records
+from .detection import detect_record_format, detect_text_format, is_piped_json, is_table, unwrap
+from .formats.brat import is_brat, read_brat
+from .formats.columns import has_token_rows, read_columns, read_token_rows
+from .formats.docbin import is_docbin, read_docbin
+from .formats.entity_rows import gather_entities
+from .formats.fragments import has_fragment_rows, read_fragments
+from .formats.inline import read_inline
+from .formats.jsonl import read_jsonl
+from .formats.label_studio import read_label_studio
+from .formats.pubtator import read_pubtator
+from .formats.spans import DIALECTS, read_spans
+from .formats.tagged import read_tagged
+from .formats.w2ner_json import read_w2ner_json
+from .json_records import is_json, json_records
+from .listing import File, list_files, relative_name, unzip
+from .reading import Reading
+from .records import Records
+from .source import Input, Source, file_blocks, split_lines, text_blocks
+
+TEXT_READERS: dict[str, Callable[[Source], Iterable[Document]]] = {
+    "columns": read_columns,
+    "inline": read_inline,
+    "pubtator": read_pubtator,
+}
+RECORD_READERS: dict[str, Callable[[Records], Iterable[Document]]] = {
+    "jsonl": read_jsonl,
+    "w2ner": read_w2ner_json,
+    "label_studio": read_label_studio,
+    "tagged": read_tagged,
+    **{name: partial(read_spans, format=name) for name in DIALECTS},
+}
+FORMATS = (*RECORD_READERS, *TEXT_READERS, "csv", "brat", "docbin", "datasets")
+
+_PAPERWORK = re.compile(r"(readme|licen[cs]e|notices?)(\.(md|txt))?", re.IGNORECASE)
+
+
+class Part(NamedTuple):
+    """A file, a brat folder or a data set. The documents of `text` and `jsonl` are read as they are needed."""
+
+    format: str
+    documents: Iterable[Document]
+
+
+def name_of(origin: Any, reading: Reading) -> str:
+    if not isinstance(origin, str | os.PathLike):
+        return "The data set"
+    return "standard input" if _is_piped(origin, reading) else os.fspath(origin)
+
+
+def _is_piped(origin: Any, reading: Reading) -> bool:
+    return origin == "-" and not reading.gold and reading.format not in ("brat", "docbin", "datasets")
+
+
+def read_parts(origin: Any, reading: Reading) -> Iterable[Part]:
+    name, format = name_of(origin, reading), reading.format
+    if isinstance(origin, list) and origin and all(isinstance(own, Document) for own in origin):
+        return [Part("jsonl", origin)]
+    if not isinstance(origin, str | os.PathLike):
+        return [_read_dataset(dataset_records(origin, name, reading))]
+    if _is_piped(origin, reading):
+        source = Source.open(name, text_blocks(name, sys.stdin.buffer, reading.encoding), reading)
+        return [_read_source(source, format or (None if reading.text_column or is_piped_json(source) else "text"))]
+    by_name = reading.split is not None and not (reading.gold and Path(name).exists())
+    if format == "datasets" or (format is None and (by_name or is_dataset(Path(name)))):
+        return [_read_dataset(stored_records(name, reading))]
+    return _read_files(name, reading)
+
+
+def _read_files(name: str, reading: Reading) -> Iterator[Part]:
+    root, listed = list_files(name, reading)
+    files: list[Any] = listed if any(map(is_brat, listed)) else unzip(listed, reading)
+    format = reading.format or ("brat" if any(map(is_brat, files)) else None)
+    is_corpus = reading.gold or format in ("brat", "docbin") or (format is None and any(map(is_docbin, files)))
+    if is_corpus and len(files) > 1:
+        kept = [file for file in files if not _PAPERWORK.fullmatch(file.name) or is_brat(file)]
+        reading.ignore("README or licence files", len(files) - len(kept))
+        files = kept
+    if format == "brat":
+        yield _part("brat", partial(read_brat, files=files, root=root), Input(name, reading))
+        return
+    are_notes = not is_corpus and format is None and reading.text_column is None
+    for file in files:
+        in_zip = not isinstance(file, Path)
+        if are_notes and (Path(name).is_dir() or (in_zip and file.suffix == ".txt" and len(files) > 1)):
+            text, fields = Source.from_path(file, reading).text, {"id": str(relative_name(file, root))}
+            yield Part("text", [Document(text, annotated=False, fields=fields, place=str(file))])
+        else:
+            yield _read_file(file, reading)
+
+
+def _read_file(file: File, reading: Reading) -> Part:
+    if reading.format == "docbin" or (reading.format in (None, "spacy") and is_docbin(file)):
+        return _part("docbin", partial(read_docbin, path=file), Input(str(file), reading, unit="document"))
+    if reading.format is None and isinstance(file, Path) and is_dataset(file):
+        return _read_dataset(stored_records(str(file), reading))
+    source = Source.open(str(file), file_blocks(file, reading.encoding), reading)
+    return _read_source(source.whole() if reading.gold else source, reading.format)
+
+
+def _read_source(source: Source, format: str | None) -> Part:
+    if format is None and not is_json(source):
+        format = detect_text_format(source)
+    if format == "text":
+        return _part(format, _read_lines, source)
+    if format in TEXT_READERS:
+        return _part(format, TEXT_READERS[format], source.whole())
+    if format == "csv" and not source.reading.gold:
+        return _part("jsonl", read_jsonl, csv_records(source, source.reading.text_column or "text"))
+    if format == "csv" or (not is_json(source) and source.has_suffix(".csv", ".tsv")):
+        return _read_table(decode_cells(csv_records(source)))
+    return _read_records(unwrap(json_records(source)))
+
+
+def _read_lines(source: Source) -> Iterator[Document]:
+    lines = (line for block in source.blocks() for line in split_lines(block))
+    return (Document(line, annotated=False, place=source.where(number)) for number, line in enumerate(lines, 1))
+
+
+def _read_dataset(records: Records) -> Part:
+    """A column of texts to tag is taken as it is. Otherwise a table has a row for each text, entity or token."""
+    first, column = records.first(), records.reading.text_column
+    has_tokens = any(isinstance(first.get(name), list) for name in (column or "tokens", "sentence", "words"))
+    if not records.reading.gold and (isinstance(first.get(column or "text"), str) or not has_tokens):
+        return _part("jsonl", read_jsonl, records)
+    if not is_table(records):
+        return _read_records(records)
+    records = decode_cells(records)
+    return _part("columns", read_token_rows, records) if has_token_rows(records) else _read_table(records)
+
+
+def _read_table(records: Records) -> Part:
+    if has_fragment_rows(records):
+        return _part("csv", read_fragments, records)
+    return _read_records(gather_entities(records))
+
+
+def _read_records(records: Records) -> Part:
+    given = records.reading.format
+    format = given if given in RECORD_READERS else detect_record_format(records)
+    return _part(format, RECORD_READERS[format], records)
+
+
+def _part(format: str, read: Callable[[Any], Iterable[Document]], source: Input) -> Part:
+    source.reading.choices[source.name] = format
+    return Part(format, read(source))
