@@ -7,8 +7,8 @@ from typing import Any
 from datasets import Dataset, Features, Json, List, Value
 
 from .loading import read_corpus
+from .opening.records import Record
 from .reading import Reading
-from .records import Record
 
 _SPANS = List(List(Value("int64")))
 ENTITY_FEATURES = {

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import Any
 
 from ..core.errors import InputError
-from .csv_records import csv_records, list_columns
 from .formats.columns import looks_like_columns
 from .formats.entity_rows import has_entity_rows
 from .formats.fragments import has_fragment_rows
@@ -18,10 +17,11 @@ from .formats.marks import holds_marks
 from .formats.pubtator import looks_like_pubtator
 from .formats.spans import ENTITY_FIELDS, TEXT_FIELDS, TOKEN_FIELDS
 from .formats.tags import is_tag
-from .json_records import is_json, is_json_lines, json_records
+from .opening.csv_records import csv_records, list_columns
+from .opening.json_records import is_json, is_json_lines, json_records
+from .opening.records import Records, is_flat, is_strings
+from .opening.source import Source
 from .reading import Reading
-from .records import Records, is_flat, is_strings
-from .source import Source
 
 logger = logging.getLogger(__name__)
 

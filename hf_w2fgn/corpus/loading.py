@@ -7,10 +7,10 @@ from typing import Any
 from ..core.documents import Document
 from ..core.errors import InputError
 from .formats.versions import merge_members
+from .opening.source import REPEATS
 from .readers import FORMATS, name_of, read_parts
 from .reading import Reading
 from .renaming import TypeChanges
-from .source import REPEATS
 
 logger = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.words import WORD_RULES, Span
 from .counting import NEWLINES, WIDE, Counting, Mark, Ruler, check_mark, holds_quote
+from .opening.source import Input
 from .reading import Reading
-from .source import Input
 from .tokens import visible_words
 
 WITNESSES = 2000  # entities that two countings are compared on

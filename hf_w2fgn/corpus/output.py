@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..files import note_path, partial_path
-from .listing import list_files
+from .opening.listing import list_files
 from .reading import Reading
 
 

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.documents import Document
-from .csv_records import csv_records, decode_cells
-from .dataset_records import dataset_records, is_dataset, stored_records
 from .detection import detect_record_format, detect_text_format, is_piped_json, is_table, unwrap
 from .formats.brat import is_brat, read_brat
 from .formats.columns import has_token_rows, read_columns, read_token_rows
@@ -24,11 +22,13 @@ from .formats.pubtator import read_pubtator
 from .formats.spans import DIALECTS, read_spans
 from .formats.tagged import read_tagged
 from .formats.w2ner_json import read_w2ner_json
-from .json_records import is_json, json_records
-from .listing import File, list_files, relative_name, unzip
+from .opening.csv_records import csv_records, decode_cells
+from .opening.dataset_records import dataset_records, is_dataset, stored_records
+from .opening.json_records import is_json, json_records
+from .opening.listing import File, list_files, relative_name, unzip
+from .opening.records import Records
+from .opening.source import Input, Source, file_blocks, split_lines, text_blocks
 from .reading import Reading
-from .records import Records
-from .source import Input, Source, file_blocks, split_lines, text_blocks
 
 TEXT_READERS: dict[str, Callable[[Source], Iterable[Document]]] = {
     "columns": read_columns,
@@ -107,7 +107,7 @@ def _read_file(file: File, reading: Reading) -> Part:
     if reading.format is None and isinstance(file, Path) and is_dataset(file):
         return _read_dataset(stored_records(str(file), reading))
     source = Source.open(str(file), file_blocks(file, reading.encoding), reading)
-    return _read_source(source.whole() if reading.gold else source, reading.format)
+    return _read_source(source.whole() if reading.gold and not is_json(source) else source, reading.format)
 
 
 def _read_source(source: Source, format: str | None) -> Part:

@@ -9,8 +9,8 @@ from ..core.documents import Document
 from ..core.entities import WordEntity, locate_entity
 from ..core.words import NON_SPACE, Span, choose_word_rule, join_words, split_words
 from .counting import Mark, check_mark
-from .records import Record
-from .source import Input, Place
+from .opening.records import Record
+from .opening.source import Input, Place
 
 
 class Sentence(NamedTuple):

@@ -27,7 +27,7 @@ from .formats.jsonl import check_words, jsonl_lines, own_fields
 from .formats.label_studio import label_studio_lines
 from .formats.tags import Spelling
 from .formats.w2ner_json import w2ner_lines
-from .records import check_value, read_text
+from .opening.records import check_value, read_text
 from .tokens import choose_delimiter, split_documents
 
 logger = logging.getLogger(__name__)
@@ -150,7 +150,7 @@ def _fit(documents: Iterable[Document], format: str, allow_loss: bool) -> list[D
             lost["blank texts"] += 1
         else:
             kept.append(document if len(held) == len(document.entities) else document.with_entities(held))
-    for label in {entity.label for document in kept for entity in document.entities}:
+    for label in sorted({entity.label for document in kept for entity in document.entities}):
         _check_type(label, format)
     if losses := " and ".join(f"{count} {what}" for what, count in (+lost).items()):
         if not allow_loss:

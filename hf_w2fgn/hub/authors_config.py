@@ -9,7 +9,7 @@ from typing import Any
 from ..core.documents import Document
 from ..core.errors import InputError
 from ..core.words import choose_word_rule, split_words
-from ..corpus.source import Source
+from ..corpus.opening.source import Source
 
 logger = logging.getLogger(__name__)
 

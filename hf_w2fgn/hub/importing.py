@@ -15,10 +15,10 @@ from ..core.errors import InputError
 from ..core.modeling_w2ner import W2NERModel
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.scheme_grid import FIRST_THW
-from ..corpus.json_records import json_records
 from ..corpus.loading import read_corpus
+from ..corpus.opening.json_records import json_records
+from ..corpus.opening.source import Source
 from ..corpus.reading import Reading
-from ..corpus.source import Source
 from ..files import check_output, writing
 from ..runtime.models import read_model_type
 from .authors_config import read_settings, tokenized_settings, translate_config

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.errors import InputError, check_count
-from ..corpus.dataset_records import open_dataset
 from ..corpus.loading import read_corpus
+from ..corpus.opening.dataset_records import open_dataset
 from ..corpus.reading import Reading
 from ..corpus.splitting import hold_out
 

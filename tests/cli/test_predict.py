@@ -10,7 +10,7 @@ from filelock import FileLock
 from helpers import CORPUS, TEXTS, assert_same_entities, document, keys
 
 from hf_w2fgn import W2FGNPipeline, load_corpus, write_corpus
-from hf_w2fgn.corpus import source
+from hf_w2fgn.corpus.opening import source
 
 
 def test_standard_input_gives_one_record_a_line(w2fgn, ner, checkpoint, monkeypatch):

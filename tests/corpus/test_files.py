@@ -12,8 +12,8 @@ import zlib
 import pytest
 
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.corpus import packed
 from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.corpus.opening import packed
 from hf_w2fgn.corpus.reading import Reading
 from hf_w2fgn.corpus.texts import read_texts
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.corpus import source
 from hf_w2fgn.corpus import texts as reader
+from hf_w2fgn.corpus.opening import source
 from hf_w2fgn.corpus.reading import Reading
 
 

@@ -14,10 +14,10 @@ from ...core.documents import Document
 from ...core.entities import Entity
 from ...core.errors import InputError
 from ..counting import UTF16, Counting, Mark, Ruler, check_mark
-from ..foreign import describe_markup
-from ..listing import File, list_files, relative_name
+from ..opening.foreign import describe_markup
+from ..opening.listing import File, list_files, relative_name
+from ..opening.source import Input, Source
 from ..reading import Reading
-from ..source import Input, Source
 from .brat_writing import CONFIGURATION, original_names
 
 _OFFSETS = r"[0-9]{1,18}\s+[0-9]{1,18}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ...core.documents import Document
-from ..records import Record
+from ..opening.records import Record
 from .jsonl import json_array, own_fields
 
 

@@ -9,9 +9,9 @@ import regex
 from ...core.documents import Document
 from ...core.errors import InputError
 from ..counting import Mark
-from ..foreign import FORMATS_READ, describe_markup
-from ..records import Records, is_flat
-from ..source import Input, Source
+from ..opening.foreign import FORMATS_READ, describe_markup
+from ..opening.records import Records, is_flat
+from ..opening.source import Input, Source
 from ..tokens import Sentence, join_sentences, split_documents
 from .entity_rows import has_entity_rows
 from .fragments import has_fragment_rows
@@ -197,9 +197,8 @@ def _report_layout(source: Input, table: Table, layout: Layout) -> None:
         listed = ", ".join(f"{i + 1} ({table.header[i]})" if table.header else str(i + 1) for i in indices)
         return f"column{'s' * (len(indices) > 1)} {listed}"
 
-    shape = {"items": "word and tag items", "": "columns"}.get(
-        table.separator, f"columns separated by {table.separator}"
-    )
+    shapes = {"items": "word and tag items", "": "a row for each token"}
+    shape = shapes.get(table.separator, f"columns separated by {table.separator}")
     parts = [f"tokens from {names([layout.token])}", f"tags from {names(list(layout.layers))}"]
     parts += [f"sentence ids from {names([layout.sentence])}"] if layout.sentence is not None else []
     parts += [f"the tags in {names(layout.passed_over)} are not taken for entities"] if layout.passed_over else []

@@ -11,9 +11,9 @@ from ...core.entities import Entity, unique_entities
 from ...core.errors import InputError
 from ...core.words import Span
 from ..counting import Mark, check_mark
-from ..listing import File
-from ..packed import open_file
-from ..source import Input
+from ..opening.listing import File
+from ..opening.packed import open_file
+from ..opening.source import Input
 from ..tokens import document_words, visible_words
 from .jsonl import json_line, own_fields
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.errors import InputError
-from ..records import Record, Records, is_flat
+from ..opening.records import Record, Records, is_flat
 from .fragments import TEXT_COLUMN
 from .marks import holds_marks
 from .spans import TEXT_FIELDS

@@ -12,8 +12,8 @@ from ...core.documents import Document, is_span
 from ...core.errors import InputError, check_text
 from ...view.tables import csv_line
 from ..counting import Mark, check_mark
-from ..records import Record, Records
-from ..source import Place
+from ..opening.records import Record, Records
+from ..opening.source import Place
 from .jsonl import json_line, own_fields
 
 logger = logging.getLogger(__name__)

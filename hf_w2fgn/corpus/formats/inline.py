@@ -9,7 +9,7 @@ from itertools import groupby
 from ...core.documents import Document
 from ...core.errors import InputError
 from ..counting import Mark
-from ..source import Source
+from ..opening.source import Source
 from ..tokens import Sentence, join_sentences
 from .columns import looks_like_columns
 from .tags import is_tag

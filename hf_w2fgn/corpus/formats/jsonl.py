@@ -9,8 +9,8 @@ from ...core.documents import Document, read_key
 from ...core.entities import Entity
 from ...core.errors import InputError, check_text
 from ..counting import Mark, check_mark
+from ..opening.records import Record, Records, read_text
 from ..reading import Reading
-from ..records import Record, Records, read_text
 
 
 def read_jsonl(records: Records) -> Iterator[Document]:

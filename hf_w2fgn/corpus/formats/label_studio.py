@@ -11,9 +11,9 @@ from ...core.entities import Entity
 from ...core.errors import InputError
 from ..counting import Counting, Mark
 from ..offsets import Draft, Offsets
+from ..opening.records import Record, Records, read_text
+from ..opening.source import Place, Source
 from ..reading import Reading
-from ..records import Record, Records, read_text
-from ..source import Place, Source
 from .jsonl import json_array, own_fields
 from .versions import choose_version
 

@@ -7,7 +7,7 @@ from typing import Any
 from ...core.documents import is_span, is_whole
 from ...core.errors import InputError
 from ..counting import Mark
-from ..records import Record, is_strings
+from ..opening.records import Record, is_strings
 
 # Names are compared in lower case and without underscores. The first that an entity has is used.
 _TYPE_NAMES = ("entitygroup", "label", "labels", "type", "entitytype", "labeltype", "tag", "category", "class", "obj")

@@ -6,7 +6,7 @@ from ...core.documents import Document
 from ...core.errors import InputError
 from ..counting import Counting, Mark
 from ..offsets import Draft, Offsets
-from ..source import Source
+from ..opening.source import Source
 
 _PASSAGE = re.compile(r"([^|\s]+)\|([ta])\|(.*)")
 _ENTITY = re.compile(r"([^\t]+)\t([0-9]{1,18})\t([0-9]{1,18})\t([^\t]*)\t([^\t]+)(?:\t([^\t]*).*)?")

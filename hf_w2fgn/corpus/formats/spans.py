@@ -8,8 +8,8 @@ from ...core.errors import InputError
 from ...core.words import Span, join_words
 from ..counting import UTF16, Counting, Ruler
 from ..offsets import Draft, Offsets
+from ..opening.records import Record, Records, is_strings
 from ..reading import Reading
-from ..records import Record, Records, is_strings
 from ..tokens import choose_delimiter
 from .doccano import LABEL_FIELDS, OWN_COUNT
 from .marks import holds_marks, read_marks

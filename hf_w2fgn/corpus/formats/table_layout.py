@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from ...core.errors import InputError
-from ..source import Input
+from ..opening.source import Input
 from .table_rows import TAG_NAMES, TOKEN_NAMES, Table
 from .tags import Spelling
 

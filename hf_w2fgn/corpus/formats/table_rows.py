@@ -8,9 +8,9 @@ from functools import partial
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from ..opening.records import Records
+from ..opening.source import Source
 from ..reading import Reading
-from ..records import Records
-from ..source import Source
 from .tags import is_tag
 
 TOKEN_NAMES = re.compile(r"(tokens?|words?|form|text|char(acter)?s?|字|词)", re.IGNORECASE)

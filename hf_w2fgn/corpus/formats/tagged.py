@@ -6,8 +6,8 @@ from typing import Any
 
 from ...core.documents import Document
 from ...core.errors import InputError
+from ..opening.records import Record, Records, is_strings
 from ..reading import Reading
-from ..records import Record, Records, is_strings
 from ..tokens import Sentence, join_sentences
 from .tags import Spelling, Tag, is_tag, read_tags
 

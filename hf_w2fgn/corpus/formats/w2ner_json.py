@@ -6,7 +6,7 @@ from typing import Any
 from ...core.documents import Document
 from ...core.errors import InputError
 from ..counting import Mark
-from ..records import Record, Records, is_strings
+from ..opening.records import Record, Records, is_strings
 from ..tokens import Sentence, join_sentences, split_documents
 from .jsonl import json_array, own_fields
 

@@ -5,9 +5,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..core.documents import iter_records, plain
-from ..core.errors import InputError
-from .reading import Reading
+from ...core.documents import iter_records, plain
+from ...core.errors import InputError
+from ..reading import Reading
 from .records import Record, Records
 
 _STREAMED_HEAD = 1024  # rows

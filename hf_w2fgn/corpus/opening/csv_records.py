@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from ..core.errors import InputError
+from ...core.errors import InputError
 from .records import Record, Records
 from .source import Source
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, count
 from typing import Any
 
-from ..core.errors import InputError
+from ...core.errors import InputError
 from .records import TOO_DEEP, Records
 from .source import Place, Source
 
@@ -28,7 +28,7 @@ def is_json_lines(source: Source) -> bool:
 
 
 def json_records(source: Source) -> Records:
-    """JSON Lines are parsed a block at a time."""
+    """JSON Lines of texts to tag are parsed a block at a time."""
     if not is_json_lines(source):
         fix = "Correct it or, if the file is cut short, copy it again."
         return Records(source.name, source.reading, _values(source.name, source.whole().text, 1, fix, True))
@@ -41,7 +41,8 @@ def json_records(source: Source) -> Records:
             except InputError as error:
                 source.reading.refuse(error)
 
-    return Records(source.name, source.reading, list(parse(source.text)), chain.from_iterable(map(parse, source.rest)))
+    head, rest = list(parse(source.text)), chain.from_iterable(map(parse, source.rest))
+    return Records(source.name, source.reading, [*head, *rest] if source.reading.gold else head, rest)
 
 
 def _values(name: str, text: str, first_line: int, fix: str, open_arrays: bool = False) -> list[tuple[Place, Any]]:

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, TypeVar
 
-from ..core.documents import Document, read_document_fields
-from ..core.entities import Entity, unique_entities
-from ..core.errors import InputError
-from ..core.words import Span
+from ...core.documents import Document, read_document_fields
+from ...core.entities import Entity, unique_entities
+from ...core.errors import InputError
+from ...core.words import Span
+from ..reading import Reading
 from .foreign import describe_bytes
 from .listing import File
 from .packed import DAMAGE, open_file, unpacked
-from .reading import Reading
 
 BLOCK_CHARACTERS = 1 << 18
 REPEATS = "entities repeat another, and each is read once"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from ..core.errors import InputError, check_text
+from ...core.errors import InputError, check_text
 from .source import Input, Place
 
 Record = dict[str, Any]

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
-from ..core.errors import InputError
-from .reading import Reading
+from ...core.errors import InputError
+from ..reading import Reading
 
 File = Path | zipfile.Path
 F = TypeVar("F", Path, zipfile.Path)
