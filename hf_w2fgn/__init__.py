@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .corpus.dataset import load_corpus as load_corpus
     from .corpus.splitting import split_corpus as split_corpus
     from .corpus.writing import write_corpus as write_corpus
-    from .hub.export import export_model as export_model
+    from .export.writing import export_model as export_model
     from .runtime.loading import load_pipeline as load_pipeline
     from .runtime.models import register as register
     from .runtime.tuning import tune_model as tune_model
@@ -48,7 +48,7 @@ _MODULES = {
     "calibration_error": "scoring.bands",
     "evaluate_entities": "scoring.report",
     "list_errors": "scoring.mistakes",
-    "export_model": "hub.export",
+    "export_model": "export.writing",
     "distill": "training.distillation.run",
     "load_corpus": "corpus.dataset",
     "load_pipeline": "runtime.loading",

@@ -102,7 +102,7 @@ def comparisons(args: argparse.Namespace, folder: Path, saved: dict[str, tuple[s
         saved["W2NER, in torch"] = "checkpoint", checkpoint("w2ner")
         if "int8" in args.cases:
             quantized = load_pipeline(checkpoint("w2ner"), device="cpu", quantize="int8")
-            comparison.jobs["W2NER, int8 encoder"] = lambda: quantized(texts)
+            comparison.jobs["W2NER, int8 at load"] = lambda: quantized(texts)
         if "export" in args.cases:
             add_export(comparison, "W2NER", "w2ner")
         if "student" in args.cases:

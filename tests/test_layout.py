@@ -11,7 +11,9 @@ import hf_w2fgn
 from hf_w2fgn.cli.main import COMMANDS
 
 PACKAGE = ROOT / "hf_w2fgn"
-LAYERS = ["core", "files", "scoring", "view", "corpus", "runtime", "jobs", "hub", "training", "serving", "demo", "cli"]
+LAYERS = ["core", "files", "scoring", "view", "corpus", "runtime", "jobs", "export", "hub", "training", "serving"]
+LAYERS += ["demo", "cli"]
+AGAINST_THE_ORDER = {("runtime/loading.py", "export.in_memory")}  # quantize="int8" builds an export's graph
 MOST_FILES = 18
 
 
@@ -28,14 +30,16 @@ def modules(layer):
     return [*PACKAGE.glob(f"{layer}/**/*.py"), *PACKAGE.glob(f"{layer}.py")]
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_run_one_way(layer):
-    allowed = [*LAYERS[: LAYERS.index(layer) + 1], "__version__"]
-    for path in modules(layer):
-        for level, module in imports(path):
-            assert not module.startswith("hf_w2fgn"), path
-            if level == len(path.relative_to(PACKAGE).parts):
-                assert module.split(".")[0] in allowed, (path, module)
+def test_imports_run_one_way():
+    against = set()
+    for index, layer in enumerate(LAYERS):
+        allowed = [*LAYERS[: index + 1], "__version__"]
+        for path in modules(layer):
+            for level, module in imports(path):
+                assert not module.startswith("hf_w2fgn"), path
+                if level == len(path.relative_to(PACKAGE).parts) and module.split(".")[0] not in allowed:
+                    against.add((path.relative_to(PACKAGE).as_posix(), module))
+    assert against == AGAINST_THE_ORDER
 
 
 def test_every_module_has_a_layer():

@@ -22,7 +22,7 @@ def main(argv: Sequence[str]) -> None:
     add_reading_flags(parser)
     args = parser.parse_intermixed_args(argv)
 
-    from ..hub.export import export_model
+    from ..export.writing import export_model
 
     gold = args.validation_file and read_corpus(args.validation_file, Reading.from_flags(args))
     report = export_model(args.model, args.output_dir, name=args.name, quantize=args.quantize, validation=gold)

@@ -12,6 +12,7 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from ..core.options import Decoding
 from ..core.schemes import SCHEMES
+from ..view.markdown import escape
 
 CARD_NAME = "README.md"
 MARK = "<!-- hf_w2fgn rewrites this card with each save. Remove this line to keep your edits. -->"
@@ -176,12 +177,3 @@ def _score_table(split: str, result: Mapping[str, Any]) -> str:
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
-
-
-def escape(text: str, keep: str = "") -> str:
-    """Write as character references whatever Markdown or HTML could act on. Inside a line, more can be kept."""
-    return re.sub(
-        r"[^\w /-]|(?<![^\W_])_|_(?![^\W_])",
-        lambda match: match[0] if match[0] in keep else f"&#{ord(match[0])};",
-        text,
-    )

@@ -73,31 +73,14 @@ class PlainTokenizer:
         return self._tokenizer.id_to_token(index)
 
 
-class ExportedPipeline(Tagger):
-    """Called as the pipeline is. `threads` defaults to OMP_NUM_THREADS, or else to one for each core."""
+class GraphTagger(Tagger):
+    """The tagger over a session of ONNX Runtime."""
 
-    def __init__(
-        self, folder: str | os.PathLike[str], batch_size: int | None = None, threads: int | None = None
-    ) -> None:
-        self.folder, self._threads = (
-            Path(folder).resolve(),
-            None if threads is None else check_count("threads", threads),
-        )
-        self.settings = read_settings(self.folder)
-        font = self.folder / FONT_NAME if self.settings["processor"]["use_glyphs"] else None
-        try:
-            tokenizer = PlainTokenizer(self.folder / TOKENIZER_NAME, **self.settings["tokenizer"])
-            self.session = open_session(str(self.folder / GRAPH_NAME), self._threads)
-        except InputError:
-            raise
-        except Exception as error:  # neither library has a class for its errors
-            raise InputError(f"The export in {folder} is damaged ({error!s:.200}). Copy it again.") from error
-        self._inputs = [own.name for own in self.session.get_inputs()]
-        self._outputs = [own.name for own in self.session.get_outputs()]
-        super().__init__(Preprocessor(tokenizer, font=font, **self.settings["processor"]), self._run, batch_size)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.folder, self._batch_size, self._threads)
+    def __init__(self, processor: Preprocessor, session: Any, batch_size: int | None = None) -> None:
+        self.session = session
+        self._inputs = [own.name for own in session.get_inputs()]
+        self._outputs = [own.name for own in session.get_outputs()]
+        super().__init__(processor, self._run, batch_size)
 
     @property
     def budget(self) -> Budget:
@@ -113,6 +96,31 @@ class ExportedPipeline(Tagger):
         return dict(
             zip(self._outputs, self.session.run(None, {name: given[name] for name in self._inputs}), strict=True)
         )
+
+
+class ExportedPipeline(GraphTagger):
+    """Called as the pipeline is. `threads` defaults to OMP_NUM_THREADS, or else to one for each core."""
+
+    def __init__(
+        self, folder: str | os.PathLike[str], batch_size: int | None = None, threads: int | None = None
+    ) -> None:
+        self.folder, self._threads = (
+            Path(folder).resolve(),
+            None if threads is None else check_count("threads", threads),
+        )
+        self.settings = read_settings(self.folder)
+        font = self.folder / FONT_NAME if self.settings["processor"]["use_glyphs"] else None
+        try:
+            tokenizer = PlainTokenizer(self.folder / TOKENIZER_NAME, **self.settings["tokenizer"])
+            session = open_session(str(self.folder / GRAPH_NAME), self._threads)
+        except InputError:
+            raise
+        except Exception as error:  # neither library has a class for its errors
+            raise InputError(f"The export in {folder} is damaged ({error!s:.200}). Copy it again.") from error
+        super().__init__(Preprocessor(tokenizer, font=font, **self.settings["processor"]), session, batch_size)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.folder, self._batch_size, self._threads)
 
 
 def read_settings(folder: Path) -> dict[str, Any]:

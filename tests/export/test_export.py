@@ -11,8 +11,8 @@ from helpers import CORPUS, KINDS, ROOT, TEXTS, assert_same_entities, keys, run_
 
 from hf_w2fgn import export_model, load_pipeline
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.hub import export
-from hf_w2fgn.hub.export_check import check_export, probe_checkpoint
+from hf_w2fgn.export import writing
+from hf_w2fgn.export.check import check_export, probe_checkpoint
 from hf_w2fgn.runtime.exported import EXPORT_VERSION
 
 FIXTURE = ROOT / "tests/formats/exports/1"
@@ -55,17 +55,6 @@ def test_an_export_gives_the_checkpoints_entities(checkpoint_of, export_of, kind
         assert not any(str(local).encode() in path.read_bytes() for local in (ROOT, sys.prefix, checkpoint_of(kind))), (
             path
         )
-
-
-@pytest.mark.heavy
-@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
-def test_int8_prints_both_scores_and_does_not_depend_on_the_batch(w2fgn, checkpoint_of, corpus_file, tmp_path, kind):
-    flags = ["--quantize=int8", "--validation_file", corpus_file]
-    status, output, _ = w2fgn("export", checkpoint_of(kind), tmp_path / "small", *flags)
-    scores = [line.split()[-1] for line in output.splitlines() if line.startswith("F1")]
-    assert status == 0 and scores == [scores[0]] * 2 and float(scores[0]) > 50
-    ner = load_pipeline(tmp_path / "small")
-    assert_same_entities([ner(text) for text in TEXTS], ner(TEXTS), tolerance=1e-3)
 
 
 @pytest.mark.heavy
@@ -133,7 +122,7 @@ def test_a_failed_export_leaves_nothing(checkpoint, tmp_path, monkeypatch):
     def refuse(*args, **kwargs):
         raise InputError("no")
 
-    monkeypatch.setattr(export, "trace_network", refuse)
+    monkeypatch.setattr(writing, "trace_network", refuse)
     with pytest.raises(InputError):
         export_model(checkpoint, tmp_path / "export")
     assert list(tmp_path.iterdir()) == []

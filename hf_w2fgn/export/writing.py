@@ -13,13 +13,12 @@ from ..core.preprocessing import FONT_NAME, Preprocessor
 from ..corpus.loading import read_corpus
 from ..files import check_output, locked, writing
 from ..runtime.exported import EXPORT_VERSION, GRAPH_NAME, SETTINGS_NAME, TOKENIZER_NAME, ExportedPipeline, find_export
-from ..runtime.loading import load_checkpoint
+from ..runtime.loading import check_quantize, load_checkpoint
 from ..runtime.models import find_card
-from ..runtime.quantizing import check_onnx, check_quantize
 from ..scoring.significance import micro_f1
-from .export_check import check_export, probe_checkpoint
-from .export_graph import trace_network
-from .export_package import SOURCE_CARD_NAME, check_name, export_card, package_files
+from .check import check_export, probe_checkpoint
+from .graph import check_onnx, trace_network
+from .package import SOURCE_CARD_NAME, check_name, export_card, package_files
 
 logger = logging.getLogger(__name__)
 
@@ -41,9 +40,8 @@ def export_model(
     it, adds the export's `f1` and the `checkpoint_f1`.
     """
     check_name(name)
-    check_onnx("Export", "export")
-    if quantize is not None:
-        check_quantize(quantize, None, None)
+    check_onnx("Export")
+    check_quantize(quantize)
     if find_export(model):
         raise InputError(f"{model} is an export already. Give the checkpoint that it came from.")
     output, gold = check_output(output_dir, folder=True), [] if validation is None else read_corpus(validation)

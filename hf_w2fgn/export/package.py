@@ -11,7 +11,7 @@ from typing import Any
 from .. import __version__
 from ..core.errors import InputError
 from ..core.preprocessing import FONT_NAME
-from .card import escape
+from ..view.markdown import escape
 
 PACKAGE = Path(__file__).parent.parent
 # tokenizers 1.0 has another interface.

@@ -3,19 +3,23 @@
 Shapes: B batch, L words, H word width, C channels, N cells.
 """
 
+import logging
+import warnings
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..core.errors import InputError
 from ..core.layers_glyph import CGSCNN
 from ..core.layers_grid import distance_ids
 from ..core.layers_word import BiLSTM
 from ..core.picking import pick_cells
 from ..core.tiling_glyph import ChunkedCGSCNN
 from ..core.tiling_grid import projection_factors
-from ..runtime.quantizing import Int8Embedding, Int8Linear, quantize_linear_layers, trace_graph
+from .quantizing import LINEAR, Int8Linear, quantize_layers
 
 
 class OnnxBiLSTM(nn.Module):
@@ -65,11 +69,7 @@ class Network(nn.Module):
         if model.fusion is not None:
             model.fusion.cnn = StripCNN(model.fusion.cnn)
         if int8:
-            quantize_linear_layers(model.encoder)
-            if type(embedding := model.get_input_embeddings()) is nn.Embedding:
-                model.set_input_embeddings(Int8Embedding(embedding))
-            if model.fusion is not None and model.fusion.attention is not None:
-                model.fusion.attention.key = Int8Linear(model.fusion.attention.key)
+            quantize_layers(model)
 
     def forward(
         self,
@@ -109,6 +109,11 @@ class Network(nn.Module):
         return functional.gelu(cells + pairs + bias.mT[:, :, None]).permute(0, 2, 3, 1)
 
 
+def check_onnx(use: str) -> None:
+    if not all(map(find_spec, ("onnxruntime", "onnxscript"))):
+        raise InputError(f"{use} needs ONNX and ONNX Runtime. In a clone of hf_w2fgn, run: pip install '.[export]'")
+
+
 def trace_network(model: Any, *, int8: bool) -> Any:
     """The ONNX program of a float32 model on the CPU, which it uses up."""
     network = Network(model, int8=int8).eval()
@@ -125,4 +130,37 @@ def trace_network(model: Any, *, int8: bool) -> Any:
     if network.grid:
         example |= {"gaps": torch.tensor([True]), "margin": torch.tensor([0.0]), "max_length": torch.tensor([5])}
     outputs = ["cells", "logits"] if network.grid else ["logits", "transitions"]
-    return trace_graph(network, example, outputs + ["attribute_logits"] * (model.attribute_head is not None))
+    return _trace(network, example, outputs + ["attribute_logits"] * (model.attribute_head is not None))
+
+
+def _trace(module: nn.Module, example: dict[str, Tensor], outputs: list[str]) -> Any:
+    """The ONNX program of a module. The first two axes of each input may have any size."""
+    import onnx.parser
+    from onnxscript import ir
+
+    axes = {
+        name: dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC) if own.ndim > 1 else None for name, own in example.items()
+    }
+    logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)  # it misses torchvision
+    logging.getLogger("onnx_ir._convenience").setLevel(logging.ERROR)  # it guesses the type of an empty list
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            program: Any = torch.onnx.export(
+                module,
+                kwargs=example,
+                dynamic_shapes=axes,
+                output_names=outputs,
+                opset_version=20,
+                optimize=False,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"This model cannot be exported to ONNX: {cause:.300}") from error
+    if any(isinstance(layer, Int8Linear) for layer in module.modules()):
+        linear = ir.serde.deserialize_function(onnx.parser.parse_function(LINEAR))
+        program.model.functions[linear.identifier()] = linear
+        program.model.opset_imports["com.microsoft"] = 1
+    for node in ir.traversal.RecursiveGraphIterator(program.model.graph):
+        node.metadata_props.clear()  # they hold stack traces, with local paths
+    return program

@@ -1,0 +1,90 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from helpers import TEXTS, assert_same_entities, keys
+from transformers import AutoConfig
+
+from hf_w2fgn import FGNConfig, FGNModel, load_pipeline
+from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.export import graph
+from hf_w2fgn.export.check import EveryCell
+from hf_w2fgn.runtime.exported import open_session
+
+
+@pytest.fixture(scope="module")
+def quantized(checkpoint):
+    return load_pipeline(checkpoint, quantize="int8")
+
+
+def first_logits(ner, texts):
+    """Those of every cell of the first text, in order."""
+    rows = [document.window_row(0) for document in ner.preprocess(texts)]
+    outputs = ner._network(ner.processor.arrays(rows), EveryCell())
+    return outputs["logits"][np.lexsort(outputs["cells"].T[::-1])][: len(rows[0]) ** 2]
+
+
+@pytest.mark.heavy
+def test_int8_finds_the_same_entities_whatever_the_batch(quantized, ner):
+    found = quantized(TEXTS)
+    assert_same_entities(found, ner(TEXTS), tolerance=0.02)
+    assert [keys(quantized(text)) for text in TEXTS] == list(map(keys, found))
+    exact, rough, alone = first_logits(ner, TEXTS), first_logits(quantized, TEXTS), first_logits(quantized, TEXTS[:1])
+    assert 1e-5 < np.linalg.norm(rough - exact) / np.linalg.norm(exact) < 0.02
+    assert np.linalg.norm(alone - rough) < 0.1 * np.linalg.norm(alone - exact)
+
+
+@pytest.mark.heavy
+def test_an_int8_pipeline_cannot_be_saved_or_pickled(quantized, tmp_path):
+    with pytest.raises(InputError, match="cannot be saved"):
+        quantized.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="cannot be pickled"):
+        pickle.dumps(quantized)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+def test_an_int8_export_prints_both_scores_and_is_the_int8_pipeline(
+    w2fgn, checkpoint_of, quantized, corpus_file, tmp_path, kind
+):
+    flags = ["--quantize=int8", "--validation_file", corpus_file]
+    status, output, _ = w2fgn("export", checkpoint_of(kind), tmp_path / "small", *flags)
+    scores = [line.split()[-1] for line in output.splitlines() if line.startswith("F1")]
+    assert status == 0 and scores == [scores[0]] * 2 and float(scores[0]) > 50
+    ner = load_pipeline(tmp_path / "small")
+    assert_same_entities([ner(text) for text in TEXTS], ner(TEXTS), tolerance=1e-3)
+    if kind == "w2ner":
+        assert ner(TEXTS) == quantized(TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"quantize": "int4"}, "must be int8"), ({"device": 0}, "CPU"), ({"dtype": "float16"}, "dtype")],
+)
+def test_what_int8_cannot_do_is_refused(checkpoint, options, message):
+    with pytest.raises(InputError, match=message):
+        load_pipeline(checkpoint, **{"quantize": "int8"} | options)
+
+
+def test_without_onnx_the_message_names_the_extra(checkpoint, monkeypatch):
+    monkeypatch.setattr(graph, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"In a clone of hf_w2fgn, run: pip install '\.\[export\]'"):
+        load_pipeline(checkpoint, quantize="int8")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["roberta", "xlm-roberta", "electra", "deberta-v2", "distilbert", "modernbert"])
+def test_other_encoders_convert(family):
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(family, num_hidden_layers=2, hidden_size=48, num_attention_heads=2)
+    model = FGNModel(FGNConfig(encoder_config=config, entity_types=["A"], use_glyphs=False, use_bilstm=False)).eval()
+    session = open_session(graph.trace_network(copy.deepcopy(model), int8=True).model_proto.SerializeToString())
+    for shape in ((1, 3), (3, 200)):
+        mask = torch.ones(shape, dtype=torch.long).tril(150)
+        inputs = {"input_ids": torch.randint(5, 99, shape), "attention_mask": mask, "word_mask": mask}
+        inputs["piece_to_word"] = mask.cumsum(1) * mask - 1
+        rough = session.run(["logits"], {name: own.numpy() for name, own in inputs.items()})[0]
+        exact = model(**inputs).logits[mask.bool()]
+        assert (torch.from_numpy(rough)[mask.bool()] - exact).norm() / exact.norm() < 0.03
