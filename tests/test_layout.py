@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 
 import pytest
 from helpers import ROOT
+from transformers.dynamic_module_utils import get_imports
 
 import hf_w2fgn
 from hf_w2fgn.cli.main import COMMANDS
@@ -76,7 +77,8 @@ def test_core_is_flat_and_needs_only_what_transformers_brings():
         assert path.parent.name == "core"
         for level, module in imports(path):
             sibling = level == 1 and (path.parent / f"{module}.py").is_file()
-            assert sibling or (level == 0 and module.split(".")[0] in allowed), (path, module)
+            assert sibling or (level == 0 and module.split(".")[0] in {*allowed, "psutil"}), (path, module)
+        assert "psutil" not in get_imports(path), path  # what transformers demands before it runs a checkpoint's code
 
 
 def test_every_public_name_loads():

@@ -1,6 +1,8 @@
 """Refusing a batch that cannot fit in memory, before it is allocated."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,12 @@ from .batches import Row, count_pieces
 from .errors import InputError
 
 SMALL_BYTES = 1 << 26  # below this, nobody asks how much memory is free
-CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# For cgroups v2 and v1: a container's limit, what it uses, and the entries of memory.stat for the page cache in that.
+CGROUP = Path("/sys/fs/cgroup")
+CGROUP_FILES = [
+    ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
+]
 
 
 def check_memory(model: Any, rows: Sequence[Row], *, setting: str, half: bool = False, training: bool = False) -> None:
@@ -27,12 +34,24 @@ def check_memory(model: Any, rows: Sequence[Row], *, setting: str, half: bool = 
 
 
 def free_bytes(device: torch.device) -> float:
-    """Infinite where it cannot be known: without Linux's files, or on an accelerator other than CUDA."""
+    """Infinite where it cannot be known: without psutil, or on an accelerator other than CUDA."""
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
-    if device.type != "cpu" or not (meminfo := Path("/proc/meminfo")).exists():
-        return float("inf")
-    available = [1024 * int(line.split()[1]) for line in meminfo.read_text().splitlines() if "MemAvailable" in line]
-    limits = [path.read_text().strip() for path in map(Path, CGROUP_LIMITS) if path.exists()]  # a container's
-    return min([float("inf"), *available, *(int(limit) for limit in limits if limit.isdigit())])
+    if device.type != "cpu":
+        return math.inf
+    try:
+        import psutil  # a checkpoint's own code also runs without it
+    except ImportError:
+        return _container_room()
+    return min(psutil.virtual_memory().available, _container_room())
+
+
+def _container_room() -> float:
+    """Its limit, less what is in use. The kernel gives up the page cache before it refuses memory."""
+    for limit, usage, cache in CGROUP_FILES:
+        with suppress(OSError, ValueError):  # there is no such cgroup, or its limit is "max"
+            room = int((CGROUP / limit).read_text()) - int((CGROUP / usage).read_text())
+            counts = dict(map(str.split, (CGROUP / limit).with_name("memory.stat").read_text().splitlines()))
+            return max(room + sum(int(counts.get(name, 0)) for name in cache), 0)
+    return math.inf

@@ -1,4 +1,6 @@
 import random
+import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -64,10 +66,30 @@ def test_the_estimate_is_below_what_training_keeps(encoder, tmp_path):
     assert actual / 3 < trainer.model.window_bytes(60, 60, itemsize=4, training=True) < actual
 
 
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    if memory.free_bytes(torch.device("cpu")) == float("inf"):
-        pytest.skip("free memory is known only on Linux")
-    (tmp_path / "none").write_text("max\n")
-    (tmp_path / "some").write_text("4096\n")
-    monkeypatch.setattr(memory, "CGROUP_LIMITS", [tmp_path / name for name in ("none", "some", "absent")])
-    assert memory.free_bytes(torch.device("cpu")) == 4096
+V2 = {"memory.max": "9000", "memory.current": "7000"}
+V2 |= {"memory.stat": "anon 3000\nfile 4000\nshmem 1000\ninactive_file 2500\nactive_file 500"}
+V1 = {"memory/memory.limit_in_bytes": "9000", "memory/memory.usage_in_bytes": "7000"}
+V1 |= {"memory/memory.stat": "inactive_file 1\ntotal_cache 4000\ntotal_inactive_file 2500\ntotal_active_file 500"}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 20_000),
+        (V2, 5000),
+        (V1, 5000),
+        (V2 | {"memory.max": "max"}, 20_000),
+        (V1 | {"memory/memory.limit_in_bytes": "9223372036854771712"}, 20_000),
+        (V2 | {"memory.current": "13000"}, 0),
+    ],
+)
+def test_free_memory_is_the_machines_or_what_a_container_has_left(tmp_path, monkeypatch, files, expected):
+    (tmp_path / "memory").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(memory, "CGROUP", tmp_path)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=20_000))
+    assert memory.free_bytes(torch.device("cpu")) == expected
+    monkeypatch.setitem(sys.modules, "psutil", None)
+    free = memory.free_bytes(torch.device("cpu"))
+    assert free > 1e18 if expected == 20_000 else free == expected
