@@ -87,18 +87,30 @@ def test_each_family_trains_masks_padding_and_reloads(family, kind, tmp_path):
     trainer.save_model()
     ner = load_pipeline(tmp_path, device="cpu")
     assert_close(ner.model(**ner.processor(TEXTS)).logits, trainer.model.eval()(**processor(TEXTS)).logits)
-    assert isinstance(load_pipeline(tmp_path, dtype="float16")("Numbness 南京" * 20), list)
+
+    half, text = load_pipeline(tmp_path, dtype="float16", device="cpu"), "Numbness 南京" * 3
+    with torch.no_grad():
+        exact, rough = (own.model(**own.processor(text)).logits for own in (ner, half))
+    assert rough.dtype == torch.float16
+    assert_close(rough.float(), exact, atol=0.02, rtol=0)
+    with torch.no_grad():  # so that each word is an entity of the last type
+        for own in (ner, half):
+            own.model.get_parameter(next(name for name in own.model.label_weights if "bias" in name))[-1] += 9
+    found = half(text * 7, max_entity_length=1)
+    assert len(found) == len(half.processor.split(text * 7)[1])
+    assert_same_entities([found], [ner(text * 7, max_entity_length=1)], tolerance=0.02)
 
 
 @pytest.mark.heavy
-@pytest.mark.filterwarnings("ignore:A window's grid")
 def test_each_family_exports(family, tmp_path):
-    model, processor = build(family[0])
-    ner = W2FGNPipeline(scramble(model), processor, device="cpu", allow_gaps=False, threshold=0.3)
+    """Under the smallest head, which is the quickest to trace."""
+    model, processor = build(family[0], kind="fgn", use_glyphs=False, use_bilstm=False, use_last_four_layers=True)
+    ner = W2FGNPipeline(scramble(model), processor, device="cpu", threshold=0.01)
     ner.save_pretrained(tmp_path / "model")
     assert export_model(tmp_path / "model", tmp_path / "export")["error"] < 1e-3
     texts = [*TEXTS, "南京 in南京,Oslo <s>"]
-    assert_same_entities(load_pipeline(tmp_path / "export")(texts, allow_gaps=False, threshold=0.3), ner(texts), 1e-3)
+    assert any(ner(texts))
+    assert_same_entities(load_pipeline(tmp_path / "export")(texts, threshold=0.01), ner(texts), 1e-3)
 
 
 @pytest.mark.parametrize(

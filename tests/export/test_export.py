@@ -59,7 +59,8 @@ def test_an_export_gives_the_checkpoints_entities(checkpoint_of, export_of, kind
 
 @pytest.mark.heavy
 def test_a_model_trained_with_lora_exports(encoder, tmp_path):
-    trained(encoder, tmp_path / "model", dev=None, lora_rank=2, learning_rate=0.01).save_model()
+    smallest = {"kind": "fgn", "config": {"use_glyphs": False, "use_bilstm": False}}  # the quickest head to trace
+    trained(encoder, tmp_path / "model", dev=None, lora_rank=2, learning_rate=0.01, **smallest).save_model()
     assert export_model(tmp_path / "model", tmp_path / "export")["error"] < 1e-4
 
 
