@@ -5,6 +5,7 @@ kernels, and shapes that the host knows without waiting for it. A compiler wants
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,12 +19,6 @@ ACCELERATOR_FACTOR = 64  # how many times larger a part is there
 
 def is_cpu(tensor: Tensor) -> bool:
     return tensor.device.type == "cpu" and not torch.compiler.is_compiling()
-
-
-def can_tile(like: Tensor, *layers: nn.Module) -> bool:
-    """Tiling reads the layers' weights directly, which fails where they are offloaded until their own `forward`."""
-    weights = (weight for layer in layers for weight in layer.parameters())
-    return not torch.compiler.is_compiling() and all(weight.device == like.device for weight in weights)
 
 
 def part_size(on_cpu: int, like: Tensor) -> int:
@@ -75,6 +70,17 @@ class PackedBiLSTM(BiLSTM):
             words = words.to(torch.get_autocast_dtype("cpu"))
         states, _ = self.lstm(pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False))
         return pad_packed_sequence(states, batch_first=True, total_length=words.shape[1])[0]
+
+
+class SafeConv2d(nn.Conv2d):
+    """A CPU trains it in float32 at least: in bfloat16, torch 2.13 gets the gradient of dilated weights wrong."""
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Any) -> Tensor:
+        if not (input.is_cpu and torch.is_grad_enabled()):
+            return super()._conv_forward(input, weight, bias)
+        dtype = torch.promote_types(input.dtype, torch.float32)
+        with torch.autocast("cpu", enabled=False):
+            return super()._conv_forward(input.to(dtype), weight.to(dtype), bias.to(dtype)).to(input.dtype)
 
 
 def with_quick_dropout(layer: nn.Module) -> None:

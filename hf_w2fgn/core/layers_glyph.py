@@ -51,6 +51,7 @@ class CGSCNN(nn.Module):
         self.image = nn.ModuleList(
             GlorotConv2d(*sizes) for sizes in [(8, 8, 3), (8, 16, 2), (16, 32, 2), (32, GLYPH_VECTOR_SIZE, 2)]
         )
+        self.pool = nn.MaxPool2d(2)
 
     def forward(self, glyphs: Tensor, mask: Tensor) -> Tensor:
         volume, real = self.dropout(glyphs)[:, None], mask[:, None, :, None, None]
@@ -58,7 +59,7 @@ class CGSCNN(nn.Module):
             volume = convolution(volume * real)  # padding is zeroed, so that it looks like the sentence's edge
         images = volume.transpose(1, 2).flatten(0, 1)
         for convolution in self.image:
-            images = functional.max_pool2d(convolution(images), 2)
+            images = self.pool(convolution(images))
         return images.amax((2, 3)).unflatten(0, mask.shape) * mask[..., None]
 
 

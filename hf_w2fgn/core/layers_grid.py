@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization as init
 
+from .devices import SafeConv2d
+from .factors import Cells, FactoredLinear
 from .scheme_grid import NONE
 
 DISTANCE_IDS = 20
@@ -24,7 +26,7 @@ class ZeroLinear(nn.Linear):
 
 
 class ConditionalLayerNorm(nn.Module):
-    """V[i, j] = (g + Wg h_j) * norm(h_i) + (b + Wb h_j): [B, L, H] -> [B, L, L, H]."""
+    """V[i, j] = (g + Wg h_j) * norm(h_i) + (b + Wb h_j), as its three [B, L, H] factors. `Cells` holds them."""
 
     def __init__(self, *, hidden_size: int) -> None:
         super().__init__()
@@ -37,11 +39,7 @@ class ConditionalLayerNorm(nn.Module):
         init.ones_(self.gain)
         init.zeros_(self.bias)
 
-    def forward(self, words: Tensor) -> Tensor:
-        normed, gain, bias = self.factors(words)
-        return gain[:, None] * normed[:, :, None] + bias[:, None]
-
-    def factors(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         normed = functional.layer_norm(words, words.shape[-1:], eps=1e-12)
         return normed, self.gain + self.gain_projection(words), self.bias + self.bias_projection(words)
 
@@ -67,19 +65,27 @@ class PairEmbedding(nn.Module):
         return torch.cat([self.distance(ids), self.region(regions)], -1)
 
 
-class GridProjection(nn.Module):
-    """Channel dropout, a 1x1 convolution and GELU: G[i, j] = GELU(W dropout([pair(i, j); V[i, j]]) + c)."""
+class ChannelDropout(nn.Module):
+    """Drops a channel from all the cells of a sentence."""
 
-    def __init__(self, *, pair_size: int, hidden_size: int, channels: int, dropout: float) -> None:
+    def __init__(self, *, dropout: float) -> None:
         super().__init__()
-        self.sizes = [pair_size, hidden_size]
         self.dropout = nn.Dropout(dropout)
-        self.linear = nn.Linear(pair_size + hidden_size, channels)
 
-    def forward(self, pairs: Tensor, cells: Tensor) -> Tensor:
-        """[L, L, pair_size] and [B, L, L, H] -> [B, L, L, C]"""
-        cells = torch.cat([pairs.expand(cells.shape[0], -1, -1, -1), cells], -1)
-        return functional.gelu(self.linear(cells * self.dropout(torch.ones_like(cells[:, :1, :1]))))
+    def forward(self, cells: Cells) -> Cells:
+        channels = cells.pairs.shape[-1] + cells.gain.shape[-1]
+        return cells.scaled(self.dropout(cells.normed.new_ones(cells.normed.shape[0], 1, channels)))
+
+
+class GridProjection(nn.Module):
+    """A 1x1 convolution and GELU: G[i, j] = GELU(W [pair(i, j); V[i, j]] + c), which is [B, L, L, C]."""
+
+    def __init__(self, *, input_size: int, channels: int) -> None:
+        super().__init__()
+        self.linear = FactoredLinear(input_size, channels)
+
+    def forward(self, cells: Cells) -> Tensor:
+        return functional.gelu(self.linear(cells))
 
 
 class DilatedConvolutions(nn.Module):
@@ -87,16 +93,17 @@ class DilatedConvolutions(nn.Module):
 
     def __init__(self, *, channels: int, dilations: Sequence[int]) -> None:
         super().__init__()
+        self.reach = sum(dilations)  # a cell's Q depends on no cell more rows or columns away
         self.layers = nn.ModuleList(
-            nn.Conv2d(channels, channels, 3, padding=dilation, dilation=dilation, groups=channels)
+            SafeConv2d(channels, channels, 3, padding=dilation, dilation=dilation, groups=channels)
             for dilation in dilations
         )
 
-    def forward(self, cells: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, cells: Tensor, mask: Tensor | None) -> Tensor:
         outputs = [cells.permute(0, 3, 1, 2)]
         for layer in self.layers:
             # Padded cells are zeroed before every layer, so that they look like the border of a sentence alone.
-            outputs.append(functional.gelu(layer(outputs[-1] * mask[:, None])))
+            outputs.append(functional.gelu(layer(outputs[-1] if mask is None else outputs[-1] * mask[:, None])))
         return torch.cat(outputs[1:], 1).permute(0, 2, 3, 1)
 
 
@@ -162,11 +169,10 @@ class CoPredictor(nn.Module):
         self.cell_mlp = MLP(input_size=cell_size, output_size=mlp_size, dropout=dropout)
         self.classifier = CellClassifier(input_size=mlp_size, classes=classes, none_bias=none_bias)
 
-    def forward(self, words: Tensor, cells: Tensor) -> Tensor:
-        return self.score_words(words) + self.score_cells(cells)
+    def forward(self, biaffine: Tensor, cells: Tensor) -> Tensor:
+        """[..., K] from `score_words` and [..., nC] -> [..., K], for any cells."""
+        return biaffine + self.classifier(self.cell_mlp(cells))
 
     def score_words(self, words: Tensor) -> Tensor:
+        """The biaffine term: [B, L, H] -> [B, L, L, K]."""
         return self.biaffine(self.row_mlp(words), self.column_mlp(words))
-
-    def score_cells(self, cells: Tensor) -> Tensor:
-        return self.classifier(self.cell_mlp(cells))

@@ -1,29 +1,17 @@
 """FGN: the fusion glyph network for Chinese named-entity recognition (Xuan, Bao and Jiang 2020)."""
 
 import copy
-from dataclasses import dataclass
-from typing import Self, cast
+from typing import Any, Self, cast
 
+import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
-from transformers.utils import ModelOutput
 
 from .configuration_fgn import FGNConfig
 from .devices import PackedBiLSTM
-from .layers_crf import CRF
+from .layers_crf import CRF, log_partition
 from .modeling_w2fgn import W2FGNModel
-
-
-@dataclass
-class CRFOutput(ModelOutput):
-    """`logits` are the [B, L, tags] emissions. Decoding also needs the `transitions`, which each row repeats."""
-
-    loss: Tensor | None = None
-    logits: Tensor | None = None
-    transitions: Tensor | None = None
-    hidden_states: tuple[Tensor, ...] | None = None
-    attentions: tuple[Tensor, ...] | None = None
-    attribute_logits: Tensor | None = None
+from .picking import CRFOutput, Limits
 
 
 class FGNModel(W2FGNModel):
@@ -42,7 +30,7 @@ class FGNModel(W2FGNModel):
         self.crf = CRF(tags=tags)
         self.post_init()
 
-    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> CRFOutput:
+    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None, limits: Limits | None) -> CRFOutput:
         logits = self.classifier(words if self.bilstm is None else self.bilstm(words, word_mask))
         losses, transitions = self.crf(logits, labels, word_mask)
         return CRFOutput(
@@ -50,6 +38,12 @@ class FGNModel(W2FGNModel):
             logits=logits,
             transitions=transitions.expand(words.shape[0], -1, -1),
         )
+
+    def marginal_logits(self, outputs: Any, word_mask: Tensor) -> Tensor:
+        emissions = outputs["logits"].detach().float().requires_grad_()
+        with torch.enable_grad():  # the marginals are the gradient of log Z
+            total = log_partition(emissions, outputs["transitions"][0].detach(), word_mask).sum()
+        return torch.autograd.grad(total, emissions)[0].clamp(min=1e-30).log()
 
     def first_stage(self) -> Self | None:
         if self.fusion is None and self.bilstm is None:

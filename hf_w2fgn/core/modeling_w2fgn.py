@@ -26,7 +26,7 @@ from .errors import InputError
 from .hooks import prepare_push
 from .layers_word import attribute_loss, pool_pieces
 from .options import Search
-from .picking import pick_outputs
+from .picking import Limits, to_arrays
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
 from .processing_w2fgn import HUB_ARGUMENTS, hub_arguments_of
 from .relabelling import copy_shared_weights
@@ -176,6 +176,7 @@ class W2FGNModel(PreTrainedModel):
         entity_attributes: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
+        limits: Limits | None = None,
         **kwargs: object,
     ) -> ModelOutput:
         """Return the logits and, given labels, the loss.
@@ -184,7 +185,7 @@ class W2FGNModel(PreTrainedModel):
         [B, C, 50, 50]. `word_mask` [B, L] is 1 at real words. `word_states`, from `encode_words`, spare the encoder.
         `num_items_in_batch` replaces the loss's divisor, for a batch that is part of a larger one.
         `entity_words` [B, N, L] and `entity_attributes` [B, N, A] teach the attributes of N entities. The hidden
-        states and the attentions are the encoder's.
+        states and the attentions are the encoder's. With `limits`, a head may leave out what decoding will not read.
         """
         name = type(self).__name__
         if piece_to_word is None or word_mask is None:
@@ -208,10 +209,14 @@ class W2FGNModel(PreTrainedModel):
             words = pool_pieces(states, piece_to_word, word_mask.shape[1])
         elif words is None:
             words = self.encode_words(input_ids, attention_mask, piece_to_word, word_mask)
-        words = self.dropout(self.add_glyphs(words, word_mask, glyphs, glyph_to_word))
-        outputs = self.run_head(words, word_mask, labels)
-        for key, value in (inner | self.score_attributes(words)).items():
+        # `self.dtype` fails in a DataParallel replica, which has its weights as plain attributes.
+        words = words.to(attrgetter(next(iter(self.label_weights)))(self).dtype)
+        words = self.dropout(words if self.fusion is None else self.fusion(words, word_mask, glyphs, glyph_to_word))
+        outputs = self.run_head(words, word_mask, labels, limits)
+        for key, value in inner.items():
             outputs[key] = value
+        if self.attribute_head is not None:
+            outputs["attribute_logits"] = self.attribute_head(words)
         if labels is not None:
             if self.attribute_head is not None and entity_words is not None and entity_attributes is not None:
                 classes, logits = class_counts(self.config.attributes), outputs["attribute_logits"]
@@ -252,24 +257,24 @@ class W2FGNModel(PreTrainedModel):
         }
         return torch.stack(outputs.hidden_states[-4:]).mean(0) if four else outputs.last_hidden_state, inner
 
-    def add_glyphs(
-        self, words: Tensor, word_mask: Tensor, glyphs: Tensor | None, glyph_to_word: Tensor | None
-    ) -> Tensor:
-        """[B, L, E] -> [B, L, word_size], in the head's dtype."""
-        # `self.dtype` fails in a DataParallel replica, which has its weights as plain attributes.
-        words = words.to(attrgetter(next(iter(self.label_weights)))(self).dtype)
-        return words if self.fusion is None else self.fusion(words, word_mask, glyphs, glyph_to_word)
-
-    def score_attributes(self, words: Tensor) -> dict[str, Tensor]:
-        return {} if self.attribute_head is None else {"attribute_logits": self.attribute_head(words)}
-
     def pick(self, inputs: dict[str, Tensor], search: Search) -> Features:
-        """Run on a batch, and bring to the host only what decoding needs."""
-        return pick_outputs(self(**inputs, return_dict=True), inputs["word_mask"].sum(1).tolist(), search)
+        """Run on a batch, and bring to the host only what decoding needs.
 
-    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> ModelOutput:
-        """From [B, L, word_size] vectors to the logits and the summed loss."""
+        A CPU computes no more than that, unless a subclass's `forward` or a hook expects whole outputs.
+        """
+        word_mask = inputs["word_mask"].bool()
+        limits = Limits.of(search, word_mask.shape[1])
+        watched = type(self).forward is not W2FGNModel.forward or "forward" in vars(self) or self._forward_hooks
+        options = {} if watched or not is_cpu(word_mask) else {"limits": limits}
+        return to_arrays(self(**inputs, **options, return_dict=True).pick(word_mask, limits))
+
+    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None, limits: Limits | None) -> ModelOutput:
+        """From [B, L, word_size] vectors to the logits and the summed loss, in an output that has `pick`."""
         raise NotImplementedError
+
+    def marginal_logits(self, outputs: Any, word_mask: Tensor) -> Tensor:
+        """In float32. Their softmax is the probability of each label of each cell or word."""
+        return outputs["logits"].float()
 
     def loss_units(self, labels: Tensor) -> Tensor:
         """The part of `labels` whose entries other than -100 are counted to divide the summed loss."""

@@ -1,18 +1,19 @@
 """W2NER: unified named-entity recognition as word-word relation classification (Li et al. 2022)."""
 
-from dataclasses import dataclass
 from typing import Any, cast
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
-from transformers.modeling_outputs import TokenClassifierOutput
 
-from .batches import Features
 from .configuration_w2ner import W2NERConfig
-from .devices import PackedBiLSTM, is_cpu, with_quick_dropout
+from .devices import PackedBiLSTM, with_quick_dropout
 from .entities import IGNORE
+from .factors import Cells
 from .layers_grid import (
+    DISTANCE_IDS,
+    ChannelDropout,
     ConditionalLayerNorm,
     CoPredictor,
     DilatedConvolutions,
@@ -21,16 +22,8 @@ from .layers_grid import (
     distance_ids,
 )
 from .modeling_w2fgn import W2FGNModel
-from .options import Search
-from .picking import to_arrays
-from .tiling_grid import is_tiled, score_grid, search_grid
-
-
-@dataclass
-class GridOutput(TokenClassifierOutput):
-    """`logits` are [B, L, L, classes]."""
-
-    attribute_logits: Tensor | None = None
+from .picking import GridOutput, Limits
+from .tiling_grid import score_grid, search_grid
 
 
 class W2NERModel(W2FGNModel):
@@ -46,12 +39,9 @@ class W2NERModel(W2FGNModel):
         self.pairs = PairEmbedding(
             distance_size=config.distance_embedding_size, region_size=config.region_embedding_size
         )
-        self.projection = GridProjection(
-            pair_size=config.distance_embedding_size + config.region_embedding_size,
-            hidden_size=hidden_size,
-            channels=channels,
-            dropout=config.channel_dropout,
-        )
+        self.channel_dropout = ChannelDropout(dropout=config.channel_dropout)
+        pair_size = config.distance_embedding_size + config.region_embedding_size
+        self.projection = GridProjection(input_size=pair_size + hidden_size, channels=channels)
         self.convolutions = DilatedConvolutions(channels=channels, dilations=config.dilations)
         self.predictor = CoPredictor(
             hidden_size=hidden_size,
@@ -65,8 +55,17 @@ class W2NERModel(W2FGNModel):
         with_quick_dropout(self.predictor)
         self.post_init()
 
-    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None) -> GridOutput:
-        logits: Any = self.score_grid(self.bilstm(words, word_mask), word_mask)
+    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None, limits: Limits | None) -> GridOutput:
+        words = self.bilstm(words, word_mask)
+        biaffine = self.predictor.score_words(words)
+        pairs = self.pairs(torch.arange(DISTANCE_IDS, device=words.device)).expand(words.shape[0], -1, -1)
+        cells = self.channel_dropout(Cells(distance_ids(words.shape[1], words.device), pairs, *self.layer_norm(words)))
+        # Part by part, both compute predictor(biaffine, convolutions(projection(cells), mask)).
+        logits: Any
+        if limits is not None and labels is None:
+            places, logits = search_grid(self, cells, biaffine, word_mask, limits)
+            return GridOutput(logits=logits, cells=places)
+        logits = score_grid(self, cells, biaffine, word_mask)
         if labels is None:
             return GridOutput(logits=logits)
         loss: Any = functional.cross_entropy(
@@ -84,25 +83,3 @@ class W2NERModel(W2FGNModel):
             values += config.conv_hidden_size * (1 + 3 * len(config.dilations)) + 2 * config.grid_mlp_size
         grid = words**2 * (values * itemsize + 8)  # with the distance ids
         return max(grid, super().window_bytes(words, pieces, itemsize=itemsize, training=training))
-
-    def score_grid(self, words: Tensor, word_mask: Tensor) -> Tensor:
-        """[B, L, H] -> [B, L, L, classes]"""
-        return score_grid(self, words, word_mask) if is_tiled(self, words) else self.plain_grid(words, word_mask)
-
-    def plain_grid(self, words: Tensor, word_mask: Tensor) -> Tensor:
-        """The paper's network, on the whole grid at once."""
-        cells = self.projection(self.pairs(distance_ids(words.shape[1], words.device)), self.layer_norm(words))
-        return self.predictor(words, self.convolutions(cells, word_mask[:, :, None] & word_mask[:, None, :]))
-
-    def pick(self, inputs: dict[str, Tensor], search: Search) -> Features:
-        """A CPU skips the cells that decoding never reads, unless a subclass or a hook expects to see `forward`."""
-        word_mask = inputs["word_mask"].bool()
-        watched = (
-            type(self) is not W2NERModel or "forward" in vars(self) or self._forward_hooks or self._forward_pre_hooks
-        )
-        if watched or not (is_cpu(word_mask) and is_tiled(self, word_mask)):
-            return super().pick(inputs, search)
-        words = self.encode_words(inputs["input_ids"], inputs["attention_mask"], inputs["piece_to_word"], word_mask)
-        words = self.add_glyphs(words, word_mask, inputs.get("glyphs"), inputs.get("glyph_to_word"))
-        cells, logits = search_grid(self, self.bilstm(words, word_mask), word_mask, search)
-        return to_arrays({"cells": cells, "logits": logits} | self.score_attributes(words))

@@ -1,14 +1,17 @@
-"""The few outputs of a network that decoding needs, chosen on the device.
+"""What each head returns, and the few of its values that decoding needs, chosen on the device.
 
 Shapes: B batch, L words, N cells, K classes. A cell is given by its row of the batch, i and j.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from transformers.modeling_outputs import TokenClassifierOutput
+from transformers.utils import ModelOutput
 
 from .options import Search
 from .scheme_grid import FIRST_THW, NNW, NONE
@@ -16,13 +19,72 @@ from .scheme_grid import FIRST_THW, NNW, NONE
 Scorer = Callable[[Tensor], Tensor]  # from a [B, L, L] mask to the [N, K] logits of its cells, in row-major order
 
 
-def pick_cells(
-    score: Scorer, word_mask: Tensor, gaps: Tensor | bool, margin: Tensor | float, max_length: Tensor | int
-) -> tuple[Tensor, Tensor]:
+class Limits(NamedTuple):
+    """A search as the network sees it. In an export's graph, each is an input."""
+
+    gaps: Tensor | bool
+    margin: Tensor | float
+    max_length: Tensor | int
+
+    @classmethod
+    def of(cls, search: Search, length: int) -> "Limits":
+        return cls(search.gaps, search.margin, min(search.max_length or length, length))
+
+
+@dataclass
+class GridOutput(TokenClassifierOutput):
+    """`logits` are [B, L, L, K]. Given `limits`, a model returns [N, 3] `cells` and their [N, K] `logits`."""
+
+    attribute_logits: Tensor | None = None
+    cells: Tensor | None = None
+
+    def pick(self, word_mask: Tensor, limits: Limits) -> dict[str, Tensor]:
+        cells, logits = self.cells, self["logits"]
+        if cells is None:
+            cells, logits = pick_cells(logits.detach().__getitem__, word_mask, limits)
+        return {"cells": cells, "logits": logits} | _of_other_heads(self)
+
+
+@dataclass
+class CRFOutput(ModelOutput):
+    """`logits` are the [B, L, tags] emissions. Decoding also needs the `transitions`, which each row repeats."""
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    transitions: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+    attentions: tuple[Tensor, ...] | None = None
+    attribute_logits: Tensor | None = None
+
+    def pick(self, word_mask: Tensor, limits: Limits) -> dict[str, Tensor]:
+        return {"logits": self["logits"], "transitions": self["transitions"][0]} | _of_other_heads(self)
+
+
+def _of_other_heads(outputs: ModelOutput) -> dict[str, Tensor]:
+    return {name: own for name, own in outputs.items() if name.endswith("_logits")}
+
+
+def pick_outputs(outputs: Mapping[str, Any], lengths: Sequence[int], search: Search) -> dict[str, np.ndarray]:
+    """What decoding needs of a model's whole outputs. A plain dict of them does as well."""
+    logits, own = outputs["logits"], cast(Any, outputs)
+    if not hasattr(own, "pick"):
+        kind = GridOutput if logits.ndim == 4 else CRFOutput
+        own = kind(**{field.name: outputs.get(field.name) for field in fields(kind)})
+    word_mask = (torch.arange(logits.shape[1]) < torch.tensor(lengths)[:, None]).to(logits.device)
+    return to_arrays(own.pick(word_mask, Limits.of(search, logits.shape[1])))
+
+
+def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+    on_host = {name: tensor.detach().cpu() for name, tensor in tensors.items()}
+    return {name: (own.float() if own.dtype == torch.bfloat16 else own).numpy() for name, own in on_host.items()}
+
+
+def pick_cells(score: Scorer, word_mask: Tensor, limits: Limits) -> tuple[Tensor, Tensor]:
     """The [N, 3] cells in which a useful class scores more than NONE + `margin`, and their logits.
 
     THW cells lie in the lower triangle. An NNW cell matters only between the head and the tail of one of those.
     """
+    gaps, margin, max_length = limits
     positions = torch.arange(word_mask.shape[1], device=word_mask.device)
     below, real = positions[:, None] - positions, word_mask[:, :, None] & word_mask[:, None, :]
     wanted = real & (below >= 0) & (below < max_length)
@@ -39,24 +101,3 @@ def pick_cells(
     links = score(wanted)
     likely = links[:, NNW] > links[:, NONE] + margin
     return torch.cat([cells, wanted.nonzero()[likely]]), torch.cat([logits, links[likely]])
-
-
-def search_cells(score: Scorer, word_mask: Tensor, search: Search) -> tuple[Tensor, Tensor]:
-    longest = min(search.max_length or word_mask.shape[1], word_mask.shape[1])
-    return pick_cells(score, word_mask, search.gaps, search.margin, longest)
-
-
-def pick_outputs(outputs: Mapping[str, Any], lengths: Sequence[int], search: Search) -> dict[str, np.ndarray]:
-    """What decoding needs of a model's whole outputs."""
-    logits = outputs["logits"].detach()
-    whole = {name: outputs[name] for name in ["attribute_logits"] if name in outputs}
-    if "transitions" in outputs:
-        return to_arrays(whole | {"logits": logits, "transitions": outputs["transitions"][0]})
-    word_mask = (torch.arange(logits.shape[1]) < torch.tensor(lengths)[:, None]).to(logits.device)
-    cells, logits = search_cells(logits.__getitem__, word_mask, search)
-    return to_arrays(whole | {"cells": cells, "logits": logits})
-
-
-def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
-    on_host = {name: tensor.detach().cpu() for name, tensor in tensors.items()}
-    return {name: (own.float() if own.dtype == torch.bfloat16 else own).numpy() for name, own in on_host.items()}

@@ -1,7 +1,4 @@
-"""A whole network, from the tagger's arrays to those that it decodes, in the form that ONNX Runtime runs fastest.
-
-Shapes: B batch, L words, H word width, C channels, N cells.
-"""
+"""A whole network, from the tagger's arrays to those that it decodes, in the form that ONNX Runtime runs fastest."""
 
 import logging
 import warnings
@@ -10,23 +7,18 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ..core.errors import InputError
-from ..core.layers_glyph import CGSCNN
-from ..core.layers_grid import distance_ids
 from ..core.layers_word import BiLSTM
-from ..core.picking import pick_cells
-from ..core.tiling_glyph import ChunkedCGSCNN
-from ..core.tiling_grid import projection_factors
+from ..core.picking import Limits
 from .quantizing import LINEAR, Int8Linear, quantize_layers
 
 
-class OnnxBiLSTM(nn.Module):
+class OnnxBiLSTM(BiLSTM):
     """One call of ONNX's LSTM, which takes the rows' lengths. torch's exporter would fix the length."""
 
     def __init__(self, layer: BiLSTM) -> None:
-        super().__init__()
+        nn.Module.__init__(self)
         self.sum_directions, self.size = layer.sum_directions, layer.lstm.hidden_size
 
         def stacked(name: str) -> Tensor:  # torch orders the gates i f c o, and ONNX i o f c
@@ -36,77 +28,25 @@ class OnnxBiLSTM(nn.Module):
         self.inputs, self.states = nn.Buffer(stacked("weight_ih")), nn.Buffer(stacked("weight_hh"))
         self.biases = nn.Buffer(torch.cat([stacked("bias_ih"), stacked("bias_hh")], 1))
 
-    def forward(self, words: Tensor, word_mask: Tensor) -> Tensor:
+    def both_ways(self, words: Tensor, word_mask: Tensor) -> Tensor:
         operands = [words.transpose(0, 1), self.inputs, self.states, self.biases, word_mask.sum(1).int()]
         settings: dict[str, Any] = {"direction": "bidirectional", "hidden_size": self.size}
         shape = (words.shape[1], 2, words.shape[0], self.size)
-        both = torch.onnx.ops.symbolic("LSTM", operands, settings, dtype=words.dtype, shape=shape).permute(2, 0, 1, 3)
-        return both.sum(2) if self.sum_directions else both.flatten(2)
-
-
-class StripCNN(nn.Module):
-    """CGS-CNN on one strip of all the rows, with a blank after each. ONNX Runtime's 3-D convolution is slow."""
-
-    def __init__(self, cnn: CGSCNN) -> None:
-        super().__init__()
-        self.cnn = cnn
-
-    def forward(self, glyphs: Tensor, mask: Tensor) -> Tensor:
-        real = functional.pad(functional.pad(mask.float(), (0, 1)).flatten(), (2, 2))
-        strip = functional.pad(functional.pad(glyphs, (0, 0, 0, 0, 0, 1)).flatten(0, 1), (0, 0, 0, 0, 2, 2))
-        vectors = ChunkedCGSCNN.encode_strip(self.cnn, strip[:, None] * real[:, None, None, None], real)  # type: ignore[arg-type]
-        return vectors.reshape(mask.shape[0], mask.shape[1] + 1, -1)[:, :-1] * mask[..., None]
+        both = torch.onnx.ops.symbolic("LSTM", operands, settings, dtype=words.dtype, shape=shape)
+        return both.permute(2, 0, 1, 3).flatten(2)
 
 
 class Network(nn.Module):
-    """It uses up the model that it is given."""
+    """The model's own `forward`, and then what decoding needs of its outputs."""
 
-    def __init__(self, model: Any, *, int8: bool) -> None:
+    def __init__(self, model: Any) -> None:
         super().__init__()
-        self.model, self.grid = model, model.config.label_scheme == "grid"
-        if model.bilstm is not None:
-            model.bilstm = OnnxBiLSTM(model.bilstm)
-        if model.fusion is not None:
-            model.fusion.cnn = StripCNN(model.fusion.cnn)
-        if int8:
-            quantize_layers(model)
+        self.model = model
 
-    def forward(
-        self,
-        input_ids: Tensor,
-        attention_mask: Tensor,
-        piece_to_word: Tensor,
-        word_mask: Tensor,
-        glyphs: Tensor | None = None,
-        glyph_to_word: Tensor | None = None,
-        gaps: Any = None,
-        margin: Any = None,
-        max_length: Any = None,
-    ) -> tuple[Tensor, ...]:
-        model, mask = self.model, word_mask.bool()
-        words = model.add_glyphs(
-            model.encode_words(input_ids, attention_mask, piece_to_word, mask), mask, glyphs, glyph_to_word
-        )
-        attributes = model.score_attributes(words).values()
-        words = words if model.bilstm is None else model.bilstm(words, mask)
-        if not self.grid:
-            return model.classifier(words), model.crf.transitions.clone(), *attributes
-        cells = model.convolutions(self.project(words), mask[:, :, None] & mask[:, None, :]).flatten(0, 2)
-        biaffine = model.predictor.score_words(words).flatten(0, 2)
-
-        def score(wanted: Tensor) -> Tensor:
-            places = wanted.flatten().nonzero()[:, 0]
-            return model.predictor.score_cells(cells.index_select(0, places)) + biaffine.index_select(0, places)
-
-        return *pick_cells(score, mask, gaps, margin, max_length), *attributes
-
-    def project(self, words: Tensor) -> Tensor:
-        """[B, L, H] -> [B, L, L, C], with the weights folded into the rows and the channels first in memory."""
-        table, normed, gain, bias = projection_factors(self.model, words)
-        weight = self.model.projection.linear.weight[:, -gain.shape[-1] :]
-        cells = ((normed[:, None] * weight[:, None]).flatten(1, 2) @ gain.mT).unflatten(1, (len(weight), -1))
-        pairs = functional.embedding(distance_ids(words.shape[1]), table[0]).permute(2, 0, 1)
-        return functional.gelu(cells + pairs + bias.mT[:, :, None]).permute(0, 2, 3, 1)
+    def forward(self, arrays: dict[str, Tensor]) -> dict[str, Tensor]:
+        inputs = dict(arrays)
+        limits = Limits(*map(inputs.pop, Limits._fields))
+        return self.model(**inputs, limits=limits, return_dict=True).pick(inputs["word_mask"].bool(), limits)
 
 
 def check_onnx(use: str) -> None:
@@ -116,9 +56,11 @@ def check_onnx(use: str) -> None:
 
 def trace_network(model: Any, *, int8: bool) -> Any:
     """The ONNX program of a float32 model on the CPU, which it uses up."""
-    network = Network(model, int8=int8).eval()
     # No two sizes are alike, or the exporter could take them for one.
     example = {
+        "gaps": torch.tensor([True]),
+        "margin": torch.tensor([0.0]),
+        "max_length": torch.tensor([5]),
         "input_ids": torch.ones(2, 7).long(),
         "attention_mask": torch.ones(2, 7).long().tril(5),
         "piece_to_word": torch.arange(7).clamp(max=4).repeat(2, 1),
@@ -127,10 +69,14 @@ def trace_network(model: Any, *, int8: bool) -> Any:
     if model.fusion is not None:
         example["glyphs"] = torch.zeros(2, 9, 50, 50, dtype=torch.uint8)
         example["glyph_to_word"] = torch.arange(9).clamp(max=4).repeat(2, 1)
-    if network.grid:
-        example |= {"gaps": torch.tensor([True]), "margin": torch.tensor([0.0]), "max_length": torch.tensor([5])}
-    outputs = ["cells", "logits"] if network.grid else ["logits", "transitions"]
-    return _trace(network, example, outputs + ["attribute_logits"] * (model.attribute_head is not None))
+    network = Network(model).eval()
+    with torch.no_grad():
+        outputs = list(network(example))
+    if model.bilstm is not None:
+        model.bilstm = OnnxBiLSTM(model.bilstm)
+    if int8:
+        quantize_layers(model)
+    return _trace(network, example, outputs)
 
 
 def _trace(module: nn.Module, example: dict[str, Tensor], outputs: list[str]) -> Any:
@@ -147,8 +93,9 @@ def _trace(module: nn.Module, example: dict[str, Tensor], outputs: list[str]) ->
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program: Any = torch.onnx.export(
                 module,
-                kwargs=example,
-                dynamic_shapes=axes,
+                kwargs={"arrays": example},
+                dynamic_shapes={"arrays": axes},
+                input_names=list(example),
                 output_names=outputs,
                 opset_version=20,
                 optimize=False,

@@ -7,7 +7,7 @@ from helpers import FLAT_CORPUS, KINDS, TEXTS, assert_same_entities, build, scra
 from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNPipeline
-from hf_w2fgn.core import devices, modeling_w2fgn, tiling_glyph, tiling_grid
+from hf_w2fgn.core import devices, modeling_w2fgn, tiling_grid
 from hf_w2fgn.core.devices import Dropout, length_groups
 
 
@@ -17,7 +17,7 @@ def head_inputs(encoder, kind):
     return model, inputs | {"word_states": torch.randn(*inputs["word_mask"].shape, 32, dtype=torch.float64)}
 
 
-@pytest.mark.parametrize("way", ["accelerator", "plain"])
+@pytest.mark.parametrize("way", ["accelerator", "compiler"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_way_gives_the_same_logits_and_gradients(encoder, kind, way, monkeypatch):
     model, inputs = head_inputs(encoder, kind)
@@ -31,8 +31,7 @@ def test_every_way_gives_the_same_logits_and_gradients(encoder, kind, way, monke
     expected = run()
     for module in (devices, tiling_grid):
         monkeypatch.setattr(module, "is_cpu", lambda tensor: False)
-    for module in (tiling_glyph, tiling_grid) if way == "plain" else ():
-        monkeypatch.setattr(module, "can_tile", lambda *args: False)
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: way == "compiler")
     assert_close(run(), expected)
 
 
@@ -108,7 +107,7 @@ def test_groups_hold_each_row_once_in_order_of_cost(seed):
 
 
 @pytest.mark.filterwarnings("ignore:A window's grid holds")
-@pytest.mark.parametrize("cells", [30 * 3, 30 * 8, 10_000])
+@pytest.mark.parametrize("cells", [30 * 3, 30 * 16, 10_000])
 @pytest.mark.parametrize("options", [{}, {"allow_gaps": False}, {"max_entity_length": 4}], ids=str)
 def test_skipping_cells_changes_no_entity(encoder, monkeypatch, cells, options):
     model, processor = build(encoder, dilations=[1, 2])
@@ -119,12 +118,15 @@ def test_skipping_cells_changes_no_entity(encoder, monkeypatch, cells, options):
         bias = model.predictor.classifier.bias
         bias[1] -= (logits[..., 1] - logits[..., 0]).quantile(0.8)
         bias[2:] -= (logits[..., 2:].amax(-1) - logits[..., 0]).quantile(0.9)
-    for name in ("TILE_CELLS", "BAND_CELLS"):
-        monkeypatch.setattr(tiling_grid, name, cells)
-    skipping = ner(texts, **options)
+    with monkeypatch.context() as patch:
+        for name, value in {"TILE_CELLS": cells, "BAND_CELLS": cells, "BAND_ROWS": 1}.items():
+            patch.setattr(tiling_grid, name, value)
+        skipping = ner(texts, **options)
     assert any(entity["end"] - entity["start"] > 1 for row in skipping for entity in row)
-    monkeypatch.setattr(tiling_grid, "can_tile", lambda *args: False)
+    shapes = []
+    model.register_forward_hook(lambda module, args, output: shapes.append(output.logits.shape))
     assert_same_entities(skipping, ner(texts, **options))
+    assert shapes[-1] == (2, 60, 60, 6)  # a hook sees the whole grid
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.2, 0.5, 0.99])

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from transformers import AutoModel
 
 from hf_w2fgn import W2NERConfig, W2NERModel
-from hf_w2fgn.core import tiling_grid
+from hf_w2fgn.core import modeling_w2ner, tiling_grid
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.layers_grid import distance_ids
 
@@ -48,15 +48,26 @@ def literal_logits(model, inputs, channel_scale=1.0):
     return biaffine + predictor.classifier(functional.gelu(predictor.cell_mlp.linear(q)))
 
 
-@pytest.mark.parametrize("tiled", [True, False])
+def use_bands(monkeypatch, height):
+    for name, value in {"TILE_CELLS": 1, "BAND_CELLS": 1, "BAND_ROWS": height}.items():
+        monkeypatch.setattr(tiling_grid, name, value)
+
+
+def whole_grid(model, cells, biaffine, word_mask):
+    mask = word_mask[:, :, None] & word_mask[:, None]
+    return model.predictor(biaffine, model.convolutions(model.projection(cells), mask))
+
+
+@pytest.mark.parametrize("in_bands", [True, False])
 @pytest.mark.parametrize("last_four", [True, False])
 @pytest.mark.parametrize("text", ["Numbness in unknown toes", "abc d " * 8], ids=["short", "folded"])
-def test_both_forms_have_the_literal_values_and_gradients(encoder, monkeypatch, text, last_four, tiled):
-    monkeypatch.setattr(tiling_grid, "can_tile", lambda *args: tiled)
+def test_both_forms_have_the_literal_values_and_gradients(encoder, monkeypatch, text, last_four, in_bands):
+    if in_bands:
+        use_bands(monkeypatch, 7)
     model, processor = build(encoder, **NO_DROPOUT | {"channel_dropout": 0.5}, use_last_four_layers=last_four)
     scramble(model).double()
     scales = []
-    model.projection.dropout.register_forward_hook(lambda module, args, output: scales.append(output.flatten()))
+    model.channel_dropout.dropout.register_forward_hook(lambda module, args, output: scales.append(output.flatten()))
     inputs = processor(text)
     lean = model(**inputs).logits[0]
     literal = literal_logits(model, inputs, scales[0])
@@ -70,20 +81,33 @@ def test_distance_ids():
     assert distance_ids(600)[[0, 599]].tolist() == [[literal_distance_id(i - j) for j in range(600)] for i in (0, 599)]
 
 
-@pytest.mark.parametrize("cells", [1, 30 * 4, 30 * 7, 30 * 29, 30 * 60])
-def test_tiles_give_the_values_and_gradients_of_the_whole_grid(encoder, monkeypatch, cells):
+@pytest.mark.parametrize("height", [1, 8, 13, 29, 30, None])
+def test_tiles_give_the_values_and_gradients_of_the_whole_grid(encoder, monkeypatch, height):
     model, processor = build(encoder)
     scramble(model).double().eval()
     inputs = processor(["a b c " * 10, "a b " * 9, ""])
     real = (inputs["word_mask"][:, :, None] * inputs["word_mask"][:, None]).bool()
     with monkeypatch.context() as patch:
-        patch.setattr(tiling_grid, "can_tile", lambda *args: False)
+        patch.setattr(modeling_w2ner, "score_grid", whole_grid)
         whole = model(**inputs).logits[real]
-    for name in ("TILE_CELLS", "BAND_CELLS"):
-        monkeypatch.setattr(tiling_grid, name, cells)
+    if height:
+        use_bands(monkeypatch, height)
     tiled, direction = model(**inputs).logits[real], torch.randn_like(whole)
     assert_close(tiled, whole)
     assert_close(*(torch.autograd.grad(logits, list(model.parameters()), direction) for logits in (tiled, whole)))
+
+
+def test_swapped_convolutions_that_state_no_reach_get_whole_sentences(encoder, monkeypatch):
+    class RowMeans(torch.nn.Module):
+        def forward(self, cells, mask):
+            return (cells + cells.mean(1, keepdim=True)).repeat(1, 1, 1, 3)
+
+    model, processor = build(encoder)
+    model.convolutions, inputs = RowMeans(), processor("a b c " * 10)
+    use_bands(monkeypatch, 8)
+    tiled = scramble(model).eval()(**inputs).logits
+    monkeypatch.setattr(modeling_w2ner, "score_grid", whole_grid)
+    assert_close(tiled, model(**inputs).logits)
 
 
 @pytest.mark.parametrize(("normalization", "count"), [("words", 5 + 9), ("cells", 5 * 5 + 9 * 9)])
@@ -124,13 +148,12 @@ def test_saving_keeps_weights_and_settings_and_no_path(encoder, tmp_path):
 def test_the_convolutions_get_the_right_gradients_under_bf16(encoder, monkeypatch, length, height):
     """Those of torch 2.13 are wrong from about 29 words, on a CPU with bf16 instructions."""
     model = build(encoder, conv_hidden_size=16)[0].eval()
-    for name in ("TILE_CELLS", "BAND_CELLS"):
-        monkeypatch.setattr(tiling_grid, name, length * height)
+    use_bands(monkeypatch, height)
     words, mask = torch.randn(2, length, 32), torch.ones(2, length).bool()
 
     def gradients(dtype):
         with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
-            loss = model.score_grid(words, mask).float().square().sum()
+            loss = model.run_head(words, mask, None, None).logits.float().square().sum()
         return torch.autograd.grad(loss, list(model.convolutions.parameters()))
 
     for half, full in zip(gradients(torch.bfloat16), gradients(torch.float32), strict=True):

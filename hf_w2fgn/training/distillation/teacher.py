@@ -14,7 +14,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...core.batches import Row
-from ...core.layers_crf import log_partition
 from ...core.processing_w2fgn import W2FGNProcessor
 from ..data import WindowDataset
 from ..states import ArrayFile, hash_weights, stored_outputs
@@ -66,12 +65,7 @@ class Teacher:
     def probabilities(self, rows: list[Row]) -> Tensor:
         """[B, L, L, C] or [B, L, C], softened by the temperature. A CRF gives each word's marginals."""
         inputs = self.processor.collate(rows).to(self.model.device)
-        outputs = self.model(**inputs)
-        logits = outputs["logits"].float()
-        if "transitions" in outputs:
-            with torch.enable_grad():  # the marginals are the gradient of log Z
-                total = log_partition(logits.requires_grad_(), outputs["transitions"][0].detach(), inputs["word_mask"])
-                logits = torch.autograd.grad(total.sum(), logits)[0].clamp(min=1e-30).log()
+        logits = self.model.marginal_logits(self.model(**inputs), inputs["word_mask"])
         return (logits / self.temperature).softmax(-1)
 
     def loss(self, gold_loss: Tensor, logits: Tensor, targets: Tensor, divisor: Tensor) -> Tensor:
