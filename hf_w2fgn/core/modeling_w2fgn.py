@@ -26,7 +26,7 @@ from .errors import InputError
 from .hooks import prepare_push
 from .layers_word import attribute_loss, pool_pieces
 from .options import Search
-from .picking import Limits, to_arrays
+from .picking import Limits, pick_arrays
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
 from .processing_w2fgn import HUB_ARGUMENTS, hub_arguments_of
 from .relabelling import copy_shared_weights
@@ -266,7 +266,7 @@ class W2FGNModel(PreTrainedModel):
         limits = Limits.of(search, word_mask.shape[1])
         watched = type(self).forward is not W2FGNModel.forward or "forward" in vars(self) or self._forward_hooks
         options = {} if watched or not is_cpu(word_mask) else {"limits": limits}
-        return to_arrays(self(**inputs, **options, return_dict=True).pick(word_mask, limits))
+        return pick_arrays(self(**inputs, **options, return_dict=True), word_mask, limits)
 
     def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None, limits: Limits | None) -> ModelOutput:
         """From [B, L, word_size] vectors to the logits and the summed loss, in an output that has `pick`."""

@@ -5,7 +5,7 @@ Shapes: B batch, L words, N cells, K classes. A cell is given by its row of the 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -65,17 +65,18 @@ def _of_other_heads(outputs: ModelOutput) -> dict[str, Tensor]:
 
 
 def pick_outputs(outputs: Mapping[str, Any], lengths: Sequence[int], search: Search) -> dict[str, np.ndarray]:
-    """What decoding needs of a model's whole outputs. A plain dict of them does as well."""
-    logits, own = outputs["logits"], cast(Any, outputs)
-    if not hasattr(own, "pick"):
-        kind = GridOutput if logits.ndim == 4 else CRFOutput
-        own = kind(**{field.name: outputs.get(field.name) for field in fields(kind)})
+    """What decoding needs of a model's whole outputs."""
+    logits = outputs["logits"]
     word_mask = (torch.arange(logits.shape[1]) < torch.tensor(lengths)[:, None]).to(logits.device)
-    return to_arrays(own.pick(word_mask, Limits.of(search, logits.shape[1])))
+    return pick_arrays(outputs, word_mask, Limits.of(search, logits.shape[1]))
 
 
-def to_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
-    on_host = {name: tensor.detach().cpu() for name, tensor in tensors.items()}
+def pick_arrays(outputs: Any, word_mask: Tensor, limits: Limits) -> dict[str, np.ndarray]:
+    """Bring an output's `pick` to the host. A user's plain dict is read as the output that has its shape."""
+    if not hasattr(outputs, "pick"):
+        kind = GridOutput if outputs["logits"].ndim == 4 else CRFOutput
+        outputs = kind(**{field.name: outputs.get(field.name) for field in fields(kind)})
+    on_host = {name: tensor.detach().cpu() for name, tensor in outputs.pick(word_mask, limits).items()}
     return {name: (own.float() if own.dtype == torch.bfloat16 else own).numpy() for name, own in on_host.items()}
 
 

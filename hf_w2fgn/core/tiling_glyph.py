@@ -53,13 +53,19 @@ class QuickMaxPool(nn.MaxPool2d):
         return torch.maximum(rows[..., :-1:2], rows[..., 1::2])
 
 
+# By a layer's class, kernel size, padding and stride.
+QUICKER: dict[tuple[object, ...], type[nn.Module]] = {
+    (GlorotConv3d, (3, 3, 3), (1, 1, 1), (1, 1, 1)): PairedConv3d,
+    (GlorotConv2d, (3, 3), (0, 0), (1, 1)): PairedConv2d,
+    (nn.MaxPool2d, 2, 0, 2): QuickMaxPool,
+}
+
+
 class ChunkedCGSCNN(CGSCNN):
     def __init__(self, *, dropout: float) -> None:
         super().__init__(dropout=dropout)
-        # Only the class changes, so the weights and their start are those of the plain layers.
-        self.sequence[0].__class__ = self.sequence[1].__class__ = PairedConv3d
-        self.image[0].__class__ = PairedConv2d
-        self.pool = QuickMaxPool(2)
+        for layer in (*self.sequence, *self.image, self.pool):  # each keeps its weights, and only its class changes
+            layer.__class__ = QUICKER.get((type(layer), layer.kernel_size, layer.padding, layer.stride), type(layer))
 
     def forward(self, glyphs: Tensor, mask: Tensor) -> Tensor:
         encode, reach = super().forward, len(self.sequence)

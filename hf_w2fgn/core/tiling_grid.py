@@ -90,7 +90,7 @@ class Tile:
                 self._whole = self._convolve(self.model.projection(self.cells), ALL, ALL)
             yield ALL, ALL, self._whole
             return
-        reach, start, above = self.model.convolutions.reach, 0, []
+        reach, start, above = self.model.convolutions.reach, 0, list[Tensor]()
         height = max(BAND_ROWS, part_size(BAND_CELLS, self.word_mask) // self.length, reach + 1)
         for top in range(0, self.length, height):
             bottom = min(top + height, self.length)
