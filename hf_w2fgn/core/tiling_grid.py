@@ -20,7 +20,7 @@ from .picking import Limits, pick_cells
 TILE_CELLS = 6144
 TILE_OVERHEAD = 256  # one more tile costs about as much as so many padded cells
 BAND_CELLS = 4096
-BAND_ROWS = 32  # at least, since the convolutions also compute the rows within their reach of a band
+BAND_ROWS = 24  # at least, since the convolutions also compute the rows within their reach of a band
 SCORED_CELLS = 512  # in a search, the co-predictor takes so many at a time
 ALL = slice(None)
 
@@ -94,15 +94,15 @@ class Tile:
         height = max(BAND_ROWS, part_size(BAND_CELLS, self.word_mask) // self.length, reach + 1)
         for top in range(0, self.length, height):
             bottom = min(top + height, self.length)
-            columns = self._columns(wanted, max(top - reach, 0), bottom + reach)
+            columns = self._columns(wanted, start, bottom + reach)
             fresh = self.model.projection(self.cells.part(ALL, slice(top, bottom), columns))
-            projected = torch.cat([*above, functional.pad(fresh, (0, 0, columns.start, self.length - columns.stop))], 1)
-            # The last rows wait for the next band, whose first rows they need.
+            projected = torch.cat([*(rows[:, :, columns] for rows in above), fresh], 1)
+            # The last rows wait for the next band, whose first rows they need. No row is projected twice.
             first, stop = bottom - projected.shape[1], bottom - reach * (bottom < self.length)
-            columns = self._columns(wanted, start, stop)
-            convolved = self._convolve(projected[:, :, columns], slice(first, bottom), columns)
+            convolved = self._convolve(projected, slice(first, bottom), columns)
             yield slice(start, stop), columns, convolved[:, start - first : stop - first]
-            above, start = [projected[:, -2 * reach :]], stop
+            above = [functional.pad(projected[:, -2 * reach :], (0, 0, columns.start, self.length - columns.stop))]
+            start = stop
 
     def _columns(self, wanted: Tensor | None, start: int, stop: int) -> slice:
         """Those within reach of a wanted cell of these rows."""

@@ -95,7 +95,7 @@ def test_the_commands_open_an_export_with_no_torch_and_run_none_of_its_code(expo
     found = [json.loads(line)["entities"] for line in (tmp_path / "found.jsonl").read_bytes().splitlines()]
     assert list(map(keys, found)) == [keys(row["entities"]) for row in CORPUS]
     scores = json.loads(run_python("-c", code, "evaluate", copy, corpus_file, "--json", "--compare", copy, cwd=ROOT))
-    assert scores["f1"] == scores["comparison"]["f1"] == 1
+    assert scores["f1"] == scores["comparisons"][0]["f1"] == 1
 
 
 @pytest.mark.filterwarnings("ignore:A window's grid")
