@@ -19,13 +19,13 @@ from transformers.utils import ModelOutput, can_return_tuple
 from .attributes import Attributes, class_counts, read_attributes
 from .batches import Features
 from .configuration_w2fgn import W2FGNConfig
+from .decoding import Search
 from .devices import in_groups, is_cpu, with_quick_dropout
 from .encoders import has_even_layers, load_encoder_config
 from .entities import IGNORE
 from .errors import InputError
 from .hooks import prepare_push
 from .layers_word import attribute_loss, pool_pieces
-from .options import Search
 from .picking import Limits, pick_arrays
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
 from .processing_w2fgn import HUB_ARGUMENTS, hub_arguments_of

@@ -13,7 +13,7 @@ from torch import Tensor
 from transformers.modeling_outputs import TokenClassifierOutput
 from transformers.utils import ModelOutput
 
-from .options import Search
+from .decoding import Search
 from .scheme_grid import FIRST_THW, NNW, NONE
 
 Scorer = Callable[[Tensor], Tensor]  # from a [B, L, L] mask to the [N, K] logits of its cells, in row-major order

@@ -9,9 +9,9 @@ import torch
 from transformers import AutoModel, Pipeline
 
 from .batches import ACCELERATOR_BUDGET, CPU_BUDGET, Budget, Features, Row
+from .decoding import Search, read_threshold
 from .hooks import prepare_push
 from .memory import check_memory
-from .options import Search, read_threshold
 from .processing_w2fgn import W2FGNProcessor
 from .tagger import Tagger, known_options
 

@@ -8,10 +8,7 @@ import numpy as np
 
 from .attributes import Attributes, attribute_features, read_attributes, with_attributes
 from .batches import Features, Row, Word, glyph_features, pad_features, piece_features
-from .entities import WordEntity
-from .errors import InputError, check_count, check_text
-from .glyphs import GlyphRenderer
-from .options import (
+from .decoding import (
     STORED,
     USUAL_THRESHOLD,
     Calibration,
@@ -24,6 +21,9 @@ from .options import (
     read_threshold,
     threshold_of,
 )
+from .entities import WordEntity
+from .errors import InputError, check_count, check_text
+from .glyphs import GlyphRenderer
 from .schemes import SCHEMES, Scheme, check_label_scheme, read_types
 from .split_text import SplitText
 from .subwords import Tokenizer, special_pieces, tokenize_words

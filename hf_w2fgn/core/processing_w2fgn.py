@@ -13,11 +13,11 @@ from transformers.dynamic_module_utils import get_relative_import_files
 from transformers.utils import cached_file
 
 from .batches import Features, Row, count_pieces
+from .decoding import Search, Threshold
 from .documents import read_documents, read_entities
 from .encoders import load_encoder_config, position_limit
 from .entities import WordEntity, locate_entities, locate_entity
 from .errors import InputError
-from .options import Search, Threshold
 from .picking import pick_outputs
 from .preprocessing import FONT_NAME, Gold, Preprocessor
 from .split_text import Candidates, SplitText
@@ -226,8 +226,8 @@ def hub_arguments_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def _renew_code(folder: Path) -> None:
     """Saving a processor replaces the code that it shares with the folder's model, so the rest must follow."""
     ours = Path(__file__).parent
-    if entries := [entry for entry in ours.glob("modeling_*.py") if (folder / entry.name).exists()]:
-        for name in {Path(file).name for entry in entries for file in (entry, *get_relative_import_files(entry))}:
+    for entry in (own for own in ours.glob("modeling_*.py") if (folder / own.name).exists()):
+        for name in (entry.name, *(Path(file).name for file in get_relative_import_files(entry))):
             _replace_file(folder / name, (ours / name).read_bytes())
 
 

@@ -9,8 +9,8 @@ from itertools import islice, pairwise
 
 import numpy as np
 
+from .decoding import Search
 from .entities import IGNORE, WordEntity
-from .options import Search
 
 NONE, NNW, FIRST_THW = 0, 1, 2
 

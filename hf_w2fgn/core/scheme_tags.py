@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from .decoding import Search
 from .entities import IGNORE, WordEntity
 from .lattice import BEGIN, END, MIDDLE, OUTSIDE, SINGLE, Lattice
-from .options import Search
 
 
 class TagScheme:

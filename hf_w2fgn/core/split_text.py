@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from .batches import Row
+from .decoding import Calibration, Decoding
 from .entities import Entity, WordEntity, make_entity, unique_entities
-from .options import Calibration, Decoding
 from .windows import merge_windows
 from .words import NON_SPACE, Span
 

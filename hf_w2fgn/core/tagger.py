@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from .attributes import with_attributes
 from .batches import CPU_BUDGET, Budget, Features, Row, plan_batches
+from .decoding import Decoding, Search, Threshold, overlay_threshold, read_switch, read_threshold, widest_search
 from .documents import read_documents
 from .entities import Entity, WordEntity, locate_entity
 from .errors import InputError, check_count, check_text
-from .options import Decoding, Search, Threshold, overlay_threshold, read_switch, read_threshold, widest_search
 from .preprocessing import Preprocessor
 from .split_text import Candidates, SplitText
 from .streams import SizedResults, character_bar, is_single_input, read_ahead

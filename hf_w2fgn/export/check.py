@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.batches import Features, Row
+from ..core.decoding import Search
 from ..core.errors import InputError
-from ..core.options import Search
 
 MOST_ERROR = {None: 1e-3, "int8": 0.25}  # of the outputs, as a share of their spread
 USERS_TEXTS = 8

@@ -10,7 +10,7 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from ..core.options import Decoding
+from ..core.decoding import Decoding
 from ..core.schemes import SCHEMES
 from ..view.markdown import escape
 

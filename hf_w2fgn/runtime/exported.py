@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..core.batches import Budget, Features
+from ..core.decoding import Search
 from ..core.errors import InputError, check_count
-from ..core.options import Search
 from ..core.preprocessing import FONT_NAME, Preprocessor
 from ..core.tagger import Tagger
 from ..core.versions import upgrade_settings

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from ..core.decoding import STORED
 from ..core.errors import InputError
-from ..core.options import STORED
 from ..core.streams import character_bar
 from ..corpus.loading import read_corpus
 from ..files import check_output, locked, write_file, writing

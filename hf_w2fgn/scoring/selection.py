@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from ..core.decoding import read_threshold, threshold_of
 from ..core.entities import Entity
 from ..core.errors import InputError
-from ..core.options import read_threshold, threshold_of
 from .matching import Judged
 
 

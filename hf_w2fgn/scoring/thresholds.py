@@ -7,10 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.documents import Document
-from ..core.entities import Key
-from ..core.errors import InputError
-from ..core.options import (
+from ..core.decoding import (
     MIN_FLOOR,
     MIN_SPAN_SCORE,
     USUAL_THRESHOLD,
@@ -20,6 +17,9 @@ from ..core.options import (
     Threshold,
     read_share,
 )
+from ..core.documents import Document
+from ..core.entities import Key
+from ..core.errors import InputError
 from ..core.split_text import Candidates, SplitText
 from ..core.tagger import Progress, Tagger
 from .bands import binned_error

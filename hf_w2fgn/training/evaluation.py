@@ -11,9 +11,9 @@ from transformers.trainer_utils import EvalLoopOutput
 from transformers.utils import PROCESSOR_NAME
 
 from ..core.batches import Row
+from ..core.decoding import MIN_SPAN_SCORE, STORED, Decoding, Search
 from ..core.documents import Document
 from ..core.entities import Entity, WordEntity, entity_kinds
-from ..core.options import MIN_SPAN_SCORE, STORED, Decoding, Search
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.tagger import Tagger
 from ..core.versions import upgrade_settings

@@ -13,8 +13,8 @@ from transformers import TrainerCallback, TrainerControl, TrainerState
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
 
+from ..core.decoding import STORED
 from ..core.errors import InputError
-from ..core.options import STORED
 from ..core.processing_w2fgn import FONT_NAME
 from .adapters import is_adapted
 from .checkpoints import FIRST_STAGE, RECORD_NAME, TIME_NAME, is_complete, read_json

@@ -1,10 +1,10 @@
 import pytest
 from helpers import document
 
+from hf_w2fgn.core.decoding import Decoding
 from hf_w2fgn.core.documents import read_document, read_entities
 from hf_w2fgn.core.entities import WordEntity, entity_kinds, locate_entity
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.options import Decoding
 from hf_w2fgn.core.split_text import Candidates, SplitText
 from hf_w2fgn.core.words import split_words
 

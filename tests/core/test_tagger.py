@@ -4,8 +4,8 @@ import pytest
 from helpers import ROOT, TEXTS, assert_same_entities, run_python
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline
+from hf_w2fgn.core.decoding import Calibration, Decoding
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.options import Calibration, Decoding
 from hf_w2fgn.core.split_text import Candidates
 from hf_w2fgn.serving.model import Model
 

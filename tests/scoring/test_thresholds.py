@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from hf_w2fgn.core.decoding import Calibration, Decoding
 from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.entities import WordEntity, make_entity
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.options import Calibration, Decoding
 from hf_w2fgn.core.split_text import Candidates, SplitText
 from hf_w2fgn.core.words import split_words
 from hf_w2fgn.scoring.calibration import fit_calibration

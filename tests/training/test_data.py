@@ -4,7 +4,7 @@ import pytest
 from helpers import CORPUS, data_path, document, keys
 
 from hf_w2fgn import W2FGNProcessor, load_corpus
-from hf_w2fgn.core.options import Decoding
+from hf_w2fgn.core.decoding import Decoding
 from hf_w2fgn.core.split_text import Candidates
 from hf_w2fgn.scoring.coverage import measure_coverage
 from hf_w2fgn.training.data import LikeLengthSampler, WindowCollator, WindowDataset

@@ -15,8 +15,8 @@ from helpers import (
 from transformers import TrainerCallback
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities
+from hf_w2fgn.core.decoding import Calibration, Decoding
 from hf_w2fgn.core.documents import read_documents
-from hf_w2fgn.core.options import Calibration, Decoding
 from hf_w2fgn.scoring.bands import score_bands
 from hf_w2fgn.scoring.matching import judge_documents
 from hf_w2fgn.training import evaluation

@@ -141,5 +141,5 @@ def test_early_stopping_ends_each_stage(encoder, tmp_path, kind):
 )
 def test_a_missing_extra_names_its_install_command(encoder, tmp_path, monkeypatch, check, settings, extra):
     monkeypatch.setattr(f"hf_w2fgn.training.{check}", lambda: False)
-    with pytest.raises(InputError, match=rf"pip install 'hf_w2fgn\[{extra}\]'"):
+    with pytest.raises(InputError, match=rf"pip install '\.\[{extra}\]'"):
         make_trainer(encoder, tmp_path, **settings)

@@ -3,8 +3,8 @@
 import copy
 from typing import Any
 
+from ...core.decoding import STORED, Decoding
 from ...core.errors import InputError
-from ...core.options import STORED, Decoding
 from ...core.processing_w2fgn import W2FGNProcessor
 from ..run import check_model_settings
 
