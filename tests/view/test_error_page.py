@@ -92,7 +92,7 @@ def test_markup_stays_text(tab, visit):
 def test_long_real_documents(tab, visit, path, separator):
     """Each bar lies under its words at any width, and only errors are red."""
     generator, text, gold = random.Random(0), "", []
-    for row in read_corpus(data_path("corpora", path))[:40]:
+    for row in (own.to_dict() for own in read_corpus(data_path("corpora", path))[:40]):
         for entity in row["entities"]:
             spans = [[start + len(text), end + len(text)] for start, end in entity["spans"]]
             gold.append({"entity_group": entity["entity_group"], "spans": spans})
