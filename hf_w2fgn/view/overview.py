@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..scoring.matching import MISSED, SPURIOUS
-from ..scoring.metrics import MEASURES
 from ..scoring.mistakes import CONFIDENT
 from .layout import show
 from .score_tables import NO_ENTITY, Scores, attribute_rows
+from .terminal import percents
 
 LISTED = 8
 PLOT_WIDTH, PLOT_HEIGHT = 250, 170
@@ -27,7 +27,7 @@ def draw_overview(scores: Scores, curve: Curve) -> str:
         "Precision and recall at each threshold": _plot(curve, scores),
         "Attributes, on the entities that match": _table(
             ["", "precision", "recall", "F1", "gold"],
-            ([show(name), *_percents(row), row["gold"]] for name, row in attribute_rows(scores)),
+            ([show(name), *percents(row), row["gold"]] for name, row in attribute_rows(scores)),
         ),
         **{
             f"Most often {kind}": _mentions(kind, [(r["type"], r["text"], r["count"]) for r in scores[f"most_{kind}"]])
@@ -37,7 +37,7 @@ def draw_overview(scores: Scores, curve: Curve) -> str:
             SPURIOUS, [(*mention, f"{score:.2f}") for mention, score in reversed(slips.items())]
         ),
     }
-    precision, recall, whole = _percents(scores)
+    precision, recall, whole = percents(scores)
     return (
         f"<h1>F1 {whole} <small>precision {precision}, recall {recall}</small></h1>\n"
         + '<div class="panels">'
@@ -57,17 +57,13 @@ def _button(label: str, kind: str, search: str = "") -> str:
     return f'<button type="button" data-kind="{kind_class(kind)}" data-search="{show(search)}">{show(label)}</button>'
 
 
-def _percents(row: Scores) -> list[str]:
-    return [f"{100 * row[name]:.1f}" for name in MEASURES]
-
-
 def _scores(scores: Scores) -> str:
     overlap = scores["overlap"]
     rows = [(show(label), row, overlap["by_type"][label]) for label, row in scores["by_type"].items()]
     return _table(
         ["", "precision", "recall", "F1", "overlap F1", "gold"],
         (
-            [name, *_percents(row), _percents(lenient)[2], row["gold"]]
+            [name, *percents(row), percents(lenient)[2], row["gold"]]
             for name, row, lenient in [*rows, ("(all)", scores, overlap)]
         ),
     )

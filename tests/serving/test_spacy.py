@@ -88,6 +88,7 @@ def test_tagged_docs_read_back_as_a_corpus(checkpoint, ner, tmp_path):
 def test_a_saved_checkpoint_keeps_thresholds_for_any_type_name(checkpoint, tmp_path):
     nlp = pipeline(checkpoint, threshold={"Body": 1.0})
     nlp.to_disk(tmp_path)
+    assert (checkpoint / "training_args.bin").exists() and not (tmp_path / "w2fgn/training_args.bin").exists()
     assert named(spacy.load(tmp_path)(TEXTS[0]).ents) == [("Symptom", "Numbness in fingers")]
     config = pipeline("unused", threshold={"PER.NAM": 0.5, "症状": 0.2}).config
     assert type(config)().from_str(config.to_str())["components"] == config["components"]
