@@ -29,8 +29,8 @@ test-gpu:
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow
 
-test-install: $(VENV)/.dev
-	scripts/try_install.sh $(abspath $(BIN))/python '$(TORCH)' $(SOURCE)
+test-install:
+	scripts/try_install.sh $(PYTHON) '$(TORCH)' $(SOURCE)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -44,6 +44,7 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/pip install '$(TORCH)' -e .
 	touch $@
 
-$(VENV)/.dev: $(VENV)/.installed
-	$(BIN)/pip install -e '.[dev]'
-	touch $@
+$(VENV)/.dev: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --no-compile '$(TORCH)' -e '.[dev]'
+	touch $(VENV)/.installed $@

@@ -20,6 +20,7 @@ def pytest_configure(config):
 
 def pytest_collection_finish():
     gc.freeze()  # each training starts with a full collection, which would walk all of torch and transformers
+    gc.set_threshold(100_000)  # collecting as often as usual takes a fifth of the time of tracing a graph
 
 
 @pytest.fixture(scope="session")

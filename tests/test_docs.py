@@ -7,14 +7,15 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import CORPUS, FLAT_CORPUS, ROOT, TEXTS
+from helpers import CORPUS, FLAT_CORPUS, ROOT, TEXTS, build
 
-from hf_w2fgn import FGNConfig, W2NERConfig, load_corpus, write_corpus
+from hf_w2fgn import FGNConfig, W2FGNPipeline, W2NERConfig, load_corpus, write_corpus
 from hf_w2fgn.cli.main import main
 from hf_w2fgn.training import stopping
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SLOWER = ("tutorial.md", "exporting.md", "speed.md", "fgn.md", "spacy.md", "training.md", "distilling.md", "README.md")
+CONVERTING = ("exporting.md", "speed.md")  # a CRF becomes ONNX three times as fast as a grid
 CLINICAL = [
     row | {"entities": [entity | {"attributes": {"negated": True, "time": "historical"}} for entity in row["entities"]]}
     for row in CORPUS
@@ -73,6 +74,9 @@ def test_the_examples_run(page, encoder, checkpoint, tmp_path, monkeypatch, w2fg
     for name in ("USUAL_EPOCHS", "MAX_EPOCHS"):
         monkeypatch.setattr(stopping, name, 1)
     monkeypatch.setattr("uvicorn.Server.run", lambda *args, **kwargs: None)  # tests/serving runs real servers
+    if page.name in CONVERTING:
+        crf = build(encoder, kind="fgn", use_glyphs=False, use_bilstm=False)
+        W2FGNPipeline(*crf, device="cpu").save_pretrained(checkpoint := tmp_path / "crf")
     for number, (language, code) in enumerate(examples(page)):
         (folder := tmp_path / str(number)).mkdir()
         monkeypatch.chdir(folder)
