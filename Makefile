@@ -4,6 +4,8 @@ VENV ?= .venv
 TORCH ?= torch==2.13.0
 SOURCE ?= wheel
 BIN := $(VENV)/bin
+# The tests install with --no-compile, so Python must keep what it compiles, or each new process compiles torch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all test-gpu test-slow test-install lint install
 
