@@ -30,7 +30,7 @@ from hf_w2fgn.runtime.exported import EXPORT_VERSION
 ROOT = Path(__file__).parent.parent
 TEXT = "左手 and Toes"
 TYPES = ["Body", "症状"]
-PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "左", "手", "and", "toe", "##s"]
+PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "左", "手", "and", "toe", "##s", "。"]
 
 
 def tiny_models() -> list[Any]:
@@ -55,9 +55,10 @@ def write_fixture(model: Any, font: Path, folder: Path) -> None:
         "decoding_rule": "threshold",
         "threshold": {"Body": 0.2, "症状": 0.3},
         "calibration": [0.9, -0.1],
-        "allow_overlaps": False,
+        "nested_types": {"症状": ["Body"]},
+        "aim": {"min_recall": 0.8, "by_type": True},
     }
-    processor = W2FGNProcessor(tokenizer, TYPES, max_pieces=16, font=font, **decoding)
+    processor = W2FGNProcessor(tokenizer, TYPES, "doses", max_pieces=16, font=font, **decoding)
     ner = W2FGNPipeline(model.eval(), processor, device="cpu")
     while not any("attributes" in entity for entity in ner(TEXT)):
         randomize(model)

@@ -1,7 +1,8 @@
 """The choices that turn a model's scores into entities."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,13 +12,15 @@ from .entities import WordEntity
 from .errors import InputError
 
 Threshold = float | dict[str, float] | None  # one for all types, or one for each
+NestedTypes = dict[str, list[str]] | None  # the types that may lie inside each type. None allows all
 
 USUAL_THRESHOLD = 0.5  # where unlikely candidates are decoded too, unless another is tuned or given
 MIN_SPAN_SCORE = 0.05  # under the argmax rule, in a grid with no gaps, a less likely cell is no candidate
 MIN_FLOOR = 0.0002  # under the threshold rule, a less likely cell or span is no candidate at any threshold
 
 DECODING_RULES = ("argmax", "threshold")  # the papers' likeliest reading, or all that is likely enough
-STORED = ("decoding_rule", "threshold", "allow_overlaps", "allow_gaps", "calibration")  # by a checkpoint
+# What a checkpoint keeps of a `Decoding`.
+STORED = ("decoding_rule", "threshold", "allow_overlaps", "allow_gaps", "calibration", "nested_types", "aim")
 
 
 class Search(NamedTuple):
@@ -59,6 +62,32 @@ class Calibration(NamedTuple):
         return max(0.999 * _sigmoid((logit(threshold) - self.shift) / self.slope), MIN_FLOOR)
 
 
+@dataclass(frozen=True)
+class Aim:
+    """What a threshold is tuned for: F1, within a least recall or precision if one is given."""
+
+    min_recall: float | None = None
+    min_precision: float | None = None
+    by_type: bool = False
+
+    def __post_init__(self) -> None:
+        if self.min_recall is not None and self.min_precision is not None:
+            raise InputError("Give min_recall or min_precision, not both.")
+        if self.measure:
+            read_share(self.least, f"min_{self.measure}")
+
+    @property
+    def measure(self) -> str | None:
+        return "recall" if self.min_recall is not None else None if self.min_precision is None else "precision"
+
+    @property
+    def least(self) -> float:
+        return self.min_recall or self.min_precision or 0.0
+
+    def to_dict(self) -> dict[str, Any] | None:
+        return {name: value for name, value in asdict(self).items() if value is not None and value is not False} or None
+
+
 class Decoding(NamedTuple):
     """All that decides which entities come of a network's outputs. `Preprocessor.decoding` makes one for a call."""
 
@@ -67,6 +96,9 @@ class Decoding(NamedTuple):
     allow_overlaps: bool = True
     allow_gaps: bool = True  # off, a grid is read from its THW cells alone
     calibration: Calibration = Calibration()
+    nested_types: NestedTypes = None
+    aim: dict[str, Any] | None = None  # the fields of the `Aim` that the threshold was tuned for
+    drop_gaps: bool = False  # leave out the discontinuous entities, and change nothing else
     ignore_labels: frozenset[str] = frozenset()
     max_entity_length: int | None = None
 
@@ -84,6 +116,17 @@ class Decoding(NamedTuple):
 
     def passes(self, entity: WordEntity) -> bool:
         return entity.score >= threshold_of(self.threshold, entity.label)
+
+    def allows(self, entity: WordEntity, others: Iterable[WordEntity]) -> bool:
+        """Whether an entity may stand beside these, each of which shares a word with it."""
+        if not self.allow_overlaps:
+            return not any(others)
+        return self.nested_types is None or all(
+            inner.label in self.nested_types.get(outer.label, ())
+            for other in set(others)
+            for outer, inner in ((entity, other), (other, entity))
+            if set(inner.words) <= set(outer.words)
+        )
 
 
 def logit(probability: float) -> float:
@@ -106,6 +149,19 @@ def read_calibration(values: Any, rule: str) -> list[float]:
     if rule == "argmax" and tuple(values) != Calibration():
         raise InputError("A calibration fits the threshold rule's scores only. For argmax, give calibration=None.")
     return [float(own) for own in values]
+
+
+def read_aim(aim: Any) -> Aim:
+    try:
+        return Aim(**aim or {})
+    except TypeError:
+        raise InputError(f'aim must be like {{"min_recall": 0.8, "by_type": true}}, not {aim!r:.80}.') from None
+
+
+def read_nested_types(given: Any) -> NestedTypes:
+    if given is not None and not (isinstance(given, dict) and all(isinstance(own, list) for own in given.values())):
+        raise InputError(f'nested_types must be like {{"Symptom": ["Body"]}}, not {given!r:.80}.')
+    return given
 
 
 def read_threshold(threshold: Any, types: Sequence[str] | None = None) -> Threshold:

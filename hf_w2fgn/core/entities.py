@@ -7,13 +7,16 @@ from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import regex
+
 from .errors import InputError
-from .words import NON_SPACE, Span
+from .words import INVISIBLE, Span
 
 Key = tuple[tuple[Span, ...], str]  # what makes two entities the same: their fragments and their type
 
 KINDS = ("flat", "nested", "discontinuous")
 IGNORE = -100  # the label of what adds nothing to the loss
+VISIBLE = regex.compile(rf"[^\s{INVISIBLE}]+")
 
 
 class Relation(NamedTuple):
@@ -97,8 +100,8 @@ def make_entity(text: str, label: str, spans: Iterable[Span], score: float | Non
                 f"The {label!r} entity at {list(span)!s:.60} does not lie in its text of {len(text)} characters. "
                 "Offsets count code points from 0, end exclusive."
             )
-        for start, end in (stretch.span() for stretch in NON_SPACE.finditer(text, *span)):
-            if fragments and (start <= fragments[-1][1] or not NON_SPACE.search(text, fragments[-1][1], start)):
+        for start, end in (stretch.span() for stretch in VISIBLE.finditer(text, *span)):
+            if fragments and (start <= fragments[-1][1] or not VISIBLE.search(text, fragments[-1][1], start)):
                 fragments[-1] = fragments[-1][0], max(end, fragments[-1][1])
             else:
                 fragments.append((start, end))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from .decoding import (
     USUAL_THRESHOLD,
     Calibration,
     Decoding,
+    NestedTypes,
     Search,
     Threshold,
     overlay_threshold,
+    read_aim,
     read_calibration,
+    read_nested_types,
     read_switch,
     read_threshold,
     threshold_of,
@@ -24,12 +28,13 @@ from .decoding import (
 from .entities import WordEntity
 from .errors import InputError, check_count, check_text
 from .glyphs import GlyphRenderer
+from .layout import LAYOUT_FIXES, Words, read_fixes, read_words
 from .schemes import SCHEMES, Scheme, check_label_scheme, read_types
 from .split_text import SplitText
-from .subwords import Tokenizer, special_pieces, tokenize_words
+from .subwords import Tokenizer, encode_words, special_pieces, tokenize_words
 from .versions import FORMAT_VERSION
-from .windows import check_window, plan_windows, sentence_starts
-from .words import Span, check_word_rule, join_words, split_words
+from .windows import MAX_SENTENCE, check_window, plan_windows
+from .words import check_word_rule, join_words
 
 FONT_NAME = "glyph_font.otf"
 
@@ -40,7 +45,7 @@ class Preprocessor:
     """`window_size` and `window_overlap` count words. `max_pieces` is the encoder's limit, special tokens included.
 
     `label_scheme`, `use_glyphs` and `attributes` are the model's. `font` is a file to draw glyphs with.
-    `decoding_rule`, `threshold`, `allow_overlaps`, `allow_gaps` and `calibration` are the stored part of a `Decoding`.
+    `decoding.STORED` names the settings that are the stored part of a `Decoding`.
     """
 
     # None of these may be keyword-only: transformers would save such an argument and not restore it.
@@ -63,6 +68,9 @@ class Preprocessor:
         calibration: Sequence[float] | None = None,
         attributes: Attributes | None = None,
         decoding_rule: str = "argmax",
+        layout_fixes: Sequence[str] = LAYOUT_FIXES,
+        nested_types: NestedTypes = None,
+        aim: dict[str, Any] | None = None,
     ) -> None:
         check_word_rule(word_rule)
         check_label_scheme(label_scheme)
@@ -81,6 +89,8 @@ class Preprocessor:
         self.allow_overlaps = read_switch("allow_overlaps", allow_overlaps)
         self.allow_gaps = read_switch("allow_gaps", allow_gaps)
         self.decoding_rule, self.calibration = decoding_rule, read_calibration(calibration, decoding_rule)
+        self.nested_types, self.aim = read_nested_types(nested_types), read_aim(aim).to_dict()
+        self.layout_fixes = read_fixes(layout_fixes)
         self.attributes = read_attributes(attributes)
         self._renderer = None if font is None else GlyphRenderer.from_file(font)
         self.special_pieces = special_pieces(tokenizer)
@@ -103,24 +113,28 @@ class Preprocessor:
         """How many subword tokens of text the encoder takes at once."""
         return self.max_pieces - sum(map(len, self.special_pieces))
 
-    def split(self, item: Any, delimiter: str | None = None) -> tuple[str, list[Span]]:
+    def split(self, item: Any, delimiter: str | None = None) -> Words:
         """Split a text by the word rule. With a `delimiter`, `item` is a list of words, which are split further."""
         text, within = (check_text(item), None) if delimiter is None else join_words(item, delimiter)
-        return text, split_words(text, self.word_rule, within)
+        return read_words(text, self.word_rule, self.layout_fixes, partial(encode_words, self.tokenizer), within)
 
     def make_windows(
-        self, inputs: Sequence[tuple[str, list[Span]]], *, size: int | None = None, overlap: int | None = None
+        self, inputs: Sequence[Words], *, size: int | None = None, overlap: int | None = None
     ) -> list[SplitText]:
-        """Tokenize split texts and cover each with windows."""
-        size = self.window_size if size is None else size
-        overlap = self.window_overlap if overlap is None else overlap
-        size, overlap = check_window(size, overlap)
-        texts = []
-        for (text, words), row in zip(inputs, self._tokenize(inputs), strict=True):
-            costs = [len(word.pieces) for word in row]
-            windows = plan_windows(costs, sentence_starts(text, words), size=size, overlap=overlap, room=self.room)
-            texts.append(SplitText(text, words, row, windows))
-        return texts
+        """Tokenize split texts and cover each with windows. Unless `size` is given, these grow to hold a sentence."""
+        size, longest = (self.window_size, MAX_SENTENCE) if size is None else (size, size)
+        size, overlap = check_window(size, self.window_overlap if overlap is None else overlap)
+        plan = partial(plan_windows, size=size, overlap=overlap, room=self.room, longest=longest)
+        return [
+            SplitText(own.text, own.spans, row, plan([len(word.pieces) for word in row], own.sentences), own.sentences)
+            for own, row in zip(inputs, self.tokenize([own.forms for own in inputs]), strict=True)
+        ]
+
+    def tokenize(self, rows: Sequence[Sequence[str]]) -> list[Row]:
+        every_word = (word for row in rows for word in row)
+        pieces = tokenize_words(self.tokenizer, every_word, fold_unknown=self.fold_unknown_words, room=self.room)
+        words = {word: Word(word, ids) for word, ids in pieces.items()}
+        return [[words[word] for word in row] for row in rows]
 
     def arrays(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None = None, gold: Gold = None) -> Features:
         """Pad rows of words, and their labels, into a network's inputs. Glyphs are bytes."""
@@ -131,16 +145,23 @@ class Preprocessor:
     ) -> Decoding:
         """The stored decoding, with a call's choices in place of its own where they are not None."""
         types, flat = self.entity_types, self.scheme.is_flat
-        gaps = self.allow_gaps if allow_gaps is None or flat else read_switch("allow_gaps", allow_gaps)
+        wanted = self.allow_gaps if allow_gaps is None or flat else read_switch("allow_gaps", allow_gaps)
+        # The other reading of a grid has other scores, which a threshold or a calibration would not fit.
+        is_tuned = self.threshold is not None or Calibration(*self.calibration) != Calibration()
+        gaps = self.allow_gaps if is_tuned else wanted
+        if wanted and not gaps:
+            raise InputError(
+                "This model's threshold is for entities without gaps. To find discontinuous ones, tune it for them "
+                "with `w2fgn tune --allow_gaps`."
+            )
         overlaps = read_switch("allow_overlaps", self.allow_overlaps if allow_overlaps is None else allow_overlaps)
         chosen: Threshold = USUAL_THRESHOLD if self.decoding_rule == "threshold" or not (flat or gaps) else None
-        calibration = Calibration()
-        if gaps == self.allow_gaps:  # the other reading of a grid has other scores
-            chosen, calibration = overlay_threshold(chosen, self.threshold, types), Calibration(*self.calibration)
-        chosen = overlay_threshold(chosen, read_threshold(threshold, types), types)
+        for own in (self.threshold, read_threshold(threshold, types)):
+            chosen = overlay_threshold(chosen, own, types)
         if isinstance(chosen, dict):
             chosen = {name: threshold_of(chosen, name) for name in types}
-        return Decoding(self.decoding_rule, chosen, overlaps, gaps, calibration)
+        nested, calibration = None if allow_overlaps else self.nested_types, Calibration(*self.calibration)
+        return Decoding(self.decoding_rule, chosen, overlaps, gaps, calibration, nested, self.aim, gaps != wanted)
 
     def store(self, decoding: Decoding) -> None:
         """From now on, this is the decoding that calls start from and that is saved."""
@@ -157,18 +178,6 @@ class Preprocessor:
             [with_attributes(self.attributes, logits, entity) for entity in own]
             for own, logits in zip(found, outputs["attribute_logits"], strict=True)
         ]
-
-    def _tokenize(self, inputs: Sequence[tuple[str, list[Span]]]) -> list[Row]:
-        # A word keeps the space before it, which BPE and SentencePiece take as part of its first piece. So that a
-        # sentence is the same alone and inside a document, a text's first word gets one too.
-        rows = [
-            [" " * (not text[start - 1 : start].strip()) + text[start:end] for start, end in words]
-            for text, words in inputs
-        ]
-        every_word = (word for row in rows for word in row)
-        pieces = tokenize_words(self.tokenizer, every_word, fold_unknown=self.fold_unknown_words, room=self.room)
-        words = {word: Word(word, ids) for word, ids in pieces.items()}
-        return [[words[word] for word in row] for row in rows]
 
     def _features(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None, gold: Gold = None) -> list[Features]:
         features = [piece_features(row, *self.special_pieces) for row in rows]

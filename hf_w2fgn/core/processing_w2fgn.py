@@ -18,13 +18,15 @@ from .documents import read_documents, read_entities
 from .encoders import load_encoder_config, position_limit
 from .entities import WordEntity, locate_entities, locate_entity
 from .errors import InputError
+from .layout import LAYOUT_FIXES, Words, given_words
+from .learning import learn_word_rule
 from .picking import pick_outputs
 from .preprocessing import FONT_NAME, Gold, Preprocessor
 from .split_text import Candidates, SplitText
 from .streams import is_single_input
 from .versions import upgrade_settings
 from .windows import choose_window
-from .words import Span, check_word_rule, choose_word_rule, join_words, split_words
+from .words import Span, check_word_rule, join_words, split_words
 
 HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 
@@ -48,6 +50,7 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         window_size: int | None = None,
         window_overlap: int | None = None,
         fold_unknown_words: bool = True,
+        layout_fixes: Sequence[str] = LAYOUT_FIXES,
         font: str | os.PathLike[str] | None = None,
         **hub_arguments: Any,
     ) -> Self:
@@ -56,12 +59,12 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         types = sorted({entity.label for document in documents for entity in document.entities})
         if not types:
             raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")
-        word_rule = word_rule or choose_word_rule(document.text for document in documents)
+        word_rule = word_rule or learn_word_rule(documents)
         check_word_rule(word_rule)
         lengths, extents = [], []
         for document in documents:
             words = split_words(document.text, word_rule)
-            lengths.append(len(words))
+            lengths.append(len(words) + ("final_stop" in layout_fixes))
             extents += [locate_entity(entity, words)[0].extent for entity in document.entities]
 
         config = load_encoder_config(name_or_path, **hub_arguments)
@@ -69,7 +72,8 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         max_pieces = min(tokenizer.model_max_length, position_limit(config))
         room = max_pieces - tokenizer.num_special_tokens_to_add()
         size, overlap = choose_window(lengths, extents, room=room, size=window_size, overlap=window_overlap)
-        return cls(tokenizer, types, word_rule, size, overlap, max_pieces, fold_unknown_words, font=font)
+        options: dict[str, Any] = {"font": font, "layout_fixes": layout_fixes}
+        return cls(tokenizer, types, word_rule, size, overlap, max_pieces, fold_unknown_words, **options)
 
     @classmethod
     def get_processor_dict(
@@ -80,9 +84,10 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
             _needed_file(pretrained_model_name_or_path, "processor_config.json", kwargs)
         # Without its settings a tokenizer still loads, and splits words otherwise.
         _needed_file(pretrained_model_name_or_path, "tokenizer_config.json", kwargs)
+        settings = upgrade_settings(settings)
         if settings.get("use_glyphs"):
             settings["font"] = _needed_file(pretrained_model_name_or_path, FONT_NAME, kwargs)
-        return upgrade_settings(settings), rest
+        return settings, rest
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Self:
@@ -123,7 +128,7 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         if padding not in (True, False, "longest"):
             raise InputError(f'padding must be True, "longest" or False, not {padding!r}.')
         single, inputs = self._split_inputs(text, is_split_into_words, delimiter)
-        rows = self._tokenize(inputs)
+        rows = self.tokenize([own.forms for own in inputs])
         for number, row in enumerate(rows):
             if (count := count_pieces(row)) > self.room:
                 raise InputError(
@@ -135,7 +140,9 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
             entities = [entities] if single else list(entities)
             if len(entities) != len(inputs):
                 raise InputError(f"There are {len(inputs)} texts but {len(entities)} lists of entities.")
-            encoded = [self._encode_gold(*item, own) for item, own in zip(inputs, entities, strict=True)]
+            encoded = [
+                self._encode_gold(item.text, item.spans, own) for item, own in zip(inputs, entities, strict=True)
+            ]
             labels, gold = [own for own, _ in encoded], [own for _, own in encoded]
         if padding:
             return self.collate(rows, labels, return_tensors, gold)
@@ -156,13 +163,13 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
     ) -> list[list[dict[str, Any]]]:
         """Turn a model's outputs into one list of entities a row. `text` is what the processor was called with."""
         _, inputs = self._split_inputs(text, is_split_into_words, delimiter)
-        lengths = [len(words) for _, words in inputs]
+        lengths = [len(own.spans) for own in inputs]
         if outputs["logits"].shape[-1] != len(self.scheme.labels):
             raise InputError("These outputs are from another model. Call processor.adapt_to(model.config) first.")
         if outputs["logits"].shape[:2] != (len(lengths), max([1, *lengths])):
             raise InputError("These outputs are not from this text. Pass the text and options that the processor got.")
         decoding = self.decoding(threshold, allow_overlaps, allow_gaps)
-        splits = [SplitText(*item, [], [range(length)]) for item, length in zip(inputs, lengths, strict=True)]
+        splits = [SplitText(own.text, own.spans, [], [range(len(own.spans))]) for own in inputs]
         return [
             [entity.to_dict() for entity in Candidates(split, [found]).entities(decoding)]
             for split, found in zip(splits, self.find_candidates(outputs, lengths, decoding.search), strict=True)
@@ -195,14 +202,14 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
             return BatchFeature({name: array.tolist() for name, array in data.items()})
         return BatchFeature(data, tensor_type=return_tensors)
 
-    def _split_inputs(
-        self, text: Any, is_split_into_words: bool, delimiter: str
-    ) -> tuple[bool, list[tuple[str, list[Span]]]]:
+    def _split_inputs(self, text: Any, is_split_into_words: bool, delimiter: str) -> tuple[bool, list[Words]]:
         single = is_single_input(text, is_split_into_words)
         items = [text] if single else list(text)
         if not items:
             raise InputError("The processor needs at least one text.")
-        return single, [join_words(item, delimiter) if is_split_into_words else self.split(item) for item in items]
+        return single, [
+            given_words(*join_words(own, delimiter)) if is_split_into_words else self.split(own) for own in items
+        ]
 
     def _encode_gold(
         self, text: str, words: list[Span], entities: Iterable[Mapping[str, Any]]

@@ -1,14 +1,15 @@
 """A text as a model meets it, in words and windows, and the way back from each window's candidates to its entities."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from .batches import Row
 from .decoding import Calibration, Decoding
-from .entities import Entity, WordEntity, make_entity, unique_entities
+from .entities import VISIBLE, Entity, WordEntity, make_entity, unique_entities
 from .windows import merge_windows
-from .words import NON_SPACE, Span
+from .words import Span
 
 
 class SplitText(NamedTuple):
@@ -16,6 +17,7 @@ class SplitText(NamedTuple):
     words: list[Span]
     row: Row
     windows: list[range]
+    sentences: Sequence[int] = ()  # the first word of each sentence but the first
 
     def window_row(self, index: int) -> Row:
         return self.row[self.windows[index].start : self.windows[index].stop]
@@ -38,21 +40,24 @@ class Candidates(NamedTuple):
         return self._replace(found=[[e._replace(score=calibration.score(e.score)) for e in own] for own in self.found])
 
     def entities(self, decoding: Decoding) -> list[Entity]:
-        """Of two that may not share a word, the one with the higher score stays."""
-        (text, words, _, windows), found = self.calibrated(decoding.calibration)
+        """Of two that may not stand together, the one with the higher score stays."""
+        (text, words, _, windows, sentences), found = self.calibrated(decoding.calibration)
         if decoding.finds_unlikely:  # these must not be joined to likely ones across windows
             found = [list(filter(decoding.passes, own)) for own in found]
-        taken: set[int] = set()
+        merged = filter(decoding.passes, merge_windows(windows, found, sentences))
+        taken: dict[int, list[WordEntity]] = defaultdict(list)  # by word
         entities = []
-        for entity in sorted(filter(decoding.passes, merge_windows(windows, found)), key=lambda e: (-e.score, e.words)):
-            is_free = decoding.allow_overlaps or taken.isdisjoint(entity.words)
-            # A caller's own words may be blank, and blank words alone are no entity.
-            spans = [span for span in _fragments(entity.words, words) if NON_SPACE.search(text, *span)]
-            if spans and is_free and entity.label not in decoding.ignore_labels:
-                taken.update(entity.words)
+        for entity in sorted(merged, key=lambda own: (-own.score, own.words)):
+            # An added full stop is blank, as a caller's own words may be, and blank words alone are no entity.
+            spans = [span for span in _fragments(entity.words, words) if VISIBLE.search(text, *span)]
+            rivals = (other for word in entity.words for other in taken[word])
+            if spans and entity.label not in decoding.ignore_labels and decoding.allows(entity, rivals):
+                for word in entity.words:
+                    taken[word].append(entity)
                 attributes = dict(entity.attributes)
                 entities.append(make_entity(text, entity.label, spans, entity.score, attributes=attributes))
-        return unique_entities(reversed(entities))  # blank words can make two alike, and the last counts
+        # Blank words can make two alike, and the last counts.
+        return unique_entities(own for own in reversed(entities) if not (decoding.drop_gaps and own.spans[1:]))
 
 
 def _fragments(indices: Sequence[int], words: Sequence[Span]) -> list[Span]:

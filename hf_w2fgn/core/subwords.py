@@ -31,10 +31,10 @@ def tokenize_words(
     """Map each distinct word to at least one piece and to no more than fit in `room`."""
     unknown = tokenizer.unk_token_id
     distinct = list(set(words))
-    pieces = dict(zip(distinct, _tokenize(tokenizer, distinct), strict=True))
+    pieces = dict(zip(distinct, encode_words(tokenizer, distinct), strict=True))
     if fold_unknown:
         retried = [word for word in distinct if unknown in pieces[word]]
-        for word, folded in zip(retried, _tokenize(tokenizer, [fold(word) for word in retried]), strict=True):
+        for word, folded in zip(retried, encode_words(tokenizer, [fold(word) for word in retried]), strict=True):
             if folded and unknown not in folded:
                 pieces[word] = folded
 
@@ -52,7 +52,7 @@ def tokenize_words(
     return pieces
 
 
-def _tokenize(tokenizer: Tokenizer, words: list[str]) -> list[list[int]]:
+def encode_words(tokenizer: Tokenizer, words: list[str]) -> list[list[int]]:
     """Some tokenizers start every text with a space, which would put one between all the characters of Chinese.
 
     For those, a word with no space before it is read behind a lead-in, whose pieces are then taken off.

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from .errors import InputError, check_count, check_text
 from .preprocessing import Preprocessor
 from .split_text import Candidates, SplitText
 from .streams import SizedResults, character_bar, is_single_input, read_ahead
-from .windows import check_window, windows_touching
+from .windows import check_window, judging_window
 from .words import join_words
 
 LOOK_AHEAD_BATCHES = 32  # texts are read about this many batches ahead, so that windows of like length can share one
@@ -26,6 +25,7 @@ SPLITTING = ("is_split_into_words", "delimiter", "window_size", "stride")
 SELECTING = ("threshold", "allow_overlaps", "allow_gaps", "ignore_labels", "max_entity_length")
 # Entities are always whole, and there is one framework. `pipeline()` passes on `local_files_only`.
 _UNUSED = ("aggregation_strategy", "framework", "local_files_only")
+_WHOLE_ENTITIES = ("simple", "first", "average", "max")
 
 # Of a grid it returns the `cells` that the search needs and their `logits`; of a CRF, `logits` and `transitions`.
 Network = Callable[[Features, Search], Features]
@@ -54,11 +54,11 @@ class Tagger:
             batch_size: The windows in a batch. By default, as many as fill a budget that suits the device.
             progress: True shows a bar. A function is called with the number of characters that each step finishes.
             threshold: The least score, or a dict of them by type. This and the next two default to the checkpoint's.
-            allow_overlaps: With False, keep the better of two entities that share a word.
-            allow_gaps: With False, find no discontinuous entity, and read a grid from its THW cells alone.
+            allow_overlaps: False keeps the better of two entities that share a word. True lets any type lie in any.
+            allow_gaps: With False, give no discontinuous entity.
             ignore_labels: Entity types to drop.
             max_entity_length: Look for no entity of more words than this, gaps included. It makes a long grid cheaper.
-            window_size, stride: The window and the overlap, in words, in place of the checkpoint's.
+            window_size, stride: The window and the overlap, in words. Given here, no window grows to hold a sentence.
             is_split_into_words, delimiter: Each input is a list of words, and offsets count in `delimiter.join(words)`.
         """
         batch_size, call = self._windows_a_batch(batch_size), self.read_options(options)
@@ -176,8 +176,7 @@ class Tagger:
         (split,), attributes, logits = self.preprocess([text]), self.processor.attributes or {}, {}
         for entity in entities:
             located, _ = locate_entity(entity, split.words)
-            # It is read in the window that holds most of it, and in which it lies nearest the middle.
-            index = max(windows_touching(split.windows, located), key=partial(_fit, split, located))
+            index = judging_window(split.windows, split.sentences, located)
             if index not in logits:
                 arrays = self.processor.arrays([split.window_row(index)])
                 logits[index] = self._network(arrays, Search(gaps=False, max_length=1))["attribute_logits"][0]
@@ -200,13 +199,12 @@ def known_options(options: Mapping[str, Any]) -> dict[str, Any]:
         )
     if options.get("framework") not in (None, "pt"):
         raise InputError(f"framework must be pt, not {options['framework']!r:.80}.")
+    if getattr(strategy := options.get("aggregation_strategy"), "value", strategy) not in (None, *_WHOLE_ENTITIES):
+        raise InputError(
+            f"aggregation_strategy={strategy!r:.80} is not supported: the model gives whole entities and no tags of "
+            f"tokens. Leave it out, or give one of {', '.join(_WHOLE_ENTITIES)}, which all do the same."
+        )
     return {name: value for name, value in options.items() if value is not None and name not in _UNUSED}
-
-
-def _fit(split: SplitText, entity: WordEntity, index: int) -> tuple[int, int]:
-    window = split.windows[index]
-    off_centre = abs(window.start + window.stop - 1 - entity.words[0] - entity.words[-1])
-    return sum(word in window for word in entity.words), -off_centre
 
 
 def _checked(texts: Iterable[Any], call: Call) -> Iterable[Any]:

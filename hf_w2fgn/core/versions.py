@@ -1,12 +1,19 @@
 """The version of the checkpoint format, and the one place where older settings are lifted to it."""
 
+from difflib import get_close_matches
 from typing import Any
 
+from .decoding import STORED
 from .errors import InputError
+from .layout import SAFE_FIXES
 
 # Version 2 adds the processor's decoding settings. Version 3 adds calibration, thresholds by type and attributes.
-# Version 4 adds `decoding_rule`.
+# Version 4 adds `decoding_rule`, `layout_fixes`, `nested_types`, `aim` and two word rules.
 FORMAT_VERSION = 4
+SETTINGS = (
+    *("format_version", "entity_types", "attributes", "label_scheme", "use_glyphs", "word_rule", "layout_fixes"),
+    *("window_size", "window_overlap", "max_pieces", "fold_unknown_words", *STORED),
+)
 
 
 def check_format_version(version: int) -> None:
@@ -20,6 +27,10 @@ def check_format_version(version: int) -> None:
 def upgrade_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """A stored processor's settings in the current format. The defaults of those that it lacks are how it behaved."""
     check_format_version(version := settings.get("format_version", FORMAT_VERSION))
+    for name in sorted(settings.keys() - {*SETTINGS, "auto_map", "processor_class"}):
+        hint = "".join(f" Did you mean {own}?" for own in get_close_matches(name, SETTINGS, 1))
+        raise InputError(f"The model's stored settings have the key {name!r:.80}, which the processor lacks.{hint}")
     if version < 4:
-        settings = settings | {"decoding_rule": "argmax" if settings.get("calibration") is None else "threshold"}
+        rule = "argmax" if settings.get("calibration") is None else "threshold"
+        settings = settings | {"decoding_rule": rule, "layout_fixes": [*SAFE_FIXES], "nested_types": None, "aim": None}
     return settings | {"format_version": FORMAT_VERSION}

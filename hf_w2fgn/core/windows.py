@@ -1,23 +1,18 @@
 """Long texts into overlapping windows of words, and the windows' entities back into one list."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from operator import attrgetter
 
-import regex
-
 from .entities import WordEntity
 from .errors import InputError, check_count
-from .words import Span
 
 # Bounds on the window and overlap that are chosen from a corpus, in words. A user's own settings are not bound.
 MIN_WINDOW = 32
 MAX_WINDOW = 192
 MIN_OVERLAP = 8
-
-# A full stop ends a sentence only before white space. The ideographic marks and a line break always do.
-_SENTENCE_END = regex.compile(r"[.!?][\p{Pe}\p{Pf}\"']*+(?=\s)|[。！？；!?][\p{Pe}\p{Pf}]*+|[\n\r\u2028\u2029]")
+MAX_SENTENCE = 512  # a window grows to so many words to hold a sentence. Beyond that a grid takes too much memory
 
 
 def check_window(size: int, overlap: int) -> tuple[int, int]:
@@ -49,20 +44,21 @@ def choose_window(
     return size, overlap
 
 
-def sentence_starts(text: str, words: Sequence[Span]) -> list[int]:
-    """The indices of the words that follow a sentence end."""
-    starts = [start for start, _ in words]
-    return sorted({bisect_left(starts, match.end()) for match in _SENTENCE_END.finditer(text)})
-
-
-def plan_windows(costs: Sequence[int], breaks: Sequence[int], *, size: int, overlap: int, room: int) -> list[range]:
-    """Cover words of `costs` pieces each with windows of at most `size` words and `room` pieces.
+def plan_windows(
+    costs: Sequence[int], breaks: Sequence[int], *, size: int, overlap: int, room: int, longest: int = 0
+) -> list[range]:
+    """Cover words of `costs` pieces each with windows of `size` words and at most `room` pieces.
 
     Neighbours share at least `overlap` words, unless the pieces shorten a window until that is nearly all of it; then
     they share half of it. An edge moves back to one of the sentence `breaks` if the window still advances by at least
-    a third of its longest step.
+    a third of its longest step. Every sentence that a window can hold lies whole in one, and for that a window may
+    grow to the `longest` number of words.
     """
     totals = [0, *accumulate(costs)]
+
+    def fits(start: int, stop: int) -> bool:
+        return stop - start <= max(size, longest) and totals[stop] - totals[start] <= room
+
     windows: list[range] = []
     start = stop = 0
     while stop < len(costs):
@@ -76,9 +72,22 @@ def plan_windows(costs: Sequence[int], breaks: Sequence[int], *, size: int, over
         earliest = start + max(1, (stop - start - shared) // 3)
         if stop < len(costs):
             stop = _last_break(breaks, max(earliest + shared, reached + 1), stop)
+        following = _last_break(breaks, earliest, stop - shared)
+        first, end = _sentences_around(breaks, stop - 1, stop - 1, len(costs))
+        if end > stop and fits(first, end) and not end - size <= following <= first:  # the next would cut it too
+            if fits(start, end):
+                stop, following = end, _last_break(breaks, earliest + end - stop, end - shared)
+            else:
+                following = min(following, first)
         windows.append(range(start, stop))
-        start = _last_break(breaks, earliest, stop - shared)
+        start = following
     return windows
+
+
+def _sentences_around(breaks: Sequence[int], first: int, last: int, length: int) -> tuple[int, int]:
+    """Where the sentence of one word starts, and that of another ends."""
+    before, after = bisect_right(breaks, first), bisect_right(breaks, last)
+    return breaks[before - 1] if before else 0, breaks[after] if after < len(breaks) else length
 
 
 def _last_break(breaks: Sequence[int], low: int, high: int) -> int:
@@ -103,32 +112,65 @@ def _windows_over(windows: Sequence[range], start_by: int, reach: int) -> range:
     )
 
 
-def merge_windows(windows: Sequence[range], found: Sequence[Iterable[WordEntity]]) -> list[WordEntity]:
+def windows_judging(windows: Sequence[range], breaks: Sequence[int], entity: WordEntity) -> range:
+    """The indices of the windows that hold an entity's whole sentence, or else the entity, or else part of it."""
+    first, end = _sentences_around(breaks, entity.words[0], entity.words[-1], windows[-1].stop)
+    return (
+        _windows_over(windows, first, end - 1) or windows_holding(windows, entity) or windows_touching(windows, entity)
+    )
+
+
+def judging_window(windows: Sequence[range], breaks: Sequence[int], entity: WordEntity) -> int:
+    """Of the windows that may judge an entity, that in which it lies farthest from a cut."""
+
+    def margin(index: int) -> float:
+        left = entity.words[0] - windows[index].start if index > 0 else float("inf")
+        right = windows[index].stop - 1 - entity.words[-1] if index < len(windows) - 1 else float("inf")
+        return min(left, right)
+
+    return max(windows_judging(windows, breaks, entity), key=margin)
+
+
+def merge_windows(
+    windows: Sequence[range], found: Sequence[Iterable[WordEntity]], breaks: Sequence[int] = ()
+) -> list[WordEntity]:
     """Merge the entities `found` in each window, which count words from its start, into the text's entities.
 
-    Each stretch of words is judged by one window: that in which it lies farthest from a cut. So nothing comes twice,
-    and a half at an edge is judged by the neighbour, which sees the whole. The half of a discontinuous entity can
-    lie far from the edge, so whatever equals the visible part of a cut entity is dropped as well, unless the window
-    that found the whole found that part too.
+    Each stretch of words is judged by one window. So nothing comes twice, and a half at an edge is judged by the
+    neighbour, which sees the whole. The half of a discontinuous entity can lie far from the edge, so whatever equals
+    the visible part of a cut entity is dropped as well, unless the window that found the whole found that part too.
     """
+    if len(windows) == 1:
+        return list(found[0])
     shifted = [[entity.shifted(window.start) for entity in own] for window, own in zip(windows, found, strict=True)]
     labels = [{entity.words: entity.label for entity in own} for own in shifted]
 
-    def judge(entity: WordEntity) -> int:
-        def margin(index: int) -> float:
-            left = entity.words[0] - windows[index].start if index > 0 else float("inf")
-            right = windows[index].stop - 1 - entity.words[-1] if index < len(windows) - 1 else float("inf")
-            return min(left, right)
+    def part(entity: WordEntity, index: int) -> tuple[int, ...]:
+        return tuple(word for word in entity.words if word in windows[index])
 
-        return max(windows_holding(windows, entity), key=margin)
+    def may_be_cut(index: int, entity: WordEntity) -> bool:
+        """It runs to the window's edge in mid-sentence, and the neighbour found nothing like it there."""
+        window, (first, end) = windows[index], _sentences_around(breaks, entity.words[0], entity.words[-1], length)
+        edges = {
+            index - 1: first < window.start == entity.words[0],
+            index + 1: end > window.stop == entity.words[-1] + 1,
+        }
+        return any(
+            (shared := part(entity, other))
+            and not any(own.label == entity.label and part(own, index) == shared for own in shifted[other])
+            for other in edges
+            if edges[other]
+        )
 
-    kept = [(index, entity) for index, own in enumerate(shifted) for entity in own if judge(entity) == index]
-    halves = set()
+    length = windows[-1].stop if windows else 0
+    kept = [
+        (i, entity) for i, own in enumerate(shifted) for entity in own if judging_window(windows, breaks, entity) == i
+    ]
+    halves = {(index, entity.words) for index, entity in kept if may_be_cut(index, entity)}
     for index, entity in kept:
         for other in windows_touching(windows, entity):
-            part = tuple(word for word in entity.words if word in windows[other])
-            if labels[other].get(part) != labels[index].get(part):
-                halves.add((other, part))
+            if labels[other].get(seen := part(entity, other)) != labels[index].get(seen):
+                halves.add((other, seen))
     return _join_across_overlaps(windows, [item for item in kept if (item[0], item[1].words) not in halves])
 
 

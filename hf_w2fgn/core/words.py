@@ -9,15 +9,30 @@ from .errors import InputError, check_text
 Span = tuple[int, int]
 
 NON_SPACE = regex.compile(r"\S+")
+# Soft hyphens, zero-width spaces, byte order marks and direction marks. Joiners and selectors belong to a grapheme.
+INVISIBLE = r"\xad\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff"
 
 # Line_Break=SA is Unicode's class for the scripts written without spaces: Thai, Lao, Khmer, Myanmar and others.
 _NO_RUNS = r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Bopomofo}\p{Yi}\p{Line_Break=SA}"
+_IN_RUN = rf"(?=[[\p{{L}}\p{{N}}]--[{_NO_RUNS}]])\X"
+# At each flag, \X alone would count all the flags before it.
+_GRAPHEME = r"\p{RI}{1,2}+[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]*+|\X"
+_UNIT = r"(?:g|(?i:[mkuµμ]g|mcg|ml|iu|meq|mmol|units?))(?!\p{L})"
+_DOSE = rf"(?<=\p{{L}}\p{{Ll}}{{4}}|\p{{Lu}}{{6}})\d\d|(?<=\p{{L}})\d++(?:[.,]\d++)?{_UNIT}|(?<=\d){_UNIT}"
+
+
+def _runs(cut: str) -> regex.Pattern[str]:
+    """Runs of letters and digits, each of which ends before a `cut`, and single graphemes of anything else."""
+    return regex.compile(rf"(?V1){_IN_RUN}(?:(?!{cut}){_IN_RUN})*+|{_GRAPHEME}")
+
 
 # From the coarsest rule to the finest. Each pattern splits a stretch that holds no white space.
 WORD_RULES = {
     "spaces": NON_SPACE,
-    "mixed": regex.compile(rf"(?V1)(?:(?=[[\p{{L}}\p{{N}}]--[{_NO_RUNS}]])\X)++|\X"),
-    "characters": regex.compile(r"\X"),
+    "mixed": _runs(r"\s"),
+    "doses": _runs(_DOSE),
+    "digits": _runs(r"(?<!\d)\d|(?<=\d)\D"),
+    "characters": regex.compile(_GRAPHEME),
 }
 
 _HAN = regex.compile(r"\p{Han}")

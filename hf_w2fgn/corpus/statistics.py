@@ -7,9 +7,10 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.entities import KINDS, entity_kinds, locate_entities
+from ..core.learning import learn_word_rule
 from ..core.scheme_grid import GridScheme
 from ..core.scheme_tags import TagScheme
-from ..core.words import choose_word_rule, split_words
+from ..core.words import split_words
 from ..scoring.coverage import count_invented, hold_gold
 from .conflicts import find_conflicts, place_of
 
@@ -22,7 +23,7 @@ FEW_EXAMPLES = 20
 def inspect_corpora(splits: Mapping[str, Sequence[Document]], word_rule: str | None = None) -> dict[str, Any]:
     """Describe all the splits together and, if there are several, each one and the texts that two share."""
     documents = [document for split in splits.values() for document in split]
-    usual_rule = choose_word_rule(document.text for document in next(iter(splits.values())))
+    usual_rule = learn_word_rule(next(iter(splits.values())))
     word_rule = word_rule or usual_rule
     report = describe_corpus(documents, word_rule)
     report["suggestion"] = _suggest(report, chinese=usual_rule == "characters")

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.errors import InputError
+from ..core.layout import SAFE_FIXES
 from ..core.words import choose_word_rule, split_words
 from ..corpus.opening.source import Source
 
@@ -88,4 +89,5 @@ def tokenized_settings(corpus: Iterable[Document]) -> dict[str, Any]:
     rule = min(rules, key=misses.__getitem__)
     if misses[rule]:
         logger.warning("word_rule=%s splits %d texts differently from the corpus.", rule, misses[rule])
-    return {"word_rule": rule, "window_size": max(2, *(len(split_words(text, rule)) for text, _ in rows))}
+    longest = max(2, *(len(split_words(text, rule)) for text, _ in rows))
+    return {"word_rule": rule, "window_size": longest, "layout_fixes": list(SAFE_FIXES)}

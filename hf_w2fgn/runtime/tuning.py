@@ -6,13 +6,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..core.decoding import STORED
+from ..core.decoding import STORED, Aim, read_switch
 from ..core.errors import InputError
 from ..core.streams import character_bar
 from ..corpus.loading import read_corpus
 from ..files import check_output, locked, write_file, writing
 from ..scoring.coverage import report_coverage
-from ..scoring.thresholds import Aim, tune_decoding
+from ..scoring.thresholds import tune_decoding
 from .exported import SETTINGS_NAME, ExportedPipeline
 from .loading import load_pipeline
 
@@ -47,7 +47,9 @@ def tune_model(
     output = Path(output_dir).resolve() if in_place else check_output(output_dir, folder=True)
     with locked(output):
         ner = load_pipeline(model, **loading)
-        decoding = ner.processor.decoding(None, allow_overlaps, allow_gaps)
+        decoding = ner.processor.decoding(allow_overlaps=allow_overlaps)
+        if allow_gaps is not None and not ner.processor.scheme.is_flat:
+            decoding = decoding._replace(allow_gaps=read_switch("allow_gaps", allow_gaps))
         texts = ner.preprocess([document.text for document in gold])
         report_coverage(texts, gold, ner.processor, "dev")
         with character_bar(sum(len(document.text) for document in gold), show=None) as bar:

@@ -1,8 +1,7 @@
 """Choosing a calibration and thresholds on dev data. `w2fgn tune` and training both do it here."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +10,14 @@ from ..core.decoding import (
     MIN_FLOOR,
     MIN_SPAN_SCORE,
     USUAL_THRESHOLD,
+    Aim,
     Calibration,
     Decoding,
     Search,
     Threshold,
-    read_share,
 )
 from ..core.documents import Document
 from ..core.entities import Key
-from ..core.errors import InputError
 from ..core.split_text import Candidates, SplitText
 from ..core.tagger import Progress, Tagger
 from .bands import binned_error
@@ -30,29 +28,6 @@ MIN_DEV_ENTITIES = 100  # on fewer, the best threshold is mostly chance
 MIN_TYPE_ENTITIES = 30  # a type with fewer shares the common threshold
 COARSE = [step / 20 for step in range(1, 20)]  # F1 is flat near its best, so finer steps would only fit noise
 FINE = [step / 1000 for step in (*range(10), *range(10, 1000, 10), 995, 999)]
-
-
-@dataclass(frozen=True)
-class Aim:
-    """The best F1, among the thresholds that reach a recall or a precision if one is given."""
-
-    min_recall: float | None = None
-    min_precision: float | None = None
-    by_type: bool = False
-
-    def __post_init__(self) -> None:
-        if self.min_recall is not None and self.min_precision is not None:
-            raise InputError("Give min_recall or min_precision, not both.")
-        if self.measure:
-            read_share(self.least, f"min_{self.measure}")
-
-    @property
-    def measure(self) -> str | None:
-        return "recall" if self.min_recall is not None else None if self.min_precision is None else "precision"
-
-    @property
-    def least(self) -> float:
-        return self.min_recall or self.min_precision or 0.0
 
 
 class Tuning(NamedTuple):
@@ -87,7 +62,10 @@ def tune_decoding(
     table = [
         {"threshold": own} | score_counts(*row) for own, row in zip(grid, np.sum([*counts.values()], 0), strict=True)
     ]
-    common = _choose(table, aim, lambda row: row["f1"])
+    # With calibrated scores, F1 rises with each entity that is likelier to be right than half the best F1 (Lipton,
+    # Elkan and Narayanaswamy 2014). That is far steadier than the highest bump of a curve that is flat at its top.
+    half = max(row["f1"] for row in table) / 2 or USUAL_THRESHOLD
+    common = _choose(table, aim, half)
     threshold: Threshold = common["threshold"]
     notes = []
     if (total := common["gold"]) < MIN_DEV_ENTITIES:
@@ -104,8 +82,8 @@ def tune_decoding(
                     "It keeps the common one."
                 )
                 continue
-            # The F1 of all types rises with each prediction that is likelier to be right than half that F1.
-            best = _choose(rows, aim, lambda row: row["correct"] - common["f1"] / 2 * row["predicted"])
+            # One type's scores may not be calibrated, so count what its entities add to the F1 of all.
+            best = _choose(rows, aim, half, lambda row: row["correct"] - half * row["predicted"])
             threshold[name] = best["threshold"]
             if aim.measure and best[aim.measure] < aim.least:
                 notes.append(f"{name} reaches a {aim.measure} of only {best[aim.measure]:.1%}, at any threshold.")
@@ -120,17 +98,19 @@ def tune_decoding(
         "table": table,
         "notes": notes,
     }
-    return Tuning(decoding._replace(threshold=threshold, calibration=calibration), found, report)
+    return Tuning(decoding._replace(threshold=threshold, calibration=calibration, aim=aim.to_dict()), found, report)
 
 
-def _choose(rows: Sequence[dict[str, Any]], aim: Aim, worth: Any) -> dict[str, Any]:
-    """If none reaches the aim, the nearest. If two tie, the one nearer the usual threshold."""
+def _choose(
+    rows: Sequence[dict[str, Any]], aim: Aim, ideal: float, worth: Callable[[Any], float] = lambda row: 0
+) -> dict[str, Any]:
+    """Of those that reach the aim, or else come nearest to it, the one worth most and then nearest the `ideal`."""
     return max(
         rows,
         key=lambda row: (
             min(row[aim.measure], aim.least) if aim.measure else 0,
             worth(row),
-            -abs(row["threshold"] - USUAL_THRESHOLD),
+            -abs(row["threshold"] - ideal),
         ),
     )
 

@@ -14,7 +14,7 @@ from ..core.documents import Document, read_documents
 from ..core.entities import IGNORE, Entity, WordEntity, locate_entities
 from ..core.errors import InputError
 from ..core.processing_w2fgn import W2FGNProcessor
-from ..core.windows import windows_touching
+from ..core.windows import windows_judging, windows_touching
 from ..scoring.coverage import report_coverage
 
 TARGETS = "teacher_targets"  # in a batch, but not an input of the model
@@ -27,6 +27,7 @@ class Window(NamedTuple):
     row: Row
     entities: list[WordEntity]  # counted from the window's start, as are the masked ones
     masked: list[WordEntity]  # what is seen of entities that cannot be taught here, and must not be taught as none
+    judged: list[WordEntity]  # the entities whose attributes are taught here: a cue may lie anywhere in their sentence
     states: np.ndarray | None = None  # a frozen encoder's word vectors
     targets: np.ndarray | None = None  # a teacher's probabilities
     annotated: bool = True  # if not, its entities are unknown, and only a teacher has something to say
@@ -38,11 +39,18 @@ class WindowDataset(Dataset[Window]):
     states: Any = None  # these two are indexed as the windows are
     targets: Any = None
 
-    def __init__(self, corpus: Iterable[Any], processor: W2FGNProcessor, *, unlabeled: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        corpus: Iterable[Any],
+        processor: W2FGNProcessor,
+        *,
+        unlabeled: Sequence[str] = (),
+        size: int | None = None,
+    ) -> None:
         self.documents = list(read_documents(corpus))
         self.annotated = all(document.annotated for document in self.documents)
         self.documents += [Document(text, annotated=False) for text in unlabeled]
-        self.texts = processor.make_windows([processor.split(document.text) for document in self.documents])
+        self.texts = processor.make_windows([processor.split(document.text) for document in self.documents], size=size)
         types = processor.entity_types
         self.windows = [window for index in range(len(self.texts)) for window in self._windows_of(index, types)]
 
@@ -62,7 +70,7 @@ class WindowDataset(Dataset[Window]):
     def _windows_of(self, index: int, types: Sequence[str]) -> list[Window]:
         document, text = self.documents[index], self.texts[index]
         windows = [
-            Window(index, span, text.window_row(number), [], [], annotated=document.annotated)
+            Window(index, span, text.window_row(number), [], [], [], annotated=document.annotated)
             for number, span in enumerate(text.windows)
         ]
         exact, inexact = locate_entities(document.entities, text.words)
@@ -73,6 +81,8 @@ class WindowDataset(Dataset[Window]):
                     seen = entity._replace(words=tuple(word - span.start for word in entity.words if word in span))
                     if teachable and len(seen.words) == len(entity.words) and entity.label in types:
                         windows[number].entities.append(seen)
+                        if number in windows_judging(text.windows, text.sentences, entity):
+                            windows[number].judged.append(seen)
                     elif seen.words:
                         windows[number].masked.append(seen)
         return windows
@@ -81,7 +91,8 @@ class WindowDataset(Dataset[Window]):
 def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence[str] = ()) -> WindowDataset:
     if isinstance(corpus, WindowDataset):
         return corpus
-    dataset = WindowDataset(corpus, processor, unlabeled=unlabeled)
+    # In training no window grows to hold a sentence, since the gradients take far more memory.
+    dataset = WindowDataset(corpus, processor, unlabeled=unlabeled, size=processor.window_size)
     types = {entity.label for entity in dataset.entities()}
     if not types:
         raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")
@@ -132,7 +143,7 @@ class WindowCollator:
         labels = [
             own if window.annotated else np.full_like(own, IGNORE) for window, own in zip(windows, labels, strict=True)
         ]
-        rows, gold = [window.row for window in windows], [window.entities for window in windows]
+        rows, gold = [window.row for window in windows], [window.judged for window in windows]
         batch = dict(self.processor.collate(rows, labels, gold=gold))
         if states := [window.states for window in windows if window.states is not None]:
             batch["word_states"] = torch.from_numpy(pad(states, 0))

@@ -1,5 +1,6 @@
 """Tagging and scoring a data set with the model in training, and keeping the decoding that the dev data chose."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,9 +12,10 @@ from transformers.trainer_utils import EvalLoopOutput
 from transformers.utils import PROCESSOR_NAME
 
 from ..core.batches import Row
-from ..core.decoding import MIN_SPAN_SCORE, STORED, Decoding, Search
-from ..core.documents import Document
-from ..core.entities import Entity, WordEntity, entity_kinds
+from ..core.decoding import MIN_FLOOR, MIN_SPAN_SCORE, STORED, Decoding, Search, read_aim
+from ..core.entities import Entity, WordEntity
+from ..core.errors import InputError
+from ..core.learning import learn_decoding
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.tagger import Tagger
 from ..core.versions import upgrade_settings
@@ -21,16 +23,11 @@ from ..scoring.attributes import score_attributes
 from ..scoring.matching import judge_documents
 from ..scoring.metrics import MEASURES, score_exact
 from ..scoring.significance import f1_interval
-from ..scoring.thresholds import MIN_DEV_ENTITIES, Aim, tune_decoding
+from ..scoring.thresholds import MIN_DEV_ENTITIES, tune_decoding
 from .checkpoints import read_json
 from .data import WindowDataset
 
-
-def corpus_decoding(documents: Sequence[Document]) -> Decoding:
-    """Allow what the corpus has. A discontinuous entity may share words too, so its fragments are tried apart."""
-    gaps = any(len(entity.spans) > 1 for document in documents for entity in document.entities)
-    fragments = ([Entity(own.label, (span,)) for own in each.entities for span in own.spans] for each in documents)
-    return Decoding("threshold", None, any("nested" in entity_kinds(own) for own in fragments), gaps)
+logger = logging.getLogger(__name__)
 
 
 class LoopTagger(Tagger):
@@ -83,8 +80,11 @@ class Evaluation(TrainerCallback):
 
     def _tag(self, tagger: Tagger, dataset: WindowDataset) -> list[list[Entity]]:
         decoding, texts, gold = tagger.processor.decoding(), dataset.texts, dataset.documents
-        if self._tunes and dataset is self.trainer.dev_dataset and len(list(dataset.entities())) >= MIN_DEV_ENTITIES:
-            decoding, found, _ = tune_decoding(tagger, texts, gold, decoding, Aim(), MIN_SPAN_SCORE)
+        aim = read_aim(decoding.aim)
+        is_enough = aim.measure or len(list(dataset.entities())) >= MIN_DEV_ENTITIES
+        if self._tunes and dataset is self.trainer.dev_dataset and is_enough:
+            floor = MIN_FLOOR if aim.min_recall else MIN_SPAN_SCORE
+            decoding, found, _ = tune_decoding(tagger, texts, gold, decoding, aim, floor)
             self.store(decoding)
         else:
             found = tagger.forward(texts, decoding.search)
@@ -100,6 +100,27 @@ class Evaluation(TrainerCallback):
             f"attribute_{name}_f1": attributes.get(name, {"f1": 0.0})["f1"]
             for name in self.processors[0].attributes or ()
         }
+
+    def begin(self, train: WindowDataset) -> None:
+        """Start from the decoding that the training data shows. A model that was tuned for an aim keeps it."""
+        stored, learned = self.processors[0].decoding(), learn_decoding(train.documents)
+        if (aim := read_aim(stored.aim)).measure and self.trainer.args.eval_strategy == "no":
+            raise InputError(
+                f"This model is tuned for a {aim.measure} of {aim.least:.1%}. To meet that again, training must "
+                "evaluate dev data. Give it some, or drop the aim with `w2fgn tune`."
+            )
+        if aim.min_recall and stored.allow_overlaps and stored.nested_types is None:  # it may need them all
+            learned = learned._replace(allow_overlaps=True, nested_types=None)
+        self.store(learned._replace(aim=stored.aim))
+
+    def report_aim(self) -> None:
+        """Say so if the finished model misses its aim on the dev data."""
+        aim, scores = read_aim(self.processors[0].aim), self.trainer.record.scores.get("validation")
+        if aim.measure and scores and scores[aim.measure] < aim.least:
+            logger.warning(
+                "The model is tuned for a %s of %.1f%%, and reaches only %.1f%% on the dev data.",
+                *(aim.measure, 100 * aim.least, 100 * scores[aim.measure]),
+            )
 
     def store(self, decoding: Decoding) -> None:
         for processor in self.processors:

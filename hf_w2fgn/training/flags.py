@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from ..core.errors import InputError, check_count
+from ..core.layout import LAYOUT_FIXES
 from ..core.words import WORD_RULES
 from ..corpus.reading import Reading
 
@@ -58,6 +59,9 @@ class ProcessorArguments:
     window_size: int | None = flag(None, "Words in a window. By default from the data.")
     window_overlap: int | None = flag(None, "Words that windows share. By default the longest training entity.")
     fold_unknown_words: bool | None = flag(None, "Try an unknown word again in lower case and NFKC. On by default.")
+    layout_fixes: list[str] | None = flag(
+        None, "What is tidied before the network reads a text. By default all.", nargs="*", choices=list(LAYOUT_FIXES)
+    )
     as_tokenized: bool | None = flag(
         None, "Keep the corpus's own tokens as words, and each of its texts in one window."
     )

@@ -14,11 +14,11 @@ from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import HubStrategy
 
 from ..core.decoding import STORED
+from ..core.learning import learn_decoding
 from ..hub.card import CARD_NAME, MARK, hub_id, model_card
 from ..hub.language import guess_languages
 from .adapters import merged_model
 from .checkpoints import no_bars
-from .evaluation import corpus_decoding
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ CARD_ARGUMENTS = (
     *("freeze_encoder", "lora_rank", "per_device_train_batch_size", "gradient_accumulation_steps", "world_size"),
     *("warmup_steps", "weight_decay", "max_grad_norm", "bf16", "fp16", "seed", "tune_decoding"),
 )
-CARD_PROCESSOR_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words", *STORED)
+CARD_PROCESSOR_SETTINGS = ("word_rule", "layout_fixes", "window_size", "window_overlap", "fold_unknown_words", *STORED)
 
 
 class Publisher(TrainerCallback):
@@ -133,7 +133,7 @@ class Publisher(TrainerCallback):
         facts = {"Credit and terms": args.corpus_credit}
         if trainer.state.global_step:
             settings |= self._training_settings()
-            options["decoding"] = corpus_decoding(train.documents)
+            options["decoding"] = learn_decoding(train.documents)
             if self._origin:
                 facts["Continued from"] = self._origin_id or "a trained model in a local folder"
                 options |= {"base_model": self._origin_id} if self._origin_id else {}

@@ -16,6 +16,7 @@ from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
 from ..core.decoding import STORED
 from ..core.errors import InputError
 from ..core.processing_w2fgn import FONT_NAME
+from ..core.versions import upgrade_settings
 from .adapters import is_adapted
 from .checkpoints import FIRST_STAGE, RECORD_NAME, TIME_NAME, is_complete, read_json
 from .states import hash_weights
@@ -153,7 +154,7 @@ class RunRecord(TrainerCallback):
         shape = {name: encoder[name] for name in ENCODER_SETTINGS if name in encoder}
         yield from (f"an encoder of {own}" for own in _differences(saved["encoder_config"], shape))
         settings = {name: value for name, value in processor.to_dict().items() if name not in _MAY_DIFFER}
-        yield from _differences(read_json(checkpoint / PROCESSOR_NAME), settings)
+        yield from _differences(upgrade_settings(read_json(checkpoint / PROCESSOR_NAME)), settings)
         font = checkpoint / FONT_NAME
         if processor.use_glyphs and saved.get("use_glyphs") and font.read_bytes() != processor.renderer.font_bytes:
             yield "another font"

@@ -57,7 +57,7 @@ class SettingsParser(HfArgumentParser):
         Reading.add_flags(self, FORMATS, without=["split"])  # a run takes each of a data set's splits
         self.add_argument("--config_name", help=argparse.SUPPRESS)  # --dataset_config_name, by its keyword
         self.set_defaults(keep_unannotated=False)
-        for action in (action for action in self._actions if action.dest == "attributes"):
+        for action in (action for action in self._actions if action.dest in ("attributes", "layout_fixes")):
             action.nargs = "*"  # HfArgumentParser wants at least one value for a list
         # HfArgumentParser makes a switch of a bool, but not of one that is None unless given.
         for action in [action for action in self._actions if action.type is string_to_bool and action.nargs is None]:

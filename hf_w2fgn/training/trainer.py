@@ -30,7 +30,7 @@ from .data import (
     taught_labels,
     training_windows,
 )
-from .evaluation import Evaluation, corpus_decoding
+from .evaluation import Evaluation
 from .publishing import Publisher
 from .record import RunRecord
 from .stages import first_stage_model, run_first_stage
@@ -133,10 +133,11 @@ class W2FGNTrainer(Trainer):
             if trial is None:
                 clear_checkpoints(self, folder, start)
             if self.args.tune_decoding:
-                self.evaluation.store(corpus_decoding(self.train_dataset.documents))
+                self.evaluation.begin(self.train_dataset)
             with nullcontext() if self.teacher is None else self.teacher.teaching(self):
                 metrics = {} if simpler is None else run_first_stage(self, W2FGNTrainer, simpler, checkpoint)
                 output = self.train_stage(checkpoint, trial, *args, **kwargs)
+            self.evaluation.report_aim()
             if self.args.should_save:
                 remove_replaced(Path(self._get_output_dir(trial)))
         return output._replace(metrics=output.metrics | metrics)

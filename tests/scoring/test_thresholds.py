@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from hf_w2fgn.core.decoding import Calibration, Decoding
+from hf_w2fgn.core.decoding import Aim, Calibration, Decoding
 from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.entities import WordEntity, make_entity
 from hf_w2fgn.core.errors import InputError
@@ -12,7 +12,7 @@ from hf_w2fgn.core.split_text import Candidates, SplitText
 from hf_w2fgn.core.words import split_words
 from hf_w2fgn.scoring.calibration import fit_calibration
 from hf_w2fgn.scoring.metrics import score_entities
-from hf_w2fgn.scoring.thresholds import Aim, tune_decoding
+from hf_w2fgn.scoring.thresholds import tune_decoding
 
 TRUTH = Calibration(0.5, -0.7)
 TYPES = ["A", "B", "rare"]

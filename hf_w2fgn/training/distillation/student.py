@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from ...core.decoding import STORED, Decoding
+from ...core.decoding import Decoding
 from ...core.errors import InputError
 from ...core.processing_w2fgn import W2FGNProcessor
 from ..run import check_model_settings
@@ -13,7 +13,7 @@ HEADS: dict[str, dict[str, Any]] = {
     "w2ner": {"lstm_hidden_size": 256, "conv_hidden_size": 24, "biaffine_size": 96, "grid_mlp_size": 48},
     "fgn": {"use_glyphs": False, "lstm_hidden_size": 128, "word_dropout": 0.2},
 }
-SHARED_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words")
+SHARED_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words", "layout_fixes")
 
 
 def student_model(teacher: Any, encoder: str | None, layers: int | None, settings: dict[str, Any]) -> Any:
@@ -30,15 +30,17 @@ def student_model(teacher: Any, encoder: str | None, layers: int | None, setting
 def student_processor(
     teacher: str, theirs: W2FGNProcessor, encoder: str | None, train: Any, settings: dict[str, Any]
 ) -> W2FGNProcessor:
-    """It has the teacher's words and types, and by default its windows. Its decoding is tuned anew."""
+    """It has the teacher's words and types, and by default its windows. It is tuned anew, for the same aim."""
     if settings.get("word_rule", theirs.word_rule) != theirs.word_rule or settings.pop("as_tokenized", False):
         raise InputError(f"A student keeps its teacher's word_rule, {theirs.word_rule}. Remove the flag that sets it.")
     if encoder is None:
-        untuned = {name: getattr(Decoding(), name) for name in STORED}
-        return W2FGNProcessor.from_pretrained(teacher, trust_remote_code=False, **untuned | settings)
-    shared = {name: getattr(theirs, name) for name in SHARED_SETTINGS}
-    processor = W2FGNProcessor.from_encoder_pretrained(encoder, train, **shared | settings)
-    processor.entity_types = list(theirs.entity_types)
+        processor = W2FGNProcessor.from_pretrained(teacher, trust_remote_code=False, **settings)
+    else:
+        shared = {name: getattr(theirs, name) for name in SHARED_SETTINGS}
+        processor = W2FGNProcessor.from_encoder_pretrained(encoder, train, **shared | settings)
+        processor.entity_types = list(theirs.entity_types)
+    aimed = {name: getattr(theirs, name) for name in ("aim", "allow_overlaps", "nested_types") if theirs.aim}
+    processor.store(Decoding(**aimed))
     return processor
 
 

@@ -76,11 +76,10 @@ class Teacher:
 
     def _rows(self, dataset: WindowDataset) -> list[Row]:
         """The student's windows in the teacher's subword tokens, each as far as the teacher can read."""
-        texts = self.processor.make_windows([(own.text, own.words) for own in dataset.texts])
-        rows = []
-        for window in dataset.windows:
-            row = texts[window.document].row[window.span.start : window.span.stop]
-            rows.append(row[: (np.cumsum([len(word.pieces) for word in row]) <= self.processor.room).sum()])
+        rows = [
+            row[: (np.cumsum([len(word.pieces) for word in row]) <= self.processor.room).sum()]
+            for row in self.processor.tokenize([[word.text for word in window.row] for window in dataset.windows])
+        ]
         if cut := sum(len(row) < len(window.row) for row, window in zip(rows, dataset.windows, strict=True)):
             logger.warning(
                 "%d windows are too long for the teacher, so it teaches only their first words. Lower window_size.", cut
