@@ -30,7 +30,7 @@ from hf_w2fgn.runtime.exported import EXPORT_VERSION
 ROOT = Path(__file__).parent.parent
 TEXT = "左手 and Toes"
 TYPES = ["Body", "症状"]
-PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "左", "手", "and", "toe", "##s", "。"]
+PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "左", "手", "and", "toe", "##s"]
 
 
 def tiny_models() -> list[Any]:

@@ -140,7 +140,8 @@ def test_post_processing_gives_the_entities(ner):
 @pytest.mark.filterwarnings("ignore:A word has more than")
 @pytest.mark.parametrize("text", AWKWARD, ids=range(len(AWKWARD)))
 def test_every_word_of_awkward_text_comes_back_once_at_its_offsets(tag_every_word, text):
-    expected = [(start, end, text[start:end]) for start, end in split_words(text, "mixed")]
+    words = [(start, end, text[start:end]) for start, end in split_words(text, "mixed")]
+    expected = [word for word in words if word[2] not in ("\u200b", "\ufeff")]
     assert [(e["start"], e["end"], e["word"]) for e in tag_every_word(text)] == expected
 
 
@@ -150,7 +151,7 @@ def test_offsets_count_code_points(tag_every_word):
 
 
 def test_a_long_text_gives_the_entities_of_its_sentences(ner, taught):
-    found = ner("\n".join([TEXTS[0]] * 30), window_size=5, stride=0)
+    found = ner("\n".join([TEXTS[0]] * 30), window_size=6, stride=0)
     assert [entity["word"] for entity in found] == [entity["word"] for entity in taught[0]] * 30
 
 

@@ -1,3 +1,4 @@
+import inspect
 import json
 import shutil
 
@@ -8,7 +9,9 @@ from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNProcessor, load_corpus, load_pipeline
 from hf_w2fgn.core.decoding import Decoding
-from hf_w2fgn.core.versions import FORMAT_VERSION
+from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.preprocessing import Preprocessor
+from hf_w2fgn.core.versions import FORMAT_VERSION, SETTINGS
 
 
 @pytest.mark.parametrize("architecture", ["w2ner", "fgn"])
@@ -38,6 +41,14 @@ def test_version_3_has_the_decoding_rule_that_its_calibration_implied(tmp_path, 
     path = shutil.copytree(ROOT / "tests/formats/3/fgn", tmp_path / "model") / "processor_config.json"
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"calibration": calibration}))
     assert load_pipeline(path.parent, device="cpu").processor.decoding_rule == decoding_rule
+
+
+def test_a_misspelt_setting_is_refused_and_every_real_one_is_known(tmp_path):
+    assert {*SETTINGS, "tokenizer", "font"} == {*inspect.signature(Preprocessor).parameters}
+    path = shutil.copytree(ROOT / "tests/formats/3/w2ner", tmp_path / "model") / "processor_config.json"
+    path.write_text(path.read_text("utf-8").replace('"threshold"', '"treshold"'), "utf-8")
+    with pytest.raises(InputError, match=r"'treshold'.*Did you mean threshold"):
+        load_pipeline(path.parent)
 
 
 OLDER_PIPELINES = """

@@ -2,20 +2,19 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import regex
 
+from .capitals import recase
 from .errors import InputError
-from .line_breaks import BREAK, ENDS_IN_A_STOP, ITEM, WIDE, Encode, Lines, rarity
+from .line_breaks import BREAK, ENDS_IN_A_STOP, ITEM, WIDE, Lines
+from .subwords import Measure
 from .words import INVISIBLE, Span, split_words
 
-LAYOUT_FIXES = ("invisible_characters", "hyphens", "line_breaks", "capitals", "final_stop")
-# The other two change ordinary sentences, so a model must have been trained with them.
-SAFE_FIXES = LAYOUT_FIXES[:3]
-
-MIN_CAPITALS = 5  # fewer may well be an abbreviation
+LAYOUT_FIXES = ("invisible_characters", "hyphens", "line_breaks", "all_caps", "capital_words", "final_stop")
+# These need no training. `capital_words` changes ordinary sentences too, and `final_stop` only varies the training.
+READING_FIXES = LAYOUT_FIXES[:4]
 
 # A soft hyphen at a line end is left for `Lines`. After other scripts and emoji, joiners and selectors have a meaning.
 _HIDDEN = regex.compile(
@@ -71,26 +70,25 @@ def given_words(text: str, spans: list[Span]) -> Words:
 
 
 def read_words(
-    text: str, rule: str, fixes: Collection[str], encode: Encode, within: Iterable[Span] | None = None
+    text: str, rule: str, fixes: Collection[str], measure: Measure, within: Iterable[Span] | None = None
 ) -> Words:
     """Split `text`, or only the stretches `within` it."""
     draft = _Draft(text, range(len(text)))
     if "invisible_characters" in fixes:
         draft = draft.edited((*match.span(), "") for match in _HIDDEN.finditer(text))
     if _BREAK.search(draft.text):
-        draft = draft.edited(_unwrap(Lines(draft.text), fixes, encode))
+        draft = draft.edited(_unwrap(Lines(draft.text), fixes, measure))
     clean, origins = draft
     if within is not None:
         within = [(bisect_left(origins, start), bisect_left(origins, end)) for start, end in within]
     _, spans, forms, _ = given_words(clean, split_words(clean, rule, within))
-    stops = dict(_missing_stops(clean, fixes)) if spans else {}
-    if stops:
+    if "line_breaks" in fixes and (stops := dict(_missing_stops(clean))):
         words = sorted([*zip(spans, forms, strict=True), *(((at, at), mark) for at, mark in stops.items())])
         spans, forms = [span for span, _ in words], [form for _, form in words]
     ends = [end for _, end in spans]
     sentences = sorted({bisect_left(ends, match.end() + 1) for match in _SENTENCE_END.finditer(clean)} - {0, len(ends)})
-    if "capitals" in fixes and _TWO_CAPITALS.search(clean):
-        forms = _recase(forms, sentences, encode)
+    if _TWO_CAPITALS.search(clean):
+        forms = recase(forms, sentences, measure, all_caps="all_caps" in fixes, long_words="capital_words" in fixes)
     if clean is not text:
         spans = [
             (origins[start] if start < end else origins[end - 1] + 1, origins[end - 1] + 1) for start, end in spans
@@ -98,12 +96,12 @@ def read_words(
     return Words(text, spans, forms, sentences)
 
 
-def _unwrap(lines: Lines, fixes: Collection[str], encode: Encode) -> Iterator[tuple[int, int, str]]:
+def _unwrap(lines: Lines, fixes: Collection[str], measure: Measure) -> Iterator[tuple[int, int, str]]:
     """The edits that leave only the line breaks which end a sentence."""
     for index, start, end in lines.breaks():
         line, following = lines.lines[index : index + 2]
         hyphenated = "hyphens" in fixes and following[0].isalnum() and _HYPHENATED.search(line)
-        if hyphenated and (line[-1] == "\xad" or lines.cuts_a_word(index, encode)):
+        if hyphenated and (line[-1] == "\xad" or lines.cuts_a_word(index, measure)):
             yield start - 1, end, ""
         elif hyphenated and not ITEM.match(following):
             yield start, end, ""
@@ -111,30 +109,9 @@ def _unwrap(lines: Lines, fixes: Collection[str], encode: Encode) -> Iterator[tu
             yield start, end, "" if _WIDE.match(line[-1]) or _WIDE.match(following) else " "
 
 
-def _missing_stops(text: str, fixes: Collection[str]) -> Iterator[tuple[int, str]]:
-    """Where a line ends with no punctuation that says so, and the full stop of its script."""
+def _missing_stops(text: str) -> Iterator[tuple[int, str]]:
+    """Where a line ends a sentence with no punctuation that says so, and the full stop of its script."""
     lines = Lines(text)
-    for line, end in zip(lines.lines, lines.ends, strict=True):
-        wanted = "final_stop" if end == lines.ends[-1] else "line_breaks"
-        if wanted in fixes and not line.endswith((*_GOES_ON, ";", "；")) and not ENDS_IN_A_STOP.search(line):
+    for line, end in zip(lines.lines[:-1], lines.ends, strict=False):
+        if not line.endswith((";", "；")) and not ENDS_IN_A_STOP.search(line):
             yield end, "。" if _HAN_OR_KANA.search(line) else "."
-
-
-def _recase(forms: list[str], sentences: list[int], encode: Encode) -> list[str]:
-    """Give words in capitals the case that the vocabulary knows best: all those of a sentence in capitals, and
-    elsewhere the long ones."""
-    choices: dict[int, list[str]] = {}
-    for start, stop in pairwise([0, *sentences, len(forms)]):
-        sentence = "".join(forms[start:stop])
-        capitals = sum(map(str.isupper, sentence))
-        shouted = capitals >= max(MIN_CAPITALS, 0.8 * sum(map(str.isalpha, sentence)))
-        for index in range(start, stop):
-            form = forms[index]
-            if form.isupper() and (shouted or (len(form.strip()) >= MIN_CAPITALS and form.strip().isalpha())):
-                choices[index] = [form, *([form.title()] if index == start else [form.lower(), form.title()])]
-    distinct = list({form for own in choices.values() for form in own})
-    pieces = dict(zip(distinct, encode(distinct), strict=True)) if distinct else {}
-    return [
-        min(choices[index], key=lambda own: rarity(pieces[own])) if index in choices else form
-        for index, form in enumerate(forms)
-    ]

@@ -1,12 +1,11 @@
 """Which line breaks a writer meant, and which only wrap a line or a word that reached the margin."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 import regex
 
-Encode = Callable[[list[str]], list[list[int]]]  # words into their subword tokens
+from .subwords import Measure
 
 BREAK = r"\n\r\v\f\x85\u2028\u2029"
 WIDE = r"\p{East_Asian_Width=W}\p{East_Asian_Width=F}"
@@ -60,7 +59,7 @@ class Lines:
             return True
         return self._widths[index] <= MAX_WIDTH and (goes_on or bool(ENDS_IN_A_STOP.search(following)))
 
-    def cuts_a_word(self, index: int, encode: Encode) -> bool:
+    def cuts_a_word(self, index: int, measure: Measure) -> bool:
         """Whether the hyphen that ends the line is a typesetter's, as in "shoul-der" and not in "drug-induced"."""
         left, right = _LAST_LETTERS.search(self.lines[index]), _FIRST_LETTERS.match(self.lines[index + 1])
         if not left or not right or left[2][-1].isupper() != right[0][0].isupper():
@@ -68,10 +67,10 @@ class Lines:
         first, second = left[2].lower(), right[0].lower()
         if (joined := first + second in self._words) != (f"{first}-{second}" in self._words):
             return joined
-        head, tail, whole = encode([f" {first}", f" {second}", f" {first}{second}"])
-        if left[1] or (len(tail) == 1 and len(second) > 3):  # it is in a compound, or may be a word of its own
-            return rarity(whole) <= rarity(head + tail)
-        return len(whole) <= len(head) + len(tail) + 1
+        head, tail, whole = measure([f" {first}", f" {second}", f" {first}{second}"])
+        if left[1] or (tail.pieces == 1 and len(second) > 3):  # it is in a compound, or may be a word of its own
+            return whole.rarity <= head.rarity + tail.rarity
+        return whole.pieces <= head.pieces + tail.pieces + 1
 
     @cached_property
     def _words(self) -> set[str]:
@@ -94,11 +93,6 @@ class Lines:
     def _are_level(self, lines: range) -> bool:
         least = min(map(self._reach, lines))
         return least > MIN_WIDTH and least > LEVEL * max(self._widths[lines.start : lines.stop])
-
-
-def rarity(pieces: Sequence[int]) -> float:
-    """About minus the log of a word's frequency. A vocabulary lists its characters and then the commonest tokens."""
-    return sum(math.log(1000 + piece) for piece in pieces)
 
 
 def _width(text: str) -> int:

@@ -31,7 +31,7 @@ from .glyphs import GlyphRenderer
 from .layout import LAYOUT_FIXES, Words, read_fixes, read_words
 from .schemes import SCHEMES, Scheme, check_label_scheme, read_types
 from .split_text import SplitText
-from .subwords import Tokenizer, encode_words, special_pieces, tokenize_words
+from .subwords import Tokenizer, measure_words, special_pieces, tokenize_words
 from .versions import FORMAT_VERSION
 from .windows import MAX_SENTENCE, check_window, plan_windows
 from .words import check_word_rule, join_words
@@ -116,7 +116,7 @@ class Preprocessor:
     def split(self, item: Any, delimiter: str | None = None) -> Words:
         """Split a text by the word rule. With a `delimiter`, `item` is a list of words, which are split further."""
         text, within = (check_text(item), None) if delimiter is None else join_words(item, delimiter)
-        return read_words(text, self.word_rule, self.layout_fixes, partial(encode_words, self.tokenizer), within)
+        return read_words(text, self.word_rule, self.layout_fixes, partial(measure_words, self.tokenizer), within)
 
     def make_windows(
         self, inputs: Sequence[Words], *, size: int | None = None, overlap: int | None = None

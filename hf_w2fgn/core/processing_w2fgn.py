@@ -64,7 +64,7 @@ class W2FGNProcessor(Preprocessor, ProcessorMixin):
         lengths, extents = [], []
         for document in documents:
             words = split_words(document.text, word_rule)
-            lengths.append(len(words) + ("final_stop" in layout_fixes))
+            lengths.append(len(words))
             extents += [locate_entity(entity, words)[0].extent for entity in document.entities]
 
         config = load_encoder_config(name_or_path, **hub_arguments)

@@ -1,9 +1,10 @@
 """Words into the encoder's subword tokens, which the code calls pieces."""
 
+import math
 import unicodedata
 import warnings
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 Tokenizer = Any  # transformers' own, or what an export has in its place
 
@@ -12,6 +13,24 @@ MAX_WORD_PIECES = 128
 _SPACE_MARKS = ("\u2581", "\u0120")  # how SentencePiece and byte-level BPE spell a space
 _LEAD_IN = "|"  # seldom part of a longer piece
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201a\u201b\u201c\u201d\u201e\u201f", "''''\"\"\"\"")
+
+
+class Cost(NamedTuple):
+    """How well a vocabulary knows a word."""
+
+    pieces: int
+    rarity: float  # about minus the log of its frequency, since a vocabulary lists its commonest tokens first
+
+
+Measure = Callable[[list[str]], list[Cost]]  # `measure_words` with its tokenizer
+
+
+def measure_words(tokenizer: Tokenizer, words: list[str]) -> list[Cost]:
+    unknown = tokenizer.unk_token_id
+    return [
+        Cost(len(ids), math.inf if unknown in ids else sum(math.log(1000 + piece) for piece in ids))
+        for ids in _tokenize(tokenizer, words)
+    ]
 
 
 def fold(word: str) -> str:
@@ -31,10 +50,10 @@ def tokenize_words(
     """Map each distinct word to at least one piece and to no more than fit in `room`."""
     unknown = tokenizer.unk_token_id
     distinct = list(set(words))
-    pieces = dict(zip(distinct, encode_words(tokenizer, distinct), strict=True))
+    pieces = dict(zip(distinct, _tokenize(tokenizer, distinct), strict=True))
     if fold_unknown:
         retried = [word for word in distinct if unknown in pieces[word]]
-        for word, folded in zip(retried, encode_words(tokenizer, [fold(word) for word in retried]), strict=True):
+        for word, folded in zip(retried, _tokenize(tokenizer, [fold(word) for word in retried]), strict=True):
             if folded and unknown not in folded:
                 pieces[word] = folded
 
@@ -52,7 +71,7 @@ def tokenize_words(
     return pieces
 
 
-def encode_words(tokenizer: Tokenizer, words: list[str]) -> list[list[int]]:
+def _tokenize(tokenizer: Tokenizer, words: list[str]) -> list[list[int]]:
     """Some tokenizers start every text with a space, which would put one between all the characters of Chinese.
 
     For those, a word with no space before it is read behind a lead-in, whose pieces are then taken off.

@@ -5,7 +5,7 @@ from typing import Any
 
 from .decoding import STORED
 from .errors import InputError
-from .layout import SAFE_FIXES
+from .layout import READING_FIXES
 
 # Version 2 adds the processor's decoding settings. Version 3 adds calibration, thresholds by type and attributes.
 # Version 4 adds `decoding_rule`, `layout_fixes`, `nested_types`, `aim` and two word rules.
@@ -32,5 +32,6 @@ def upgrade_settings(settings: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"The model's stored settings have the key {name!r:.80}, which the processor lacks.{hint}")
     if version < 4:
         rule = "argmax" if settings.get("calibration") is None else "threshold"
-        settings = settings | {"decoding_rule": rule, "layout_fixes": [*SAFE_FIXES], "nested_types": None, "aim": None}
+        added = {"decoding_rule": rule, "layout_fixes": list(READING_FIXES), "nested_types": None, "aim": None}
+        settings = settings | added
     return settings | {"format_version": FORMAT_VERSION}

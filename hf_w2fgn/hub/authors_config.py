@@ -8,7 +8,6 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.errors import InputError
-from ..core.layout import SAFE_FIXES
 from ..core.words import choose_word_rule, split_words
 from ..corpus.opening.source import Source
 
@@ -90,4 +89,5 @@ def tokenized_settings(corpus: Iterable[Document]) -> dict[str, Any]:
     if misses[rule]:
         logger.warning("word_rule=%s splits %d texts differently from the corpus.", rule, misses[rule])
     longest = max(2, *(len(split_words(text, rule)) for text, _ in rows))
-    return {"word_rule": rule, "window_size": longest, "layout_fixes": list(SAFE_FIXES)}
+    fixes = ["invisible_characters", "hyphens", "line_breaks"]  # the others would change how the corpus is read
+    return {"word_rule": rule, "window_size": longest, "layout_fixes": fixes}

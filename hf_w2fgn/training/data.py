@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch.utils.data import Dataset, Sampler
+from transformers import TrainerCallback, TrainerState
 
 from ..core.attributes import Attributes, learn_attributes
 from ..core.batches import Row, pad
@@ -16,14 +17,13 @@ from ..core.errors import InputError
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.windows import windows_judging, windows_touching
 from ..scoring.coverage import report_coverage
+from .variants import PERIOD, from_capitals, without_final_stop
 
 TARGETS = "teacher_targets"  # in a batch, but not an input of the model
 POOL_BATCHES = 50  # windows are sorted by length within random pools of this many batches
 
 
 class Window(NamedTuple):
-    document: int
-    span: range  # of the document's words
     row: Row
     entities: list[WordEntity]  # counted from the window's start, as are the masked ones
     masked: list[WordEntity]  # what is seen of entities that cannot be taught here, and must not be taught as none
@@ -36,8 +36,9 @@ class Window(NamedTuple):
 class WindowDataset(Dataset[Window]):
     """The windows of a corpus, as the pipeline would make them, with the gold entities of each."""
 
-    states: Any = None  # these two are indexed as the windows are
+    states: Any = None  # these two are indexed as `variants` is
     targets: Any = None
+    epoch = 0
 
     def __init__(
         self,
@@ -53,6 +54,19 @@ class WindowDataset(Dataset[Window]):
         self.texts = processor.make_windows([processor.split(document.text) for document in self.documents], size=size)
         types = processor.entity_types
         self.windows = [window for index in range(len(self.texts)) for window in self._windows_of(index, types)]
+        self.variants = list(self.windows)  # and after them, each other form in which a window is read
+        self._turns: dict[tuple[int, int], int] = {}  # by a window and its turn, the variant that is read then
+
+    def vary(self, processor: W2FGNProcessor) -> None:
+        """From now on, each window is read in its other forms in some epochs."""
+        fixes = processor.layout_fixes
+        shorter = [without_final_stop(own.row, own.entities + own.masked) for own in self.windows]
+        recased = from_capitals(self.texts, processor) if "all_caps" in fixes else []
+        for turn, rows in enumerate([shorter if "final_stop" in fixes else [], recased]):
+            for index, row in enumerate(rows):
+                if row is not None:
+                    self._turns[index, turn] = len(self.variants)
+                    self.variants.append(self.windows[index]._replace(row=row))
 
     def entities(self) -> Iterator[Entity]:
         return (entity for document in self.documents for entity in document.entities)
@@ -64,14 +78,15 @@ class WindowDataset(Dataset[Window]):
         return len(self.windows)
 
     def __getitem__(self, index: int) -> Window:
+        index = self._turns.get((index, (index + self.epoch) % PERIOD), index)
         states, targets = (None if own is None else own[index] for own in (self.states, self.targets))
-        return self.windows[index]._replace(states=states, targets=targets)
+        return self.variants[index]._replace(states=states, targets=targets)
 
     def _windows_of(self, index: int, types: Sequence[str]) -> list[Window]:
         document, text = self.documents[index], self.texts[index]
         windows = [
-            Window(index, span, text.window_row(number), [], [], [], annotated=document.annotated)
-            for number, span in enumerate(text.windows)
+            Window(text.window_row(number), [], [], [], annotated=document.annotated)
+            for number in range(len(text.windows))
         ]
         exact, inexact = locate_entities(document.entities, text.words)
         for entities, teachable in ((exact, True), (inexact, False)):
@@ -107,7 +122,13 @@ def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence
     report_coverage(dataset.texts, dataset.documents, processor, "training")
     if not any(processor.scheme.partition(window.entities)[0] for window in dataset.windows):
         raise InputError("None of the training entities can be learned, for the reasons above.")
+    dataset.vary(processor)
     return dataset
+
+
+class TellEpoch(TrainerCallback):
+    def on_epoch_begin(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        kwargs["train_dataloader"].dataset.epoch = int(state.epoch or 0)
 
 
 def _check_attributes(dataset: WindowDataset, known: Attributes) -> None:

@@ -117,7 +117,7 @@ def frozen_encoder(trainer: Any) -> Iterator[None]:
             key = [sorted(settings.items()), model.config.use_last_four_layers, processor.special_pieces]
             key.append(hash_weights(model.encoder.state_dict().items()))
             for dataset in (trainer.train_dataset, *trainer.dev_datasets):
-                rows, width = [window.row for window in dataset.windows], model.encoder.config.hidden_size
+                rows, width = [window.row for window in dataset.variants], model.encoder.config.hidden_size
                 dataset.states = stack.enter_context(
                     stored_outputs(trainer, key, rows, encode, width, "frozen encoder")
                 )

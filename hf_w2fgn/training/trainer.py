@@ -24,6 +24,7 @@ from .console import install_console
 from .data import (
     TARGETS,
     LikeLengthSampler,
+    TellEpoch,
     WindowCollator,
     WindowDataset,
     evaluation_windows,
@@ -97,7 +98,13 @@ class W2FGNTrainer(Trainer):
         self.record = RunRecord(self)
         self.publisher = Publisher(self)
         # These follow Trainer's flow callback and precede the user's, which so see a state that is already right.
-        self.callback_handler.callbacks[1:1] = [DefaultLength(), self.record, self.evaluation, self.publisher]
+        self.callback_handler.callbacks[1:1] = [
+            DefaultLength(),
+            TellEpoch(),
+            self.record,
+            self.evaluation,
+            self.publisher,
+        ]
         if args.early_stopping_patience is not None:
             self.add_callback(EarlyStoppingCallback(args.early_stopping_patience))
         self.add_callback(StopIfDiverged())

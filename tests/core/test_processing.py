@@ -35,7 +35,7 @@ def test_given_words_are_taken_as_they_are(processor):
 
 
 def test_a_word_with_no_piece_gets_the_unknown_one(processor):
-    assert pieces(processor, "a\u200bb") == ["[CLS]", "a", "[UNK]", "b", "[SEP]"]
+    assert pieces(processor, "a\x00b") == ["[CLS]", "a", "[UNK]", "b", "[SEP]"]
 
 
 def test_unknown_words_are_folded_unless_forbidden(processor):

@@ -4,23 +4,28 @@ from itertools import pairwise
 import pytest
 
 from hf_w2fgn.core.entities import WordEntity
-from hf_w2fgn.core.windows import choose_window, merge_windows, plan_windows, sentence_starts
-from hf_w2fgn.core.words import split_words
+from hf_w2fgn.core.windows import choose_window, merge_windows, plan_windows
 
 
-def random_plan(generator, *, room=1000, dearest=1):
+def random_plan(generator, *, room=1000, dearest=1, longest=0):
     size = generator.randint(2, 30)
     overlap = generator.randrange(size)
     costs = [generator.choice([1, 1, 1, dearest]) for _ in range(generator.randrange(120))]
     breaks = [index for index in range(len(costs)) if generator.random() < 0.1]
-    return costs, size, overlap, plan_windows(costs, breaks, size=size, overlap=overlap, room=room)
+    windows = plan_windows(costs, breaks, size=size, overlap=overlap, room=room, longest=longest)
+    return costs, breaks, size, overlap, windows
 
 
 @pytest.mark.parametrize(("room", "dearest"), [(1000, 1), (20, 3), (20, 20)])
-def test_windows_cover_every_word_within_both_limits(room, dearest):
+@pytest.mark.parametrize("longest", [0, 40])
+def test_windows_cover_every_word_and_each_sentence_that_fits(room, dearest, longest):
     generator = random.Random(0)
     for _ in range(300):
-        costs, size, overlap, windows = random_plan(generator, room=room, dearest=dearest)
+        costs, breaks, size, overlap, windows = random_plan(generator, room=room, dearest=dearest, longest=longest)
+        size = max(size, longest)
+        for first, end in pairwise(sorted({0, *breaks, len(costs)})):
+            if end - first <= size and sum(costs[first:end]) <= room:
+                assert any(window.start <= first and end <= window.stop for window in windows)
         assert {word for window in windows for word in window} == set(range(len(costs)))
         assert all(0 < len(window) <= size and sum(costs[window.start : window.stop]) <= room for window in windows)
         for left, right in pairwise(windows):
@@ -38,10 +43,31 @@ def test_edges_prefer_sentence_ends():
     assert plan_windows([1] * 30, [], size=20, overlap=4, room=99) == [range(20), range(16, 30)]
 
 
-def test_sentence_ends():
-    text = 'Take 2.5 mg. "Why?" She left\n他说：“好。”再见'
-    words = split_words(text, "mixed")
-    assert [text[slice(*words[index])] for index in sentence_starts(text, words)] == ['"', "She", "他", "再"]
+def test_an_entity_is_judged_with_its_whole_sentence():
+    """The model here gives each word one entity, whose type says whether it saw the word's whole sentence."""
+    generator, cut = random.Random(0), 0
+    for _ in range(300):
+        costs, breaks, _, _, windows = random_plan(generator, longest=200)
+        sentences = [range(*own) for own in pairwise(sorted({0, *breaks, len(costs)}))]
+        found = [
+            [
+                WordEntity((word - window.start,), "whole" if own[0] in window and own[-1] in window else "cut")
+                for own in sentences
+                for word in own
+                if word in window
+            ]
+            for window in windows
+        ]
+        cut += sum(entity.label == "cut" for own in found for entity in own)
+        expected = [WordEntity((word,), "whole") for word in range(len(costs))]
+        assert sorted(merge_windows(windows, found, breaks)) == expected
+    assert cut > 1000
+
+
+@pytest.mark.parametrize(("breaks", "kept"), [([], False), ([10], True)])
+def test_what_runs_to_a_cut_in_mid_sentence_needs_the_next_windows_word(breaks, kept):
+    entity = WordEntity((6, 7, 8, 9), "X")
+    assert merge_windows([range(10), range(8, 18)], [[entity], []], breaks) == [entity] * kept
 
 
 def test_merging_gives_each_entity_once_and_no_halves():
@@ -49,7 +75,7 @@ def test_merging_gives_each_entity_once_and_no_halves():
     generator = random.Random(0)
     halves = 0
     for _ in range(1000):
-        costs, _, overlap, windows = random_plan(generator)
+        costs, breaks, _, overlap, windows = random_plan(generator, longest=generator.choice([0, 40]))
         gold = []
         for number in range(len(costs) // 6 if overlap else 0):
             head = generator.randrange(len(costs))
@@ -62,7 +88,7 @@ def test_merging_gives_each_entity_once_and_no_halves():
             seen.sort(key=lambda pair: len(pair[0].words) == len(pair[1]))  # a whole entity wins its cell
             found.append(list({words: WordEntity(words, e.label) for e, words in seen if words}.values()))
             halves += sum(0 < len(words) < len(e.words) for e, words in seen)
-        assert sorted(merge_windows(windows, found)) == sorted(gold)
+        assert sorted(merge_windows(windows, found, breaks)) == sorted(gold)
     assert halves > 1000
 
 
@@ -70,12 +96,12 @@ def test_an_entity_longer_than_the_overlap_or_the_window_is_joined():
     generator = random.Random(0)
     joined = 0
     for _ in range(1000):
-        costs, _, overlap, windows = random_plan(generator)
+        costs, breaks, _, overlap, windows = random_plan(generator, longest=generator.choice([0, 40]))
         if overlap and costs:
             words = range(*sorted(generator.sample(range(len(costs) + 1), 2)))
             parts = [tuple(word - window.start for word in words if word in window) for window in windows]
             found = [[WordEntity(part, "X")] if part else [] for part in parts]
-            assert merge_windows(windows, found) == [WordEntity(tuple(words), "X")]
+            assert merge_windows(windows, found, breaks) == [WordEntity(tuple(words), "X")]
             joined += len(words) > max(map(len, parts))
     assert joined > 300
 

@@ -6,6 +6,7 @@ import regex
 from hf_w2fgn.core.words import WORD_RULES, choose_word_rule, split_words
 
 FAMILY = "👨\u200d👩\u200d👧"
+NAMES = "B12 IL2 HbA1c CYP3A4 COVID19 CD40L Notch1 PIK3CA 5FU 2nd"
 
 
 @pytest.mark.parametrize(
@@ -19,6 +20,10 @@ FAMILY = "👨\u200d👩\u200d👧"
         ("mixed", "cafe\u0301s हिन्दी", ["cafe\u0301s", "हिन्दी"]),
         ("mixed", "a\x00b\u200bc", ["a", "\x00", "b", "\u200b", "c"]),
         ("mixed", "a \u0301b", ["a", "\u0301", "b"]),
+        ("doses", "aspirin81mg metformin500 ASA81MG", ["aspirin", "81", "mg", "metformin", "500", "ASA", "81", "MG"]),
+        ("doses", "warfarin2.5mg/d", ["warfarin", "2", ".", "5", "mg", "/", "d"]),
+        ("doses", NAMES, NAMES.split()),
+        ("digits", "Na135 5FU", ["Na", "135", "5", "FU"]),
         ("spaces", " IL-2\u3000isn't\r\nhere.\xa0", ["IL-2", "isn't", "here."]),
     ],
 )
@@ -34,6 +39,13 @@ def test_words_cover_all_but_white_space_once(rule):
         text = "".join(generator.choices(alphabet, k=generator.randrange(20)))
         covered = [offset for span in split_words(text, rule) for offset in range(*span)]
         assert covered == [match.start() for match in regex.finditer(r"\S", text)]
+
+
+def test_characters_are_grapheme_clusters():
+    generator = random.Random(0)
+    for _ in range(300):
+        text = "".join(generator.choices("a🇳🇴🇳😀\u0301\u200d\u0600\u0903\x00", k=12))
+        assert split_words(text, "characters") == [match.span() for match in regex.finditer(r"\X", text)]
 
 
 def test_a_mostly_han_corpus_gets_characters():

@@ -57,7 +57,7 @@ def tune(dev, overlaps=True, **aim):
 
 
 @pytest.mark.parametrize(("right", "wrong"), [(0.35, 0.15), (0.95, 0.65), (0.9, 0.1)])
-def test_scores_are_calibrated_and_of_equal_thresholds_the_usual_wins(right, wrong):
+def test_scores_are_calibrated_and_a_perfect_f1_gives_a_half(right, wrong):
     split = SplitText("a b", [(0, 1), (2, 3)], [], [range(2)])
     found = Candidates(split, [[WordEntity((0,), "A", right), WordEntity((1,), "A", wrong)]])
     result = tune(([found] * 100, [Document("a b", [make_entity("a b", "A", [(0, 1)])])] * 100))
@@ -79,20 +79,28 @@ def test_any_sample_gives_a_rising_scale(raw, right):
 
 
 @pytest.mark.parametrize("overlaps", [True, False])
-def test_the_table_is_what_decoding_gives_and_its_best_row_is_chosen(overlaps):
+def test_the_table_is_what_decoding_gives_and_the_threshold_is_half_its_best_f1(overlaps):
     result = tune(dev := made_up_dev(0), overlaps)
     for row in result["table"]:
         assert measured(dev, result, row["threshold"], overlaps).items() <= row.items()
-    assert result["scores"]["f1"] == max(row["f1"] for row in result["table"]) > result["table"][0]["f1"]
+    best = max(row["f1"] for row in result["table"])
+    assert result["threshold"] == pytest.approx(best / 2, abs=0.025)
+    assert result["scores"]["f1"] > max(best - 0.02, result["table"][0]["f1"])
+
+
+def test_the_threshold_hardly_changes_with_the_dev_sample():
+    results = [tune(made_up_dev(seed, 60)) for seed in range(12)]
+    bumps = [max(result["table"], key=lambda row: row["f1"])["threshold"] for result in results]
+    assert 2 * np.std([result["threshold"] for result in results]) < np.std(bumps)
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("measure", "least"), [("recall", 0.85), ("precision", 0.7)])
-def test_an_aim_is_reached_with_the_best_f1_that_it_allows(seed, measure, least):
+def test_an_aim_is_reached_at_about_the_best_f1_that_it_allows(seed, measure, least):
     result = tune(dev := made_up_dev(seed), **{f"min_{measure}": least})
     scores = measured(dev, result, result["threshold"], True)
     assert result["met"] and scores[measure] >= least
-    assert scores["f1"] == max(row["f1"] for row in result["table"] if row[measure] >= least)
+    assert scores["f1"] > max(row["f1"] for row in result["table"] if row[measure] >= least) - 0.02
 
 
 def test_an_aim_out_of_reach_is_not_met():

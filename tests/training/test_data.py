@@ -1,18 +1,18 @@
 import random
 
 import pytest
-from helpers import CORPUS, data_path, document, keys
+from helpers import CORPUS, data_path, document, keys, make_trainer
 
 from hf_w2fgn import W2FGNProcessor, load_corpus
 from hf_w2fgn.core.decoding import Decoding
 from hf_w2fgn.core.split_text import Candidates
 from hf_w2fgn.scoring.coverage import measure_coverage
-from hf_w2fgn.training.data import LikeLengthSampler, WindowCollator, WindowDataset
+from hf_w2fgn.training.data import LikeLengthSampler, WindowCollator, WindowDataset, training_windows
 
 
 def windows_of(encoder, corpus, **options):
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus, **options)
-    return WindowDataset(corpus, processor), processor
+    return WindowDataset(corpus, processor, size=processor.window_size), processor
 
 
 def test_a_cut_entity_is_masked_there_and_taught_where_it_is_whole(encoder):
@@ -75,3 +75,34 @@ def test_batches_have_like_lengths_and_change_with_the_epoch():
     assert list(sampler) == first
     sampler.set_epoch(1)
     assert list(sampler) != first
+
+
+def test_a_window_is_read_without_its_stop_and_from_capitals_in_turn(encoder):
+    corpus = [document("Mira lives in oslo.", ("X", "oslo")), document("a b.", ("X", "b."))]
+    processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus)
+
+    def epochs():
+        dataset, seen = training_windows(corpus, processor), []
+        for dataset.epoch in range(5):
+            seen.append(["".join(word.text for word in dataset[index].row).strip() for index in range(2)])
+        return [list(own) for own in zip(*seen, strict=True)]
+
+    given = corpus[0]["text"]
+    assert epochs() == [[given[:-1], "Mira lives in Oslo.", given, given, given[:-1]], ["a b."] * 5]
+    processor.layout_fixes = []
+    assert epochs()[0] == [given] * 5
+
+
+def test_the_trainer_moves_on_to_each_epochs_forms(encoder, tmp_path):
+    trainer, lengths = make_trainer(encoder, tmp_path, train=[CORPUS[3]], dev=None, num_train_epochs=5), []
+    trainer.model.register_forward_pre_hook(lambda _, __, own: lengths.append(own["word_mask"].sum()), with_kwargs=True)
+    trainer.train()
+    assert lengths[-5:] == [4, 5, 5, 5, 4]
+
+
+def test_attributes_are_taught_only_where_the_whole_sentence_is_seen(encoder):
+    corpus = [document("a b c! d e f g h i! j k l m n o", ("X", "d"), ("X", "i"))]
+    dataset, _ = windows_of(encoder, corpus, window_size=9, window_overlap=3)
+    whole = [window for window in dataset.windows if " d e f g h i!" in "".join(word.text for word in window.row)]
+    assert sum(len(window.judged) for window in dataset.windows) == 2 * len(whole) > 0
+    assert sum(len(window.entities) for window in dataset.windows) > 2 * len(whole)

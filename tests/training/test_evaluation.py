@@ -8,32 +8,18 @@ from helpers import (
     KillAt,
     Killed,
     assert_same_entities,
-    document,
+    make_trainer,
     no_dropout,
     trained,
 )
 from transformers import TrainerCallback
 
-from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities
+from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities, tune_model
 from hf_w2fgn.core.decoding import Calibration, Decoding
-from hf_w2fgn.core.documents import read_documents
+from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.scoring.bands import score_bands
 from hf_w2fgn.scoring.matching import judge_documents
 from hf_w2fgn.training import evaluation
-
-
-@pytest.mark.parametrize(
-    ("entities", "overlaps", "gaps"),
-    [
-        ([("X", "a"), ("X", "b c")], False, False),
-        ([("X", "b"), ("Y", "b c")], True, False),
-        ([("X", "a", "c"), ("X", "b")], False, True),
-        ([("X", "a", "d"), ("X", "b", "d")], True, True),
-    ],
-)
-def test_overlaps_and_gaps_are_learned_from_the_corpus(entities, overlaps, gaps):
-    corpus = list(read_documents([document("a"), document("a b c d", *entities)]))
-    assert evaluation.corpus_decoding(corpus) == Decoding("threshold", None, overlaps, gaps)
 
 
 @pytest.mark.filterwarnings("ignore:A window's grid")
@@ -91,7 +77,10 @@ def test_the_model_keeps_the_threshold_of_its_best_checkpoint_even_after_resumin
     trainer.evaluate()
     trainer.save_model()
     ner = load_pipeline(tmp_path / "whole", device="cpu")
-    assert (trainer.state.best_global_step, ner.processor.decoding()) == (3, Decoding("threshold", 0.1, False, False))
+    assert (trainer.state.best_global_step, ner.processor.decoding()) == (
+        3,
+        Decoding("threshold", 0.1, False, False, nested_types={}),
+    )
     assert_same_entities(ner(TEXTS), trainer.predict(FLAT_CORPUS).predictions)
     assert next(thresholds) == 0.4  # so evaluating after training tuned nothing
 
@@ -109,21 +98,50 @@ def test_the_model_keeps_the_threshold_of_its_best_checkpoint_even_after_resumin
 
 
 def test_a_call_overrides_the_checkpoints_decoding(ner, checkpoint):
-    ner = W2FGNPipeline(ner.model, W2FGNProcessor.from_pretrained(checkpoint, calibration=None), device="cpu")
-    processor = W2FGNProcessor.from_pretrained(
-        checkpoint, calibration=None, threshold=1.0, allow_overlaps=False, allow_gaps=False
-    )
+    untuned = {"calibration": None, "threshold": None}
+    ner = W2FGNPipeline(ner.model, W2FGNProcessor.from_pretrained(checkpoint, **untuned), device="cpu")
+    processor = W2FGNProcessor.from_pretrained(checkpoint, allow_overlaps=False, allow_gaps=False, **untuned)
     strict = W2FGNPipeline(ner.model, processor, device="cpu")
-    assert strict(TEXTS) == strict(TEXTS, threshold=1.0) != strict(TEXTS, threshold=0.5)
+    assert strict(TEXTS, threshold=1.0) != strict(TEXTS)
     assert strict(TEXTS[0], allow_gaps=True, allow_overlaps=True) == ner(TEXTS[0])
-    spans = strict(TEXTS[0], threshold=0.5, allow_overlaps=True)
+    spans = strict(TEXTS[0], allow_overlaps=True)
     assert [entity["word"] for entity in spans] == ["Numbness in fingers", TEXTS[0], "fingers", "toes"]
-    assert ner(TEXTS[0], allow_gaps=False) == spans
+    assert ner(TEXTS[0], allow_gaps=False, allow_overlaps=True) == spans
+    assert len(ner(TEXTS[0], allow_gaps=False)) == 3  # no symptom of the training data lies in another
     outputs = ner.model(**processor(TEXTS[0]))
-    assert_same_entities(
-        processor.post_process_entities(outputs, TEXTS[0], threshold=0.5, allow_overlaps=True), [spans]
-    )
-    assert len(strict(TEXTS[1], threshold=0.5)) == 1
+    assert_same_entities(processor.post_process_entities(outputs, TEXTS[0], allow_overlaps=True), [spans])
+    assert len(strict(TEXTS[1])) == 1
+
+
+def test_a_call_cannot_cost_a_model_its_tuning(ner, checkpoint):
+    found = ner(TEXTS)
+    assert ner(TEXTS, allow_gaps=False) == [[own for own in row if not own["spans"][1:]] for row in found] != found
+    with pytest.raises(InputError, match="w2fgn tune --allow_gaps"):
+        W2FGNProcessor.from_pretrained(checkpoint, allow_gaps=False).decoding(allow_gaps=True)
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("command", [["train", "--model_name_or_path"], ["distill", "--student=ENCODER"], ["distill"]])
+def test_an_aim_is_met_again_after_more_training(w2fgn, checkpoint, encoder, corpus_file, tmp_path, command):
+    tune_model(checkpoint, CORPUS, tmp_path / "tuned", min_recall=0.6, allow_overlaps=True)
+    command = [*(own.replace("ENCODER", str(encoder)) for own in command), tmp_path / "tuned", "--use_cpu"]
+    command += ["--train_file", corpus_file, "--max_steps=12", "--eval_strategy=steps", "--eval_steps=12"]
+    assert w2fgn(*command, "--validation_file", corpus_file, "--output_dir", tmp_path / "next")[0] == 0
+    ner = load_pipeline(tmp_path / "next", device="cpu")
+    assert ner.processor.aim == {"min_recall": 0.6} and ner.processor.nested_types is None
+    assert ner.processor.threshold is not None and score_entities(ner(TEXTS), CORPUS)["recall"] >= 0.6
+
+
+def test_an_aim_needs_dev_data_and_a_miss_is_told(encoder, tmp_path, caplog):
+    def train(name, **settings):
+        trainer = make_trainer(encoder, tmp_path / name, max_steps=1, **settings)
+        trainer.processing_class.aim = {"min_precision": 0.99}
+        trainer.train()
+
+    with pytest.raises(InputError, match=r"precision of 99\.0%.*dev data"):
+        train("none", dev=None)
+    train("missed")
+    assert "precision of 99.0%, and reaches only" in caplog.text
 
 
 def test_score_bands_agree_with_thresholding():

@@ -45,7 +45,7 @@ class Teacher:
         self.model.to(trainer.args.device)
         with stored_outputs(trainer, key, rows, self.cells, width, "teacher") as file:
             self.model.cpu()
-            lengths = [(len(window.row), len(row)) for window, row in zip(dataset.windows, rows, strict=True)]
+            lengths = [(len(window.row), len(row)) for window, row in zip(dataset.variants, rows, strict=True)]
             dataset.targets = SoftTargets(file, lengths, axes)
             try:
                 yield
@@ -78,9 +78,9 @@ class Teacher:
         """The student's windows in the teacher's subword tokens, each as far as the teacher can read."""
         rows = [
             row[: (np.cumsum([len(word.pieces) for word in row]) <= self.processor.room).sum()]
-            for row in self.processor.tokenize([[word.text for word in window.row] for window in dataset.windows])
+            for row in self.processor.tokenize([[word.text for word in window.row] for window in dataset.variants])
         ]
-        if cut := sum(len(row) < len(window.row) for row, window in zip(rows, dataset.windows, strict=True)):
+        if cut := sum(len(row) < len(window.row) for row, window in zip(rows, dataset.variants, strict=True)):
             logger.warning(
                 "%d windows are too long for the teacher, so it teaches only their first words. Lower window_size.", cut
             )
