@@ -10,6 +10,7 @@ import threading
 from dataclasses import fields
 from typing import Any
 
+from ..core.decoding import read_switch
 from ..core.errors import InputError
 from .limits import KEY_VARIABLE, Limits
 
@@ -18,8 +19,12 @@ logger = logging.getLogger(__name__)
 HOST, PORT = "127.0.0.1", 8000
 
 
-def serve(model: str | os.PathLike[str], *, host: str = HOST, port: int = PORT, **options: Any) -> None:
+def serve(
+    model: str | os.PathLike[str], *, host: str = HOST, port: int = PORT, allow_no_key: bool = False, **options: Any
+) -> None:
     """Serve a checkpoint or an export until SIGTERM or Ctrl+C. `W2FGN_API_KEY`, if it is set, is the API key.
+
+    A `host` other than loopback needs that key, or else `allow_no_key`.
 
     The options are the limits `max_body_bytes`, `max_texts` and `max_queue`; `device`, `dtype`, `batch_size` and
     `quantize`; and defaults for the options of a request, such as `threshold`.
@@ -37,9 +42,8 @@ def serve(model: str | os.PathLike[str], *, host: str = HOST, port: int = PORT, 
     key = os.environ.get(KEY_VARIABLE, "").strip() or None
     if key and not re.fullmatch("[!-~]+", key):
         raise InputError(f"{KEY_VARIABLE} must be ASCII letters, digits and punctuation, since it goes in a header.")
-    with _listen(host, port) as listener:
+    with _listen(host, port, may_expose=read_switch("allow_no_key", allow_no_key) or bool(key)) as listener:
         address, port = listener.getsockname()[:2]
-        warn_if_exposed(address, key)
         app = create_app(Model.load(model, **options), key, limits)
         # A URL may hold a user's text, so there is no access log.
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, log_level="warning", access_log=False))
@@ -54,16 +58,18 @@ def serve(model: str | os.PathLike[str], *, host: str = HOST, port: int = PORT, 
             signal.signal(signal.SIGTERM, previous)
 
 
-def warn_if_exposed(address: str, key: str | None) -> None:
-    if not key and not ipaddress.ip_address(address).is_loopback:
-        logger.warning("Warning: anyone who can reach %s can use this server. Set %s to a key.", address, KEY_VARIABLE)
-
-
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, *, may_expose: bool) -> socket.socket:
     """Before the model loads, so that a port in use is refused at once."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError, TypeError) as error:
+        address = socket.getaddrinfo(host or None, 0, family, flags=socket.AI_PASSIVE)[0][4]
+        if not may_expose and not ipaddress.ip_address(address[0]).is_loopback:
+            raise InputError(
+                f"With no API key, anyone who can reach {address[0]} could use this server. "
+                f"Set {KEY_VARIABLE} to a key, or pass --allow_no_key."
+            )
+        listener = socket.create_server((address[0], port, *address[2:]), family=family)
+    except (OSError, OverflowError, TypeError, UnicodeError) as error:
         raise InputError(f"Cannot listen on {host} at port {port}: {error}. Choose another --host or --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a reply's body waits for an acknowledgement
     return listener

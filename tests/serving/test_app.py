@@ -4,18 +4,20 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from threading import Timer
+from unittest.mock import Mock
 
 import pytest
 from fastapi.testclient import TestClient
 from helpers import TEXTS, assert_same_entities
 from servers import PATIENCE
 
+from hf_w2fgn import serve
+from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.tagger import SELECTING, SPLITTING
 from hf_w2fgn.serving import guard
 from hf_w2fgn.serving.app import create_app
 from hf_w2fgn.serving.limits import Limits
 from hf_w2fgn.serving.model import Model
-from hf_w2fgn.serving.server import warn_if_exposed
 
 
 @pytest.fixture
@@ -142,12 +144,21 @@ def test_the_key(model):
         assert [client.get("/new", auth=auth).status_code for auth in (None, ("", "s3:cret"))] == [401, 200]
 
 
-def test_listening_beyond_loopback_without_a_key_draws_a_warning(caplog):
-    for address, key in [("127.0.0.1", None), ("::1", None), ("0.0.0.0", "key")]:
-        warn_if_exposed(address, key)
-    assert not caplog.text
-    warn_if_exposed("0.0.0.0", None)
-    assert "W2FGN_API_KEY" in caplog.text
+@pytest.mark.parametrize("host", ["0.0.0.0", "0", "", "::"])
+def test_listening_beyond_loopback_needs_a_key_or_consent(host, w2fgn, monkeypatch):
+    bind = Mock(side_effect=OSError("stopped by the test"))
+    monkeypatch.setattr("socket.create_server", bind)
+    monkeypatch.setenv("W2FGN_API_KEY", " ")
+    status, _, err = w2fgn("serve", "absent", "--host", host)
+    with pytest.raises(InputError, match="W2FGN_API_KEY"):
+        serve("absent", host=host)
+    with pytest.raises(InputError, match="True or False"):
+        serve("absent", host=host, allow_no_key="no")
+    assert status == 2 and "--allow_no_key" in err and not bind.called
+    for flags in (["--host=localhost"], ["--host=::1"], ["--host", host, "--allow_no_key"]):
+        assert "stopped by the test" in w2fgn("serve", "absent", *flags)[2]
+    monkeypatch.setenv("W2FGN_API_KEY", "key")
+    assert "stopped by the test" in w2fgn("serve", "absent", "--host", host)[2]
 
 
 def test_info_and_openapi(client, ner):
