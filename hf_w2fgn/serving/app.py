@@ -24,6 +24,7 @@ from .label_studio import Projects
 from .limits import Limits
 from .model import Model
 from .playground import draw_result, playground_page
+from .reference import reference_page
 
 
 def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
@@ -41,6 +42,7 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
         summary="Flat, nested and discontinuous named entities.",
         version=__version__,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         dependencies=[Depends(BEARER), Depends(BASIC)] if key else [],  # for the OpenAPI page; Guard checks the key
         exception_handlers={HTTPException: explain, RequestValidationError: explain},
@@ -77,6 +79,10 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
     async def describe_model() -> dict[str, Any]:
         """The model's version, its entity types, its default settings and the server's limits."""
         return info
+
+    @app.get("/docs", include_in_schema=False)
+    async def reference() -> HTMLResponse:
+        return HTMLResponse(reference_page(app.openapi()))
 
     @app.get("/", include_in_schema=False)
     async def playground() -> HTMLResponse:

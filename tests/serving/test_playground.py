@@ -77,6 +77,14 @@ def test_with_a_key_and_only_the_keyboard(tab, model):
         expect(tab.locator("#state")).to_have_text("No entities, and 1 hidden.")
 
 
+def test_the_reference_needs_no_network(tab, model):
+    with thread_server(model, key="secret") as url:
+        tab.set_viewport_size(PHONE)
+        tab.goto(f"{url}/docs")
+        assert {"POST /", "POST /predict", "Entity"} <= {*tab.locator("h2").all_inner_texts()}
+        assert "spans\t[[integer, integer], …]" in tab.inner_text("main") and not scrolls_sideways(tab)
+
+
 def test_it_shows_that_it_works_and_what_went_wrong(tab, model, watched):
     with thread_server(model, max_body_bytes=100) as url:
         tab.goto(url)
