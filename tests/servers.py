@@ -12,6 +12,7 @@ import uvicorn
 from hf_w2fgn.core.tagger import Tagger
 from hf_w2fgn.serving.app import create_app
 from hf_w2fgn.serving.limits import Limits
+from hf_w2fgn.serving.server import UVICORN
 
 PATIENCE = 120  # seconds; only a failing test waits so long
 
@@ -36,7 +37,7 @@ class Watched(Tagger):
 @contextmanager
 def thread_server(model, key=None, **limits):
     """Yield the address of a server in this process."""
-    server = uvicorn.Server(uvicorn.Config(create_app(model, key, Limits(**limits)), log_config=None))
+    server = uvicorn.Server(uvicorn.Config(create_app(model, key, Limits(**limits)), **UVICORN))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -45,6 +46,7 @@ def thread_server(model, key=None, **limits):
         finally:
             server.should_exit = True
             thread.join(PATIENCE)
+            assert not thread.is_alive()
 
 
 @contextmanager

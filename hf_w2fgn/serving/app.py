@@ -18,17 +18,18 @@ from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.tagger import Call
 from .batcher import Batcher
-from .guard import BASIC, BEARER, Guard, Json, check_text_count, explain
+from .guard import BASIC, BEARER, Guard
 from .inference import REFUSALS, Entities, Inference, Setup, Tasks
 from .label_studio import Projects
 from .limits import Limits
 from .model import Model
 from .playground import draw_result, playground_page
 from .reference import reference_page
+from .refusals import Json, explain
 
 
 def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
-    batcher, projects = Batcher(model.tagger), Projects(model)
+    batcher, projects = Batcher(model.tagger, limits), Projects(model)
     page = playground_page()
     info = {"version": model.version, "types": model.types, "settings": model.settings, "limits": asdict(limits)}
 
@@ -52,7 +53,8 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
 
     async def tag(request: Request, texts: Sequence[Any], call: Call) -> list[list[Entity]]:
         """The body has been read, so the next message can only say that the client has gone."""
-        result, gone = asyncio.wrap_future(batcher.submit(texts, call)), asyncio.ensure_future(request.receive())
+        work = batcher.submit(texts, call)
+        result, gone = asyncio.wrap_future(work), asyncio.ensure_future(request.receive())
         either: list[asyncio.Future[Any]] = [result, gone]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -60,6 +62,7 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
                 raise ClientDisconnect
             return result.result()
         finally:
+            work.cancel()
             result.cancel()
             gone.cancel()
 
@@ -106,8 +109,7 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
     async def predict_tasks(request: Request, body: Tasks) -> Json:
         """Pre-annotate `tasks` for a `label_config`."""
         project, tasks = projects.read(body.label_config), body.tasks
-        check_text_count(len(tasks), limits)
-        found = iter(await tag(request, project.texts(tasks), model.read_options({})))
+        found = iter(await tag(request, project.texts(tasks, limits), model.read_options({})))
         return Json({"results": [project.prediction(task, found) | {"model_version": model.version} for task in tasks]})
 
     @app.post("/webhook", tags=["Label Studio"])

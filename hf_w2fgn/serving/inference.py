@@ -5,12 +5,11 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import HTTPException
 from pydantic import BaseModel, Discriminator, Field, SkipValidation, Tag, model_validator
 
-from ..core.errors import InputError, check_text
+from ..core.errors import InputError, check_count, check_text
 from ..core.streams import is_single_input
 from ..core.tagger import Call, known_options
 from ..core.words import join_words
-from .guard import check_text_count
-from .limits import MAX_DELIMITER, Limits
+from .limits import MAX_DELIMITER, MAX_WINDOW_SIZE, Limits
 from .model import Model
 
 Count = Annotated[int, Field(strict=True, lt=2**31)]
@@ -33,8 +32,8 @@ class Parameters(BaseModel, extra="allow"):
     allow_gaps: SkipValidation[bool | None] = None
     ignore_labels: SkipValidation[list[str] | None] = None
     max_entity_length: Count | None = None
-    window_size: Count | None = None
-    stride: Count | None = None
+    window_size: Count | None = Field(default=None, description="In words.")
+    stride: Count | None = Field(default=None, description="The least number of subword tokens that windows share.")
     is_split_into_words: SkipValidation[bool | None] = None
     delimiter: str | None = Field(default=None, max_length=MAX_DELIMITER)
 
@@ -45,9 +44,35 @@ class Parameters(BaseModel, extra="allow"):
             return given
         given.pop("batch_size", None)  # it changes no result, and requests share the server's batches
         try:
+            _check_aggregation(given.pop("aggregation_strategy", None))
             return known_options(given)
         except InputError as error:  # pydantic cannot carry a message that quotes a lone surrogate
             raise HTTPException(400, str(error)) from None
+
+
+def _check_aggregation(strategy: Any) -> None:
+    """The others differ in how they make a word's label from its tokens' labels. Our models label whole words."""
+    if strategy not in (None, "simple", "first", "average", "max"):
+        raise InputError(
+            f"aggregation_strategy cannot be {strategy!r:.80}: the model finds whole entities, and gives no label to "
+            'a token. Leave it out, or use "simple".'
+        )
+
+
+def _read_windows(size: int | None, stride: int | None, model: Model) -> dict[str, int]:
+    """A request's windows share at most half their words, which bounds the work for each word.
+
+    The Hub's `stride` counts subword tokens. A word has at least one, so as many words hold at least that many.
+    """
+    own, most_tokens = model.settings, model.tagger.processor.room // 2
+    largest = max(MAX_WINDOW_SIZE, own["window_size"])
+    if size is not None and check_count("window_size", size) > largest:
+        raise InputError(f"window_size may be at most {largest} words, not {size}.")
+    if stride is None:
+        return {} if size is None else {"window_size": size, "stride": min(own["stride"], size // 2)}
+    if check_count("stride", stride, minimum=0) > (most := min((size or largest) // 2, most_tokens)):
+        raise InputError(f"stride may be at most {most} subword tokens, which is half a window, not {stride}.")
+    return {"window_size": size or max(own["window_size"], 2 * stride), "stride": stride}
 
 
 class Asked(NamedTuple):
@@ -71,16 +96,18 @@ class Inference(BaseModel, extra="forbid"):
         return given
 
     def read(self, model: Model, limits: Limits) -> Asked:
-        call = model.read_options(dict(self.parameters or {}))
+        given = self.parameters or Parameters()
+        call = model.read_options(dict(given) | _read_windows(given.window_size, given.stride, model))
         split = call.splitting.get("is_split_into_words", False)
         single = is_single_input(self.inputs, split)
         texts: list[Any] = [self.inputs] if single else list(self.inputs)
-        check_text_count(len(texts), limits)
+        limits.check("max_texts", len(texts))
         for number, text in enumerate(texts):
             try:
-                join_words(text, "") if split else check_text(text)
+                whole = join_words(text, call.splitting.get("delimiter", " "))[0] if split else check_text(text)
             except InputError as error:
                 raise InputError(f"inputs{'' if single else f'[{number}]'}: {error}") from None
+            limits.check("max_text_length", len(whole))
         return Asked(texts, single, call)
 
 
@@ -113,7 +140,7 @@ Entities = list[Entity]
 REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"model": Refusal, "description": "A mistake in the request"},
     401: {"model": Refusal, "description": "The API key is missing or wrong"},
-    413: {"model": Refusal, "description": "The body is too large, or has too many texts"},
-    503: {"model": Refusal, "description": "The queue is full"},
+    413: {"model": Refusal, "description": "The request passes a limit"},
+    503: {"model": Refusal, "description": "The queue is full, or the server is stopping"},
     "default": {"model": Refusal, "description": "Another error"},  # without it, FastAPI documents a 422
 }

@@ -1,8 +1,8 @@
 """A Label Studio project as its labelling config describes it, and entities as its predictions."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -13,11 +13,13 @@ from ..core.entities import Entity
 from ..core.errors import InputError, check_text
 from ..corpus.formats.label_studio import FRAGMENT_RELATION
 from ..scoring.attributes import set_attributes
+from .limits import Limits
 from .model import Model
 
 logger = logging.getLogger(__name__)
 
 KNOWN_CONFIGS = 16
+VARIABLE = re.compile(r"\$\w+(?:\.\w+|\[\d+\])*", re.ASCII)  # the editor shows any other character as it stands
 
 Result = dict[str, Any]
 
@@ -33,14 +35,14 @@ class TextField(NamedTuple):
     """A <Text>, with what can be put on it."""
 
     name: str
-    key: str  # in a task's data
+    key: str  # a path into a task's data, such as notes[0].text
     labels: dict[str, Option]  # by entity type
     choices: dict[tuple[str, str], Option]  # by control and value
 
     def text(self, task: Any) -> str | None:
         value = task.get("data") if isinstance(task, dict) else None
-        for part in [self.key] if isinstance(value, dict) and self.key in value else self.key.split("."):
-            value = value.get(part) if isinstance(value, dict) else None
+        for part in [self.key] if isinstance(value, dict) and self.key in value else re.findall(r"\w+", self.key):
+            value = _item(value, part)
         try:
             return check_text(str(value) if type(value) is int else value)
         except InputError:
@@ -48,7 +50,7 @@ class TextField(NamedTuple):
 
 
 class Project:
-    def __init__(self, config: str, types: Sequence[str]) -> None:
+    def __init__(self, config: str, types: Sequence[str], *, gaps: bool) -> None:
         try:
             root = ElementTree.fromstring(config.strip())
         except (ElementTree.ParseError, ValueError) as error:
@@ -58,13 +60,21 @@ class Project:
         if not self.fields:
             raise InputError(f"The labelling config has no <Labels> on a <Text> with any of the types {list(types)}.")
         self.missing_types = [name for name in types if not any(name in field.labels for field in self.fields)]
-        self.links = any(tag.get("value") == FRAGMENT_RELATION for tag in _tags(root, "relation"))
+        if gaps and not any(_attribute(tag, "value") == FRAGMENT_RELATION for tag in _tags(root, "relation")):
+            raise InputError(
+                "The model finds entities with gaps, which this labelling config cannot hold. Add the line "
+                f'<Relations><Relation value="{FRAGMENT_RELATION}"/></Relations> to it, or serve with --no_allow_gaps.'
+            )
 
-    def texts(self, tasks: Sequence[Any]) -> list[str]:
+    def texts(self, tasks: Sequence[Any], limits: Limits) -> list[str]:
         """Those of every task's fields, in the order in which `prediction` takes their entities."""
+        limits.check("max_texts", len(tasks) * len(self.fields))
         texts = [field.text(task) for task in tasks for field in self.fields]
+        limits.check("max_text_length", max(map(len, filter(None, texts)), default=0))
         if lacking := texts.count(None):
             keys = [field.key for field in self.fields]
+            if lacking == len(texts):
+                raise InputError(f"No task has a text in {keys}. Correct the value of <Text> in the labelling config.")
             logger.warning("Label Studio: %d of %d texts in %s are missing or not valid.", lacking, len(texts), keys)
         return [text or "" for text in texts]
 
@@ -76,13 +86,13 @@ class Project:
             text = field.text(task)
             entities = [entity for entity in next(found) if entity.label in field.labels]
             scores += [entity.score or 0.0 for entity in entities] if text is not None else [0.0]
-            for number, entity in enumerate(entities if self.links else _without_gaps(entities)):
+            for number, entity in enumerate(entities):
                 results += _results(field, text or "", entity, f"e{place}-{number}")
         return {"result": results, "score": min(scores, default=1.0)}
 
 
 class Projects:
-    """Label Studio sends the config with every request. What is amiss in one is logged when it is first seen."""
+    """Label Studio sends the config with every request. The types that one lacks are logged when it is first seen."""
 
     def __init__(self, model: Model) -> None:
         settings = model.settings
@@ -91,24 +101,22 @@ class Projects:
         self._read = lru_cache(KNOWN_CONFIGS)(self._read_new)
 
     def read(self, config: Any) -> Project:
-        try:
-            if not isinstance(config, str):
-                raise InputError("The request has no labelling config.")
-            return self._read(config)
-        except InputError as error:
-            logger.warning("Label Studio: %s", error)  # it shows its user only the status
-            raise
+        if not isinstance(config, str):
+            raise InputError("The request has no labelling config.")
+        return self._read(config)
 
     def _read_new(self, config: str) -> Project:
-        project = Project(config, self._types)
+        project = Project(config, self._types, gaps=self._gaps)
         if project.missing_types:
             logger.warning("Label Studio: the project has no label for %s, which are left out.", project.missing_types)
-        if self._gaps and not project.links:
-            logger.warning(
-                "Label Studio: an entity with a gap will be one region that covers the gap. To keep its fragments, add "
-                f'<Relations><Relation value="{FRAGMENT_RELATION}"/></Relations> to the labelling config.'
-            )
         return project
+
+
+def _item(value: Any, key: str) -> Any:
+    try:
+        return value[int(key)] if isinstance(value, list) else value[key]
+    except (LookupError, TypeError, ValueError):
+        return None
 
 
 def _tags(root: Element, name: str) -> list[Element]:
@@ -132,18 +140,24 @@ def _read_field(root: Element, text: Element, types: Sequence[str]) -> TextField
                         yield control, known.strip(), Option(_attribute(control, "name"), alias or value)
 
     labels = {known: option for _, known, option in options("label") if known in types}
-    if labels and _attribute(text, "valuetype").lower() == "url":
-        raise InputError('With valueType="url" a task holds only the address of its text. Import the texts themselves.')
+    if labels:
+        _check_source(text)
     per_region = (own for own in options("choice") if _attribute(own[0], "perregion").lower() == "true")
     choices = {(option.control, known): option for _, known, option in per_region if known}
     return TextField(name, _attribute(text, "value").removeprefix("$"), labels, choices)
 
 
-def _without_gaps(entities: Sequence[Entity]) -> list[Entity]:
-    """Each from its start to its end. Of those that then coincide, the likeliest stays."""
-    ranked = sorted(entities, key=lambda entity: entity.score or 0.0)
-    filled = {(e.start, e.end, e.label): replace(e, spans=((e.start, e.end),)) for e in ranked}
-    return [filled[key] for key in sorted(filled)]
+def _check_source(text: Element) -> None:
+    """Offsets count in what the editor shows, and training reads the task's data. So the two must be the same text."""
+    line = f"In the labelling config's <Text name={_attribute(text, 'name')!r:.80}>"
+    if not VARIABLE.fullmatch(value := _attribute(text, "value")):
+        raise InputError(
+            f'{line}, value={value!r:.80} is not one field of a task. Change it to one, such as value="$text", with a '
+            "name of ASCII letters, digits and _. Put any other words in a <Header>."
+        )
+    for name, plain in (("valueType", "text"), ("encoding", "none"), ("resolver", "")):
+        if (given := _attribute(text, name.lower())).lower() not in ("", plain):
+            raise InputError(f"{line}, remove {name}={given!r:.80}, and import the texts themselves.")
 
 
 def _results(field: TextField, text: str, entity: Entity, name: str) -> Iterator[Result]:

@@ -41,7 +41,7 @@ class Model:
                 raise InputError(f"ignore_labels names {name!r:.80}, but the model's types are {self.types}.")
         return self.tagger.read_options(self.defaults, given)
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Any]:
         """What a call with no options uses."""
         (splitting, decoding), processor = self.read_options({}), self.tagger.processor

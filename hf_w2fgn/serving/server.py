@@ -12,11 +12,18 @@ from typing import Any
 
 from ..core.decoding import read_switch
 from ..core.errors import InputError
-from .limits import KEY_VARIABLE, Limits
+from .limits import KEY_VARIABLE, STOP_SECONDS, Limits
 
 logger = logging.getLogger(__name__)
 
 HOST, PORT = "127.0.0.1", 8000
+# A URL may hold a user's text, so there is no access log.
+UVICORN: dict[str, Any] = {
+    "log_config": None,
+    "log_level": "warning",
+    "access_log": False,
+    "timeout_graceful_shutdown": STOP_SECONDS,
+}
 
 
 def serve(
@@ -26,8 +33,8 @@ def serve(
 
     A `host` other than loopback needs that key, or else `allow_no_key`.
 
-    The options are the limits `max_body_bytes`, `max_texts` and `max_queue`; `device`, `dtype`, `batch_size` and
-    `quantize`; and defaults for the options of a request, such as `threshold`.
+    The options are the limits, such as `max_texts`; `device`, `dtype`, `batch_size` and `quantize`; and defaults for
+    the pipeline's options, such as `threshold`.
     """
     try:
         import uvicorn
@@ -45,8 +52,7 @@ def serve(
     with _listen(host, port, may_expose=read_switch("allow_no_key", allow_no_key) or bool(key)) as listener:
         address, port = listener.getsockname()[:2]
         app = create_app(Model.load(model, **options), key, limits)
-        # A URL may hold a user's text, so there is no access log.
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, log_level="warning", access_log=False))
+        server = uvicorn.Server(uvicorn.Config(app, **UVICORN))
         logger.info("Serving %s at http://%s:%d", model, f"[{address}]" if ":" in address else address, port)
         if threading.current_thread() is not threading.main_thread():
             return server.run([listener])

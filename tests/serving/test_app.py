@@ -16,13 +16,15 @@ from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.tagger import SELECTING, SPLITTING
 from hf_w2fgn.serving import guard
 from hf_w2fgn.serving.app import create_app
+from hf_w2fgn.serving.inference import Inference
 from hf_w2fgn.serving.limits import Limits
 from hf_w2fgn.serving.model import Model
 
 
 @pytest.fixture
 def client(model):
-    with TestClient(create_app(model, None, Limits(max_body_bytes=20_000, max_texts=6, max_queue=1))) as client:
+    limits = Limits(max_body_bytes=20_000, max_texts=6, max_text_length=9000, max_tokens=2000, max_queue=1)
+    with TestClient(create_app(model, None, limits)) as client:
         yield client
 
 
@@ -58,14 +60,34 @@ def test_a_text_a_list_and_words(client, ner):
         ({"inputs": "a", "parameters": {"threshold": {"Nope": 0.5}}}, 400, "'Nope'"),
         ({"inputs": "a", "parameters": {"ignore_labels": ["Nope"]}}, 400, "'Nope'"),
         ({"inputs": ["a"], "parameters": {"is_split_into_words": True, "delimiter": " " * 17}}, 400, "delimiter"),
+        ({"inputs": "a", "parameters": {"aggregation_strategy": "none"}}, 400, "aggregation_strategy"),
+        ({"inputs": "a", "parameters": {"window_size": 500, "stride": 499}}, 400, "stride may be at most 31 "),
+        ({"inputs": "a", "parameters": {"window_size": 20, "stride": 11}}, 400, "stride may be at most 10 "),
+        ({"inputs": "a", "parameters": {"window_size": 513}}, 400, "window_size may be at most 512"),
+        ({"inputs": "a" * 9001}, 413, "--max_text_length"),
+        ({"inputs": [""] * 999, "parameters": {"is_split_into_words": True, "delimiter": " " * 16}}, 413, "length"),
+        ({"inputs": "a. " * 1000}, 413, "--max_tokens"),
         ({"inputs": ["a"] * 7}, 413, "--max_texts"),
         ({"inputs": "a" * 20_000}, 413, "--max_body_bytes"),
     ],
     ids=lambda value: str(value)[:30],
 )
-def test_a_mistake_is_named(client, body, status, cause):
+def test_a_mistake_is_named(client, body, status, cause, caplog):
     response = client.post("/", content=body if isinstance(body, bytes) else json.dumps(body))
     assert response.status_code == status and cause in response.json()["error"]
+    assert caplog.text.count(f"Refused / ({status})") == 1 and (cause in caplog.text) == (status != 400)
+
+
+def test_a_stride_in_tokens_widens_a_small_window(client, ner, model):
+    text = " ".join([TEXTS[3], "Nothing to rport."] * 12)
+    model.defaults |= {"window_size": 12, "stride": 4}
+    del model.settings
+    cases = [({"stride": 20}, 40, 20), ({"stride": 0}, 12, 0), ({"window_size": 5}, 5, 2), ({}, 12, 4)]
+    for parameters, size, overlap in cases:
+        body = {"inputs": text, "parameters": parameters}
+        assert Inference(**body).read(model, Limits()).call.splitting == {"window_size": size, "stride": overlap}
+    found = client.post("/", json={"inputs": text, "parameters": {"stride": 20}}).json()
+    assert_same_entities([found], [ner(text, window_size=40, stride=20)], 1e-4)
 
 
 def test_an_error_repeats_no_long_input(client):
@@ -110,13 +132,13 @@ def test_no_value_of_an_option_is_a_server_error(client):
             assert response.status_code in (200, 400), parameters
 
 
-def test_a_busy_server_answers_health_and_refuses_more_than_its_queue(client, watched):
+def test_a_busy_server_answers_health_and_refuses_more_than_its_queue(client, watched, caplog):
     watched.gate.clear()
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(client.post, "/", json={"inputs": TEXTS[0]})
         assert watched.busy.wait(PATIENCE)
         refused = client.post("/", json={"inputs": TEXTS[0]})
-        assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+        assert (refused.status_code, refused.headers["retry-after"]) == (503, "1") and "--max_queue" in caplog.text
         assert client.get("/health").json() == {"status": "ok"}
         assert client.post("/setup", json={}).status_code == 400
         watched.gate.set()
@@ -129,9 +151,11 @@ def test_a_failure_logs_no_text(client, caplog):
     assert client.post("/", json={"inputs": TEXTS[0]}).status_code == 200
 
 
-def test_the_key(model):
+def test_the_key(model, caplog):
     with TestClient(create_app(model, "s3:cret", Limits())) as client:
-        assert {client.get(path).status_code for path in ("/", "/health", "/docs", "/openapi.json")} == {200}
+        paths = ("/", "/health", "/docs", "/openapi.json")
+        assert {ask(path).status_code for path in paths for ask in (client.get, client.head)} == {200}
+        assert client.head("/info").status_code == client.post("/s3?s3").status_code == 401
         posts = ["/", "/playground", "/setup", "/predict", "/webhook"]
         assert {client.post(path, json={"inputs": "a"}).status_code for path in posts} == {401}
         wrong = ["", "Bearer", "Bearer s3", "Basic ?", "Basic a", "Token s3:cret", "Bearer é".encode()]
@@ -142,6 +166,8 @@ def test_the_key(model):
         assert client.get("/info", headers={"Authorization": latin}).status_code == 200
         client.app.get("/new")(lambda: {})
         assert [client.get("/new", auth=auth).status_code for auth in (None, ("", "s3:cret"))] == [401, 200]
+    log = "".join(record.message for record in caplog.records if record.name.startswith("hf_w2fgn"))
+    assert "Refused /predict (401)" in log and "s3" not in log and "/webhook" not in log
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "0", "", "::"])

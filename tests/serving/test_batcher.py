@@ -1,4 +1,5 @@
 import random
+from concurrent.futures import wait
 
 import pytest
 from helpers import TEXTS, assert_same_entities, random_corpus
@@ -6,6 +7,7 @@ from servers import PATIENCE
 
 from hf_w2fgn import load_pipeline
 from hf_w2fgn.serving.batcher import Batcher
+from hf_w2fgn.serving.limits import Limits, TooLarge
 
 LONG = " ".join([TEXTS[0]] * 1500)
 
@@ -17,7 +19,7 @@ def result(future):
 def submit_while_busy(watched, *requests, cancel=()):
     """The first request's first batch holds the model until all the others wait."""
     watched.gate.clear()
-    with Batcher(watched) as batcher:
+    with Batcher(watched, Limits()) as batcher:
         futures = []
         for texts, options in requests:
             futures.append(batcher.submit(texts, watched.read_options(options)))
@@ -25,6 +27,7 @@ def submit_while_busy(watched, *requests, cancel=()):
         for index in cancel:
             futures[index].cancel()
         watched.gate.set()
+        wait([future for future in futures if not future.cancelled()], PATIENCE)
     return futures
 
 
@@ -47,6 +50,32 @@ def test_a_cancelled_request_stops(watched):
     assert watched.batches[1:] == [[TEXTS[3]]]
 
 
+@pytest.mark.parametrize("leaves", [False, True])
+def test_splitting_a_long_list_lets_others_run_and_stops_with_its_client(watched, monkeypatch, leaves):
+    chunks, preprocess = [], watched.preprocess
+    monkeypatch.setattr(watched, "look_ahead", lambda: 1)
+    monkeypatch.setattr(watched, "preprocess", lambda chunk: chunks.append(chunk) or preprocess(chunk))
+    batcher = Batcher(watched, Limits())
+    long, short = (batcher.submit(texts, watched.read_options({})) for texts in ([TEXTS[0]] * 9, [TEXTS[3]]))
+    if leaves:
+        short.add_done_callback(lambda _: long.cancel())
+    with batcher:
+        wait([short] if leaves else [long], PATIENCE)
+        batcher.submit([], watched.read_options({})).result(PATIENCE)
+    assert (chunks.index([TEXTS[3]]), len(chunks)) == (1, 2 if leaves else 10)
+
+
+def test_the_limit_counts_every_window_before_any_runs(watched, monkeypatch):
+    monkeypatch.setattr(watched, "look_ahead", lambda: 1)
+    texts, call = [f"{TEXTS[3]} " * 20] * 3, watched.read_options({})
+    rows = [text.window_row(n) for text in watched.preprocess(texts) for n in range(len(text.windows))]
+    tokens = int(watched.processor.arrays(rows)["attention_mask"].sum())
+    with Batcher(watched, Limits(max_tokens=tokens - 1)) as batcher:
+        assert isinstance(batcher.submit(texts, call).exception(PATIENCE), TooLarge) and not watched.batches
+    with Batcher(watched, Limits(max_tokens=tokens)) as batcher:
+        assert len(batcher.submit(texts, call).result(PATIENCE)) == 3 < len(rows)
+
+
 def test_only_the_request_at_fault_fails(watched):
     futures = submit_while_busy(watched, *(([text], {}) for text in (TEXTS[0], TEXTS[3], "boom", None, TEXTS[3])))
     assert [future.exception() is None for future in futures] == [True, True, False, False, True]
@@ -59,7 +88,8 @@ def test_any_mix_of_requests_gives_what_the_pipeline_does(checkpoint_of, monkeyp
     texts = [*TEXTS, "", " ", " ".join(TEXTS * 3), *(row["text"] for row in random_corpus(0))]
     choices = [{}, {"window_size": 6, "stride": 2}, {"max_entity_length": 2}, {"allow_gaps": False, "threshold": 0.2}]
     requests = [(generator.choices(texts, k=count % 7), generator.choice(choices)) for count in range(14)]
-    with Batcher(ner) as batcher:
+    with Batcher(ner, Limits()) as batcher:
         futures = [batcher.submit(own, ner.read_options(options)) for own, options in requests]
+        wait(futures, PATIENCE)
     for future, (own, options) in zip(futures, requests, strict=True):
         assert_same_entities(result(future), ner(own, **options), 1e-4)

@@ -94,7 +94,7 @@ def test_it_shows_that_it_works_and_what_went_wrong(tab, model, watched):
         expect(tab.locator("#working")).to_be_visible()
         watched.gate.set()
         expect(tab.locator("#result")).to_be_visible()
-        for text, cause in [("a" * 100, "larger than 100 bytes"), (" ", "Paste or type")]:
+        for text, cause in [("a" * 100, "--max_body_bytes of 100"), (" ", "Paste or type")]:
             find(tab, text)
             assert cause in tab.inner_text("#problem") and tab.is_hidden("#result")
     find(tab, TEXTS[0])

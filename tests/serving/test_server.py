@@ -8,6 +8,7 @@ import shlex
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
@@ -15,6 +16,7 @@ from helpers import ROOT, TEXTS, assert_same_entities, run_python
 from servers import PATIENCE, process_server, thread_server
 
 from hf_w2fgn import load_pipeline
+from hf_w2fgn.serving.server import UVICORN
 
 pytestmark = pytest.mark.process
 
@@ -41,7 +43,24 @@ def test_the_guide_runs_and_sigterm_finishes_the_request_in_flight(checkpoint, n
         assert other.getresponse().status == 400
         process.terminate()
         assert len(json.load(slow.getresponse())) == len(ner(text))
-        assert (process.wait(PATIENCE), process.stderr.read()) == (0, "")
+        assert (process.wait(PATIENCE), process.stderr.read()) == (0, "Refused / (400): The reply names the mistake.\n")
+
+
+def test_stopping_waits_only_so_long_for_a_client_or_the_model(model, watched, monkeypatch, caplog):
+    monkeypatch.setitem(UVICORN, "timeout_graceful_shutdown", UVICORN["timeout_graceful_shutdown"] / 100)
+    monkeypatch.setattr("hf_w2fgn.serving.app.playground_page", lambda: " " * 30_000_000)  # no socket holds so much
+    watched.gate.clear()
+    with ThreadPoolExecutor(1) as pool, thread_server(model) as url:
+        deaf, slow = connect(url), connect(url)
+        deaf.request("HEAD", "/health")
+        assert ((head := deaf.getresponse()).status, head.read()) == (200, b"")
+        deaf.request("GET", "/")
+        unread = deaf.getresponse()
+        slow.request("POST", "/", json.dumps({"inputs": f"{TEXTS[3]} " * 2000}))
+        assert watched.busy.wait(PATIENCE)
+        (reply := pool.submit(slow.getresponse)).add_done_callback(lambda _: watched.gate.set())
+    unread.close()
+    assert (reply.result().status, len(watched.batches)) == (503, 1) and "Traceback" not in caplog.text
 
 
 def test_a_body_that_is_too_large_is_refused_before_it_is_sent(model):
