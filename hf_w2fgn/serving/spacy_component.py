@@ -1,22 +1,31 @@
 """The spaCy component `w2fgn`. spaCy imports this module whenever it makes a pipeline, so it imports little."""
 
+import json
+import os
 import shutil
+import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spacy.language import Language
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.scorer import Scorer, get_ner_prf
+from spacy.tokens import Doc
+from spacy.training import Example
 from spacy.util import filter_spans, minibatch
 
-from ..core.entities import Entity
+from ..core.documents import read_entities, read_key
+from ..core.entities import Entity, unique_entities
 from ..core.errors import InputError
 from ..files import writing
+from .spacy_records import group_records, set_extensions, span_record, store
 
 if TYPE_CHECKING:
     from .model import Model
 
+IMPORTED_BY = os.getpid()  # another process that has this number here is a fork
 DEFAULTS = {
     "spans_key": "w2fgn",
     "overwrite_ents": False,
@@ -37,8 +46,7 @@ def make_component(
     ignore_labels: list[str] | None,
     device: str | None,
 ) -> "EntityComponent":
-    for key, getter in (("w2fgn", _entity), ("w2fgn_fragments", _fragments)):
-        Span.set_extension(key, getter=getter, force=True)
+    set_extensions()
     decoding = {"threshold": threshold, "allow_overlaps": allow_overlaps, "allow_gaps": allow_gaps}
     options = decoding | {"ignore_labels": ignore_labels, "device": device}
     return EntityComponent(model, spans_key, overwrite_ents, options)
@@ -56,8 +64,16 @@ class EntityComponent:
         """Not a property: spaCy looks at a new component's `model`, which would load it."""
         from .model import Model
 
+        if os.getpid() != IMPORTED_BY and (torch := sys.modules.get("torch")):
+            torch.set_num_threads(1)  # a fork has OpenMP's pool without its threads, and would wait for them for ever
         self._model = self._model or Model.load(self._source, **self.options)
         return self._model
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """It must not load the model, because `spacy.load` reads it before it calls `from_disk`."""
+        types = self._model.types if self._model else _stored_types(self._source)
+        return tuple(name for name in types if name not in (self.options["ignore_labels"] or ()))
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
@@ -69,25 +85,38 @@ class EntityComponent:
             yield from map(self.annotate, batch, found)
 
     def annotate(self, doc: Doc, entities: list[Entity]) -> Doc:
-        """The group's `attrs` hold the entities, so that a DocBin keeps them. A span's id points to its own."""
-        spans = [_tokens(doc, own.start, own.end, own.label, f"{self.spans_key}:{n}") for n, own in enumerate(entities)]
-        misaligned = sum(any(doc.char_span(*span) is None for span in entity.spans) for entity in entities)
-        if misaligned:
+        """Entities that another of our components put in the same span group stay there."""
+        kept = [] if self.overwrite_ents else [(span, span_record(span)) for span in doc.ents]
+        earlier = [] if self.overwrite_ents else read_entities(group_records(doc, self.spans_key), doc.text)
+        together = unique_entities([*earlier, *entities])
+        group = store(doc, self.spans_key, together)
+        if group.attrs["misaligned"]:
             warnings.warn(
                 "Some entities start or end inside a spaCy token, so their spans cover the whole token. "
                 f'doc.spans["{self.spans_key}"].attrs["misaligned"] counts them.',
                 stacklevel=2,
             )
-        public = [entity.to_dict() for entity in entities]
-        attrs = {"scores": [entity.score for entity in entities], "entities": public, "misaligned": misaligned}
-        doc.spans[self.spans_key] = SpanGroup(doc, name=self.spans_key, spans=spans, attrs=attrs)
+        spans = {entity.key: span for entity, span in zip(together, group, strict=True)}
+        for span, record in kept:
+            if record and span.id_.startswith(f"{self.spans_key}:"):  # the group has been numbered anew
+                span.id = spans.get(read_key(record), span).id
 
-        kept = [] if self.overwrite_ents else list(doc.ents)
-        taken = {index for span in kept for index in range(span.start, span.end)}
-        ranked = sorted(zip(entities, spans, strict=True), key=lambda pair: -(pair[0].score or 0))
-        free = [s for entity, s in ranked if len(entity.spans) == 1 and taken.isdisjoint(range(s.start, s.end))]
-        doc.set_ents([*kept, *filter_spans(free)])
+        taken = {index for span, _ in kept for index in range(span.start, span.end)}
+        ranked = [spans[own.key] for own in sorted(entities, key=lambda e: -(e.score or 0)) if len(own.spans) == 1]
+        free = [span for span in ranked if taken.isdisjoint(range(span.start, span.end))]
+        doc.set_ents([*(span for span, _ in kept), *filter_spans(free)])
         return doc
+
+    def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
+        """The scores of spaCy's own `ner` and `spancat`."""
+        examples, key = list(examples), self.spans_key
+        return get_ner_prf(examples) | Scorer.score_spans(
+            examples,
+            f"spans_{key}",
+            getter=lambda doc, _: doc.spans.get(key, ()),
+            has_annotation=lambda doc: key in doc.spans,
+            allow_overlap=True,
+        )
 
     def to_disk(self, path: str | Path, *, exclude: Collection[str] = ()) -> None:
         """Copy the model, so that the pipeline's folder can be moved."""
@@ -112,19 +141,14 @@ class EntityComponent:
         return self
 
 
-def _tokens(doc: Doc, start: int, end: int, label: str, name: str) -> Span:
-    span = doc.char_span(start, end, label, alignment_mode="expand", span_id=name)
-    assert span is not None  # an entity is never blank, so it touches a token
-    return span
+def _stored_types(source: str) -> list[str]:
+    """Read without loading the model. There are none while it is not on this machine."""
+    from ..runtime.exported import find_export, read_settings
+    from ..runtime.model_files import model_folder
 
-
-def _entity(span: Span) -> dict[str, Any] | None:
-    key, _, number = span.id_.rpartition(":")
-    entities = span.doc.spans[key].attrs.get("entities") if key in span.doc.spans else None
-    return entities[int(number)] if entities and number.isdigit() else None
-
-
-def _fragments(span: Span) -> list[Span]:
-    if (entity := _entity(span)) is None:
-        return [span]
-    return [_tokens(span.doc, start, end, span.label_, span.id_) for start, end in entity["spans"]]
+    with suppress(OSError, ValueError, LookupError):  # loading says what is wrong
+        if export := find_export(source):
+            return read_settings(export)["processor"]["entity_types"]
+        if folder := model_folder(source):
+            return json.loads((folder / "processor_config.json").read_bytes())["entity_types"]
+    return []

@@ -1,15 +1,25 @@
 import json
+import multiprocessing
 import shutil
 import tomllib
+from functools import partial
+from threading import Timer
 
 import pytest
 import spacy
+import torch
 from helpers import CORPUS, ROOT, TEXTS, assert_same_entities, document, run_python
-from spacy.tokens import DocBin, Span
+from servers import PATIENCE
+from spacy.pipeline import merge_entities
+from spacy.tokens import Doc, DocBin, Span
+from spacy.training import Example
 
 import hf_w2fgn.serving.spacy_component  # noqa: F401 (a source tree that is not installed has no entry point)
-from hf_w2fgn import load_corpus
+from hf_w2fgn import load_corpus, load_pipeline
 from hf_w2fgn.core.documents import read_entities
+from hf_w2fgn.core.errors import InputError
+
+EXPORT = ROOT / "tests/formats/exports/1"
 
 
 def pipeline(model, language="en", **config):
@@ -30,6 +40,7 @@ def test_every_entity_is_a_span_and_a_flat_set_is_ents(checkpoint, ner):
         assert_same_entities([[span._.w2fgn for span in group]], [ner(TEXTS[0])])
         assert list(group.attrs["scores"]) == [span._.w2fgn["score"] for span in group]
         assert [part.text for part in group[1]._.w2fgn_fragments] == ["Numbness in", "toes"]
+        assert group[1]._.w2fgn_fragments[0]._.w2fgn["word"] == "Numbness in toes"
         assert named(doc.ents) == [("Symptom", "Numbness in fingers"), ("Body", "toes")]
         assert (doc.ents[1]._.w2fgn["word"], doc[:1]._.w2fgn, group.attrs["misaligned"]) == ("toes", None, 0)
 
@@ -63,9 +74,96 @@ def test_entities_of_earlier_components(overwrite, first):
     assert named(nlp.get_pipe("w2fgn").annotate(doc, read_entities(entities, doc.text)).ents) == [first, ("X", "knee")]
 
 
+def annotated(nlp, row, *types):
+    """What a component for each of the types would make of the row's text, one after another."""
+    doc = nlp.make_doc(row["text"])
+    for name, label in zip(nlp.pipe_names, types, strict=True):
+        entities = [entity | {"score": 0.5} for entity in row["entities"] if entity["entity_group"] == label]
+        nlp.get_pipe(name).annotate(doc, read_entities(entities, doc.text))
+    return doc
+
+
+def two_components(second_key="w2fgn"):
+    nlp = pipeline("unused")
+    nlp.add_pipe("w2fgn", name="second", config={"model": "unused", "spans_key": second_key})
+    return nlp
+
+
+def through_docbin(doc, **options):
+    return next(DocBin(**options).from_bytes(DocBin(docs=[doc], **options).to_bytes()).get_docs(doc.vocab))
+
+
+def assert_true_records(doc, expected):
+    """Each of our spans has a record, and the record's offsets lead to its own words."""
+    assert sorted(record["word"] for record in doc._.w2fgn) == sorted(entity["word"] for entity in expected)
+    for record in doc._.w2fgn:
+        assert " ".join(doc.text[start:end] for start, end in record["spans"]) == record["word"]
+    for span in [*doc.ents, *(span for group in doc.spans.values() for span in group)]:
+        record = span._.w2fgn
+        assert (record["entity_group"], record["start"], record["end"]) == (span.label_, span.start_char, span.end_char)
+        assert " ".join(part.text for part in span._.w2fgn_fragments) == record["word"]
+
+
+@pytest.mark.parametrize("second_key", ["w2fgn", "other"])
+def test_records_outlive_a_second_component_joining_and_saving(second_key):
+    nlp, entities = two_components(second_key), CORPUS[0]["entities"]
+    doc = annotated(nlp, CORPUS[0], "Body", "Symptom")
+    joined = Doc.from_docs([nlp.make_doc("First"), doc, doc])
+    assert named(doc.ents) == [("Body", "fingers"), ("Body", "toes")]
+    for own in (doc, through_docbin(doc), doc.copy()):
+        assert_true_records(own, entities)
+    for own in (joined, Doc(nlp.vocab).from_bytes(joined.to_bytes()), through_docbin(joined, store_user_data=True)):
+        assert_true_records(own, entities * 2)
+    assert_true_records(nlp.get_pipe("w2fgn").annotate(joined, []), entities * 2)
+    bare = Doc.from_docs([through_docbin(doc)])
+    with pytest.raises(InputError, match="gaps are unknown"):
+        [span._.w2fgn_fragments for span in bare.spans[second_key]]
+
+
+@pytest.mark.filterwarnings("ignore:Some entities start or end inside")
+def test_offsets_outlive_merged_tokens():
+    nlp = two_components()
+    doc = annotated(nlp, CORPUS[0], "Symptom", "Body")
+    before = doc._.w2fgn
+    assert len(merge_entities(doc)) == 3 and doc._.w2fgn == before
+    assert [span._.w2fgn["word"] for span in doc.ents] == ["Numbness in fingers", "toes"]
+    group = nlp.get_pipe("second").annotate(doc, []).spans["w2fgn"]
+    assert [span._.w2fgn for span in group] == before and group[-1].text == "toes"
+
+
+def test_an_entity_of_another_component_on_our_tokens_has_no_record():
+    made = annotated(pipeline("unused"), CORPUS[0], "Body")
+    for doc in (made, through_docbin(made)):
+        doc.ents = [Span(doc, 2, 4, "Body"), Span(doc, 4, 5, "OTHER")]
+        assert [(span._.w2fgn, span._.w2fgn_fragments) for span in doc.ents] == [(None, [span]) for span in doc.ents]
+
+
+def test_labels_and_scores(checkpoint):
+    nlp = pipeline(checkpoint, ignore_labels=["Body"])
+    assert nlp.pipe_labels == {"w2fgn": ["LOC", "ORG", "Symptom"]} and nlp.get_pipe("w2fgn")._model is None
+    assert pipeline(EXPORT).pipe_labels == {"w2fgn": load_pipeline(EXPORT).processor.entity_types}
+    scores = nlp.evaluate([Example(nlp.make_doc(TEXTS[0]), annotated(two_components(), CORPUS[0], "Symptom", "Body"))])
+    assert [scores[name] for name in ("ents_p", "ents_r", "spans_w2fgn_p", "spans_w2fgn_r")] == [1, 0.5, 1, 0.5]
+    assert scores["spans_w2fgn_per_type"]["Symptom"]["f"] == 1 and nlp.meta["labels"] == nlp.pipe_labels
+
+
+@pytest.mark.process
+@pytest.mark.skipif(multiprocessing.get_start_method() != "fork", reason="only a fork inherits torch's threads")
+def test_several_processes_after_the_model_has_run(checkpoint, request):
+    nlp, text = pipeline(checkpoint), f"{TEXTS[0]}. " * 20
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    expected = nlp(text)._.w2fgn
+    watchdog = Timer(PATIENCE, lambda: [child.kill() for child in multiprocessing.active_children()])
+    request.addfinalizer(watchdog.cancel)
+    watchdog.start()
+    assert_same_entities([doc._.w2fgn for doc in nlp.pipe([text] * 2, n_process=2, batch_size=1)], [expected] * 2, 1e-4)
+    assert expected and torch.get_num_threads() == 2
+
+
 @pytest.mark.process
 def test_a_saved_pipeline_loads_through_the_entry_point_without_the_first_model(tmp_path):
-    nlp = pipeline(shutil.copytree(ROOT / "tests/formats/exports/1", tmp_path / "model"), threshold={"Body": 1.0})
+    nlp = pipeline(shutil.copytree(EXPORT, tmp_path / "model"), threshold={"Body": 1.0})
     expected = [span.text for span in nlp(TEXTS[0]).ents]
     (tmp_path / "saved/w2fgn").mkdir(parents=True)
     (tmp_path / "saved/w2fgn/config.json").write_text("of an earlier checkpoint")
