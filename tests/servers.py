@@ -7,12 +7,10 @@ import sys
 import threading
 from contextlib import contextmanager
 
-import uvicorn
-
 from hf_w2fgn.core.tagger import Tagger
 from hf_w2fgn.serving.app import create_app
+from hf_w2fgn.serving.http_server import HttpServer
 from hf_w2fgn.serving.limits import Limits
-from hf_w2fgn.serving.server import UVICORN
 
 PATIENCE = 120  # seconds; only a failing test waits so long
 
@@ -37,7 +35,7 @@ class Watched(Tagger):
 @contextmanager
 def thread_server(model, key=None, **limits):
     """Yield the address of a server in this process."""
-    server = uvicorn.Server(uvicorn.Config(create_app(model, key, Limits(**limits)), **UVICORN))
+    server = HttpServer(create_app(model, key, Limits(**limits)))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -12,18 +12,11 @@ from typing import Any
 
 from ..core.decoding import read_switch
 from ..core.errors import InputError
-from .limits import KEY_VARIABLE, STOP_SECONDS, Limits
+from .limits import KEY_VARIABLE, Limits
 
 logger = logging.getLogger(__name__)
 
 HOST, PORT = "127.0.0.1", 8000
-# A URL may hold a user's text, so there is no access log.
-UVICORN: dict[str, Any] = {
-    "log_config": None,
-    "log_level": "warning",
-    "access_log": False,
-    "timeout_graceful_shutdown": STOP_SECONDS,
-}
 
 
 def serve(
@@ -37,9 +30,8 @@ def serve(
     the pipeline's options, such as `threshold`.
     """
     try:
-        import uvicorn
-
         from .app import create_app
+        from .http_server import HttpServer
     except ModuleNotFoundError as error:
         fix = "In a clone of hf_w2fgn, run: pip install '.[serve]'"
         raise InputError(f"The server needs {error.name}. {fix}") from None
@@ -51,8 +43,7 @@ def serve(
         raise InputError(f"{KEY_VARIABLE} must be ASCII letters, digits and punctuation, since it goes in a header.")
     with _listen(host, port, may_expose=read_switch("allow_no_key", allow_no_key) or bool(key)) as listener:
         address, port = listener.getsockname()[:2]
-        app = create_app(Model.load(model, **options), key, limits)
-        server = uvicorn.Server(uvicorn.Config(app, **UVICORN))
+        server = HttpServer(create_app(Model.load(model, **options), key, limits))
         logger.info("Serving %s at http://%s:%d", model, f"[{address}]" if ":" in address else address, port)
         if threading.current_thread() is not threading.main_thread():
             return server.run([listener])

@@ -16,7 +16,6 @@ from helpers import ROOT, TEXTS, assert_same_entities, run_python
 from servers import PATIENCE, process_server, thread_server
 
 from hf_w2fgn import load_pipeline
-from hf_w2fgn.serving.server import UVICORN
 
 pytestmark = pytest.mark.process
 
@@ -47,7 +46,7 @@ def test_the_guide_runs_and_sigterm_finishes_the_request_in_flight(checkpoint, n
 
 
 def test_stopping_waits_only_so_long_for_a_client_or_the_model(model, watched, monkeypatch, caplog):
-    monkeypatch.setitem(UVICORN, "timeout_graceful_shutdown", UVICORN["timeout_graceful_shutdown"] / 100)
+    monkeypatch.setattr("hf_w2fgn.serving.http_server.STOP_SECONDS", 0.2)
     monkeypatch.setattr("hf_w2fgn.serving.app.playground_page", lambda: " " * 30_000_000)  # no socket holds so much
     watched.gate.clear()
     with ThreadPoolExecutor(1) as pool, thread_server(model) as url:
@@ -56,6 +55,7 @@ def test_stopping_waits_only_so_long_for_a_client_or_the_model(model, watched, m
         assert ((head := deaf.getresponse()).status, head.read()) == (200, b"")
         deaf.request("GET", "/")
         unread = deaf.getresponse()
+        deaf.send(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")  # its reply waits behind the unread one
         slow.request("POST", "/", json.dumps({"inputs": f"{TEXTS[3]} " * 2000}))
         assert watched.busy.wait(PATIENCE)
         (reply := pool.submit(slow.getresponse)).add_done_callback(lambda _: watched.gate.set())
@@ -95,6 +95,7 @@ def test_mistakes_at_the_start(w2fgn, monkeypatch):
     monkeypatch.setitem(os.environ, "W2FGN_API_KEY", "钥匙")
     assert "ASCII" in w2fgn("serve", "absent")[2]
     monkeypatch.setitem(sys.modules, "uvicorn", None)
+    monkeypatch.delitem(sys.modules, "hf_w2fgn.serving.http_server")
     assert "pip install '.[serve]'" in w2fgn("serve", "absent")[2]
 
 
