@@ -44,19 +44,9 @@ class Parameters(BaseModel, extra="allow"):
             return given
         given.pop("batch_size", None)  # it changes no result, and requests share the server's batches
         try:
-            _check_aggregation(given.pop("aggregation_strategy", None))
             return known_options(given)
         except InputError as error:  # pydantic cannot carry a message that quotes a lone surrogate
             raise HTTPException(400, str(error)) from None
-
-
-def _check_aggregation(strategy: Any) -> None:
-    """The others differ in how they make a word's label from its tokens' labels. Our models label whole words."""
-    if strategy not in (None, "simple", "first", "average", "max"):
-        raise InputError(
-            f"aggregation_strategy cannot be {strategy!r:.80}: the model finds whole entities, and gives no label to "
-            'a token. Leave it out, or use "simple".'
-        )
 
 
 def _read_windows(size: int | None, stride: int | None, model: Model) -> dict[str, int]:
@@ -72,7 +62,8 @@ def _read_windows(size: int | None, stride: int | None, model: Model) -> dict[st
         return {} if size is None else {"window_size": size, "stride": min(own["stride"], size // 2)}
     if check_count("stride", stride, minimum=0) > (most := min((size or largest) // 2, most_tokens)):
         raise InputError(f"stride may be at most {most} subword tokens, which is half a window, not {stride}.")
-    return {"window_size": size or max(own["window_size"], 2 * stride), "stride": stride}
+    is_narrow = size is None and own["window_size"] < 2 * stride  # otherwise windows may still grow to hold a sentence
+    return {"window_size": 2 * stride} if is_narrow else {}
 
 
 class Asked(NamedTuple):

@@ -47,6 +47,9 @@ class Model:
         (splitting, decoding), processor = self.read_options({}), self.tagger.processor
         windows = {"window_size": processor.window_size, "stride": processor.window_overlap} | splitting
         chosen = {name: getattr(decoding, name) for name in SELECTING}
+        chosen["allow_gaps"] = decoding.allow_gaps and not decoding.drop_gaps
+        if decoding.nested_types is not None:
+            chosen["nested_types"] = decoding.nested_types
         return windows | chosen | {"ignore_labels": sorted(decoding.ignore_labels)}
 
     @cached_property

@@ -80,12 +80,13 @@ def test_a_mistake_is_named(client, body, status, cause, caplog):
 
 def test_a_stride_in_tokens_widens_a_small_window(client, ner, model):
     text = " ".join([TEXTS[3], "Nothing to rport."] * 12)
-    model.defaults |= {"window_size": 12, "stride": 4}
-    del model.settings
-    cases = [({"stride": 20}, 40, 20), ({"stride": 0}, 12, 0), ({"window_size": 5}, 5, 2), ({}, 12, 4)]
-    for parameters, size, overlap in cases:
-        body = {"inputs": text, "parameters": parameters}
-        assert Inference(**body).read(model, Limits()).call.splitting == {"window_size": size, "stride": overlap}
+    assert (model.settings["window_size"], model.settings["stride"]) == (32, 8)
+    for given, added in [
+        ({"stride": 20}, {"window_size": 40}),
+        ({"stride": 16}, {}),
+        ({"window_size": 5}, {"stride": 2}),
+    ]:
+        assert Inference(inputs=text, parameters=given).read(model, Limits()).call.splitting == given | added
     found = client.post("/", json={"inputs": text, "parameters": {"stride": 20}}).json()
     assert_same_entities([found], [ner(text, window_size=40, stride=20)], 1e-4)
 
