@@ -8,6 +8,7 @@ import shlex
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
@@ -41,7 +42,25 @@ def test_the_guide_runs_and_sigterm_finishes_the_request_in_flight(checkpoint, n
         assert other.getresponse().status == 400
         process.terminate()
         assert len(json.load(slow.getresponse())) == len(ner(text))
-        assert (process.wait(PATIENCE), process.stderr.read()) == (0, "")
+        assert (process.wait(PATIENCE), process.stderr.read()) == (0, "Refused / (400): The reply names the mistake.\n")
+
+
+def test_stopping_waits_only_so_long_for_a_client_or_the_model(model, watched, monkeypatch, caplog):
+    monkeypatch.setattr("hf_w2fgn.serving.http_server.STOP_SECONDS", 0.2)
+    monkeypatch.setattr("hf_w2fgn.serving.app.playground_page", lambda: " " * 30_000_000)  # no socket holds so much
+    watched.gate.clear()
+    with ThreadPoolExecutor(1) as pool, thread_server(model) as url:
+        deaf, slow = connect(url), connect(url)
+        deaf.request("HEAD", "/health")
+        assert ((head := deaf.getresponse()).status, head.read()) == (200, b"")
+        deaf.request("GET", "/")
+        unread = deaf.getresponse()
+        deaf.send(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")  # its reply waits behind the unread one
+        slow.request("POST", "/", json.dumps({"inputs": f"{TEXTS[3]} " * 2000}))
+        assert watched.busy.wait(PATIENCE)
+        (reply := pool.submit(slow.getresponse)).add_done_callback(lambda _: watched.gate.set())
+    unread.close()
+    assert (reply.result().status, len(watched.batches)) == (503, 1) and "Traceback" not in caplog.text
 
 
 def test_a_body_that_is_too_large_is_refused_before_it_is_sent(model):
@@ -76,6 +95,7 @@ def test_mistakes_at_the_start(w2fgn, monkeypatch):
     monkeypatch.setitem(os.environ, "W2FGN_API_KEY", "钥匙")
     assert "ASCII" in w2fgn("serve", "absent")[2]
     monkeypatch.setitem(sys.modules, "uvicorn", None)
+    monkeypatch.delitem(sys.modules, "hf_w2fgn.serving.http_server")
     assert "pip install '.[serve]'" in w2fgn("serve", "absent")[2]
 
 
