@@ -151,7 +151,7 @@ def test_offsets_count_code_points(tag_every_word):
 
 
 def test_a_long_text_gives_the_entities_of_its_sentences(ner, taught):
-    found = ner("\n".join([TEXTS[0]] * 30), window_size=6, stride=0)
+    found = ner(" ".join([TEXTS[0]] * 30), window_size=5, stride=0)
     assert [entity["word"] for entity in found] == [entity["word"] for entity in taught[0]] * 30
 
 

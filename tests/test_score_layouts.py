@@ -1,6 +1,5 @@
 """The layouts of the script that measures them, and a model's entities in each."""
 
-import sys
 from importlib import import_module
 
 import pytest
@@ -21,7 +20,7 @@ ROWS = [
 
 @pytest.fixture
 def script(monkeypatch):
-    monkeypatch.setattr(sys, "path", [str(ROOT / "scripts"), *sys.path])
+    monkeypatch.syspath_prepend(ROOT / "scripts")
     return import_module("score_layouts")
 
 

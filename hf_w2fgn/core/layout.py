@@ -27,7 +27,7 @@ _HAN_OR_KANA = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 _GOES_ON = tuple(",:，：、")
 # A full stop ends a sentence only before white space, and not after an initial or a title such as "Dr".
 _SENTENCE_END = regex.compile(
-    rf"(?<!\b\p{{Lu}}?\p{{Ll}}|\b\p{{Lu}})\.[\p{{Pe}}\p{{Pf}}\"']*+(?=\s)|[。！？；!?][\p{{Pe}}\p{{Pf}}]*+|[{BREAK}]"
+    r"(?:[!?]|(?<!\b\p{Lu}?\p{Ll}|\b\p{Lu})\.)[\p{Pe}\p{Pf}\"']*+(?=\s)" rf"|[。！？；!?][\p{{Pe}}\p{{Pf}}]*+|[{BREAK}]"
 )
 _TWO_CAPITALS = regex.compile(r"\p{Lu}{2}")
 

@@ -48,7 +48,7 @@ class Lines:
         """A wrapped line is full: the next word would have passed the margin. But some line is always the widest, so
         that counts only if something else agrees."""
         following = self.lines[index + 1]
-        if ITEM.match(following):
+        if ITEM.match(following) or self._are_capitalised(self.lines[max(index - 1, 0) : index + 3]):
             return False
         if self._skips_a_line(index):  # a page break, or double spacing
             return self._is_full(index) and following[0].islower()
@@ -62,7 +62,7 @@ class Lines:
     def cuts_a_word(self, index: int, measure: Measure) -> bool:
         """Whether the hyphen that ends the line is a typesetter's, as in "shoul-der" and not in "drug-induced"."""
         left, right = _LAST_LETTERS.search(self.lines[index]), _FIRST_LETTERS.match(self.lines[index + 1])
-        if not left or not right or left[2][-1].isupper() != right[0][0].isupper():
+        if not left or not right or not (right[0].isupper() if left[2].isupper() else right[0].islower()):
             return False
         first, second = left[2].lower(), right[0].lower()
         if (joined := first + second in self._words) != (f"{first}-{second}" in self._words):
@@ -76,6 +76,12 @@ class Lines:
     def _words(self) -> set[str]:
         """Those that the text spells within a line, and the pairs that it joins with a hyphen."""
         return {own for word, next_ in _WORD_AND_NEXT.findall(self.text.lower()) for own in (word, word + next_)}
+
+    @staticmethod
+    def _are_capitalised(lines: list[str]) -> bool:
+        """As the items of a list are, and hardly ever so many lines of prose."""
+        starts = all(line[0].isupper() and not line.isupper() for line in lines)
+        return starts and len(lines) > 2 and not any(map(ENDS_IN_A_STOP.search, lines))
 
     def _skips_a_line(self, index: int) -> bool:
         first = _ONE_BREAK.match(self.text, self.ends[index])

@@ -60,7 +60,7 @@ class ProcessorArguments:
     window_overlap: int | None = flag(None, "Words that windows share. By default the longest training entity.")
     fold_unknown_words: bool | None = flag(None, "Try an unknown word again in lower case and NFKC. On by default.")
     layout_fixes: list[str] | None = flag(
-        None, "What is tidied before the network reads a text. By default all.", nargs="*", choices=list(LAYOUT_FIXES)
+        None, "The layouts that the model is made to cope with. By default all.", nargs="*", choices=list(LAYOUT_FIXES)
     )
     as_tokenized: bool | None = flag(
         None, "Keep the corpus's own tokens as words, and each of its texts in one window."

@@ -85,7 +85,7 @@ def test_a_pipe_is_tagged_before_it_ends(w2fgn, checkpoint, monkeypatch):
 
 def test_evaluate_gives_precision_by_score(w2fgn, checkpoint, corpus_file):
     last = w2fgn("evaluate", checkpoint, corpus_file, "--by_score", "--no_allow_gaps")[1].splitlines()[-1]
-    assert last.split()[-2:] == ["81.82", "81.82"]  # the two discontinuous entities come back with their gaps filled
+    assert last.split()[-2:] == ["100.00", "81.82"]  # without the two discontinuous entities
     status, _, err = w2fgn("evaluate", "--predictions", corpus_file, corpus_file, "--by_score")
     assert (status, "no score" in err) == (2, True)
 

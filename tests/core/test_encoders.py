@@ -56,7 +56,7 @@ def family(request, encoder, tmp_path_factory):
 
 def assert_aligned(processor, text):
     """Each word's pieces spell that word, and all of them the text with no space added."""
-    inputs, (_, words) = processor(text), processor.split(text)
+    inputs, words = processor(text), processor.split(text).spans
     ids, owners, decode = inputs["input_ids"][0], inputs["piece_to_word"][0], processor.tokenizer.decode
     assert [decode(ids[owners == i]).strip() for i in range(len(words))] == [text[a:b] for a, b in words]
     if "[CLS]" not in processor.tokenizer.all_special_tokens:  # WordPiece keeps no spaces
@@ -97,7 +97,7 @@ def test_each_family_trains_masks_padding_and_reloads(family, kind, tmp_path):
         for own in (ner, half):
             own.model.get_parameter(next(name for name in own.model.label_weights if "bias" in name))[-1] += 9
     found = half(text * 7, max_entity_length=1)
-    assert len(found) == len(half.processor.split(text * 7)[1])
+    assert len(found) == len(half.processor.split(text * 7).spans)
     assert_same_entities([found], [ner(text * 7, max_entity_length=1)], tolerance=0.02)
 
 

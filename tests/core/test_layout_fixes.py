@@ -49,11 +49,12 @@ def read(processor, text):
         ("Symptoms:\nfever\ncough,\nnausea.\nheadache\n", "Symptoms: fever. cough, nausea. headache"),
         ("主诉：发热\r\n现病史：咳嗽", "主诉：发热。 现病史：咳嗽"),
         ("Severe pain in both legs since Monday\nNo fever", "Severe pain in both legs since Monday. No fever"),
+        ("Pain in the left shoulder at night\n" * 3, ". ".join(["Pain in the left shoulder at night"] * 3)),
         ("She was born and brought up in New\nYork.", "She was born and brought up in New York."),
         ("She has had a dull pain in the left\n\n\fshoulder", "She has had a dull pain in the left shoulder"),
         ("- pain in the left shoulder at night\n- a cough", "- pain in the left shoulder at night. - a cough"),
         ("Allergies: penicillin and sulfa drugs\nDrugs: none.", "Allergies: penicillin and sulfa drugs. Drugs: none."),
-        ("SHE TOOK A DRUG IN OSLO FOR THE SHOULDER, 5 mg.", "She took A drug in Oslo for the shoulder, 5 mg."),
+        ("SHE TOOK A DRUG IN OSLO FOR THE SHOULDER, 5 mg.", "She took a drug in Oslo for the shoulder, 5 mg."),
         ("An MRI of the SHOULDER in the US", "An MRI of the shoulder in the US"),
         ("MRI AND DNA. PAIN", "MRI and DNA. PAIN"),
     ],
@@ -73,8 +74,9 @@ def test_wrapped_prose_is_read_as_it_is_unwrapped(processor, width, newline):
 
 
 def test_a_wide_line_does_not_unwrap_a_narrow_column(processor):
-    text = "=" * 100 + "\n" + "\n".join(["the pain in the neck and in the left arm"] * 5)
-    assert read(processor, text).count(".") == 1
+    lines = ["the pain in the neck and in the left arm"] * 5
+    text = "\n".join(["=" * 100, *lines])
+    assert read(processor, text).strip("=. ") == " ".join(lines)
 
 
 def test_sentence_ends(processor):

@@ -109,4 +109,4 @@ def test_train_takes_the_authors_config(parity, tmp_path, w2fgn):
 @pytest.mark.parametrize(("words", "rule"), [(["IL-2", "can't"], "spaces"), (list("南京19年"), "characters")])
 def test_the_word_rule_gives_the_corpus_its_own_tokens(read, words, rule):
     corpus = read(json.dumps([{"sentence": words, "ner": []}]))
-    assert tokenized_settings(read_documents(corpus)) == {"word_rule": rule, "window_size": len(words)}
+    assert tokenized_settings(read_documents(corpus)).items() >= {"word_rule": rule, "window_size": len(words)}.items()

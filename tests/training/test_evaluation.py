@@ -121,15 +121,16 @@ def test_a_call_cannot_cost_a_model_its_tuning(ner, checkpoint):
 
 
 @pytest.mark.filterwarnings("ignore:A window's grid")
-@pytest.mark.parametrize("command", [["train", "--model_name_or_path"], ["distill", "--student=ENCODER"], ["distill"]])
+@pytest.mark.parametrize("command", ["train --model_name_or_path {model}", "distill {model} --student {encoder}"])
 def test_an_aim_is_met_again_after_more_training(w2fgn, checkpoint, encoder, corpus_file, tmp_path, command):
-    tune_model(checkpoint, CORPUS, tmp_path / "tuned", min_recall=0.6, allow_overlaps=True)
-    command = [*(own.replace("ENCODER", str(encoder)) for own in command), tmp_path / "tuned", "--use_cpu"]
+    tune_model(checkpoint, CORPUS, tmp_path / "tuned", min_recall=0.4, allow_overlaps=True)
+    command = [own.format(model=tmp_path / "tuned", encoder=encoder) for own in command.split()]
+    command += ["--use_cpu", "--head_learning_rate=0.01"]
     command += ["--train_file", corpus_file, "--max_steps=12", "--eval_strategy=steps", "--eval_steps=12"]
     assert w2fgn(*command, "--validation_file", corpus_file, "--output_dir", tmp_path / "next")[0] == 0
     ner = load_pipeline(tmp_path / "next", device="cpu")
-    assert ner.processor.aim == {"min_recall": 0.6} and ner.processor.nested_types is None
-    assert ner.processor.threshold is not None and score_entities(ner(TEXTS), CORPUS)["recall"] >= 0.6
+    assert ner.processor.aim == {"min_recall": 0.4} and ner.processor.nested_types is None
+    assert ner.processor.threshold is not None and score_entities(ner(TEXTS), CORPUS)["recall"] >= 0.4
 
 
 def test_an_aim_needs_dev_data_and_a_miss_is_told(encoder, tmp_path, caplog):

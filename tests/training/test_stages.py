@@ -106,7 +106,7 @@ def test_a_frozen_encoder_runs_once_for_each_sentence_to_the_same_end(encoder, t
     for trainer in trainers:
         torch.manual_seed(0)
         trainer.train()
-    assert list(map(sum, counts)) == [6 + 2, 2 * (6 + 2)]
+    assert list(map(sum, counts)) == [6 + 3 + 2, 2 * (6 + 2)]  # three are also read without their stop
     assert_same_weights(*trainers, tolerance=1e-6)
 
 

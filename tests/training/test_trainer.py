@@ -106,7 +106,7 @@ def test_resuming_skips_a_cut_off_checkpoint_and_equals_an_unbroken_run(encoder,
 
 def test_resuming_with_other_settings_is_refused(encoder, tmp_path):
     trained(encoder, tmp_path)
-    with pytest.raises(InputError, match="word_rule=mixed"):
+    with pytest.raises(InputError, match="word_rule=doses"):
         trained(encoder, tmp_path, resume_from_checkpoint=True, processor_options={"word_rule": "characters"})
 
 
