@@ -42,7 +42,7 @@ def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
         metavar="WORDS",
         help="look for no longer entity, which is faster on long windows",
     )
-    add("--window_size", type=int, help="words in a window (default: the model's)")
+    add("--window_size", type=int, help="the most words in a window (default: the model's, or a whole sentence)")
     add("--stride", "--window_overlap", type=int, help="words that windows share (default: the model's)")
     add_device_flags(group)
     add("--dtype", choices=["float32", "bfloat16", "float16"], help="default: the model's")
@@ -51,8 +51,12 @@ def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_overlap_flags(group: Any) -> None:
     for name, allowed, forbidden in (
-        ("allow_overlaps", "let entities share words", "of two entities that share a word, keep the better"),
-        ("allow_gaps", "let entities be discontinuous", "find contiguous entities only"),
+        (
+            "allow_overlaps",
+            "let entities of any types share words",
+            "of two entities that share a word, keep the better",
+        ),
+        ("allow_gaps", "let entities be discontinuous", "give contiguous entities only"),
     ):
         group.add_argument(f"--{name}", action="store_true", default=None, help=f"{allowed} (default: the model's)")
         group.add_argument(f"--no_{name}", action="store_false", dest=name, default=None, help=forbidden)
@@ -70,7 +74,7 @@ def open_pipeline(model: str, args: argparse.Namespace) -> Tagger:
     pipeline = load_pipeline(model, **options)
     # Set on the processor, so that `evaluate` reports on the windows that are really used.
     if args.window_size is not None:
-        pipeline.processor.window_size = args.window_size
+        pipeline.processor.window_size = pipeline.processor.max_sentence = args.window_size
     if args.stride is not None:
         pipeline.processor.window_overlap = args.stride
     return pipeline

@@ -18,7 +18,8 @@ READING_FIXES = LAYOUT_FIXES[:4]
 
 # A soft hyphen at a line end is left for `Lines`. After other scripts and emoji, joiners and selectors have a meaning.
 _HIDDEN = regex.compile(
-    rf"(?!\xad[ \t]*+[{BREAK}])[{INVISIBLE}]|(?<=[\p{{Latin}}\p{{Han}}])[\u200c\u200d\p{{Variation_Selector}}]++"
+    rf"(?!(?<=\p{{L}})\xad[ \t]*+[{BREAK}]\s*+\p{{L}})[{INVISIBLE}]"
+    rf"|(?<=[\p{{Latin}}\p{{Han}}])[\u200c\u200d\p{{Variation_Selector}}]++"
 )
 _BREAK = regex.compile(f"[{BREAK}]")
 _HYPHENATED = regex.compile(r"(?r)[\p{L}\p{N}][\-‐\xad]\Z")
@@ -45,6 +46,10 @@ class _Draft(NamedTuple):
     text: str
     origins: Sequence[int]  # where each character is in the user's text
 
+    def original(self, span: Span) -> Span:
+        start, end = span[0], self.origins[span[1] - 1] + 1
+        return (end if start == span[1] else self.origins[start]), end
+
     def edited(self, edits: Iterable[tuple[int, int, str]]) -> "_Draft":
         """Each edit replaces a stretch by one that is no longer."""
         parts, origins, done = list[str](), list[int](), 0
@@ -64,9 +69,8 @@ def read_fixes(fixes: Any) -> list[str]:
 def given_words(text: str, spans: list[Span]) -> Words:
     """A word keeps the space before it, which BPE and SentencePiece take as part of its first piece. So that a
     sentence is the same alone and inside a document, a text's first word gets one too."""
-    return Words(
-        text, spans, [" " * (not text[start - 1 : start].strip()) + text[start:end] for start, end in spans], []
-    )
+    forms = [" " * (not text[start - 1 : start].strip()) + text[start:end] for start, end in spans]
+    return Words(text, spans, forms, [])
 
 
 def read_words(
@@ -90,18 +94,17 @@ def read_words(
     if _TWO_CAPITALS.search(clean):
         forms = recase(forms, sentences, measure, all_caps="all_caps" in fixes, long_words="capital_words" in fixes)
     if clean is not text:
-        spans = [
-            (origins[start] if start < end else origins[end - 1] + 1, origins[end - 1] + 1) for start, end in spans
-        ]
+        spans = list(map(draft.original, spans))
     return Words(text, spans, forms, sentences)
 
 
 def _unwrap(lines: Lines, fixes: Collection[str], measure: Measure) -> Iterator[tuple[int, int, str]]:
     """The edits that leave only the line breaks which end a sentence."""
+    cut = lines.cut_words(measure) if "hyphens" in fixes else set()
     for index, start, end in lines.breaks():
         line, following = lines.lines[index : index + 2]
         hyphenated = "hyphens" in fixes and following[0].isalnum() and _HYPHENATED.search(line)
-        if hyphenated and (line[-1] == "\xad" or lines.cuts_a_word(index, measure)):
+        if hyphenated and (line[-1] == "\xad" or index in cut):
             yield start - 1, end, ""
         elif hyphenated and not ITEM.match(following):
             yield start, end, ""

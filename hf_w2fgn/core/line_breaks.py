@@ -1,7 +1,7 @@
 """Which line breaks a writer meant, and which only wrap a line or a word that reached the margin."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from itertools import pairwise, takewhile
 
 import regex
 
@@ -11,7 +11,7 @@ BREAK = r"\n\r\v\f\x85\u2028\u2029"
 WIDE = r"\p{East_Asian_Width=W}\p{East_Asian_Width=F}"
 ENDS_IN_A_STOP = regex.compile(r"(?r)[\p{Sentence_Terminal}…][\p{Pe}\p{Pf}\"']*+\Z")
 
-MIN_WIDTH = 30  # columns. Shorter lines are items of a list, however alike they are
+MIN_WIDTH = 30  # columns. That shorter lines are alike says nothing: so are the items of a list
 MAX_WIDTH = 125  # a wider line is taken as wrapped only if its neighbour is too
 NEARBY = 10  # the widest of so many lines before and after shows where the margin is
 FULL = 0.85  # of the margin. In a proportional font, full lines differ in their number of characters
@@ -52,6 +52,8 @@ class Lines:
             return False
         if self._skips_a_line(index):  # a page break, or double spacing
             return self._is_full(index) and following[0].islower()
+        if (runs_on := self._runs_to_a_stop(index)) or self._reach(index) <= MIN_WIDTH:
+            return runs_on
         goes_on = not following[0].isupper()
         if not self._is_full(index):  # a wider block may stand beside these lines
             return goes_on and any(self._are_level(range(first, first + 3)) for first in range(index - 2, index + 1))
@@ -59,29 +61,40 @@ class Lines:
             return True
         return self._widths[index] <= MAX_WIDTH and (goes_on or bool(ENDS_IN_A_STOP.search(following)))
 
-    def cuts_a_word(self, index: int, measure: Measure) -> bool:
-        """Whether the hyphen that ends the line is a typesetter's, as in "shoul-der" and not in "drug-induced"."""
-        left, right = _LAST_LETTERS.search(self.lines[index]), _FIRST_LETTERS.match(self.lines[index + 1])
-        if not left or not right or not (right[0].isupper() if left[2].isupper() else right[0].islower()):
-            return False
-        first, second = left[2].lower(), right[0].lower()
-        if (joined := first + second in self._words) != (f"{first}-{second}" in self._words):
-            return joined
-        head, tail, whole = measure([f" {first}", f" {second}", f" {first}{second}"])
-        if left[1] or (tail.pieces == 1 and len(second) > 3):  # it is in a compound, or may be a word of its own
-            return whole.rarity <= head.rarity + tail.rarity
-        return whole.pieces <= head.pieces + tail.pieces + 1
+    def cut_words(self, measure: Measure) -> set[int]:
+        """The breaks after a typesetter's hyphen, as in "shoul-der" and not in "drug-induced"."""
+        parts = {}
+        for index, (line, following) in enumerate(pairwise(self.lines)):
+            left, right = line[-1] in "-‐" and _LAST_LETTERS.search(line), _FIRST_LETTERS.match(following)
+            if left and right and (right[0].isupper() if left[2].isupper() else right[0].islower()):
+                parts[index] = bool(left[1]), left[2].lower(), right[0].lower()
+        if not parts:
+            return set()
+        words = list({own for _, first, second in parts.values() for own in (first, second, first + second)})
+        costs = dict(zip(words, measure([f" {word}" for word in words]), strict=True))
+        # What the text spells within a line: its words, and the pairs that it joins with a hyphen.
+        seen = {own for word, after in _WORD_AND_NEXT.findall(self.text.lower()) for own in (word, word + after)}
 
-    @cached_property
-    def _words(self) -> set[str]:
-        """Those that the text spells within a line, and the pairs that it joins with a hyphen."""
-        return {own for word, next_ in _WORD_AND_NEXT.findall(self.text.lower()) for own in (word, word + next_)}
+        def is_one_word(in_compound: bool, first: str, second: str) -> bool:
+            if (first + second in seen) != (f"{first}-{second}" in seen):
+                return first + second in seen
+            head, tail, whole = costs[first], costs[second], costs[first + second]
+            if in_compound or (tail.pieces == 1 and len(second) > 3):  # the second may well be a word of its own
+                return whole.rarity <= head.rarity + tail.rarity
+            return whole.pieces <= head.pieces + tail.pieces + 1
+
+        return {index for index, own in parts.items() if is_one_word(*own)}
 
     @staticmethod
     def _are_capitalised(lines: list[str]) -> bool:
         """As the items of a list are, and hardly ever so many lines of prose."""
         starts = all(line[0].isupper() and not line.isupper() for line in lines)
         return starts and len(lines) > 2 and not any(map(ENDS_IN_A_STOP.search, lines))
+
+    def _runs_to_a_stop(self, index: int) -> bool:
+        """Whether a phrase goes on in lower case until a full stop, however short its lines are."""
+        run = takewhile(lambda line: line[0].islower() and ":" not in line, self.lines[index + 1 : index + NEARBY])
+        return " " in self.lines[index] and any(line.endswith(".") or ". " in line for line in run)
 
     def _skips_a_line(self, index: int) -> bool:
         first = _ONE_BREAK.match(self.text, self.ends[index])

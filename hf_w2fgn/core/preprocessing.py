@@ -48,6 +48,8 @@ class Preprocessor:
     `decoding.STORED` names the settings that are the stored part of a `Decoding`.
     """
 
+    max_sentence = MAX_SENTENCE  # the words to which a window may grow
+
     # None of these may be keyword-only: transformers would save such an argument and not restore it.
     def __init__(
         self,
@@ -122,7 +124,7 @@ class Preprocessor:
         self, inputs: Sequence[Words], *, size: int | None = None, overlap: int | None = None
     ) -> list[SplitText]:
         """Tokenize split texts and cover each with windows. Unless `size` is given, these grow to hold a sentence."""
-        size, longest = (self.window_size, MAX_SENTENCE) if size is None else (size, size)
+        size, longest = (self.window_size, self.max_sentence) if size is None else (size, size)
         size, overlap = check_window(size, self.window_overlap if overlap is None else overlap)
         plan = partial(plan_windows, size=size, overlap=overlap, room=self.room, longest=longest)
         return [

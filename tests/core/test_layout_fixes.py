@@ -50,6 +50,8 @@ def read(processor, text):
         ("主诉：发热\r\n现病史：咳嗽", "主诉：发热。 现病史：咳嗽"),
         ("Severe pain in both legs since Monday\nNo fever", "Severe pain in both legs since Monday. No fever"),
         ("Pain in the left shoulder at night\n" * 3, ". ".join(["Pain in the left shoulder at night"] * 3)),
+        ("She took it for\npain in the\nneck. It helped", "She took it for pain in the neck. It helped"),
+        ("chest pain\nback pain\nNo fever.", "chest pain. back pain. No fever."),
         ("She was born and brought up in New\nYork.", "She was born and brought up in New York."),
         ("She has had a dull pain in the left\n\n\fshoulder", "She has had a dull pain in the left shoulder"),
         ("- pain in the left shoulder at night\n- a cough", "- pain in the left shoulder at night. - a cough"),
