@@ -25,6 +25,7 @@ from .formats.w2ner_json import read_w2ner_json
 from .opening.csv_records import csv_records, decode_cells
 from .opening.dataset_records import dataset_records, is_dataset, stored_records
 from .opening.json_records import is_json, json_records
+from .opening.limits import check_length
 from .opening.listing import File, list_files, relative_name, unzip
 from .opening.records import Records
 from .opening.source import Input, Source, file_blocks, split_lines, text_blocks
@@ -71,7 +72,7 @@ def read_parts(origin: Any, reading: Reading) -> Iterable[Part]:
     if not isinstance(origin, str | os.PathLike):
         return [_read_dataset(dataset_records(origin, name, reading))]
     if _is_piped(origin, reading):
-        source = Source.open(name, text_blocks(name, sys.stdin.buffer, reading.encoding), reading)
+        source = Source.open(name, text_blocks(name, sys.stdin.buffer, reading), reading)
         return [_read_source(source, format or (None if reading.text_column or is_piped_json(source) else "text"))]
     by_name = reading.split is not None and not (reading.gold and Path(name).exists())
     if format == "datasets" or (format is None and (by_name or is_dataset(Path(name)))):
@@ -95,7 +96,7 @@ def _read_files(name: str, reading: Reading) -> Iterator[Part]:
     for file in files:
         in_zip = not isinstance(file, Path)
         if are_notes and (Path(name).is_dir() or (in_zip and file.suffix == ".txt" and len(files) > 1)):
-            text, fields = Source.from_path(file, reading).text, {"id": str(relative_name(file, root))}
+            text, fields = Source.from_text_file(file, reading).text, {"id": str(relative_name(file, root))}
             yield Part("text", [Document(text, annotated=False, fields=fields, place=str(file))])
         else:
             yield _read_file(file, reading)
@@ -106,7 +107,7 @@ def _read_file(file: File, reading: Reading) -> Part:
         return _part("docbin", partial(read_docbin, path=file), Input(str(file), reading, unit="document"))
     if reading.format is None and isinstance(file, Path) and is_dataset(file):
         return _read_dataset(stored_records(str(file), reading))
-    source = Source.open(str(file), file_blocks(file, reading.encoding), reading)
+    source = Source.open(str(file), file_blocks(file, reading), reading)
     return _read_source(source.whole() if reading.gold and not is_json(source) else source, reading.format)
 
 
@@ -126,7 +127,9 @@ def _read_source(source: Source, format: str | None) -> Part:
 
 def _read_lines(source: Source) -> Iterator[Document]:
     lines = (line for block in source.blocks() for line in split_lines(block))
-    return (Document(line, annotated=False, place=source.where(number)) for number, line in enumerate(lines, 1))
+    for number, line in enumerate(lines, 1):
+        place = source.where(number)
+        yield Document(check_length(line, place), annotated=False, place=place)
 
 
 def _read_dataset(records: Records) -> Part:

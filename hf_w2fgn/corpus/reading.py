@@ -10,6 +10,7 @@ from os import PathLike
 from typing import Any, ClassVar, Self
 
 from ..core.errors import InputError
+from .opening.limits import Unpacking
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +69,7 @@ class Reading:
     notes: Counter[str] = field(default_factory=Counter, init=False)  # each reads on from its count
     faults: list[str] = field(default_factory=list, init=False)
     choices: dict[str, str] = field(default_factory=dict, init=False)  # how each file was read, by its name
+    unpacking: Unpacking = field(default_factory=Unpacking, init=False)
 
     gold: ClassVar[bool] = True
 

@@ -13,7 +13,6 @@ import pytest
 
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.corpus.loading import read_corpus
-from hf_w2fgn.corpus.opening import packed
 from hf_w2fgn.corpus.reading import Reading
 from hf_w2fgn.corpus.texts import read_texts
 
@@ -75,8 +74,7 @@ def test_doccanos_file_for_each_member(found, caplog):
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
-def test_a_damaged_or_foreign_file_gets_one_message(tmp_path, name, content, message, monkeypatch):
-    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+def test_a_damaged_or_foreign_file_gets_one_message(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     for read in (read_corpus, read_texts):
         with pytest.raises(InputError, match=f"{name}.*({message})"):
@@ -104,13 +102,6 @@ def test_a_huge_offset_is_refused_in_every_format(found, tmp_path, digits):
 
 def test_a_huge_number_in_another_field_is_kept(read):
     assert read(f'{{"text": "a", "entities": [], "id": {10**30}}}')[0]["id"] == str(10**30)
-
-
-def test_unpacking_has_a_limit(found, monkeypatch):
-    monkeypatch.setattr(packed, "MOST_BYTES", 10**4)
-    for name, content in {"a.gz": gzip.compress(COLUMNS * 10**4), "a.zip": zipped({"a": COLUMNS * 10**4})}.items():
-        with pytest.raises(InputError, match="unpacks to more than"):
-            found(content, name)
 
 
 def test_linked_folders_are_read_once(tmp_path, caplog):

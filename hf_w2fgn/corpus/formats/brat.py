@@ -59,7 +59,7 @@ def read_brat(folder: Input, files: Sequence[File], root: Path) -> list[Document
                 markup = describe_markup(Source.from_path(half, reading).text)
                 fix = f"Put {half.stem}.txt beside it, or name the folder of the texts with --text_dir."
                 raise InputError(f"{half} {markup}" if markup else f"{half} has no text. {fix}")
-            source = Source.from_path(text_path, reading)
+            source = Source.from_text_file(text_path, reading)
             text, entities = source.text, None
             if marks_path is not None:
                 parent, marks_source = marks_path.parent, Source.from_path(marks_path, reading)

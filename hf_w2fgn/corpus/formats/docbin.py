@@ -4,6 +4,7 @@ import json
 import logging
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from ...core.documents import Document, read_entity
@@ -35,9 +36,10 @@ def _import_spacy(need: str) -> Any:
 
 
 def read_docbin(source: Input, path: File) -> list[Document]:
-    spacy = _import_spacy(f"{path} is a spaCy DocBin, a binary file, and reading it")
     with open_file(path) as file:
         content = file.read()
+    _count_bytes(source, content)
+    spacy = _import_spacy(f"{path} is a spaCy DocBin, a binary file, and reading it")
     try:
         docs = list(spacy.tokens.DocBin(store_user_data=True).from_bytes(content).get_docs(spacy.vocab.Vocab()))
     except (ValueError, LookupError, TypeError, AssertionError, zlib.error):
@@ -54,6 +56,15 @@ def read_docbin(source: Input, path: File) -> list[Document]:
     others = sum(len(doc.spans[name]) for doc in docs for name in doc.spans if name not in groups)
     source.reading.ignore("spans of other span groups", others)
     return list(source.documents(enumerate(docs, 1), lambda doc: _read_doc(source, doc, groups)))
+
+
+def _count_bytes(source: Input, content: bytes) -> None:
+    """spaCy unpacks a DocBin in one step, however large it becomes."""
+    unpacking, stream = source.reading.unpacking, zlib.decompressobj()
+    unpacking.add_packed(len(content))
+    with suppress(zlib.error):  # spaCy finds it too
+        for start in range(0, len(content), 4096):
+            unpacking.add_unpacked(source.name, len(stream.decompress(content[start : start + 4096])))
 
 
 def _read_doc(source: Input, doc: Any, groups: Sequence[str]) -> Document:

@@ -108,7 +108,7 @@ def _fetch_text(address: str, reading: Reading) -> str:
             f"the task's text is a path or URL, {address!r:.100}, and not the document. Put {name:.100} in a folder, "
             "and name that with --text_dir."
         )
-    return Source.from_path(path, reading).text
+    return Source.from_text_file(path, reading).text
 
 
 def _is_region_choice(value: Any) -> bool:

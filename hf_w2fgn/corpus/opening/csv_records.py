@@ -13,6 +13,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ...core.errors import InputError
+from .limits import LONGEST_TEXT
 from .records import Record, Records
 from .source import Source
 
@@ -27,7 +28,7 @@ def csv_records(source: Source, column: str | None = None) -> Records:
 
 
 def _rows(source: Source, column: str | None) -> Iterator[tuple[int, Record]]:
-    csv.field_size_limit(2**31 - 1)
+    csv.field_size_limit(LONGEST_TEXT)
     above, delimiter, header = _find_header(source, column)
     names = [name or f"column_{number}" for number, name in enumerate(header, 1)]
     if len(set(names)) < len(names):

@@ -1,14 +1,19 @@
 """Records from Python, pandas or `datasets`: in memory, saved on disk, in Parquet files, or by name."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from ...core.documents import iter_records, plain
 from ...core.errors import InputError
 from ..reading import Reading
+from .limits import held
+from .parquet_rows import ParquetRows, open_parquet
 from .records import Record, Records
+from .source import file_blocks
 
 _STREAMED_HEAD = 1024  # rows
 
@@ -20,37 +25,80 @@ def is_dataset(path: Path) -> bool:
 
 
 def open_dataset(name: str, config_name: str | None = None) -> Any:
-    """A `Dataset`, or a `DatasetDict` of splits."""
+    """A data set's rows, or a dictionary of them by split. Local files are read in place, and copied to no cache."""
     import datasets  # it is slow to import, and no other format needs it
 
     path = Path(name)
-    try:
+    with _naming_faults(name):
         if path.is_file():
-            return datasets.Dataset.from_parquet(name)
+            return _parquet_dataset([path])
         if (path / "dataset_dict.json").exists() or (path / "state.json").exists():
             return datasets.load_from_disk(name)
-        return datasets.load_dataset(name, config_name)
-    except (OSError, ValueError, RuntimeError, KeyError, datasets.exceptions.DatasetsError) as error:
+        if not path.is_dir():
+            return datasets.load_dataset(name, config_name)
+        builder = datasets.load_dataset_builder(name, config_name)
+        files = {str(split): list(map(Path, own)) for split, own in builder.config.data_files.items()}
+        if builder.name == "parquet":
+            return {split: _parquet_dataset(own, builder.config.features) for split, own in files.items()}
+        _check_limits(chain.from_iterable(files.values()))
+        return {str(split): _Streamed(name, rows) for split, rows in builder.as_streaming_dataset().items()}
+
+
+def _check_limits(paths: Iterable[Path]) -> None:
+    """Read through the text files that `datasets` is about to read, since it has no limits of its own."""
+    reading = Reading(encoding="latin-1")  # any bytes are that
+    for path in paths:
+        if path.name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".csv", ".tsv", ".txt")):
+            deque(file_blocks(path, reading), maxlen=0)
+
+
+@contextmanager
+def _naming_faults(name: str) -> Iterator[None]:
+    from datasets.exceptions import DatasetsError
+
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, TypeError, RuntimeError, KeyError, EOFError, DatasetsError) as error:
         raise InputError(
             f"Cannot load the data set {name}. Check its name, its configuration and its files. ({error})"
         ) from error
 
 
+class _Streamed:
+    """A split whose files are opened only when its rows are read."""
+
+    def __init__(self, name: str, rows: Any) -> None:
+        self.name, self.rows, self.features = name, rows, rows.features
+
+    def __iter__(self) -> Iterator[Record]:
+        with _naming_faults(self.name):
+            yield from self.rows
+
+
+def _parquet_dataset(paths: list[Path], declared: Any = None) -> ParquetRows:
+    from datasets import Features
+
+    with open_parquet(paths[0]) as file:
+        return ParquetRows(paths, declared or Features.from_arrow_schema(file.schema_arrow))
+
+
 def stored_records(name: str, reading: Reading) -> Records:
-    if not reading.gold and Path(name).is_file():
-        return _records(_parquet_rows(Path(name)), name, reading)
-    return dataset_records(open_dataset(name, reading.config_name), name, reading)
+    is_texts = not reading.gold and Path(name).is_file()
+    dataset = ParquetRows([Path(name)]) if is_texts else open_dataset(name, reading.config_name)
+    return dataset_records(dataset, name, reading)
 
 
 def dataset_records(dataset: Any, name: str, reading: Reading) -> Records:
-    return _records(_dataset_rows(dataset, name, reading), name, reading)
+    numbered = enumerate(_dataset_rows(dataset, name, reading))
+    head = held(name, islice(numbered, None if reading.gold else _STREAMED_HEAD), _characters)
+    return Records(name, reading, list(head), numbered, unit="row")
 
 
-def _records(rows: Iterator[Record], name: str, reading: Reading) -> Records:
-    numbered = enumerate(rows)
-    return Records(
-        name, reading, list(islice(numbered, None if reading.gold else _STREAMED_HEAD)), numbered, unit="row"
-    )
+def _characters(numbered: tuple[int, Any]) -> int:
+    cells = numbered[1].values() if isinstance(numbered[1], dict) else ()
+    return sum(len(cell) for cell in cells if isinstance(cell, str | list))
 
 
 def _dataset_rows(dataset: Any, name: str, reading: Reading) -> Iterator[Record]:
@@ -64,7 +112,9 @@ def _dataset_rows(dataset: Any, name: str, reading: Reading) -> Iterator[Record]
         dataset = dataset[split]
     if not isinstance(dataset, Iterable) and not hasattr(dataset, "__getitem__"):
         raise InputError(f"A corpus is a path, a list of records, a DataFrame or a Dataset, not {dataset!r:.60}.")
-    features = dataset.features if hasattr(dataset, "with_format") else None
+    features = (
+        dataset.features if hasattr(dataset, "with_format") or isinstance(dataset, ParquetRows | _Streamed) else None
+    )
     classes = {
         column: dict(enumerate(names))
         for column, feature in (features or {}).items()
@@ -74,16 +124,3 @@ def _dataset_rows(dataset: Any, name: str, reading: Reading) -> Iterator[Record]
         for column, names in classes.items():
             row[column] = [names.get(tag, str(tag)) for tag in row[column] or ()]
         yield row
-
-
-def _parquet_rows(path: Path) -> Iterator[Record]:
-    """Read as they are needed, and with nothing put in the cache of `datasets`."""
-    import pyarrow
-    import pyarrow.parquet
-
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            for batch in file.iter_batches(1024):
-                yield from map(plain, batch.to_pylist())
-    except (OSError, pyarrow.ArrowException) as error:
-        raise InputError(f"{path} is not a whole Parquet file ({error}). Download or copy it again.") from None

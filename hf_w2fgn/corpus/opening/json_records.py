@@ -7,6 +7,7 @@ from itertools import chain, count
 from typing import Any
 
 from ...core.errors import InputError
+from .limits import held
 from .records import TOO_DEEP, Records
 from .source import Place, Source
 
@@ -41,8 +42,10 @@ def json_records(source: Source) -> Records:
             except InputError as error:
                 source.reading.refuse(error)
 
-    head, rest = list(parse(source.text)), chain.from_iterable(map(parse, source.rest))
-    return Records(source.name, source.reading, [*head, *rest] if source.reading.gold else head, rest)
+    if source.reading.gold:  # records take many times the room of their text, so all of that is read first
+        blocks = list(held(source.name, source.blocks()))
+        return Records(source.name, source.reading, list(chain.from_iterable(map(parse, blocks))))
+    return Records(source.name, source.reading, list(parse(source.text)), chain.from_iterable(map(parse, source.rest)))
 
 
 def _values(name: str, text: str, first_line: int, fix: str, open_arrays: bool = False) -> list[tuple[Place, Any]]:

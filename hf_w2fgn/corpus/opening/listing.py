@@ -66,6 +66,10 @@ def unzip(files: Iterable[Path], reading: Reading) -> list[File]:
             archive = zipfile.Path(file)
         except (zipfile.BadZipFile, OSError, NotImplementedError, ValueError) as error:
             raise InputError(f"{file} is not a whole zip file ({error}). Download or copy it again.") from None
+        reading.unpacking.add_packed(file.stat().st_size)
+        reading.unpacking.add_unpacked(
+            file, sum(own.file_size for own in archive.root.infolist())
+        )  # zipfile stops there
         members = [archive / name for name in archive.root.namelist() if not name.endswith("/")]
         opened += _in_order(_visible(members, file, reading))
     return opened

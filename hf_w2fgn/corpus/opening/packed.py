@@ -5,38 +5,30 @@ import io
 import lzma
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from ...core.errors import InputError
+from .limits import Unpacking
 from .listing import File
 
 DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
-LONGEST_LINE = 1 << 30  # bytes
-MOST_BYTES = 1 << 33
 
 
-class _Bounded(io.RawIOBase):
-    """A few megabytes can unpack to more than any memory holds."""
+class _Counted(io.RawIOBase):
+    """A binary file that reports the size of each read."""
 
-    def __init__(self, name: str, file: Any) -> None:
-        self.label, self.file, self.total, self.line = name, file, 0, 0
+    def __init__(self, file: Any, count: Callable[[int], None]) -> None:
+        self.file, self.count = file, count
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self.file.read(len(buffer))
-        self.total += len(data)
-        self.line = 0 if b"\n" in data else self.line + len(data)
-        if self.total > MOST_BYTES or self.line > LONGEST_LINE:
-            raise InputError(
-                f"{self.label} unpacks to more than {MOST_BYTES >> 30} GB, or has a line of more than "
-                f"{LONGEST_LINE >> 30} GB. If that is right, unpack it first."
-            )
-        buffer[: len(data)] = data
-        return len(data)
+        self.count(size := self.file.readinto(buffer))
+        return size
 
 
 @contextmanager
@@ -52,9 +44,11 @@ def open_file(path: File) -> Iterator[Any]:
         raise InputError(f"{path}: {error.strerror}. Give the path of a readable file.") from None
 
 
-def unpacked(name: str, file: Any) -> io.BufferedReader:
+def unpacked(name: str, file: Any, unpacking: Unpacking) -> io.BufferedReader:
     """The bytes of an open binary file, with any gzip compression removed."""
-    reader = io.BufferedReader(_Bounded(name, file) if isinstance(file, zipfile.ZipExtFile) else file)
-    if reader.peek(2).startswith(b"\x1f\x8b"):
-        return io.BufferedReader(_Bounded(name, gzip.GzipFile(fileobj=reader)))
-    return reader
+    reader = io.BufferedReader(file)
+    if not reader.peek(2).startswith(b"\x1f\x8b"):
+        return reader
+    # The packed bytes of a zip file's member were counted with that file.
+    packed: Any = reader if isinstance(file, zipfile.ZipExtFile) else _Counted(reader, unpacking.add_packed)
+    return io.BufferedReader(_Counted(gzip.GzipFile(fileobj=packed), partial(unpacking.add_unpacked, name)))

@@ -6,6 +6,7 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE, lookup
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from ...core.errors import InputError
 from ...core.words import Span
 from ..reading import Reading
 from .foreign import describe_bytes
+from .limits import LONGEST_JSON_LINE, LONGEST_TEXT, check_length, held
 from .listing import File
 from .packed import DAMAGE, open_file, unpacked
 
@@ -22,6 +24,7 @@ BLOCK_CHARACTERS = 1 << 18
 REPEATS = "entities repeat another, and each is read once"
 
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
+_JSON_HEAD = re.compile(rb'[\s\0\xef\xbb\xbf\xfe\xff]*[\[{][\s\0]*[\[{"]')  # in any encoding, after any byte-order mark
 
 Place = int | str
 T = TypeVar("T")
@@ -60,7 +63,7 @@ class Input:
         self, text: str, entities: Sequence[Entity] | None, fields: Mapping[str, Any], words: list[Span] | None = None
     ) -> Document:
         """From checked entities, or None where nobody annotated it, and what is left of its record."""
-        unique, others = unique_entities(entities or ()), read_document_fields(fields, text)
+        unique, others = unique_entities(entities or ()), read_document_fields(fields, check_length(text))
         self.reading.notes[REPEATS] += len(entities or ()) - len(unique)
         if words is not None:
             others["fields"].pop("words", None)
@@ -89,13 +92,21 @@ class Source(Input):
     def from_path(cls, path: File, reading: Reading | None = None) -> "Source":
         """The whole file."""
         reading = reading or Reading()
-        return cls.open(str(path), file_blocks(path, reading.encoding), reading).whole()
+        return cls.open(str(path), file_blocks(path, reading), reading).whole()
+
+    @classmethod
+    def from_text_file(cls, path: File, reading: Reading) -> "Source":
+        """A whole file that is one text."""
+        source, text = cls.open(str(path), file_blocks(path, reading), reading), ""
+        for block in source.blocks():
+            text = check_length(text + block, source.name)
+        return replace(source, text=text, rest=())
 
     def blocks(self) -> Iterator[str]:
         return chain([self.text], self.rest)
 
     def whole(self) -> "Source":
-        return replace(self, text="".join(self.blocks()), rest=())
+        return replace(self, text="".join(held(self.name, self.blocks())), rest=())
 
     def head(self) -> "Source":
         """Its first lines, for recognising a format. Nothing that is found in them is counted."""
@@ -115,25 +126,31 @@ def split_lines(text: str) -> list[str]:
     return lines if lines[-1] else lines[:-1]
 
 
-def file_blocks(path: File, encoding: str | None) -> Iterator[str]:
+def file_blocks(path: File, reading: Reading) -> Iterator[str]:
     with open_file(path) as file:
-        yield from text_blocks(str(path), file, encoding)
+        yield from text_blocks(str(path), file, reading)
 
 
-def text_blocks(name: str, file: Any, encoding: str | None) -> Iterator[str]:
+def text_blocks(name: str, file: Any, reading: Reading) -> Iterator[str]:
     """A binary file, gzipped or not, as one or more texts that each hold whole lines and about BLOCK_CHARACTERS."""
     lines: list[str] = []
     first, size = 1, 0
     try:
-        file = unpacked(name, file)
+        file = unpacked(name, file, reading.unpacking)
         head = file.peek(512)
         marked = head.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
-        encoding = encoding or ("UTF-16" if marked else "UTF-8")
+        encoding = reading.encoding or ("UTF-16" if marked else "UTF-8")
         if known := describe_bytes(head):
             raise InputError(f"{name} is {known}")
         unmarked = not marked and lookup(encoding).name == "utf-16"
-        with io.TextIOWrapper(file, "utf-16-le" if unmarked else encoding, newline="\n") as decoded:
-            for line in decoded:
+        longest = LONGEST_JSON_LINE if _JSON_HEAD.match(head) else LONGEST_TEXT
+        with io.TextIOWrapper(file, "utf-16-le" if unmarked else encoding, newline="") as decoded:
+            for line in iter(partial(decoded.readline, longest + len("\r\n")), ""):
+                if len(line) > longest and line[longest] not in "\r\n":
+                    raise InputError(
+                        f"{name}, line {first + len(lines)}: the line has more than {longest:,} characters. "
+                        "Put each text or record on a line of its own."
+                    )
                 if size >= BLOCK_CHARACTERS:
                     yield "".join(lines)
                     lines, first, size = [], first + len(lines), 0

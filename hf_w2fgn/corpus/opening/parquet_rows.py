@@ -1,0 +1,46 @@
+"""The rows of Parquet files, read as they are needed, and with nothing put in the cache of `datasets`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import InputError
+from .limits import Unpacking
+from .records import Record
+
+BATCH_ROWS = 32  # a text that many rows repeat is stored once, and takes its full size in each row of a batch
+
+
+@dataclass
+class ParquetRows:
+    paths: Sequence[Path]
+    features: Any = None  # those of `datasets`, which name the tags and decode JSON
+
+    def __iter__(self) -> Iterator[Record]:
+        unpacking = Unpacking()
+        for path in self.paths:
+            with open_parquet(path) as file:
+                groups = map(file.metadata.row_group, range(file.num_row_groups))
+                unpacking.add_packed(path.stat().st_size)
+                unpacking.add_unpacked(path, sum(group.total_byte_size for group in groups))
+                for batch in file.iter_batches(BATCH_ROWS):
+                    yield from map(self._decoded, batch.to_pylist())
+
+    def _decoded(self, row: Record) -> Record:
+        if self.features is None:
+            return row
+        return row | self.features.decode_example({name: row[name] for name in self.features if name in row})
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[Any]:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            yield file
+    except (OSError, pyarrow.ArrowException) as error:
+        raise InputError(f"{path} is not a whole Parquet file ({error}). Download or copy it again.") from None
