@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 import torch
 
 from ..core.errors import InputError
-from ..runtime.exported import GraphTagger, open_session
+from ..runtime.exported import GraphTagger
+from ..runtime.sessions import open_session
 from .graph import check_onnx, trace_network
 
 logger = logging.getLogger(__name__)

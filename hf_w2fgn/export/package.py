@@ -14,8 +14,18 @@ from ..core.preprocessing import FONT_NAME
 from ..view.markdown import escape
 
 PACKAGE = Path(__file__).parent.parent
+# The graph has ONNX's format 10, and onnxruntime 1.18, the first to read that, breaks beside numpy 2.
 # tokenizers 1.0 has another interface.
-NEEDS = {"numpy": "", "onnxruntime": ">=1.32,<2", "pillow": "", "regex": "", "tokenizers": ">=0.22,<1", "tqdm": ""}
+NEEDS = {
+    "numpy": ">=1.23.2",
+    "onnxruntime": ">=1.19,<2",
+    "pillow": ">=9.2",
+    "psutil": ">=5.9.4",
+    "regex": ">=2022.9.11",
+    "tokenizers": ">=0.22,<1",
+    "tqdm": ">=4.64",
+}
+NEEDS_OF_WEIGHTS_FILE = {"onnxruntime": ">=1.24,<2"}  # the first that takes that file from memory
 SOURCE_CARD_NAME = "CHECKPOINT.md"
 
 _INIT = '''\
@@ -82,9 +92,10 @@ def check_name(name: str) -> None:
         raise InputError(f"Another Python package is named {name}. Give another --name, such as my_ner.")
 
 
-def package_files(name: str) -> Iterator[tuple[str, str]]:
+def package_files(name: str, *, weights_file: bool) -> Iterator[tuple[str, str]]:
     """The name and text of each file of code."""
-    needs = ", ".join(f'"{package}{bound}"' for package, bound in NEEDS.items())
+    bounds = NEEDS | NEEDS_OF_WEIGHTS_FILE if weights_file else NEEDS
+    needs = ", ".join(f'"{package}{bound}"' for package, bound in bounds.items())
     yield "pyproject.toml", _PROJECT.format(name=name, needs=needs)
     yield f"{name}/__init__.py", _INIT
     modules = _imported(PACKAGE / "runtime" / "exported.py", set())

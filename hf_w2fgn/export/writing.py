@@ -1,6 +1,5 @@
 """A checkpoint as a folder that pip installs, and that tags with ONNX Runtime alone."""
 
-import inspect
 import json
 import logging
 import os
@@ -9,10 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.preprocessing import FONT_NAME, Preprocessor
+from ..core.preprocessing import FONT_NAME
 from ..corpus.loading import read_corpus
 from ..files import check_output, locked, writing
-from ..runtime.exported import EXPORT_VERSION, GRAPH_NAME, SETTINGS_NAME, TOKENIZER_NAME, ExportedPipeline, find_export
+from ..runtime.exported import (
+    EXPORT_VERSION,
+    GRAPH_NAME,
+    PROCESSOR_KEYS,
+    SETTINGS_NAME,
+    TOKENIZER_KEYS,
+    TOKENIZER_NAME,
+    WEIGHTS_NAME,
+    ExportedPipeline,
+    find_export,
+)
 from ..runtime.loading import check_quantize, load_checkpoint
 from ..runtime.models import find_card
 from ..scoring.significance import micro_f1
@@ -21,8 +30,6 @@ from .graph import check_onnx, trace_network
 from .package import SOURCE_CARD_NAME, check_name, export_card, package_files
 
 logger = logging.getLogger(__name__)
-
-WEIGHTS_NAME = f"{GRAPH_NAME}.data"  # apart from the graph, which cannot pass 2 GB
 
 
 def export_model(
@@ -51,14 +58,14 @@ def export_model(
         probes = probe_checkpoint(ner, texts)
         if gold:
             report["checkpoint_f1"] = micro_f1(ner(texts), gold)
-        for file, text in package_files(name):
+        logger.info("Converting the network to ONNX.")
+        _write_model(ner, folder := draft / name / "model", quantize)
+        del ner
+        for file, text in package_files(name, weights_file=(folder / WEIGHTS_NAME).exists()):
             (draft / file).parent.mkdir(parents=True, exist_ok=True)
             (draft / file).write_bytes(text.encode())
-        logger.info("Converting the network to ONNX.")
-        _write_model(ner, draft / name / "model", quantize)
-        del ner
 
-        exported = ExportedPipeline(draft / name / "model")
+        exported = ExportedPipeline(folder)
         report["error"] = check_export(exported, probes)
         if gold:
             report["f1"] = micro_f1(exported(texts), gold)
@@ -70,25 +77,22 @@ def export_model(
 
 
 def _write_model(ner: Any, folder: Path, quantize: str | None) -> None:
-    from onnxscript import ir
-
     processor, tokenizer = ner.processor, ner.processor.tokenizer
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise InputError(f"{type(tokenizer).__name__} runs in transformers alone, so this model cannot be exported.")
-    folder.mkdir()
+    folder.mkdir(parents=True)
     (folder / TOKENIZER_NAME).write_bytes(tokenizer.backend_tokenizer.to_str().encode())
     if processor.use_glyphs:
         (folder / FONT_NAME).write_bytes(processor.renderer.font_bytes)
-    ir.save(trace_network(ner.model, int8=quantize is not None).model, folder / GRAPH_NAME, external_data=WEIGHTS_NAME)
+    trace_network(ner.model, int8=quantize is not None).save(folder / GRAPH_NAME)  # with its weights, if they fit
     for weights in folder.glob(WEIGHTS_NAME):
         shutil.copymode(folder / TOKENIZER_NAME, weights)
-    names = [name for name in inspect.signature(Preprocessor).parameters if name not in ("tokenizer", "font")]
     settings = {
         "export_version": EXPORT_VERSION,
         "architecture": ner.model.config.model_type,
         "quantize": quantize,
-        "tokenizer": {"unk_token_id": tokenizer.unk_token_id, "pad_token_id": tokenizer.pad_token_id},
-        "processor": {name: getattr(processor, name) for name in names},
+        "tokenizer": {name: getattr(tokenizer, name) for name in TOKENIZER_KEYS},
+        "processor": {name: getattr(processor, name) for name in PROCESSOR_KEYS},
         # Not the tokenizer's, which git may give other line ends.
         "sizes": {path.name: path.stat().st_size for path in sorted(folder.iterdir()) if path.name != TOKENIZER_NAME},
     }

@@ -1,7 +1,10 @@
 """An export: the tagger over ONNX Runtime. It needs no torch and no transformers, and each export carries a copy."""
 
+import inspect
 import json
 import os
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +16,15 @@ from ..core.errors import InputError, check_count
 from ..core.preprocessing import FONT_NAME, Preprocessor
 from ..core.tagger import Tagger
 from ..core.versions import upgrade_settings
+from .sessions import open_session
 
 EXPORT_VERSION = 2  # its processor has the checkpoint format 4
 SETTINGS_NAME, GRAPH_NAME, TOKENIZER_NAME = "export.json", "model.onnx", "tokenizer.json"
+WEIGHTS_NAME = f"{GRAPH_NAME}.data"  # only where the graph, which cannot pass 2 GB, does not hold them
+
+KEYS = ("export_version", "architecture", "quantize", "tokenizer", "processor", "sizes")
+TOKENIZER_KEYS = ("unk_token_id", "pad_token_id")
+PROCESSOR_KEYS = tuple(name for name in inspect.signature(Preprocessor).parameters if name not in ("tokenizer", "font"))
 
 BATCH_PIECES = 512
 BATCH_CELLS = 1 << 15  # the graph holds a batch's whole grid
@@ -30,21 +39,6 @@ def find_export(path: str | os.PathLike[str]) -> Path | None:
     if found[1:]:
         raise InputError(f"{path} holds {len(found)} exports. Name one, such as {found[0].parent}.")
     return found[0] if found else None
-
-
-def open_session(graph: str | bytes, threads: int | None = None) -> Any:
-    try:
-        import onnxruntime
-    except ImportError:
-        raise InputError("This needs ONNX Runtime. Install it with: pip install onnxruntime") from None
-
-    options = onnxruntime.SessionOptions()
-    inherited = os.environ.get("OMP_NUM_THREADS", "")  # launchers set it, and torch obeys it
-    options.intra_op_num_threads = threads or (int(inherited) if inherited.isdecimal() else 0)
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # other work needs the cores next
-    options.log_severity_level = 3  # errors only: it warns of each constant that it removes
-    slower = ["SkipLayerNormFusion"]  # than the two steps that it replaces
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=slower)
 
 
 class PlainTokenizer:
@@ -77,29 +71,28 @@ class GraphTagger(Tagger):
     """The tagger over a session of ONNX Runtime."""
 
     def __init__(self, processor: Preprocessor, session: Any, batch_size: int | None = None) -> None:
+        # With a method of its own it would refer to itself, and keep the session until the next garbage collection.
+        super().__init__(processor, partial(_run, session), batch_size)
         self.session = session
-        self._inputs = [own.name for own in session.get_inputs()]
-        self._outputs = [own.name for own in session.get_outputs()]
-        super().__init__(processor, self._run, batch_size)
 
     @property
     def budget(self) -> Budget:
         return Budget(BATCH_PIECES, BATCH_CELLS * len(self.processor.scheme.labels))
 
-    def _run(self, arrays: Features, search: Search) -> Features:
-        length = arrays["word_mask"].shape[1]
-        given = arrays | {
-            "gaps": np.array([search.gaps]),
-            "margin": np.array([search.margin], np.float32),
-            "max_length": np.array([min(search.max_length or length, length)], np.int64),
-        }
-        return dict(
-            zip(self._outputs, self.session.run(None, {name: given[name] for name in self._inputs}), strict=True)
-        )
+
+def _run(session: Any, arrays: Features, search: Search) -> Features:
+    length = arrays["word_mask"].shape[1]
+    given = arrays | {
+        "gaps": np.array([search.gaps]),
+        "margin": np.array([search.margin], np.float32),
+        "max_length": np.array([min(search.max_length or length, length)], np.int64),
+    }
+    outputs = session.run(None, {own.name: given[own.name] for own in session.get_inputs()})
+    return {own.name: output for own, output in zip(session.get_outputs(), outputs, strict=True)}
 
 
 class ExportedPipeline(GraphTagger):
-    """Called as the pipeline is. `threads` defaults to OMP_NUM_THREADS, or else to one for each core."""
+    """Called as the pipeline is. `threads` defaults to OMP_NUM_THREADS, or else to one for each core it may use."""
 
     def __init__(
         self, folder: str | os.PathLike[str], batch_size: int | None = None, threads: int | None = None
@@ -110,34 +103,61 @@ class ExportedPipeline(GraphTagger):
         )
         self.settings = read_settings(self.folder)
         font = self.folder / FONT_NAME if self.settings["processor"]["use_glyphs"] else None
+        weights = self.folder / WEIGHTS_NAME if WEIGHTS_NAME in self.settings["sizes"] else None
         try:
             tokenizer = PlainTokenizer(self.folder / TOKENIZER_NAME, **self.settings["tokenizer"])
-            session = open_session(str(self.folder / GRAPH_NAME), self._threads)
-        except InputError:
+            processor = Preprocessor(tokenizer, font=font, **self.settings["processor"])
+            session = open_session(str(self.folder / GRAPH_NAME), self._threads, weights)
+        except (InputError, MemoryError):
             raise
         except Exception as error:  # neither library has a class for its errors
             raise InputError(f"The export in {folder} is damaged ({error!s:.200}). Copy it again.") from error
-        super().__init__(Preprocessor(tokenizer, font=font, **self.settings["processor"]), session, batch_size)
+        super().__init__(processor, session, batch_size)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.folder, self._batch_size, self._threads)
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
+    path = folder / SETTINGS_NAME
     try:
-        settings = json.loads((folder / SETTINGS_NAME).read_bytes())
-        if (version := settings["export_version"]) <= EXPORT_VERSION:
-            sizes = settings["sizes"].items()
-            cut = [
-                name for name, size in sizes if not (folder / name).is_file() or (folder / name).stat().st_size != size
-            ]
-    except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
-        raise InputError(f"{folder / SETTINGS_NAME} is damaged ({error!s:.200}). Copy the export again.") from error
-    if version > EXPORT_VERSION:
+        settings = _checked(json.loads(path.read_bytes()), folder)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged ({error!s:.200}). Copy the export again.") from error
+    for name, size in settings["sizes"].items():
+        if not (folder / name).is_file() or (folder / name).stat().st_size != size:
+            raise InputError(f"{folder / name} is missing or cut short. Copy the export again.")
+    return settings
+
+
+def _checked(settings: Any, folder: Path) -> dict[str, Any]:
+    _require(settings, ["export_version"], "the file")
+    if (version := check_count("export_version", settings["export_version"])) > EXPORT_VERSION:
         raise InputError(
             f"This export has format version {version}, and this release of hf_w2fgn reads up to {EXPORT_VERSION}. "
             "Upgrade hf_w2fgn, or install the export with pip."
         )
-    if cut:
-        raise InputError(f"{folder / cut[0]} is missing or cut short. Copy the export again.")
-    return settings | {"export_version": EXPORT_VERSION, "processor": upgrade_settings(settings["processor"])}
+    _check_keys(settings, KEYS, "the file")
+    _check_keys(settings["tokenizer"], TOKENIZER_KEYS, '"tokenizer"')
+    for name, index in settings["tokenizer"].items():
+        if index is not None:
+            check_count(name, index, minimum=0)
+    _require(settings["processor"], ["format_version"], '"processor"')
+    processor = upgrade_settings(settings["processor"])
+    _check_keys(processor, PROCESSOR_KEYS, '"processor"')
+    sized = [GRAPH_NAME, *(name for name in (WEIGHTS_NAME, FONT_NAME) if (folder / name).exists())]
+    _require(settings["sizes"], sized, '"sizes"')
+    return settings | {"export_version": EXPORT_VERSION, "processor": processor}
+
+
+def _check_keys(values: Any, keys: Collection[str], where: str) -> None:
+    if isinstance(values, dict) and (unknown := [name for name in values if name not in keys]):
+        raise InputError(f"{where} has the unknown key {unknown[0]!r:.80}. Its keys are {', '.join(keys)}.")
+    _require(values, keys, where)
+
+
+def _require(values: Any, keys: Collection[str], where: str) -> None:
+    if missing := [name for name in keys if not isinstance(values, dict) or name not in values]:
+        raise InputError(f"{where} lacks the key {missing[0]!r}. Restore it, or copy the export again to a new folder.")

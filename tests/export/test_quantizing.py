@@ -11,7 +11,7 @@ from hf_w2fgn import FGNConfig, FGNModel, load_pipeline
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.export import graph
 from hf_w2fgn.export.check import EveryCell
-from hf_w2fgn.runtime.exported import open_session
+from hf_w2fgn.runtime.sessions import open_session
 
 
 @pytest.fixture(scope="module")
