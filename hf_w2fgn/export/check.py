@@ -10,7 +10,7 @@ from ..core.batches import Features, Row
 from ..core.decoding import Search
 from ..core.errors import InputError
 
-MOST_ERROR = {None: 1e-3, "int8": 0.25}  # of the outputs, as a share of their spread
+MOST_ERROR = {None: 1e-3, "int8": 0.25}  # as a share of the outputs' spread. More means a broken graph.
 USERS_TEXTS = 8
 AWKWARD = "Mira's 2型糖尿病 [SEP] <s> café ＡＢ “x” 😀 𠮷"
 
@@ -29,20 +29,17 @@ class Probe(NamedTuple):
     outputs: Features
 
 
+def made_up_texts(tokenizer: Any, lengths: Sequence[int]) -> list[str]:
+    """Each of so many subword tokens, drawn from the whole vocabulary, and always the same."""
+    generator = random.Random(0)
+    rows = [generator.choices(range(len(tokenizer)), k=length) for length in lengths]
+    return [tokenizer.decode(row, skip_special_tokens=True, clean_up_tokenization_spaces=False) + " a" for row in rows]
+
+
 def probe_checkpoint(ner: Any, texts: Sequence[str]) -> list[Probe]:
     """One word, a padded batch, a window as long as the encoder takes, and some of the user's texts."""
-    tokenizer, generator = ner.processor.tokenizer, random.Random(0)
-
-    def made_up(count: int) -> str:
-        pieces = generator.choices(range(len(tokenizer)), k=count)
-        return tokenizer.decode(pieces, skip_special_tokens=True, clean_up_tokenization_spaces=False) + " a"
-
-    batches = [
-        ["a"],
-        [made_up(3), AWKWARD, made_up(30)],
-        [made_up(600)],
-        [own for own in texts if own.strip()][:USERS_TEXTS],
-    ]
+    short, medium, long = made_up_texts(ner.processor.tokenizer, [3, 30, 600])
+    batches = [["a"], [short, AWKWARD, medium], [long], [own for own in texts if own.strip()][:USERS_TEXTS]]
     probes = []
     for batch in filter(None, batches):
         rows = _first_windows(ner, batch)

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.preprocessing import FONT_NAME
+from ..core.preprocessing import FONT_NAME, Preprocessor
+from ..core.versions import SETTINGS
 from ..corpus.loading import read_corpus
 from ..files import check_output, locked, writing
 from ..runtime.exported import (
     EXPORT_VERSION,
     GRAPH_NAME,
-    PROCESSOR_KEYS,
     SETTINGS_NAME,
     TOKENIZER_KEYS,
     TOKENIZER_NAME,
@@ -25,7 +25,9 @@ from ..runtime.exported import (
 from ..runtime.loading import check_quantize, load_checkpoint
 from ..runtime.models import find_card
 from ..scoring.significance import micro_f1
-from .check import check_export, probe_checkpoint
+from .aims import meet_aim
+from .changes import MADE_UP, check_changes
+from .check import check_export, made_up_texts, probe_checkpoint
 from .graph import check_onnx, trace_network
 from .package import SOURCE_CARD_NAME, check_name, export_card, package_files
 
@@ -44,7 +46,8 @@ def export_model(
     """Export a checkpoint's folder or Hub id as the Python package `name`, into a new or empty folder.
 
     Returns its size in `bytes`, and its `error` against the checkpoint. A `validation` corpus, as `load_corpus` takes
-    it, adds the export's `f1` and the `checkpoint_f1`.
+    it, adds the export's `f1` and the `checkpoint_f1`. int8 adds the checkpoint's `entities` and how many are
+    `lost` and `added`, and the `recall` or `precision` if it is tuned again for one.
     """
     check_name(name)
     check_onnx("Export")
@@ -56,8 +59,9 @@ def export_model(
     with locked(output), writing(output, folder=True) as draft:
         ner = load_checkpoint(model, "cpu", "float32", **hub_arguments)
         probes = probe_checkpoint(ner, texts)
-        if gold:
-            report["checkpoint_f1"] = micro_f1(ner(texts), gold)
+        if quantize and not gold:
+            texts = made_up_texts(ner.processor.tokenizer, MADE_UP)
+        wanted = ner(texts)
         logger.info("Converting the network to ONNX.")
         _write_model(ner, folder := draft / name / "model", quantize)
         del ner
@@ -67,8 +71,14 @@ def export_model(
 
         exported = ExportedPipeline(folder)
         report["error"] = check_export(exported, probes)
+        found = exported(texts)
+        if quantize:
+            report |= check_changes(found, wanted, "validation" if gold else "made-up")
+            if reached := meet_aim(exported, gold):
+                _write_settings(folder, exported.settings, exported.processor)
+                report, found = report | reached, exported(texts)
         if gold:
-            report["f1"] = micro_f1(exported(texts), gold)
+            report |= {"f1": micro_f1(found, gold), "checkpoint_f1": micro_f1(wanted, gold)}
         if card := find_card(model, **hub_arguments):
             shutil.copyfile(card, draft / SOURCE_CARD_NAME)
         (draft / "README.md").write_bytes(export_card(name, exported.settings, report, source_card=bool(card)).encode())
@@ -92,8 +102,12 @@ def _write_model(ner: Any, folder: Path, quantize: str | None) -> None:
         "architecture": ner.model.config.model_type,
         "quantize": quantize,
         "tokenizer": {name: getattr(tokenizer, name) for name in TOKENIZER_KEYS},
-        "processor": {name: getattr(processor, name) for name in PROCESSOR_KEYS},
         # Not the tokenizer's, which git may give other line ends.
         "sizes": {path.name: path.stat().st_size for path in sorted(folder.iterdir()) if path.name != TOKENIZER_NAME},
     }
+    _write_settings(folder, settings, processor)
+
+
+def _write_settings(folder: Path, settings: dict[str, Any], processor: Preprocessor) -> None:
+    settings = settings | {"processor": {name: getattr(processor, name) for name in SETTINGS}}
     (folder / SETTINGS_NAME).write_bytes(json.dumps(settings, indent=2).encode())

@@ -1,6 +1,5 @@
 """An export: the tagger over ONNX Runtime. It needs no torch and no transformers, and each export carries a copy."""
 
-import inspect
 import json
 import os
 from collections.abc import Collection
@@ -15,7 +14,7 @@ from ..core.decoding import Search
 from ..core.errors import InputError, check_count
 from ..core.preprocessing import FONT_NAME, Preprocessor
 from ..core.tagger import Tagger
-from ..core.versions import upgrade_settings
+from ..core.versions import SETTINGS, upgrade_settings
 from .sessions import open_session
 
 EXPORT_VERSION = 2  # its processor has the checkpoint format 4
@@ -24,7 +23,6 @@ WEIGHTS_NAME = f"{GRAPH_NAME}.data"  # only where the graph, which cannot pass 2
 
 KEYS = ("export_version", "architecture", "quantize", "tokenizer", "processor", "sizes")
 TOKENIZER_KEYS = ("unk_token_id", "pad_token_id")
-PROCESSOR_KEYS = tuple(name for name in inspect.signature(Preprocessor).parameters if name not in ("tokenizer", "font"))
 
 BATCH_PIECES = 512
 BATCH_CELLS = 1 << 15  # the graph holds a batch's whole grid
@@ -146,7 +144,7 @@ def _checked(settings: Any, folder: Path) -> dict[str, Any]:
             check_count(name, index, minimum=0)
     _require(settings["processor"], ["format_version"], '"processor"')
     processor = upgrade_settings(settings["processor"])
-    _check_keys(processor, PROCESSOR_KEYS, '"processor"')
+    _check_keys(processor, SETTINGS, '"processor"')
     sized = [GRAPH_NAME, *(name for name in (WEIGHTS_NAME, FONT_NAME) if (folder / name).exists())]
     _require(settings["sizes"], sized, '"sizes"')
     return settings | {"export_version": EXPORT_VERSION, "processor": processor}

@@ -1,11 +1,15 @@
+import gc
 import json
 import os
 import pickle
 import shutil
 import subprocess
 import sys
+import tomllib
 import venv
+import weakref
 
+import onnx
 import pytest
 from helpers import CORPUS, KINDS, ROOT, TEXTS, assert_same_entities, keys, run_python, trained
 
@@ -13,6 +17,7 @@ from hf_w2fgn import export_model, load_pipeline
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.export import writing
 from hf_w2fgn.export.check import check_export, probe_checkpoint
+from hf_w2fgn.export.package import package_files
 from hf_w2fgn.runtime.exported import EXPORT_VERSION
 
 FIXTURE = ROOT / "tests/formats/exports/1"
@@ -150,6 +155,99 @@ def test_a_half_copied_export_is_refused(copy, name):
     os.truncate(path, path.stat().st_size // 2)
     with pytest.raises(InputError, match="again"):
         load_pipeline(copy)
+
+
+@pytest.mark.parametrize("version", range(1, EXPORT_VERSION + 1))
+def test_every_misspelt_or_missing_key_is_named(tmp_path, version):
+    path = shutil.copytree(FIXTURE.with_name(str(version)), tmp_path / "copy") / "my_ner/model/export.json"
+    settings = json.loads(path.read_bytes())
+    for level in (settings, settings["tokenizer"], settings["processor"], settings["sizes"]):
+        for key, value in list(level.items()):
+            del level[key]
+            for misspelt in ({}, {f"{key}x": value}):
+                level |= misspelt
+                path.write_text(json.dumps(settings))
+                with pytest.raises(InputError, match=rf"export\.json: .*key '{key}x?'"):
+                    load_pipeline(path.parent)
+            level[key] = level.pop(f"{key}x")
+
+
+@pytest.mark.parametrize("value", ["x", [[]], -1])
+def test_a_value_of_the_wrong_kind_gets_one_message(copy, value):
+    path = copy / "my_ner/model/export.json"
+    settings = json.loads(path.read_bytes())
+    changes = [{name: value} for name in ("export_version", "tokenizer", "processor", "sizes")]
+    inner = {"tokenizer": "pad_token_id", "processor": "word_rule", "sizes": "model.onnx"}
+    for change in changes + [{name: settings[name] | {key: value}} for name, key in inner.items()]:
+        path.write_text(json.dumps(settings | change))
+        with pytest.raises(InputError):
+            load_pipeline(copy)
+
+
+def assert_keeps_its_weights(folder):
+    ner = load_pipeline(folder)
+    before = ner(TEXTS, threshold=0.01)
+    for path in ner.folder.glob("model.onnx*"):
+        with path.open("r+b") as file:
+            file.write(bytes(path.stat().st_size))
+    assert any(before) and ner(TEXTS, threshold=0.01) == before
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+def test_a_loaded_export_does_not_follow_its_file_of_weights(copy):
+    assert_keeps_its_weights(copy)
+
+
+@pytest.mark.heavy
+def test_a_small_export_holds_its_weights_and_so_runs_on_an_older_runtime(export_of, tmp_path):
+    copy = shutil.copytree(export_of("w2ner"), tmp_path / "copy")
+    assert "onnxruntime>=1.19,<2" in tomllib.loads((copy / "pyproject.toml").read_text())["project"]["dependencies"]
+    graph = onnx.load(copy / "tiny_ner/model/model.onnx", load_external_data=False)
+    assert (graph.ir_version, [own.version for own in graph.opset_import]) == (10, [20])  # what that release reads
+    assert not any(own.external_data for own in graph.graph.initializer)
+    assert_keeps_its_weights(copy)
+
+
+def test_a_file_of_weights_needs_a_newer_runtime(monkeypatch):
+    assert '"onnxruntime>=1.24,<2"' in dict(package_files("a", weights_file=True))["pyproject.toml"]
+    monkeypatch.delattr("onnxruntime.SessionOptions.add_external_initializers_from_files_in_memory")
+    with pytest.raises(InputError, match=r"needs ONNX Runtime 1\.24"):
+        load_pipeline(FIXTURE)
+
+
+def test_an_export_closes_its_model_as_soon_as_it_is_dropped():
+    """Windows cannot move a folder with an open file."""
+    gc.disable()
+    try:
+        ner = load_pipeline(FIXTURE)
+        ner(TEXTS)
+        session = weakref.ref(ner.session)
+        del ner
+        assert session() is None
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize(
+    ("cores", "allowed", "files", "inherited", "threads"),
+    [
+        (3, 6, {"cpu.max": "max 100000"}, "", 3),
+        (3, 2, {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, "0", 2),
+        (3, 6, {"cpu.max": "150000 100000"}, "", 2),
+        (None, 6, {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, "", 1),
+        (3, 6, {}, "4", 4),
+    ],
+)
+def test_threads_keep_to_the_cores_that_are_given(tmp_path, monkeypatch, cores, allowed, files, inherited, threads):
+    """ONNX Runtime pins no thread if it is given a count."""
+    (tmp_path / "cpu").mkdir()
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    monkeypatch.setattr("hf_w2fgn.runtime.sessions.CGROUP", tmp_path)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical=True: 6 if logical else cores)
+    monkeypatch.setattr("psutil.Process.cpu_affinity", lambda self: range(allowed), raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", inherited)
+    assert load_pipeline(FIXTURE).session.get_session_options().intra_op_num_threads == threads
 
 
 def test_what_an_export_cannot_do_is_named(copy, tmp_path):

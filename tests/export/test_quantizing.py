@@ -1,15 +1,19 @@
 import copy
+import json
 import pickle
+import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from helpers import TEXTS, assert_same_entities, keys
+from helpers import CORPUS, TEXTS, assert_same_entities, keys
 from transformers import AutoConfig
 
-from hf_w2fgn import FGNConfig, FGNModel, load_pipeline
+from hf_w2fgn import FGNConfig, FGNModel, export_model, load_pipeline
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.export import graph
+from hf_w2fgn.export import graph, writing
+from hf_w2fgn.export.changes import check_changes
 from hf_w2fgn.export.check import EveryCell
 from hf_w2fgn.runtime.sessions import open_session
 
@@ -57,6 +61,64 @@ def test_an_int8_export_prints_both_scores_and_is_the_int8_pipeline(
     assert_same_entities([ner(text) for text in TEXTS], ner(TEXTS), tolerance=1e-3)
     if kind == "w2ner":
         assert ner(TEXTS) == quantized(TEXTS)
+
+
+@pytest.fixture
+def export(checkpoint, quantized, tmp_path, monkeypatch):
+    """Export the checkpoint with other settings, from the graph that is traced already."""
+    traced = SimpleNamespace(save=lambda path: path.write_bytes(quantized.session._model_bytes))
+    monkeypatch.setattr(writing, "trace_network", lambda *args, **kwargs: traced)
+    path = shutil.copytree(checkpoint, tmp_path / "model") / "processor_config.json"
+
+    def export(validation, **settings):
+        path.write_text(json.dumps(json.loads(path.read_bytes()) | settings))
+        return export_model(path.parent, tmp_path / "export", quantize="int8", validation=validation)
+
+    return export
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("validation", "texts"), [(CORPUS * 3, "validation"), (None, "made-up")])
+def test_int8_is_refused_if_it_changes_too_many_entities(export, tmp_path, monkeypatch, validation, texts):
+    """The logits are as near as ever."""
+    monkeypatch.setattr(writing, "MADE_UP", [24] * 40)
+    monkeypatch.setattr(writing.ExportedPipeline, "default_options", lambda self: {"threshold": 1})
+    with pytest.raises(InputError, match=rf"loses (\d+) of the \1 entities .* {texts} texts, and adds 0. .*too many"):
+        export(validation, threshold=0.01)
+    assert not (tmp_path / "export").exists()
+
+
+@pytest.mark.parametrize(("texts", "most"), [("validation", 15), ("made-up", 35)])
+def test_how_many_entities_may_change(texts, most):
+    def found(count, label):
+        return [[{"entity_group": label, "spans": [[0, 1]]}]] * count
+
+    wanted, moved = found(100, "A"), most // 2
+    counts = check_changes(found(moved, "B") + wanted[moved:], wanted, texts)
+    assert counts == {"entities": 100, "lost": moved, "added": moved}
+    with pytest.raises(InputError, match="too many"):
+        check_changes(found(moved + 1, "B") + wanted[moved + 1 :], wanted, texts)
+
+
+@pytest.mark.heavy
+def test_an_aim_is_met_again_after_int8(export, tmp_path):
+    report = export(CORPUS, aim={"min_recall": 1.0}, threshold=1.0)
+    ner = load_pipeline(tmp_path / "export")
+    assert (report["recall"], report["f1"], report["checkpoint_f1"]) == (1, 1, 0)
+    assert list(map(keys, ner(TEXTS))) == [keys(row["entities"]) for row in CORPUS]
+    assert ner.processor.aim == {"min_recall": 1.0}
+
+
+@pytest.mark.heavy
+def test_an_aim_that_cannot_be_met_again_is_refused_and_one_that_cannot_be_tried_is_named(
+    export, tmp_path, monkeypatch, caplog
+):
+    unknown = {"text": "Mira", "entities": [{"entity_group": "Other", "spans": [[0, 4]]}]}
+    with pytest.raises(InputError, match=r"recall of 100\.0%, but in int8 it reaches 91\.7%"):
+        export([*CORPUS, unknown], aim={"min_recall": 1.0})
+    assert not (tmp_path / "export").exists()
+    monkeypatch.setattr(writing, "MADE_UP", [24] * 40)
+    assert "recall" not in export(None) and "may miss in int8" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,34 @@
+"""Meeting a model's aim again, since int8 moves the scores that its threshold was chosen for."""
+
+import logging
+from collections.abc import Sequence
+
+from ..core.decoding import read_aim
+from ..core.documents import Document
+from ..core.errors import InputError
+from ..core.tagger import Tagger
+from ..scoring.thresholds import tune_decoding
+from ..view.tables import printable
+
+logger = logging.getLogger(__name__)
+
+
+def meet_aim(exported: Tagger, gold: Sequence[Document]) -> dict[str, float]:
+    """Tune a model that has a least recall or precision, and return the one that it then reaches, by its name."""
+    decoding = exported.processor.decoding()
+    if (measure := (aim := read_aim(decoding.aim)).measure) is None:
+        return {}
+    wanted = f"The model is tuned for a {measure} of {aim.least:.1%}"
+    if not gold:
+        logger.warning("%s, which it may miss in int8. To meet it again, give --validation_file.", wanted)
+        return {}
+    decoding, _, result = tune_decoding(exported, exported.preprocess([own.text for own in gold]), gold, decoding, aim)
+    if not result["met"]:
+        raise InputError(
+            f"{wanted}, but in int8 it reaches {result['scores'][measure]:.1%} on the validation data, so nothing was "
+            "written. Export it without --quantize, or first ask for less with `w2fgn tune`."
+        )
+    for note in result["notes"]:
+        logger.warning("%s", printable(note))
+    exported.processor.store(decoding)
+    return {measure: result["scores"][measure]}
