@@ -14,7 +14,7 @@ import pytest
 from hf_w2fgn import load_corpus
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.corpus.loading import read_corpus
-from hf_w2fgn.corpus.opening import csv_records, limits, source
+from hf_w2fgn.corpus.opening import csv_records, limits, parquet_rows, source
 from hf_w2fgn.corpus.reading import Reading
 from hf_w2fgn.corpus.texts import read_texts
 
@@ -138,6 +138,12 @@ def test_no_file_unpacks_to_far_more_than_text_does(small, tmp_path, monkeypatch
     monkeypatch.setattr(source, "BLOCK_CHARACTERS", 10**9)
     (tmp_path / name).write_bytes(content)
     assert_refused(tmp_path / name, f"{name}.* unpacks to more than 200 times")
+
+
+def test_a_huge_row_of_parquet_is_refused_by_the_footer(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet_rows, "LARGEST_ROW", 1000)
+    (tmp_path / "a.parquet").write_bytes(parquet(["a", "b" * 5000]))
+    assert_refused(tmp_path / "a.parquet", "a row of more than 1,000 bytes")
 
 
 def test_many_small_files_count_as_one(small, tmp_path):

@@ -11,7 +11,7 @@ LONGEST_TEXT = 10_000_000  # also of a line, unless it is JSON
 LONGEST_JSON_LINE = 250_000_000  # an array is often written on one line
 MOST_HELD = 1_000_000_000  # of a file that is not streamed
 
-MOST_RATIO = 200  # of unpacked to packed bytes
+MOST_RATIO = 200  # of unpacked to packed bytes. Corpora have 5 to 11, and a table that repeats each text up to 110.
 FREE_BYTES = 16_000_000  # a small input may have any ratio
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ class Unpacking:
 
     def add_unpacked(self, name: object, size: int) -> None:
         self.unpacked += size
-        if self.unpacked > FREE_BYTES + MOST_RATIO * self.packed:
+        if self.unpacked > max(FREE_BYTES, MOST_RATIO * self.packed):
             raise InputError(
                 f"{name} unpacks to more than {MOST_RATIO} times its size, far more than text does. "
                 "If that is right, unpack it, or save it without compression."

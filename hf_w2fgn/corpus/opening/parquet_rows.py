@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import InputError
-from .limits import Unpacking
+from .limits import LONGEST_TEXT, Unpacking
 from .records import Record
 
+LARGEST_ROW = 4 * LONGEST_TEXT  # bytes
 BATCH_ROWS = 32  # a text that many rows repeat is stored once, and takes its full size in each row of a batch
 
 
@@ -22,9 +23,7 @@ class ParquetRows:
         unpacking = Unpacking()
         for path in self.paths:
             with open_parquet(path) as file:
-                groups = map(file.metadata.row_group, range(file.num_row_groups))
-                unpacking.add_packed(path.stat().st_size)
-                unpacking.add_unpacked(path, sum(group.total_byte_size for group in groups))
+                _check_size(path, file.metadata, unpacking)
                 for batch in file.iter_batches(BATCH_ROWS):
                     yield from map(self._decoded, batch.to_pylist())
 
@@ -32,6 +31,15 @@ class ParquetRows:
         if self.features is None:
             return row
         return row | self.features.decode_example({name: row[name] for name in self.features if name in row})
+
+
+def _check_size(path: Path, metadata: Any, unpacking: Unpacking) -> None:
+    """By the footer, since pyarrow unpacks a page in one step. It has no size for a single row."""
+    unpacking.add_packed(path.stat().st_size)
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        unpacking.add_unpacked(path, group.total_byte_size)
+        if group.num_rows and group.total_byte_size > group.num_rows * LARGEST_ROW:
+            raise InputError(f"{path} has a row of more than {LARGEST_ROW:,} bytes. Divide it into several rows.")
 
 
 @contextmanager
