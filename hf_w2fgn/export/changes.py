@@ -7,7 +7,7 @@ from ..core.documents import read_key
 from ..core.errors import InputError
 
 # The share of both models' entities that only one of them finds. On real texts, int8 changed 2 to 3%, and coarser
-# weights that changed 10% cost 1.5 F1. A model is less sure of made-up texts, where up to three times as many change.
+# weights that changed 10% cost 1.5 F1. A model is less sure of made-up texts, where several times as many change.
 MOST_CHANGED = {"validation": 0.05, "made-up": 0.15}
 BY_CHANCE = 5  # further entities that may change, so that a small sample does not refuse a sound export
 MADE_UP = [24] * 500  # the subword tokens of each text, where there is no validation data

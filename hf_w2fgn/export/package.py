@@ -15,13 +15,13 @@ from ..view.markdown import escape
 
 PACKAGE = Path(__file__).parent.parent
 # The graph has ONNX's format 10, and onnxruntime 1.18, the first to read that, breaks beside numpy 2.
-# tokenizers 1.0 has another interface.
+# An older regex splits Indic conjuncts otherwise. tokenizers 1.0 has another interface.
 NEEDS = {
     "numpy": ">=1.23.2",
     "onnxruntime": ">=1.19,<2",
     "pillow": ">=9.2",
     "psutil": ">=5.9.4",
-    "regex": ">=2022.9.11",
+    "regex": ">=2024.11.6",
     "tokenizers": ">=0.22,<1",
     "tqdm": ">=4.64",
 }

@@ -112,9 +112,8 @@ def _dataset_rows(dataset: Any, name: str, reading: Reading) -> Iterator[Record]
         dataset = dataset[split]
     if not isinstance(dataset, Iterable) and not hasattr(dataset, "__getitem__"):
         raise InputError(f"A corpus is a path, a list of records, a DataFrame or a Dataset, not {dataset!r:.60}.")
-    features = (
-        dataset.features if hasattr(dataset, "with_format") or isinstance(dataset, ParquetRows | _Streamed) else None
-    )
+    has_features = hasattr(dataset, "with_format") or isinstance(dataset, ParquetRows | _Streamed)
+    features = dataset.features if has_features else None
     classes = {
         column: dict(enumerate(names))
         for column, feature in (features or {}).items()

@@ -1,4 +1,4 @@
-"""How large an input may be. Each limit applies while it is read, so that what passes one never fills the memory."""
+"""How large an input may be. Each limit applies while it is read, so that a huge one is refused early."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

@@ -67,9 +67,8 @@ def unzip(files: Iterable[Path], reading: Reading) -> list[File]:
         except (zipfile.BadZipFile, OSError, NotImplementedError, ValueError) as error:
             raise InputError(f"{file} is not a whole zip file ({error}). Download or copy it again.") from None
         reading.unpacking.add_packed(file.stat().st_size)
-        reading.unpacking.add_unpacked(
-            file, sum(own.file_size for own in archive.root.infolist())
-        )  # zipfile stops there
+        declared = sum(own.file_size for own in archive.root.infolist())  # zipfile reads no more than this
+        reading.unpacking.add_unpacked(file, declared)
         members = [archive / name for name in archive.root.namelist() if not name.endswith("/")]
         opened += _in_order(_visible(members, file, reading))
     return opened
