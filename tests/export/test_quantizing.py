@@ -81,10 +81,10 @@ def export(checkpoint, quantized, tmp_path, monkeypatch):
 @pytest.mark.parametrize(("validation", "texts"), [(CORPUS * 3, "validation"), (None, "made-up")])
 def test_int8_is_refused_if_it_changes_too_many_entities(export, tmp_path, monkeypatch, validation, texts):
     """The logits are as near as ever."""
-    monkeypatch.setattr(writing, "MADE_UP", [24] * 40)
+    monkeypatch.setattr(writing, "made_up_texts", lambda *args: TEXTS * 3)  # it finds little in any other text
     monkeypatch.setattr(writing.ExportedPipeline, "default_options", lambda self: {"threshold": 1})
     with pytest.raises(InputError, match=rf"loses (\d+) of the \1 entities .* {texts} texts, and adds 0. .*too many"):
-        export(validation, threshold=0.01)
+        export(validation, calibration=None)
     assert not (tmp_path / "export").exists()
 
 
@@ -102,7 +102,7 @@ def test_how_many_entities_may_change(texts, most):
 
 @pytest.mark.heavy
 def test_an_aim_is_met_again_after_int8(export, tmp_path):
-    report = export(CORPUS, aim={"min_recall": 1.0}, threshold=1.0)
+    report = export(CORPUS, aim={"min_recall": 1.0}, threshold=1.0, calibration=None)
     ner = load_pipeline(tmp_path / "export")
     assert (report["recall"], report["f1"], report["checkpoint_f1"]) == (1, 1, 0)
     assert list(map(keys, ner(TEXTS))) == [keys(row["entities"]) for row in CORPUS]
