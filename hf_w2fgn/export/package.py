@@ -14,8 +14,18 @@ from ..core.preprocessing import FONT_NAME
 from ..view.markdown import escape
 
 PACKAGE = Path(__file__).parent.parent
-# tokenizers 1.0 has another interface.
-NEEDS = {"numpy": "", "onnxruntime": ">=1.32,<2", "pillow": "", "regex": "", "tokenizers": ">=0.22,<1", "tqdm": ""}
+# The graph has ONNX's format 10, and onnxruntime 1.18, the first to read that, breaks beside numpy 2.
+# An older regex splits Indic conjuncts otherwise. tokenizers 1.0 has another interface.
+NEEDS = {
+    "numpy": ">=1.23.2",
+    "onnxruntime": ">=1.19,<2",
+    "pillow": ">=9.2",
+    "psutil": ">=5.9.4",
+    "regex": ">=2024.11.6",
+    "tokenizers": ">=0.22,<1",
+    "tqdm": ">=4.64",
+}
+NEEDS_OF_WEIGHTS_FILE = {"onnxruntime": ">=1.24,<2"}  # the first that takes that file from memory
 SOURCE_CARD_NAME = "CHECKPOINT.md"
 
 _INIT = '''\
@@ -82,9 +92,10 @@ def check_name(name: str) -> None:
         raise InputError(f"Another Python package is named {name}. Give another --name, such as my_ner.")
 
 
-def package_files(name: str) -> Iterator[tuple[str, str]]:
+def package_files(name: str, *, weights_file: bool) -> Iterator[tuple[str, str]]:
     """The name and text of each file of code."""
-    needs = ", ".join(f'"{package}{bound}"' for package, bound in NEEDS.items())
+    bounds = NEEDS | NEEDS_OF_WEIGHTS_FILE if weights_file else NEEDS
+    needs = ", ".join(f'"{package}{bound}"' for package, bound in bounds.items())
     yield "pyproject.toml", _PROJECT.format(name=name, needs=needs)
     yield f"{name}/__init__.py", _INIT
     modules = _imported(PACKAGE / "runtime" / "exported.py", set())
@@ -117,6 +128,8 @@ def export_card(name: str, settings: Mapping[str, Any], report: Mapping[str, Any
         parts.append(
             f"F1 on the validation data: {report['f1']:.2%}. The checkpoint has {report['checkpoint_f1']:.2%}.\n"
         )
+    for measure in sorted(report.keys() & {"recall", "precision"}):
+        parts.append(f"It was tuned again after quantization, and has a {measure} of {report[measure]:.2%} there.\n")
     if source_card:
         parts.append(f"[The checkpoint's card]({SOURCE_CARD_NAME}) describes the training data and its terms.\n")
     if processor["use_glyphs"]:
