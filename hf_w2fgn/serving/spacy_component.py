@@ -19,8 +19,8 @@ from spacy.util import filter_spans, minibatch
 from ..core.documents import read_entities, read_key
 from ..core.entities import Entity, unique_entities
 from ..core.errors import InputError
+from ..corpus.formats.spacy_records import group_records, set_extensions, span_record, store
 from ..files import writing
-from .spacy_records import group_records, set_extensions, span_record, store
 
 if TYPE_CHECKING:
     from .model import Model

@@ -120,6 +120,16 @@ def test_records_outlive_a_second_component_joining_and_saving(second_key):
         [span._.w2fgn_fragments for span in bare.spans[second_key]]
 
 
+def test_joined_docs_are_read_as_a_corpus_with_their_gaps_or_refused(tmp_path):
+    doc = annotated(two_components(), CORPUS[0], "Body", "Symptom")
+    for kept in (True, False):
+        DocBin(docs=[Doc.from_docs([doc, doc])], store_user_data=kept).to_disk(tmp_path / f"{kept}.spacy")
+    words = [own["word"] for own in load_corpus(tmp_path / "True.spacy")[0]["entities"]]
+    assert words == [own["word"] for own in CORPUS[0]["entities"]] * 2
+    with pytest.raises(InputError, match="lost their gaps"):
+        load_corpus(tmp_path / "False.spacy")
+
+
 @pytest.mark.filterwarnings("ignore:Some entities start or end inside")
 def test_offsets_outlive_merged_tokens():
     nlp = two_components()

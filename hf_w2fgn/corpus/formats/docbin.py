@@ -90,6 +90,12 @@ def _read_span(span: Any, doc: Any, text: str) -> Entity:
         and isinstance(stored[int(number)], dict)
     ):
         return read_entity(stored[int(number)] | {"entity_group": span.label_}, text)
+    if stored is None and name in doc.spans and number.isdecimal():  # Doc.from_docs drops a group's attrs
+        from .spacy_records import span_record  # it imports spaCy
+
+        if (record := span_record(span)) is None:
+            raise InputError("its entities have lost their gaps. Save the Docs with DocBin(store_user_data=True).")
+        return read_entity(record | {"entity_group": span.label_}, text)
     return check_mark(text, Mark(span.label_, [(span.start_char, span.end_char)]))
 
 

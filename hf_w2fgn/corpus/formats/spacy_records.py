@@ -10,8 +10,8 @@ from typing import Any
 
 from spacy.tokens import Doc, Span, SpanGroup
 
-from ..core.entities import Entity
-from ..core.errors import InputError
+from ...core.entities import Entity
+from ...core.errors import InputError
 
 Record = dict[str, Any]  # an entity's public form
 
