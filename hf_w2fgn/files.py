@@ -3,17 +3,19 @@
 import errno
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from .core.errors import InputError
 
-LOCK_NAME = ".w2fgn.lock"
+# What writing puts into a folder that exists: its lock, the draft, and the finished draft while its files move in.
+LOCK_NAME, WRITING_NAME, WRITTEN_NAME = SCRATCH_NAMES = ".w2fgn.lock", "_w2fgn_writing", "_w2fgn_written"
 
+_ENTRY_NAMES = ("config.json", "export.json")  # no checkpoint or export loads without its own
+_DISCARDED = ".w2fgn_discarded"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -29,7 +31,10 @@ def note_path(path: Path) -> Path:
 def check_output(path: str | os.PathLike[str], *, folder: bool = False) -> Path:
     """Refuse a folder that holds anything, and a file's path that names something else."""
     path = Path(path)
-    if folder and path.exists() and (not path.is_dir() or any(own.name != LOCK_NAME for own in path.iterdir())):
+    if folder and (path / WRITTEN_NAME).exists():
+        with locked(path):  # which moves those files in
+            pass
+    if folder and path.exists() and (not path.is_dir() or any(own.name not in SCRATCH_NAMES for own in path.iterdir())):
         raise InputError(f"{path} exists, and what it holds could be lost. Name a new or empty folder.")
     if not folder and path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file. Name the file to write.")
@@ -38,7 +43,10 @@ def check_output(path: str | os.PathLike[str], *, folder: bool = False) -> Path:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Refuse an output that another process or thread holds. A thread may take its own lock again."""
+    """Refuse an output that another process or thread holds. A thread may take its own lock again.
+
+    What a killed run left is then put right: a finished draft of a folder moves in, and an unfinished one is removed.
+    """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     name = path / LOCK_NAME if path.is_dir() else Path(f"{partial_path(path)}.lock")
@@ -48,6 +56,9 @@ def locked(path: Path) -> Iterator[None]:
     except Timeout:
         raise InputError(f"Another run is writing {path}. Wait for it, or name another output.") from None
     try:
+        if lock.lock_counter == 1:
+            _move_in(path)
+            shutil.rmtree(_draft_place(path), ignore_errors=True)
         yield
     finally:
         if lock.lock_counter == 1:
@@ -87,39 +98,73 @@ def naming_full_disk(what: object, then: str = "run the command again") -> Itera
 def writing(path: Path, *, folder: bool = False, resumable: bool = False) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` if the block ends without an error.
 
-    A folder that exists keeps the files that the draft lacks. A `resumable` file's draft outlasts an error.
+    A folder that exists keeps the files that the draft lacks, unless they are given to `discard`. A `resumable` file's
+    draft outlasts an error.
     """
-    with naming_full_disk(path), ExitStack() as stack:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if folder:
-            place, prefix = (path, "_saving") if path.exists() else (path.parent, f".{path.name}.")
-            draft = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=place, prefix=prefix)), "draft")
-            draft.mkdir()
-        else:
-            stack.enter_context(locked(path))
-            draft = partial_path(path)
-            if not resumable:
-                if draft.exists() and note_path(path).exists():
-                    raise InputError(
-                        f"{draft} holds predictions that can be resumed. Delete it, or name another output."
-                    )
-                stack.callback(draft.unlink, missing_ok=True)
-            draft.touch()
-            if path.exists():
-                shutil.copymode(path, draft)  # a private file stays private
+    with naming_full_disk(path), locked(path):
+        yield from _folder_draft(path) if folder else _file_draft(path, resumable)
+
+
+def discard(draft: Path, names: Iterable[Path]) -> None:
+    """Of these files of the folder, those that its draft lacks go when the draft moves in."""
+    for name in names:
+        if name.parts[0] not in SCRATCH_NAMES and not (draft / name).exists():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / f"{name}{_DISCARDED}").touch()
+
+
+def _file_draft(path: Path, resumable: bool) -> Iterator[Path]:
+    draft = partial_path(path)
+    if not resumable and draft.exists() and note_path(path).exists():
+        raise InputError(f"{draft} holds predictions that can be resumed. Delete it, or name another output.")
+    try:
+        draft.touch()
+        if path.exists():
+            shutil.copymode(path, draft)  # a private file stays private
         yield draft
-        if not folder:
-            with draft.open("ab") as file:
-                os.fsync(file.fileno())
-        _move(draft, path)
-
-
-def _move(draft: Path, path: Path) -> None:
-    if draft.is_dir() and path.is_dir():
-        for child in sorted(draft.iterdir()):
-            _move(child, path / child.name)
-    else:
+        with draft.open("ab") as file:
+            os.fsync(file.fileno())
         draft.replace(path)
+    finally:
+        if not resumable:
+            draft.unlink(missing_ok=True)
+
+
+def _folder_draft(path: Path) -> Iterator[Path]:
+    draft = _draft_place(path) / "draft"
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        draft.replace(path / WRITTEN_NAME if path.is_dir() else path)
+        _move_in(path)
+    finally:
+        shutil.rmtree(draft.parent, ignore_errors=True)
+
+
+def _draft_place(path: Path) -> Path:
+    """Inside a folder that exists, since that may be a mount of its own."""
+    return path / WRITING_NAME if path.is_dir() else path.with_name(f".{path.name}.partial")
+
+
+def _move_in(path: Path) -> None:
+    """No system swaps several files at once. So a model's entry file goes first and comes last, and no mix can load.
+
+    Wherever a kill stops this, a second call ends it.
+    """
+    if not (written := path / WRITTEN_NAME).is_dir():
+        return
+    files = sorted(own for own in written.rglob("*") if not own.is_dir())
+    targets = {own: path / str(own.relative_to(written)).removesuffix(_DISCARDED) for own in files}
+    for target in targets.values():
+        if target.name in _ENTRY_NAMES:
+            target.unlink(missing_ok=True)
+    for own in sorted(files, key=lambda own: own.name in _ENTRY_NAMES):
+        if own.name.endswith(_DISCARDED):
+            targets[own].unlink(missing_ok=True)
+        else:
+            targets[own].parent.mkdir(parents=True, exist_ok=True)
+            own.replace(targets[own])
+    shutil.rmtree(written)
 
 
 def write_file(path: str | os.PathLike[str], parts: Iterable[str], encoding: str = "utf-8") -> None:

@@ -1,20 +1,30 @@
-"""The one list of a model's files, for copying it, for telling it from another, and for keeping outputs off it."""
+"""The one list of a model's files, for copying or replacing it, telling it from another, and keeping outputs off it."""
 
 import hashlib
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..core.errors import InputError
-from .exported import SETTINGS_NAME, find_export
+from ..core.preprocessing import FONT_NAME
+from ..files import discard, writing
+from .exported import GRAPH_NAME, SETTINGS_NAME, find_export
 
-# What decides the entities, and what only comes along: the code for other programs, and the cards.
-DATA = (
-    *("*config.json", "*_map.json", "*.index.json", SETTINGS_NAME, "*.otf"),
-    *("tokenizer*", "added_tokens.json", "vocab.*", "merges.txt", "bpe.codes", "*.model"),
-    *("*.safetensors", "pytorch_model*.bin", "*.onnx", "*.onnx?data"),
+# The names that transformers loads. They are exact, because a new checkpoint removes those that it does not replace.
+CHECKPOINT_DATA = (
+    *("config.json", "processor_config.json", FONT_NAME, "adapter_config.json", "adapter_model.safetensors"),
+    *("model.safetensors", "model-?????-of-?????.safetensors", "model.safetensors.index.json"),
+    *("pytorch_model.bin", "pytorch_model-?????-of-?????.bin", "pytorch_model.bin.index.json"),
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+    *("vocab.txt", "vocab.json", "merges.txt", "bpe.codes"),
+    *("tokenizer.model", "spiece.model", "spm.model", "sentencepiece.model", "sentencepiece.bpe.model"),
 )
+# What decides the entities, and what only comes along: the code for other programs, and the cards.
+DATA = (*CHECKPOINT_DATA, SETTINGS_NAME, f"{GRAPH_NAME}*")
 MODEL_FILES = (*DATA, "*.py", "pyproject.toml", "README.md", "CHECKPOINT.md")
-RUN_FILES = ("*.bin", "*.pt", "*.pth", "trainer_state.json", "training_*.json", "*_results.json")  # left by training
+# Left by training.
+RUN_FILES = ("*.safetensors", "*.bin", "*.pt", "*.pth", "trainer_state.json", "training_*.json", "*_results.json")
 
 
 def model_folder(name: str) -> Path | None:
@@ -46,6 +56,30 @@ def model_digest(name: str) -> str:
         with (folder / path).open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
+
+
+@contextmanager
+def unchanged(name: str | os.PathLike[str]) -> Iterator[None]:
+    """Refuse a model whose files change while the block loads or hashes them. Those of a Hub snapshot never do."""
+
+    def stamps() -> dict[Path, tuple[int, ...]]:
+        folder = Path(name)
+        found = {own: (folder / own).stat() for own in model_files(folder, DATA)} if folder.is_dir() else {}
+        return {own: (stat.st_ino, stat.st_size, stat.st_mtime_ns) for own, stat in found.items()}
+
+    before = stamps()
+    yield
+    if stamps() != before:
+        raise InputError(f"The files of {name} changed while it was loading. Try again when they are written.")
+
+
+@contextmanager
+def writing_checkpoint(folder: Path) -> Iterator[Path]:
+    """Yield a draft of the folder. If it gets a model, no file of an earlier one stays to be loaded with it."""
+    with writing(folder, folder=True) as draft:
+        yield draft
+        if (draft / "config.json").exists():
+            discard(draft, (Path(own.name) for name in CHECKPOINT_DATA for own in folder.glob(name)))
 
 
 def check_outside_model(output: str, model: str) -> None:

@@ -1,6 +1,7 @@
 """Checkpoints opened by the installed classes, with none of the checkpoint's own code."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
@@ -8,16 +9,20 @@ from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification,
 from transformers.utils import cached_file
 
 from ..core.errors import InputError
+from ..core.hooks import SAVING
 from ..core.modeling_fgn import FGNModel
 from ..core.modeling_w2fgn import W2FGNModel
 from ..core.modeling_w2ner import W2NERModel
 from ..core.processing_w2fgn import W2FGNProcessor
+from ..files import WRITTEN_NAME
+from .model_files import writing_checkpoint
 
 ARCHITECTURES: dict[str, type[W2FGNModel]] = {"w2ner": W2NERModel, "fgn": FGNModel}
 
 
 def register() -> None:
-    """Let the Auto classes load checkpoints with no remote code."""
+    """Let the Auto classes load checkpoints with no remote code, and let pipelines save theirs whole."""
+    SAVING[:] = [writing_checkpoint]
     for name, model_class in ARCHITECTURES.items():
         AutoConfig.register(name, model_class.config_class, exist_ok=True)
         AutoModel.register(model_class.config_class, model_class, exist_ok=True)
@@ -26,6 +31,11 @@ def register() -> None:
 
 
 def read_model_type(name_or_path: str | os.PathLike[str], **hub_arguments: Any) -> str:
+    if (written := Path(name_or_path, WRITTEN_NAME)).is_dir() and not Path(name_or_path, "config.json").exists():
+        raise InputError(
+            f"{name_or_path} is half-saved: the rest of its files are still in {written}. If the command that saved "
+            "it was killed, run it again, or copy those files over the others."
+        )
     hint = "Give a model's folder or its Hub id."
     try:
         config, _ = PreTrainedConfig.get_config_dict(name_or_path, **hub_arguments)

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,12 @@ from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, SAFE_WEIGHTS_NAME
 from transformers.utils.logging import disable_progress_bar, enable_progress_bar, is_progress_bar_enabled
 
 from ..core.errors import InputError
-from ..files import locked, naming_full_disk, writing
+from ..files import SCRATCH_NAMES, WRITTEN_NAME, locked, naming_full_disk
+from ..runtime.model_files import writing_checkpoint
 
 FIRST_STAGE = "_first_stage"
 REPLACED = "_replaced"  # an overwritten run's checkpoints wait here until the new run ends
+PUSHING = "_w2fgn_pushing"  # begins the name of the folder that a push is made from
 RECORD_NAME = "training_record.json"
 TIME_NAME = "training_time.json"  # every checkpoint of ours has it, and no finished model does
 
@@ -36,7 +38,7 @@ def holding(args: Any) -> Iterator[Path]:
     folder = Path(args.output_dir)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. The output_dir must be a folder.")
-    if not args.should_save or args.process_index:  # other machines may share the first one's disk
+    if not args.should_save:
         yield folder
         return
     is_new = not folder.exists()
@@ -56,8 +58,7 @@ def saving(folder: Path, args: Any) -> Iterator[Path]:
     if not args.should_save:
         yield folder
         return
-    lock = locked(folder) if folder.exists() and not args.process_index else nullcontext()
-    with lock, no_bars(), writing(folder, folder=True) as draft:
+    with no_bars(), writing_checkpoint(folder) as draft:
         yield draft
 
 
@@ -144,8 +145,11 @@ def clear_checkpoints(trainer: Any, folder: Path, start: Path | None) -> None:
                 if (checkpoint / RECORD_NAME).exists():  # another run's is not ours to remove
                     trainer.record.compare(checkpoint)
                 shutil.rmtree(checkpoint)
-        for draft in folder.glob(".checkpoint-*/draft"):
-            shutil.rmtree(draft.parent)
+        trainer.publisher.wait()
+        for draft in [*folder.glob(".checkpoint-*.partial"), *folder.glob(f"{PUSHING}*")]:
+            shutil.rmtree(draft)
+        for lock in folder.glob("checkpoint-*.partial.lock"):
+            lock.unlink()
         if not _continues(folder, start):
             for path in [*list_checkpoints(folder), *folder.glob(FIRST_STAGE)]:
                 (folder / REPLACED).mkdir(exist_ok=True)
@@ -175,10 +179,11 @@ def _is_cut_off(checkpoint: Path, takes_over: bool) -> bool:
     """Whether a kill left this. One that has weights counts only as the newest of a run that is resumed or replaced."""
     if _is_intact(checkpoint / TRAINER_STATE_NAME):
         return False
-    if (checkpoint / TIME_NAME).exists():
+    if (checkpoint / TIME_NAME).exists() or (checkpoint / WRITTEN_NAME).exists():
         return takes_over and checkpoint == list_checkpoints(checkpoint.parent)[0]
     stubs = ("rng_state", TRAINER_STATE_NAME)
-    return all(own.is_file() and (own.name.startswith(stubs) or not own.stat().st_size) for own in checkpoint.iterdir())
+    files = [own for own in checkpoint.iterdir() if own.name not in SCRATCH_NAMES]
+    return all(own.is_file() and (own.name.startswith(stubs) or not own.stat().st_size) for own in files)
 
 
 def _is_intact(path: Path) -> bool:

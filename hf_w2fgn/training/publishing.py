@@ -18,7 +18,7 @@ from ..core.learning import learn_decoding
 from ..hub.card import CARD_NAME, MARK, hub_id, model_card
 from ..hub.language import guess_languages
 from .adapters import merged_model
-from .checkpoints import no_bars
+from .checkpoints import PUSHING, no_bars
 
 logger = logging.getLogger(__name__)
 
@@ -78,10 +78,10 @@ class Publisher(TrainerCallback):
     def push(
         self, message: str | None, token: str | None = None, revision: str | None = None, checkpoint: Path | None = None
     ) -> concurrent.futures.Future[Any]:
-        self._wait()
+        self.wait()
         args, repo_id = self.trainer.args, str(self.trainer.hub_model_id)
         api, revision = HfApi(token=token or args.hub_token), revision or args.hub_revision
-        folder = tempfile.TemporaryDirectory(dir=args.output_dir, prefix="_pushing")
+        folder = tempfile.TemporaryDirectory(dir=args.output_dir, prefix=PUSHING)
         self._stage(Path(folder.name), checkpoint)
 
         def upload() -> Any:
@@ -93,7 +93,7 @@ class Publisher(TrainerCallback):
                     folder_path=folder.name,
                     commit_message=message,
                     revision=revision,
-                    ignore_patterns=f"*{TRAINING_ARGS_NAME}",  # a pickle of the arguments, with paths and the token
+                    ignore_patterns=f"*{TRAINING_ARGS_NAME}",  # a pickle of the arguments, with local paths
                 )
 
         self._push = api.run_as_future(upload)
@@ -109,9 +109,9 @@ class Publisher(TrainerCallback):
             self.push(message, checkpoint=checkpoint).add_done_callback(_report_failure)
 
     def on_train_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
-        self._wait()
+        self.wait()
 
-    def _wait(self) -> None:
+    def wait(self) -> None:
         if self._push is not None:
             concurrent.futures.wait([self._push])
 

@@ -4,9 +4,10 @@ import pytest
 from helpers import ROOT
 
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.runtime.model_files import check_outside_model, model_digest, model_files
+from hf_w2fgn.runtime.model_files import check_outside_model, model_digest, model_files, unchanged
 
 STRAY = ["errors.csv", "training_args.bin", "all_results.json", "_first_stage/config.json", "checkpoint-5/config.json"]
+STRAY += ["train_config.json", "label_map.json", "vocab.csv", "model_old.safetensors", "word2vec.model"]
 
 
 @pytest.fixture(params=["4/fgn", "exports/2"])
@@ -45,3 +46,10 @@ def test_the_card_and_the_code_belong_to_a_model_but_do_not_change_its_digest(fo
     for name in ("README.md", "tagger.py"):
         (folder / name).write_text("# more")
     assert (model_files(folder), model_digest(str(folder))) == (all_files(folder), digest)
+
+
+def test_a_change_while_a_model_loads_is_refused(folder):
+    with unchanged(folder):
+        (folder / "errors.csv").write_text("no part of the model")
+    with pytest.raises(InputError, match="changed while it was loading"), unchanged(folder):
+        next(folder.rglob("tokenizer.json")).write_text("other")

@@ -161,7 +161,8 @@ def test_a_second_run_in_the_folder_is_refused(encoder, tmp_path):
 
 
 @pytest.mark.parametrize("share", [0.5, 1.2], ids=["weights", "optimizer"])
-def test_a_full_disk_gives_one_error_and_the_run_resumes(run, resume, share):
+def test_a_full_disk_gives_one_error_and_the_run_resumes(run, resume, share, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # Python would keep bytecode that was cut short
     before, limits = contents(run), resource.getrlimit(resource.RLIMIT_FSIZE)
     size = (run / "checkpoint-6/model.safetensors").stat().st_size
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * size), limits[1]))
