@@ -20,6 +20,16 @@ COUNTS = (
 )
 
 
+class Secret(str):
+    """It is pickled as None, so it stays out of `training_args.bin`. A copy of the arguments still has it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+    def __deepcopy__(self, memo: Any) -> "Secret":
+        return self
+
+
 @dataclass
 class W2FGNTrainingArguments(RunArguments, TrainingArguments):  # type: ignore[misc]
     def __post_init__(self) -> None:
@@ -69,6 +79,14 @@ class W2FGNTrainingArguments(RunArguments, TrainingArguments):  # type: ignore[m
                 "Training uses one of the %d GPUs. To use them all, start it with: torchrun --nproc_per_node gpu",
                 super().n_gpu,
             )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Not in `__post_init__`, because `set_push_to_hub` sets both of these later."""
+        if name == "hub_token" and isinstance(value, str):
+            value = Secret(value)
+        elif name == "hub_private_repo" and value is None:
+            value = True
+        super().__setattr__(name, value)
 
     @property
     def n_gpu(self) -> int:
