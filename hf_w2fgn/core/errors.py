@@ -1,10 +1,25 @@
 """The error for a user's mistake, and the checks that several modules share."""
 
+import errno
+import re
 from numbers import Integral
+
+# torch on a CPU, torch and its libraries on an accelerator, C++, ONNX Runtime, and the system.
+_NO_MEMORY = re.compile(
+    "DefaultCPUAllocator: (can't allocate|not enough) memory|out of memory|_STATUS_ALLOC_FAILED|bad.alloc"
+    "|Failed to allocate memory|Cannot allocate memory"
+)
 
 
 class InputError(ValueError):
     """A mistake in the data or the settings. The message names the cause and the fix."""
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only Python and numpy raise MemoryError. The others say so in a plain RuntimeError, or in a class of theirs."""
+    if isinstance(error, InputError | OSError):  # its message may quote a user's words
+        return getattr(error, "errno", None) == errno.ENOMEM
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
 
 
 def check_count(name: str, value: object, minimum: int = 1) -> int:

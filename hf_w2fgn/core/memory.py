@@ -1,4 +1,4 @@
-"""Refusing a batch that cannot fit in memory, before it is allocated."""
+"""A model's memory: holding its weights there, and refusing a batch that cannot fit before it is allocated."""
 
 import math
 from collections.abc import Sequence
@@ -18,6 +18,13 @@ CGROUP_FILES = [
     ("memory.max", "memory.current", ("active_file", "inactive_file")),
     ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", ("total_active_file", "total_inactive_file")),
 ]
+
+
+def own_weights(model: torch.nn.Module) -> None:
+    """Loaded weights are a map of their file, so writing to that would change the model, or end the process."""
+    for weight in (*model.parameters(), *model.buffers()):
+        if weight.is_cpu:
+            weight.data = weight.data.clone()
 
 
 def check_memory(model: Any, rows: Sequence[Row], *, setting: str, half: bool = False, training: bool = False) -> None:

@@ -26,9 +26,11 @@ from .entities import IGNORE
 from .errors import InputError
 from .hooks import prepare_push
 from .layers_word import attribute_loss, pool_pieces
+from .memory import own_weights
 from .picking import Limits, pick_arrays
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
 from .processing_w2fgn import HUB_ARGUMENTS, hub_arguments_of
+from .pushing import PrivateByDefault
 from .relabelling import copy_shared_weights
 from .schemes import read_types
 from .tiling_glyph import ChunkedGlyphFusion
@@ -36,7 +38,7 @@ from .tiling_glyph import ChunkedGlyphFusion
 ENCODER_OVERHEAD = 96  # on a CPU, one more call of the encoder costs about as much as so many padded pieces
 
 
-class W2FGNModel(PreTrainedModel):
+class W2FGNModel(PrivateByDefault, PreTrainedModel):
     config_class: type[W2FGNConfig]
     label_axes: int  # how many axes of a row's labels run over its words
     label_weights: dict[str, int]  # the weights whose first so many axes run over the labels
@@ -84,6 +86,7 @@ class W2FGNModel(PreTrainedModel):
         encoder, report = AutoModel.from_pretrained(name_or_path, dtype=torch.float32, output_loading_info=True, **hub)
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
             raise InputError(f"{name_or_path} lacks {len(missing)} of the encoder's weights, such as {missing[0]}.")
+        own_weights(encoder)
         if config.use_last_four_layers and not has_even_layers(encoder):
             if "use_last_four_layers" in kwargs:
                 warnings.warn(
@@ -108,6 +111,7 @@ class W2FGNModel(PreTrainedModel):
                 entity_types, kwargs["config"] = wanted if entity_types is None else entity_types, copy.deepcopy(config)
                 kwargs["config"].set_entity_types(saved)
         loaded: Any = super().from_pretrained(*args, **kwargs)
+        own_weights(loaded[0] if isinstance(loaded, tuple) else loaded)
         if entity_types is None:
             return loaded
         if isinstance(loaded, tuple):

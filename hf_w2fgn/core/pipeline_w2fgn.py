@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,13 +11,15 @@ from transformers import AutoModel, Pipeline
 
 from .batches import ACCELERATOR_BUDGET, CPU_BUDGET, Budget, Features, Row
 from .decoding import Search, read_threshold
-from .hooks import prepare_push
+from .errors import InputError, is_out_of_memory
+from .hooks import draft_of, prepare_push
 from .memory import check_memory
 from .processing_w2fgn import W2FGNProcessor
+from .pushing import PrivateByDefault
 from .tagger import Tagger, known_options
 
 
-class W2FGNPipeline(Tagger, Pipeline):  # type: ignore[misc]
+class W2FGNPipeline(Tagger, PrivateByDefault, Pipeline):  # type: ignore[misc]
     """The tagger over a torch model. It makes its own batches, because the stock batching cannot pad a grid."""
 
     _load_processor = True
@@ -75,11 +78,28 @@ class W2FGNPipeline(Tagger, Pipeline):  # type: ignore[misc]
             return self.model.pick(inputs, search)
 
     def _network(self, arrays: Features, search: Search) -> Features:
-        return self._forward(arrays, search)
+        try:
+            return self._forward(arrays, search)
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            count, words = arrays["word_mask"].shape
+            raise InputError(
+                f"{self.device} ran out of memory on {'a window' if count == 1 else f'a batch of {count} windows'} of "
+                f"{words} words. Lower {'window_size' if count == 1 else 'batch_size or window_size'}."
+            ) from error
 
-    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
-        super().save_pretrained(save_directory, **kwargs)
-        self.processor.save_pretrained(save_directory)
+    def save_pretrained(self, save_directory: str | os.PathLike[str], push_to_hub: bool = False, **kwargs: Any) -> None:
+        """Write the model with its processor. Of a group of processes, the first does that."""
+        if torch.distributed.is_available() and torch.distributed.is_initialized() and torch.distributed.get_rank():
+            return
+        if (folder := Path(save_directory)).is_file():
+            raise InputError(f"{folder} is a file. Name a folder to save the model in.")
+        with draft_of(folder) as draft:
+            super().save_pretrained(draft, **kwargs)
+            self.processor.save_pretrained(draft)
+        if push_to_hub:
+            self.push_to_hub(kwargs.pop("repo_id", folder.resolve().name), **kwargs)
 
     def _upload_modified_files(self, working_dir: Any, repo_id: str, *args: Any, **kwargs: Any) -> Any:
         prepare_push(working_dir, self.model.config, repo_id)

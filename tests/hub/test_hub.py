@@ -1,6 +1,7 @@
 """Pushing and loading with the real client. Each runs in a new process, which knows only the stand-in's address."""
 
 import json
+import os
 import threading
 
 import pytest
@@ -34,16 +35,19 @@ from huggingface_hub import upload_folder
 
 checkpoint, encoder = sys.argv[1:]
 ner = load_pipeline(checkpoint)
-ner.push_to_hub("me/pipeline", private=True, revision="next", tags=["clinical"])
-ner.model.push_to_hub("me/parts")
+ner.push_to_hub("me/pipeline", revision="next", tags=["clinical"])
+ner.model.push_to_hub("me/parts", private=False)
+ner.model.push_to_hub("me/model")
+ner.model.save_pretrained("model", push_to_hub=True, repo_id="me/saved-model")
+ner.save_pretrained("saved-pipeline", push_to_hub=True)
 ner.processor.push_to_hub("me/parts")
-ner.processor.save_pretrained("saved", push_to_hub=True, repo_id="me/saved")
+ner.processor.save_pretrained("saved", push_to_hub=True, repo_id="me/saved", private=False)
 ner.save_pretrained("nested/inner")
 upload_folder(repo_id="me/saved", folder_path="nested")
 
 trainer = trained(encoder, "run", hub_model_id="me/trainer", report_to="tensorboard")
 Path("run/predictions.jsonl").write_text("private")
-trainer.push_to_hub(license="mit", language="no", tags="clinical", private=True, blocking=False).result()
+trainer.push_to_hub(license="mit", language="no", tags="clinical", private=False, blocking=False).result()
 trained(encoder, "other", hub_model_id="me/checkpoints", push_to_hub=True, hub_strategy="checkpoint", lora_rank=2)
 """
 
@@ -97,6 +101,7 @@ def test_train_in_two_processes_push_and_load_without_the_package(
     settings |= {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "hub_model_id": "me/ner"}
     settings |= {"per_device_train_batch_size": 3, "per_device_eval_batch_size": 2, "hub_token": TOKEN}
     settings |= {"use_cpu": True, "ddp_backend": "gloo", "push_to_hub": True, "gradient_checkpointing": True}
+    settings |= {"hub_private_repo": False} if architecture == "w2ner" else {}
     settings["tune_decoding"] = architecture == "w2ner"  # so early, no span of the CRF reaches a threshold of 0.5
     torchrun = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--rdzv_backend=c10d"]
     torchrun += ["--rdzv_endpoint=127.0.0.1:0", "--local_addr=127.0.0.1"]
@@ -107,7 +112,8 @@ def test_train_in_two_processes_push_and_load_without_the_package(
     assert [metrics[f"eval_{name}"] for name in ("precision", "recall")] == [alone["precision"], alone["recall"]]
     assert ("first_stage_eval_f1" in metrics) == (architecture == "fgn")
 
-    assert len(hub.commits) > 1
+    assert len(hub.commits) > 1 and hub.private["me/ner"] == (architecture == "fgn")
+    assert not [path for path in output.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
     font = {"glyph_font.otf"} if architecture == "fgn" else set()
     assert all(files.keys() - CODE == MODEL | PROCESSOR | font for _, _, files in hub.commits)
     assert_nothing_private(hub, tmp_path, encoder, TOKEN, *(row["text"] for row in CORPUS))
@@ -119,19 +125,20 @@ def test_train_in_two_processes_push_and_load_without_the_package(
     assert "| `world_size` | `2` |" in card.text
 
     snippet = card.text.split("```python")[1].split("```")[0]
-    found = client("-c", LOAD_BY_ID, snippet, json.dumps(TEXTS), home="user").splitlines()[-1]
-    assert_same_entities(json.loads(found), load_pipeline(output, device="cpu")(TEXTS))
+    login = {"HF_TOKEN": TOKEN} if hub.private["me/ner"] else {}
+    found = client("-c", LOAD_BY_ID, snippet, json.dumps(TEXTS), home="user", **login)
+    assert_same_entities(json.loads(found.splitlines()[-1]), load_pipeline(output, device="cpu")(TEXTS))
 
 
 def test_every_way_to_push_and_to_load(hub, client, checkpoint_of, encoder, tmp_path):
     checkpoint = checkpoint_of("fgn")
-    client("-c", PUSH_EVERY_WAY, checkpoint, encoder, PYTHONPATH=str(ROOT / "tests"))
+    client("-c", PUSH_EVERY_WAY, checkpoint, encoder, PYTHONPATH=os.pathsep.join(map(str, [ROOT, ROOT / "tests"])))
     whole = MODEL | PROCESSOR | {"glyph_font.otf"}
     assert hub.files("me/pipeline", "next").keys() - CODE == hub.files("me/parts").keys() - CODE == whole
-    assert (hub.private["me/pipeline"], hub.files("me/pipeline")) == (True, {})
+    assert hub.files("me/pipeline") == {} and hub.files("me/saved-pipeline").keys() - CODE == whole
+    assert {repo for repo, private in hub.private.items() if not private} == {"me/parts", "me/saved", "me/trainer"}
     assert "glyph_font.otf" in hub.files("me/saved")
     assert hub.files("me/trainer").keys() - CODE == MODEL | PROCESSOR
-    assert (hub.private["me/trainer"], hub.private["me/checkpoints"]) == (True, False)
     assert list(tmp_path.glob("pusher/run/runs/*/events.out.tfevents.*"))
     assert {"model.safetensors", "last-checkpoint/optimizer.pt"} <= hub.files("me/checkpoints").keys()
     assert not [name for name in hub.files("me/checkpoints") if name.endswith("training_args.bin")]

@@ -6,6 +6,8 @@ import pytest
 import torch
 from helpers import ROOT, TEXTS
 from safetensors.torch import load_file, save_file
+from torch.testing import assert_close
+from transformers import AutoModel
 
 from hf_w2fgn import W2NERModel, load_pipeline
 from hf_w2fgn.core.errors import InputError
@@ -34,6 +36,26 @@ def test_weights_that_do_not_fit_are_refused(copy, kind):
     (copy / "new.safetensors").replace(copy / "model.safetensors")
     with pytest.raises(InputError, match=kind):
         load_pipeline(copy)
+
+
+@pytest.mark.parametrize("way", ["pipeline", "auto", "other types", "pickled weights", "encoder"])
+def test_loaded_weights_do_not_follow_their_file(copy, encoder, tmp_path, way):
+    path = copy / "model.safetensors"
+    if way == "encoder":
+        path = shutil.copytree(encoder, tmp_path / "encoder") / path.name
+    elif way == "pickled weights":
+        torch.save(load_file(path), copy / "pytorch_model.bin")
+        path.unlink()
+        path = copy / "pytorch_model.bin"
+    model = {
+        "auto": lambda: AutoModel.from_pretrained(copy),
+        "other types": lambda: W2NERModel.from_pretrained(copy, entity_types=["Body", "LOC", "ORG", "Symptom", "X"]),
+        "encoder": lambda: W2NERModel.from_encoder_pretrained(path.parent, ["X"]),
+    }.get(way, lambda: load_pipeline(copy, device="cpu").model)()
+    before = {name: weight.clone() for name, weight in model.state_dict().items()}
+    with path.open("r+b") as file:
+        file.write(bytes(path.stat().st_size))
+    assert_close(model.state_dict(), before, atol=0, rtol=0)
 
 
 def test_cut_off_weights_are_refused(copy):
