@@ -11,12 +11,14 @@ import sys
 import warnings
 import zipfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from importlib import import_module
+from typing import Any
 
 from .. import __version__
-from ..core.errors import InputError
+from ..core.errors import InputError, is_out_of_memory
 from ..files import naming_full_disk
+from ..view.escapes import HarmlessOutput, HarmlessRecord, harmless
 
 COMMANDS = {
     "demo": "train a toy model on the spot and tag new sentences",
@@ -48,15 +50,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run_command(command: Callable[[Sequence[str]], None], argv: Sequence[str]) -> int:
     """Run a command with results on standard output and all else on standard error. Returns the exit status."""
+    logging.setLogRecordFactory(HarmlessRecord)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("hf_w2fgn").setLevel(logging.INFO)
     # We check for missing weights ourselves; transformers' report would only list an encoder's unused heads.
     logging.getLogger("transformers.modeling_utils").addFilter(lambda record: "LOAD REPORT" not in record.getMessage())
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: harmless(f"Warning: {message}\n")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+    output: Any = sys.stdout  # a file or a pipe gets the data exactly
+    if output.isatty():
+        output = HarmlessOutput(output)
+        os.environ["PYTHON_COLORS"] = "0"  # from Python 3.14, argparse would colour its help
     try:
-        with naming_full_disk("the output"):
+        with naming_full_disk("the output"), redirect_stdout(output):
             command(argv)
             sys.stdout.flush()
     except BrokenPipeError:
@@ -66,7 +73,7 @@ def run_command(command: Callable[[Sequence[str]], None], argv: Sequence[str]) -
     except Exception as error:
         if (message := explain(error)) is None:
             raise
-        print(f"w2fgn: error: {message}", file=sys.stderr)
+        print(harmless(f"w2fgn: error: {message}"), file=sys.stderr)
         try:
             sys.stdout.flush()
         except OSError:
@@ -80,10 +87,10 @@ def explain(error: Exception) -> str | None:
 
     Our own readers name the file and the line. The later cases are for files that another library opens.
     """
+    if is_out_of_memory(error):
+        return "There is not enough memory. Use a smaller input, --window_size or batch size."
     if isinstance(error, InputError | OSError):
         return str(error)
-    if isinstance(error, MemoryError):
-        return "There is not enough memory. Use a smaller input, --window_size or batch size."
     if isinstance(error, RecursionError) and "JSON" in str(error):
         return "A JSON file, of the model or of the settings, is nested too deeply. Restore it from its source."
     if isinstance(error, OverflowError) or re.search("integer string conversion|Overflow when unpacking", str(error)):

@@ -91,7 +91,7 @@ class Console(ProgressCallback):
         if self.bar is not None:
             parts = [f"Epoch {round(state.epoch or 0, 2):g}/{state.num_train_epochs}", f"step {state.global_step}"]
             parts += [] if self.loss is None else [f"loss {self.loss:.3g}"]
-            tqdm.write("  ".join([*parts, *scores]), file=sys.stderr)
+            tqdm.write(printable("  ".join([*parts, *scores])), file=sys.stderr)
 
 
 def install_console(trainer: Any) -> Console:

@@ -1,16 +1,20 @@
-"""A full disk and a damaged file end any command with one message."""
+"""What holds for any command: one message for a full disk, a damaged file or too little memory, and no escapes."""
 
+import json
 import resource
 import shutil
 import signal
+import sys
+import warnings
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 import torch
-from helpers import random_corpus
+from helpers import CORPUS, SIZES, flags, random_corpus
 from safetensors.torch import save_file
 
-from hf_w2fgn import write_corpus
+from hf_w2fgn import W2NERModel, write_corpus
 from hf_w2fgn.cli.main import run_command
 
 
@@ -20,7 +24,8 @@ def room_for(size):
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
-        yield
+        with patch("sys.dont_write_bytecode", True):  # Python would keep a module's bytecode that was cut short
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
@@ -57,6 +62,51 @@ def test_a_damaged_file_of_a_model(w2fgn, checkpoint, corpus_file, tmp_path, nam
     )
     status, out, err = w2fgn("predict", path.parent, corpus_file)
     assert (status, out, err.count("w2fgn: error")) == (2, "", 1)
+
+
+def cuda_is_full(*args, **kwargs):
+    raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+
+
+@pytest.mark.parametrize("fail", [lambda *args: torch.empty(2**60, dtype=torch.uint8), cuda_is_full])
+def test_running_out_of_memory_gives_advice(w2fgn, checkpoint, corpus_file, tmp_path, monkeypatch, fail):
+    monkeypatch.setattr(W2NERModel, "run_head", fail)
+    status, _, err = w2fgn("predict", checkpoint, corpus_file)
+    assert status == 2 and "cpu ran out of memory on a batch of" in err and "Lower batch_size or window_size" in err
+    files = dict.fromkeys(["train_file", "validation_file"], corpus_file)
+    status, _, err = w2fgn("train", *flags(files | {"model_name_or_path": checkpoint, "output_dir": tmp_path / "run"}))
+    assert status == 2 and "not enough memory" in err
+
+
+LABEL = "A\x1b[2J\x9b2J\u202eB"
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_no_command_sends_a_labels_escapes_to_a_terminal(w2fgn, encoder, tmp_path, caplog, monkeypatch, terminal):
+    data, model = tmp_path / "data.jsonl", tmp_path / "model"
+    write_corpus([row | {"entities": [e | {"entity_group": LABEL} for e in row["entities"]]} for row in CORPUS], data)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal, raising=False)
+    monkeypatch.setenv("PYTHON_COLORS", "")
+    settings = SIZES | {"model_name_or_path": encoder, "output_dir": model, "max_steps": 1, "train_file": data}
+    commands = [
+        ["train", *flags(settings), "--validation_file", data],
+        ["inspect", data],
+        ["split", data, tmp_path / "parts", "--folds", 2],
+        ["evaluate", model, data],
+        ["tune", model, data, "--by_type", "--output_dir", model],
+        ["convert", data, "-", "--to", "table"],
+        ["inspect", LABEL],
+    ]
+    commands += [["inspect", data, "--json"], ["convert", data, "-", "--to", "csv"]] * terminal
+    for command in commands:
+        caplog.clear()
+        _, out, err = w2fgn(*command)
+        shown = out + err + "".join(caplog.messages)
+        assert "[2J" in shown or "2JB" in shown, command
+        assert not {"\x1b", "\x9b", "\u202e"} & set(shown), command
+    assert "\x1b" not in warnings.formatwarning(LABEL, UserWarning, "file", 1)
+    out = w2fgn("convert", data, "-", "--to", "jsonl")[1]
+    assert json.loads(out.split("\n")[0])["entities"][0]["entity_group"] == LABEL and ("\x9b" in out) != terminal
 
 
 def test_a_fault_of_the_program_is_not_hidden():
