@@ -12,7 +12,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("model_pt", type=Path, help="the weights; no code in the file is run")
     parser.add_argument("--config", type=Path, required=True, help="the JSON config that it was trained with")
     parser.add_argument("--train_file", type=Path, required=True, help="its train.json, which gives the labels")
-    parser.add_argument("--validation_file", "--dev_file", type=Path, help="its dev.json, which may add labels")
+    parser.add_argument("--validation_file", "--dev_file", type=Path, help="its dev.json, on which it is scored")
     parser.add_argument("--test_file", type=Path, help="its test.json, which may add labels")
     parser.add_argument("--model_name_or_path", help="the encoder, in place of the config's bert_name")
     parser.add_argument("--output_dir", type=Path, required=True, help="a new or empty folder")

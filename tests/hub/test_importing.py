@@ -3,14 +3,16 @@ import os
 
 import pytest
 import torch
-from helpers import data_path, keys
+from helpers import CORPUS, data_path, keys
 from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from hf_w2fgn import load_pipeline
 from hf_w2fgn.core.documents import read_documents
+from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.layers_grid import distance_ids
 from hf_w2fgn.hub.authors_config import tokenized_settings
+from hf_w2fgn.hub.importing import check_type_order
 
 
 @pytest.fixture
@@ -70,6 +72,46 @@ def test_types_come_from_every_split_in_the_files_order_and_in_any_case(run_impo
     records[2]["ner"][0]["type"] = "loc"
     assert run_import(train=records[:1], validation=records[1:2], test=records[2:])[0] == 0
     assert load_pipeline(tmp_path / "out").model.config.entity_types == ["Date", "Symptom", "ORG", "LOC"]
+
+
+def test_the_model_is_scored_on_the_dev_file_which_shows_a_wrong_order_of_types(run_import, records, tmp_path, caplog):
+    assert run_import(train=records)[0] == 0
+    ner = load_pipeline((tmp_path / "out").rename(tmp_path / "right"), device="cpu")
+    words = records[0]["sentence"]
+    starts = [sum(len(word) + 1 for word in words[:k]) for k in range(len(words))]
+    found = [
+        {
+            "type": own["entity_group"],
+            "index": [k for k, at in enumerate(starts) if any(a <= at < b for a, b in own["spans"])],
+        }
+        for own in ner(" ".join(words))
+    ]
+    dev = [{"sentence": words, "ner": found}] * 10  # which these random weights get right
+    types = ner.model.config.entity_types
+    wrong = [{"sentence": ["a"], "ner": [{"type": name, "index": [0]}]} for name in (*types[1:], types[0])]
+    status, _, error = run_import(train=wrong + records, validation=dev)
+    assert (status, (tmp_path / "out").exists()) == (2, False) and "The types are in a wrong order" in error
+    assert run_import(train=records, validation=dev)[0] == 0
+    assert f"On 10 texts of {tmp_path / 'validation'}, its F1 is 100.00." in caplog.messages
+
+
+def test_a_model_that_only_lacks_a_type_is_not_taken_for_a_wrong_order(ner):
+    def renamed(names, times):
+        rows = [
+            row
+            | {
+                "entities": [
+                    e | {"entity_group": names.get(e["entity_group"], e["entity_group"])} for e in row["entities"]
+                ]
+            }
+            for row in CORPUS
+        ]
+        return list(read_documents(rows * times))
+
+    assert check_type_order(ner, renamed({"LOC": "loc"}, 1), "dev") == 1
+    assert check_type_order(ner, renamed({"Body": "Symptom"}, 10), "dev") < 1
+    with pytest.raises(InputError, match="mistakes Body and LOC for each other 10 times, and gets them right 0"):
+        check_type_order(ner, renamed({"Body": "LOC", "LOC": "Body"}, 2), "dev")
 
 
 def test_what_does_not_fit_is_refused_and_nothing_is_written(run_import, parity, records, tmp_path):
