@@ -55,8 +55,24 @@ def in_groups(function: Callable[[list[int], int], Tensor], mask: Tensor, overhe
     return padded[torch.tensor([row for rows in groups for row in rows]).argsort()]
 
 
+class FlatLSTM(nn.LSTM):
+    """From Ampere on, cuDNN runs it in bfloat16. torch does not flatten such weights, so each call would copy them."""
+
+    def flatten_parameters(self) -> None:
+        weight, known = self._flat_weights[0], torch.backends.cudnn.CUDNN_TENSOR_DTYPES
+        runs = weight is not None and weight.is_cuda and torch.cuda.get_device_capability(weight.device)[0] >= 8
+        added = {torch.bfloat16} - known if runs else set()
+        known |= added
+        try:
+            super().flatten_parameters()
+        finally:
+            known -= added
+
+
 class PackedBiLSTM(BiLSTM):
     """On a CPU it packs the rows. On an accelerator it stays out of autocast, which cuDNN would make float16."""
+
+    lstm_class = FlatLSTM
 
     def both_ways(self, words: Tensor, word_mask: Tensor) -> Tensor:
         if not is_cpu(words):

@@ -18,11 +18,13 @@ def pool_pieces(states: Tensor, piece_to_word: Tensor, length: int) -> Tensor:
 class BiLSTM(nn.Module):
     """One bidirectional layer that never reads padding: [B, L, E] -> [B, L, H], H/2 each way or the sum of H."""
 
+    lstm_class = nn.LSTM
+
     def __init__(self, *, input_size: int, hidden_size: int, sum_directions: bool = False) -> None:
         super().__init__()
         self.sum_directions = sum_directions
         one_way = hidden_size if sum_directions else hidden_size // 2
-        self.lstm = nn.LSTM(input_size, one_way, batch_first=True, bidirectional=True)
+        self.lstm = self.lstm_class(input_size, one_way, batch_first=True, bidirectional=True)
 
     def forward(self, words: Tensor, word_mask: Tensor) -> Tensor:
         both = self.both_ways(words, word_mask)
