@@ -19,7 +19,7 @@ from ..files import naming_full_disk
 from ..jobs.launching import is_follower, is_shared, own_device
 from ..jobs.resuming import write_resumably
 from ..jobs.spool import Spool
-from ..runtime.model_files import check_outside_model, model_digest
+from ..runtime.model_files import check_outside_model, model_digest, unchanged
 from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
 from .tagging import RESULT_FLAGS, add_pipeline_flags, open_pipeline, read_call
 
@@ -71,7 +71,9 @@ def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
         folder = args.output and next(parent for parent in Path(args.output).resolve().parents if parent.exists())
         with naming_full_disk(f"a copy of the input in {folder or tempfile.gettempdir()}"):
             spool = Spool(documents, stack.enter_context(tempfile.TemporaryFile(dir=folder)))  # noqa: SIM115
-    pipeline = open_pipeline(args.model, args)
+    resumable = spool and args.output is not None and args.to == "jsonl"
+    with unchanged(args.model):
+        pipeline, digest = open_pipeline(args.model, args), model_digest(args.model) if resumable else None
     tagger: Callable[..., Any] = partial(pipeline.tag, call=read_call(pipeline, args))
     if is_shared():
         from ..jobs.sharding import leading, tag_shared
@@ -87,8 +89,8 @@ def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
         results = tagger((document.text for document in ahead), progress=bar.update)
         return (changes.apply(document, found) for found, document in zip(results, behind, strict=True))
 
-    if spool and args.output is not None and args.to == "jsonl":
-        run = {"input": spool.digest, "model": model_digest(args.model)}
+    if spool and resumable:
+        run = {"input": spool.digest, "model": digest}
         run |= {f"--{name}": getattr(args, name) for name in (*RESULT_FLAGS, "types", "exclude_types", "rename_types")}
         write_resumably(args.output, run, spool, tag)
     else:

@@ -9,12 +9,13 @@ from transformers import AutoConfig, PreTrainedConfig
 
 from .attributes import read_attributes
 from .errors import InputError, check_count
+from .pushing import PrivateByDefault
 from .schemes import SCHEMES, read_types
 from .slices import GLYPH_SLICE_SIZE, Slices, choose_slices
 from .versions import FORMAT_VERSION, check_format_version
 
 
-class W2FGNConfig(PreTrainedConfig):
+class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
     """`encoder_config` is the encoder's own config. `entity_types` gives `id2label` and `label2id`."""
 
     sub_configs = {"encoder_config": AutoConfig}

@@ -22,6 +22,7 @@ from .layout import LAYOUT_FIXES, Words, given_words
 from .learning import learn_word_rule
 from .picking import pick_outputs
 from .preprocessing import FONT_NAME, Gold, Preprocessor
+from .pushing import PrivateByDefault
 from .split_text import Candidates, SplitText
 from .streams import is_single_input
 from .versions import upgrade_settings
@@ -31,7 +32,7 @@ from .words import Span, check_word_rule, join_words, split_words
 HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 
 
-class W2FGNProcessor(Preprocessor, ProcessorMixin):
+class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
     """The tokenizer and the settings of a model, as transformers saves, loads and calls them."""
 
     _auto_class: Any = "AutoProcessor"

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
 from .exported import ExportedPipeline, find_export
+from .model_files import unchanged
 
 if TYPE_CHECKING:
     import torch
@@ -30,7 +31,8 @@ def load_pipeline(
     if (folder := find_export(name_or_path)) is not None:
         if not on_cpu:
             raise InputError(f"An export runs on the CPU, not on the device {device}. For a GPU, load the checkpoint.")
-        exported = ExportedPipeline(folder, batch_size)
+        with unchanged(folder):
+            exported = ExportedPipeline(folder, batch_size)
         if quantize not in (None, exported.settings["quantize"]) or not in_float32:
             raise InputError("An export's precision is chosen by `w2fgn export --quantize`. Remove dtype and quantize.")
         return exported
@@ -70,9 +72,12 @@ def load_checkpoint(
             torch.empty(0, device=device)
         except (AssertionError, RuntimeError) as error:  # a build without CUDA asserts
             raise InputError(f"There is no device {device!r} here. Name one such as cpu or cuda:0.") from error
-    model: Any = load_model(name_or_path, dtype or "auto", **hub_arguments)
-    try:
-        processor = W2FGNProcessor.from_pretrained(name_or_path, trust_remote_code=False, **hub_arguments)
-    except OSError as error:
-        raise InputError(f"The processor of {name_or_path} is damaged ({error}). Copy or download it again.") from error
+    with unchanged(name_or_path):
+        model: Any = load_model(name_or_path, dtype or "auto", **hub_arguments)
+        try:
+            processor = W2FGNProcessor.from_pretrained(name_or_path, trust_remote_code=False, **hub_arguments)
+        except OSError as error:
+            raise InputError(
+                f"The processor of {name_or_path} is damaged ({error}). Copy or download it again."
+            ) from error
     return W2FGNPipeline(model, processor, device=device, batch_size=batch_size)

@@ -11,7 +11,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.tagger import SELECTING, Call, Tagger, known_options
 from ..runtime.loading import load_pipeline
-from ..runtime.model_files import model_digest
+from ..runtime.model_files import model_digest, unchanged
 
 LOADING = ("device", "dtype", "batch_size", "quantize")
 
@@ -23,13 +23,15 @@ class Model:
         self.tagger, self.source, self.defaults = tagger, os.fspath(source), known_options(defaults)
         self.types = list(tagger.processor.entity_types)
         self.loading: dict[str, Any] = {}
+        self.digest = model_digest(self.source)  # now, since the files may be replaced later
         self.read_options({})
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], **options: Any) -> "Model":
         """The options are those of `load_pipeline` and those of a call."""
         loading = {name: options.pop(name, None) for name in LOADING}
-        model = cls(load_pipeline(source, **loading), source, **options)
+        with unchanged(source):
+            model = cls(load_pipeline(source, **loading), source, **options)
         model.loading = loading
         return model
 
@@ -56,5 +58,5 @@ class Model:
     def version(self) -> str:
         """It changes with the files, and with any setting that changes the entities."""
         settings = self.settings | {name: str(self.loading.get(name)) for name in ("dtype", "quantize")}
-        digest = hashlib.sha256(json.dumps([settings, model_digest(self.source)], sort_keys=True).encode())
+        digest = hashlib.sha256(json.dumps([settings, self.digest], sort_keys=True).encode())
         return f"{Path(self.source).resolve().name}-{digest.hexdigest()[:10]}"

@@ -20,7 +20,7 @@ from ..core.documents import read_entities, read_key
 from ..core.entities import Entity, unique_entities
 from ..core.errors import InputError
 from ..corpus.formats.spacy_records import group_records, set_extensions, span_record, store
-from ..files import writing
+from ..files import discard, writing
 
 if TYPE_CHECKING:
     from .model import Model
@@ -120,7 +120,7 @@ class EntityComponent:
 
     def to_disk(self, path: str | Path, *, exclude: Collection[str] = ()) -> None:
         """Copy the model, so that the pipeline's folder can be moved."""
-        from ..runtime.model_files import model_files, model_folder
+        from ..runtime.model_files import model_digest, model_files, model_folder
 
         folder, target = model_folder(self.load().source), Path(path).resolve()
         assert folder is not None  # it has loaded
@@ -128,13 +128,14 @@ class EntityComponent:
             return
         if target.is_relative_to(folder) or folder.is_relative_to(target):
             raise InputError(f"{path} overlaps the model's own folder. Save the pipeline somewhere else.")
+        if model_digest(str(folder)) != self.load().digest:
+            raise InputError(f"The model in {folder} has changed since it was loaded. Make the pipeline again.")
         names = model_files(folder)
         with writing(target, folder=True) as draft:
             for name in names:
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(folder / name, draft / name)
-        for stale in [own for own in target.rglob("*") if own.is_file() and own.relative_to(target) not in names]:
-            stale.unlink()  # of a model that was saved here before, which could be loaded in place of this one
+            discard(draft, [own.relative_to(target) for own in target.rglob("*") if own.is_file()])  # of another model
 
     def from_disk(self, path: str | Path, *, exclude: Collection[str] = ()) -> "EntityComponent":
         self._source, self._model = str(Path(path).resolve()), None

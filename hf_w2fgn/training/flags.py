@@ -77,7 +77,7 @@ class RunArguments:
     seed: int = flag(42, "The same seed repeats a run.")
     push_to_hub: bool = flag(False, "Push the model and its card to the Hub.")
     hub_model_id: str | None = flag(None, "The repository. By default the output folder's name.", metavar="ID")
-    hub_private_repo: bool | None = flag(None, "Make a new repository private. By default it is public.")
+    hub_private_repo: bool = flag(True, "Keep a new repository private.")
     learning_rate: float = flag(2e-5, "The encoder's peak learning rate.")
     head_learning_rate: float = flag(1e-3, "The peak learning rate of everything but the encoder.")
     freeze_encoder: bool = flag(False, "Train only the head, in one stage.")
