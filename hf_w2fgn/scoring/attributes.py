@@ -1,12 +1,12 @@
 """How well attributes are predicted, on the entities that were found."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..core.entities import Entity
 from .matching import CORRECT, Judged
-from .metrics import score_groups
+from .metrics import score_counts, score_groups
 
 
 def set_attributes(entity: Entity | None) -> dict[str, Any]:
@@ -34,6 +34,15 @@ def score_attributes(documents: Sequence[Judged]) -> dict[str, Any]:
         if row["by_value"].keys() <= {"true"}:
             del row["by_value"]
     return scores
+
+
+def end_to_end_f1(documents: Sequence[Judged], names: Collection[str]) -> float:
+    """The F1 of entities that are right only if their attributes of these `names` are too."""
+    exact = (match for document in documents for match in document.matches if match.kind == CORRECT)
+    sides = ((set_attributes(match.gold), set_attributes(match.predicted)) for match in exact)
+    correct = sum(all(gold.get(name) == found.get(name) for name in names) for gold, found in sides)
+    predicted, gold = (sum(len(getattr(own, side)) for own in documents) for side in ("predicted", "gold"))
+    return score_counts(correct, predicted, gold)["f1"]
 
 
 def _common(gold: dict[str, Any], predicted: dict[str, Any]) -> dict[str, Any]:

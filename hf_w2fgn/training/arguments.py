@@ -94,20 +94,21 @@ class W2FGNTrainingArguments(RunArguments, TrainingArguments):  # type: ignore[m
         return min(super().n_gpu, 1)
 
 
-def suited_to(eval_dataset: Any, args: W2FGNTrainingArguments) -> W2FGNTrainingArguments:
-    """The arguments, or a copy that evaluates nothing if there is no dev data, or chooses on the first of several."""
+def suited_to(eval_dataset: Any, args: W2FGNTrainingArguments, *, attributes: bool) -> W2FGNTrainingArguments:
+    """A copy with its metric named, that evaluates nothing if there is no dev data, or chooses on the first set."""
     if not isinstance(args, W2FGNTrainingArguments):
         raise InputError("W2FGNTrainer needs W2FGNTrainingArguments, which add the head's learning rate.")
+    args = copy.copy(args)
+    if args.metric_for_best_model == "auto":
+        args.metric_for_best_model = "end_to_end_f1" if attributes else "f1"
     if eval_dataset is None:
         if args.early_stopping_patience is not None:
             raise InputError("early_stopping_patience needs dev data.")
-        args = copy.copy(args)
         args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
     elif isinstance(eval_dataset, dict) and args.metric_for_best_model is not None:
         if not eval_dataset:
             raise InputError("eval_dataset is an empty dict. Pass None to train without dev data.")
         metric = args.metric_for_best_model.removeprefix("eval_")
         if not metric.startswith(tuple(f"{name}_" for name in eval_dataset)):
-            args = copy.copy(args)
             args.metric_for_best_model = f"{next(iter(eval_dataset))}_{metric}"
     return args

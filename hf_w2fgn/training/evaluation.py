@@ -19,7 +19,7 @@ from ..core.learning import learn_decoding
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.tagger import Tagger
 from ..core.versions import upgrade_settings
-from ..scoring.attributes import score_attributes
+from ..scoring.attributes import end_to_end_f1, score_attributes
 from ..scoring.matching import judge_documents
 from ..scoring.metrics import MEASURES, score_exact
 from ..scoring.significance import f1_interval
@@ -96,10 +96,11 @@ class Evaluation(TrainerCallback):
         if is_dev or prefix == "test":
             scores["f1_interval"] = f1_interval(judged)
             self.trainer.record.scores["validation" if is_dev else "test"] = scores
-        return {name: scores[name] for name in MEASURES} | {
-            f"attribute_{name}_f1": attributes.get(name, {"f1": 0.0})["f1"]
-            for name in self.processors[0].attributes or ()
-        }
+        metrics = {name: scores[name] for name in MEASURES}
+        if names := self.processors[0].attributes:
+            metrics |= {f"attribute_{name}_f1": attributes.get(name, {"f1": 0.0})["f1"] for name in names}
+            metrics["end_to_end_f1"] = end_to_end_f1(judged, names)
+        return metrics
 
     def begin(self, train: WindowDataset) -> None:
         """Start from the decoding that the training data shows. A model that was tuned for an aim keeps it."""

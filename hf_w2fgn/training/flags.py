@@ -116,7 +116,9 @@ class RunArguments:
     load_best_model_at_end: bool | None = flag(
         None, "End on the best checkpoint. By default on, if there are evaluations and checkpoints."
     )
-    metric_for_best_model: str | None = flag("f1", "The dev metric that picks the best checkpoint.")
+    metric_for_best_model: str | None = flag(
+        "auto", "The dev metric that picks the best checkpoint: f1, or with attributes end_to_end_f1."
+    )
     logging_steps: float = flag(50, "Steps between logs of the loss.")
 
 

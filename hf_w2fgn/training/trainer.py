@@ -73,7 +73,8 @@ class W2FGNTrainer(Trainer):
             raise InputError("W2FGNTrainer needs a W2FGNProcessor as its processing_class.")
         if kwargs.get("preprocess_logits_for_metrics") is not None:
             raise InputError("preprocess_logits_for_metrics is not supported: evaluation keeps entities, not logits.")
-        args = suited_to(eval_dataset, W2FGNTrainingArguments() if args is None else args)
+        attributes = bool((processing_class if model is None else model.config).attributes)
+        args = suited_to(eval_dataset, W2FGNTrainingArguments() if args is None else args, attributes=attributes)
         if args.lora_rank is not None:
             if model is None:
                 raise InputError("lora_rank needs a model. With model_init, add the adapters there.")

@@ -6,7 +6,7 @@ from helpers import KINDS, TEXTS, build, document, flags, no_dropout
 from torch.nn import functional
 from torch.testing import assert_close
 
-from hf_w2fgn import distill, load_pipeline, write_corpus
+from hf_w2fgn import W2FGNTrainer, W2FGNTrainingArguments, distill, load_pipeline, write_corpus
 
 ATTRIBUTES = {"negated": [True], "time": ["future", "past"]}
 MARKS = {"Pain in the knee": {"negated": True, "time": "past"}, "toes": {"time": "future"}, "Oslo": {"negated": False}}
@@ -62,6 +62,15 @@ def test_given_entities_get_attributes_in_any_window(run):
     assert attributes_of(ner.add_attributes([{"text": text, "entities": spans}])) == [
         [EXPECTED[3][0] | {"mine": "x"}] * 4
     ]
+
+
+def test_a_wrong_attribute_counts_in_the_choice_of_the_best_checkpoint(run, tmp_path):
+    ner = load_pipeline(run / "model", device="cpu")
+    dev = [CORPUS[0], document(TEXTS[5], ("Body", "Pain in the knee"))]
+    args = W2FGNTrainingArguments(str(tmp_path), use_cpu=True)
+    trainer = W2FGNTrainer(ner.model, args, eval_dataset=dev, processing_class=ner.processor)
+    metrics = trainer.evaluate()
+    assert (metrics["eval_f1"], metrics[f"eval_{trainer.args.metric_for_best_model}"]) == (1, pytest.approx(2 / 3))
 
 
 def test_a_student_has_its_teachers_attributes(run, tmp_path):

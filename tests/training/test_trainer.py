@@ -21,6 +21,7 @@ from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, score_entities
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.training.arguments import suited_to
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_each_epoch_is_scored_and_the_best_is_kept(encoder, tmp_path):
 
 def test_the_best_checkpoint_is_that_of_the_highest_f1_by_default():
     for options in ({}, {"save_strategy": "steps", "save_steps": 7}, {"eval_strategy": "steps", "eval_steps": 7}):
-        args = W2FGNTrainingArguments(**options)
+        args = suited_to(CORPUS, W2FGNTrainingArguments(**options), attributes=False)
         assert (args.load_best_model_at_end, args.metric_for_best_model, args.greater_is_better) == (True, "f1", True)
         assert not options or args.eval_steps == args.save_steps == 7
 
