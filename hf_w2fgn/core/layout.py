@@ -12,9 +12,13 @@ from .line_breaks import BREAK, ENDS_IN_A_STOP, ITEM, WIDE, Lines
 from .subwords import Measure
 from .words import INVISIBLE, Span, split_words
 
-LAYOUT_FIXES = ("invisible_characters", "hyphens", "line_breaks", "all_caps", "capital_words", "final_stop")
-# These need no training. `capital_words` changes ordinary sentences too, and `final_stop` only varies the training.
-READING_FIXES = LAYOUT_FIXES[:4]
+READING_FIXES = (
+    "invisible_characters",
+    "hyphens",
+    "line_breaks",
+    "all_caps",
+)  # these suit a model however it was trained
+LAYOUT_FIXES = (*READING_FIXES, "capital_words", "final_stop", "single_sentences")
 
 # A soft hyphen at a line end is left for `Lines`. After other scripts and emoji, joiners and selectors have a meaning.
 _HIDDEN = regex.compile(
@@ -26,9 +30,14 @@ _HYPHENATED = regex.compile(r"(?r)[\p{L}\p{N}][\-‐\xad]\Z")
 _WIDE = regex.compile(f"[{WIDE}]")
 _HAN_OR_KANA = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 _GOES_ON = tuple(",:，：、")
-# A full stop ends a sentence only before white space, and not after an initial or a title such as "Dr".
-_SENTENCE_END = regex.compile(
-    r"(?:[!?]|(?<!\b\p{Lu}?\p{Ll}|\b\p{Lu})\.)[\p{Pe}\p{Pf}\"']*+(?=\s)" rf"|[。！？；!?][\p{{Pe}}\p{{Pf}}]*+|[{BREAK}]"
+# A full stop ends a sentence only before white space, and not after an initial or a title such as "Mrs". In a text that
+# has capitals, it does not before a small letter or a digit either.
+_SENTENCE_END, _ANY_CASE_END = (
+    regex.compile(
+        rf"(?:[!?]|(?<!\b\p{{Lu}}\p{{Ll}}{{0,3}}|\b\p{{Ll}})\.{unless})[\p{{Pe}}\p{{Pf}}\"']*+(?=\s)"
+        rf"|[。！？!?][\p{{Pe}}\p{{Pf}}]*+|[{BREAK}]"
+    )
+    for unless in (r"(?! [\p{Ll}\d])", "")
 )
 _TWO_CAPITALS = regex.compile(r"\p{Lu}{2}")
 
@@ -90,7 +99,8 @@ def read_words(
         words = sorted([*zip(spans, forms, strict=True), *(((at, at), mark) for at, mark in stops.items())])
         spans, forms = [span for span, _ in words], [form for _, form in words]
     ends = [end for _, end in spans]
-    sentences = sorted({bisect_left(ends, match.end() + 1) for match in _SENTENCE_END.finditer(clean)} - {0, len(ends)})
+    marks = (_ANY_CASE_END if clean.islower() else _SENTENCE_END).finditer(clean)
+    sentences = sorted({bisect_left(ends, mark.end() + 1) for mark in marks} - {0, len(ends)})
     if _TWO_CAPITALS.search(clean):
         forms = recase(forms, sentences, measure, all_caps="all_caps" in fixes, long_words="capital_words" in fixes)
     if clean is not text:

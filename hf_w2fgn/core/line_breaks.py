@@ -1,6 +1,7 @@
 """Which line breaks a writer meant, and which only wrap a line or a word that reached the margin."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise, takewhile
 
 import regex
@@ -51,13 +52,15 @@ class Lines:
         if ITEM.match(following) or self._are_capitalised(self.lines[max(index - 1, 0) : index + 3]):
             return False
         if self._skips_a_line(index):  # a page break, or double spacing
-            return self._is_full(index) and following[0].islower()
+            return index in self._full and following[0].islower()
         if (runs_on := self._runs_to_a_stop(index)) or self._reach(index) <= MIN_WIDTH:
             return runs_on
+        if self._is_in_a_list(index):
+            return False
         goes_on = not following[0].isupper()
-        if not self._is_full(index):  # a wider block may stand beside these lines
+        if index not in self._full:  # a wider block may stand beside these lines
             return goes_on and any(self._are_level(range(first, first + 3)) for first in range(index - 2, index + 1))
-        if self._is_full(index - 1) or self._is_full(index + 1):
+        if index - 1 in self._full or index + 1 in self._full:
             return True
         return self._widths[index] <= MAX_WIDTH and (goes_on or bool(ENDS_IN_A_STOP.search(following)))
 
@@ -96,6 +99,15 @@ class Lines:
         run = takewhile(lambda line: line[0].islower() and ":" not in line, self.lines[index + 1 : index + NEARBY])
         return " " in self.lines[index] and any(line.endswith(".") or ". " in line for line in run)
 
+    def _is_in_a_list(self, index: int) -> bool:
+        """Few of the lines nearby are full, none has a full stop, and a small letter is not the exception there."""
+        nearby = range(max(index - NEARBY, 0), min(index + NEARBY + 1, len(self.lines)))
+        if len(nearby) < 4 or 2 * len(self._full.intersection(nearby)) >= len(nearby) - 1:
+            return False
+        lines = self.lines[nearby.start : nearby.stop]
+        stands_out = self.lines[index + 1][0].islower() and 4 * sum(line[0].islower() for line in lines) < len(lines)
+        return not stands_out and not any(line.endswith(".") or ". " in line or "。" in line for line in lines)
+
     def _skips_a_line(self, index: int) -> bool:
         first = _ONE_BREAK.match(self.text, self.ends[index])
         return bool(first and _ONE_BREAK.match(self.text, first.end(), self.ends[index + 1]))
@@ -105,9 +117,11 @@ class Lines:
         word = _FIRST_WORD.match(self.lines[index + 1]) if 0 <= index < len(self.lines) - 1 else None
         return self._widths[index] + 1 + _width(word[0]) if word else 0
 
-    def _is_full(self, index: int) -> bool:
-        margin = max(self._widths[max(index - NEARBY, 0) : index + NEARBY + 1])
-        return self._reach(index) > max(FULL * margin, MIN_WIDTH)
+    @cached_property
+    def _full(self) -> set[int]:
+        """The lines that reach the margin."""
+        margins = (max(self._widths[max(i - NEARBY, 0) : i + NEARBY + 1]) for i in range(len(self.lines)))
+        return {index for index, margin in enumerate(margins) if self._reach(index) > max(FULL * margin, MIN_WIDTH)}
 
     def _are_level(self, lines: range) -> bool:
         least = min(map(self._reach, lines))

@@ -1,7 +1,7 @@
 """Every setting that decides what a network sees and how its scores are read, with no torch and no transformers."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -33,10 +33,11 @@ from .schemes import SCHEMES, Scheme, check_label_scheme, read_types
 from .split_text import SplitText
 from .subwords import Tokenizer, measure_words, special_pieces, tokenize_words
 from .versions import FORMAT_VERSION
-from .windows import MAX_SENTENCE, check_window, plan_windows
+from .windows import MAX_SENTENCE, check_window, plan_sentences, plan_windows
 from .words import check_word_rule, join_words
 
 FONT_NAME = "glyph_font.otf"
+SEVERAL_SENTENCES = 0.1  # the share of such texts that a corpus of sentences may have
 
 Gold = Sequence[Sequence[WordEntity]] | None  # each row's entities, from which their attributes are learned
 
@@ -123,14 +124,21 @@ class Preprocessor:
     def make_windows(
         self, inputs: Sequence[Words], *, size: int | None = None, overlap: int | None = None
     ) -> list[SplitText]:
-        """Tokenize split texts and cover each with windows. Unless `size` is given, these grow to hold a sentence."""
+        """Tokenize split texts and cover each with windows. Unless `size` is given, these follow its sentences."""
+        planner = plan_sentences if size is None and "single_sentences" in self.layout_fixes else plan_windows
         size, longest = (self.window_size, self.max_sentence) if size is None else (size, size)
         size, overlap = check_window(size, self.window_overlap if overlap is None else overlap)
-        plan = partial(plan_windows, size=size, overlap=overlap, room=self.room, longest=longest)
+        plan = partial(planner, size=size, overlap=overlap, room=self.room, longest=longest)
         return [
             SplitText(own.text, own.spans, row, plan([len(word.pieces) for word in row], own.sentences), own.sentences)
             for own, row in zip(inputs, self.tokenize([own.forms for own in inputs]), strict=True)
         ]
+
+    def suit_sentences(self, texts: Iterable[str]) -> None:
+        """Only a model that is trained on single sentences needs to be given them one at a time."""
+        several = [bool(self.split(text).sentences) for text in texts]
+        if sum(several) > SEVERAL_SENTENCES * len(several):
+            self.layout_fixes = [fix for fix in self.layout_fixes if fix != "single_sentences"]
 
     def tokenize(self, rows: Sequence[Sequence[str]]) -> list[Row]:
         every_word = (word for row in rows for word in row)

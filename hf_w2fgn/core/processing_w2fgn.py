@@ -74,7 +74,9 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
         room = max_pieces - tokenizer.num_special_tokens_to_add()
         size, overlap = choose_window(lengths, extents, room=room, size=window_size, overlap=window_overlap)
         options: dict[str, Any] = {"font": font, "layout_fixes": layout_fixes}
-        return cls(tokenizer, types, word_rule, size, overlap, max_pieces, fold_unknown_words, **options)
+        processor = cls(tokenizer, types, word_rule, size, overlap, max_pieces, fold_unknown_words, **options)
+        processor.suit_sentences(document.text for document in documents)
+        return processor
 
     @classmethod
     def get_processor_dict(

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import attrgetter
 
 from .entities import WordEntity
@@ -12,6 +12,7 @@ from .errors import InputError, check_count
 MIN_WINDOW = 32
 MAX_WINDOW = 192
 MIN_OVERLAP = 8
+LONGEST_ITEM = 4  # words, with the full stop
 MAX_SENTENCE = 512  # a window grows to so many words to hold a sentence. Beyond that a grid takes too much memory
 
 
@@ -81,6 +82,18 @@ def plan_windows(
                 following = min(following, first)
         windows.append(range(start, stop))
         start = following
+    return windows
+
+
+def plan_sentences(costs: Sequence[int], breaks: Sequence[int], **limits: int) -> list[range]:
+    """As `plan_windows`, but each sentence has its own. An item of a list stays with what comes before it."""
+    starts = [first for first, end in pairwise([*breaks, len(costs)]) if end - first > LONGEST_ITEM]
+    windows = []
+    for first, end in pairwise([0, *starts, len(costs)]):
+        inner = [own - first for own in breaks[bisect_right(breaks, first) : bisect_right(breaks, end - 1)]]
+        windows += [
+            range(first + own.start, first + own.stop) for own in plan_windows(costs[first:end], inner, **limits)
+        ]
     return windows
 
 

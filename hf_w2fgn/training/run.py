@@ -100,6 +100,7 @@ def build_model(
     entities = [entity for document in train for entity in document.entities]
     if model_type in ARCHITECTURES:
         processor = W2FGNProcessor.from_pretrained(name, trust_remote_code=False, **processor_settings)
+        processor.suit_sentences(document.text for document in train)
         model = load_model(name, "float32", **settings)
         known, types = set(processor.entity_types), {entity.label for entity in entities}
         if types - known:

@@ -6,7 +6,7 @@ import string
 import textwrap
 
 import pytest
-from helpers import ROOT, TEXTS, assert_same_entities, data_path
+from helpers import ROOT, TEXTS, assert_same_entities, data_path, document
 from transformers import BertTokenizer
 
 from hf_w2fgn import W2FGNProcessor, load_pipeline
@@ -19,6 +19,7 @@ PROSE = (
     "She took ibuprofen for the pain in her left shoulder, which began in Oslo last May. It did not help, so Dr. Berg "
     "ordered an MRI of the neck and both arms. The scan showed a small tear, and I gave her Naproxen twice a day."
 )
+LIST = "no fever\nshe has had pain in the left shoulder\nthe neck is supple\nno rash\nno cough"
 CHINESE = (
     "患者三天前无明显诱因出现左肩和右膝疼痛，活动后加重，休息后可缓解。自行服用塞来昔布后好转，现为进一步诊治收入我科。"
 )
@@ -52,6 +53,7 @@ def read(processor, text):
         ("Pain in the left shoulder at night\n" * 3, ". ".join(["Pain in the left shoulder at night"] * 3)),
         ("She took it for\npain in the\nneck. It helped", "She took it for pain in the neck. It helped"),
         ("chest pain\nback pain\nNo fever.", "chest pain. back pain. No fever."),
+        (LIST, LIST.replace("\n", ". ")),
         ("She was born and brought up in New\nYork.", "She was born and brought up in New York."),
         ("She has had a dull pain in the left\n\n\fshoulder", "She has had a dull pain in the left shoulder"),
         ("- pain in the left shoulder at night\n- a cough", "- pain in the left shoulder at night. - a cough"),
@@ -77,14 +79,23 @@ def test_wrapped_prose_is_read_as_it_is_unwrapped(processor, width, newline):
 
 def test_a_wide_line_does_not_unwrap_a_narrow_column(processor):
     lines = ["the pain in the neck and in the left arm"] * 5
-    text = "\n".join(["=" * 100, *lines])
+    text = "\n".join(["=" * 100, *lines]) + "."
     assert read(processor, text).strip("=. ") == " ".join(lines)
 
 
 def test_sentence_ends(processor):
-    text = 'Take 2.5 mg, e.g. of Dr. E. coli. "Why?" She left\n他说：“好。”再见'
+    text = 'Take 2.5 mg, e.g. approx. 3 of Mrs. E. coli. "Why?" She left\n他说：“好。”再见'
     words = processor.split(text)
     assert [text[slice(*words.spans[index])] for index in words.sentences] == ['"', "She", "他", "再"]
+
+
+@pytest.mark.parametrize(("several", "windows"), [(1, [6, 10, 5]), (2, [21])])
+def test_a_model_that_knows_only_single_sentences_gets_them_one_at_a_time(encoder, several, windows):
+    corpus = [document("a b c.", ("X", "a"))] * 9 + [document("a b. c d.")] * several
+    processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus)
+    words = processor.split("no pain in the knee. she has these:\nfever\ncough\nrash\nwe saw her again today")
+    assert [len(window) for window in processor.make_windows([words])[0].windows] == windows
+    assert len(processor.make_windows([words], size=32)[0].windows) == 1
 
 
 @pytest.mark.parametrize("rule", WORD_RULES)

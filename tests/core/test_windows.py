@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from hf_w2fgn.core.entities import WordEntity
-from hf_w2fgn.core.windows import choose_window, merge_windows, plan_windows
+from hf_w2fgn.core.windows import choose_window, merge_windows, plan_sentences, plan_windows
 
 
 def random_plan(generator, *, room=1000, dearest=1, longest=0):
@@ -31,6 +31,12 @@ def test_windows_cover_every_word_and_each_sentence_that_fits(room, dearest, lon
         for left, right in pairwise(windows):
             assert left.start < right.start and left.stop < right.stop
             assert dearest > 1 or left.stop - right.start >= overlap
+
+
+def test_each_sentence_has_windows_of_its_own():
+    windows = plan_sentences([1] * 40, [6, 8, 14], size=16, overlap=4, room=20, longest=30)
+    assert windows == [range(8), range(8, 14), range(14, 30), range(26, 40)]
+    assert plan_sentences([], [], size=16, overlap=4, room=20) == []
 
 
 def test_words_of_many_subword_tokens_are_not_encoded_many_times():
