@@ -98,7 +98,7 @@ def test_the_benchmark_times_an_export_and_its_start(benchmark, table, monkeypat
     def export_model(model, folder, *, quantize):  # a stored graph, since tests/export traces real ones
         assert quantize == "int8" and (model / "config.json").exists()
         shutil.copytree(EXPORT, folder)
-        for name, text in package_files("my_ner"):
+        for name, text in package_files("my_ner", weights_file=True):
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(text.encode())
 

@@ -91,7 +91,7 @@ def test_sentence_ends(processor):
 
 @pytest.mark.parametrize(("several", "windows"), [(1, [6, 10, 5]), (2, [21])])
 def test_a_model_that_knows_only_single_sentences_gets_them_one_at_a_time(encoder, several, windows):
-    corpus = [document("a b c.", ("X", "a"))] * 9 + [document("a b. c d.")] * several
+    corpus = [document("a b c.", ("X", "a"))] * 9 + [document("a b! c d.")] * several
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus)
     words = processor.split("no pain in the knee. she has these:\nfever\ncough\nrash\nwe saw her again today")
     assert [len(window) for window in processor.make_windows([words])[0].windows] == windows

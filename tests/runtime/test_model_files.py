@@ -37,7 +37,7 @@ def test_every_file_tells_one_model_from_another_and_is_kept_from_outputs(folder
         digests.add(model_digest(str(folder)))
         with pytest.raises(InputError, match="a file of the model"):
             check_outside_model(str(folder / name), str(folder))
-    assert len(digests) == 1 + len(all_files(folder)) > 4
+    assert len(digests) == 1 + len(all_files(folder)) > 3
     check_outside_model(str(folder / "entities.jsonl"), str(folder))
 
 

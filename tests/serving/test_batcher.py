@@ -36,7 +36,7 @@ def test_requests_share_a_batch_and_keep_their_own_options(watched, ner):
     futures = submit_while_busy(watched, ([TEXTS[3]], {}), *(([TEXTS[0]], options) for options in choices))
     expected = [ner(TEXTS[0], **options) for options in choices]
     assert_same_entities([result(future)[0] for future in futures[1:]], expected)
-    assert watched.batches == [[TEXTS[3]], [f"{TEXTS[0]}."] * 5] and len(set(map(str, expected))) == 5
+    assert watched.batches == [[TEXTS[3]], [TEXTS[0]] * 5] and len(set(map(str, expected))) == 5
 
 
 def test_a_long_document_does_not_hold_a_short_request(watched, ner):
