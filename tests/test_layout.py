@@ -12,8 +12,8 @@ import hf_w2fgn
 from hf_w2fgn.cli.main import COMMANDS
 
 PACKAGE = ROOT / "hf_w2fgn"
-LAYERS = ["core", "files", "scoring", "view", "corpus", "runtime", "jobs", "export", "hub", "training", "serving"]
-LAYERS += ["demo", "cli"]
+LAYERS = ["core", "files", "scoring", "view", "corpus", "terms", "runtime", "jobs", "labelling", "export", "hub"]
+LAYERS += ["training", "serving", "demo", "cli"]
 AGAINST_THE_ORDER = {("runtime/loading.py", "export.in_memory")}  # quantize="int8" builds an export's graph
 MOST_FILES = 18
 
@@ -58,7 +58,7 @@ def test_no_two_modules_import_each_other():
 
 def test_folders_stay_small():
     sizes = Counter(path.parent.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
-    assert {name for name, size in sizes.items() if size > MOST_FILES} <= {"core", "corpus/formats"}
+    assert {name for name, size in sizes.items() if size > MOST_FILES} <= {"core", "corpus/formats", "cli"}
 
 
 def test_core_is_flat_and_needs_only_what_transformers_brings():

@@ -4,16 +4,16 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import starmap
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..core.documents import Document, iter_records, read_document
 from ..core.entities import Entity, WordEntity
 from ..core.errors import InputError
 from ..core.scheme_tags import TagScheme
-from ..files import check_output, write_file, write_folder, writing
+from ..files import check_output, write_folder, writing
 from ..view.page import page_lines
 from ..view.tables import table_lines
 from .formats.brat_writing import brat_files
@@ -22,11 +22,12 @@ from .formats.cmeee import cmeee_lines
 from .formats.columns import TAG_SCHEMES, column_lines
 from .formats.docbin import docbin_bytes
 from .formats.doccano import doccano_lines
-from .formats.fragments import csv_lines
+from .formats.fragments import TABLE_WRITERS
 from .formats.jsonl import check_words, jsonl_lines, own_fields
 from .formats.label_studio import label_studio_lines
 from .formats.tags import Spelling
 from .formats.w2ner_json import w2ner_lines
+from .formats.writer import Writer
 from .opening.records import check_value, read_text
 from .tokens import choose_delimiter, split_documents
 
@@ -38,27 +39,8 @@ def _write_bytes(path: str | os.PathLike[str], parts: Iterable[bytes]) -> None:
         draft.write_bytes(b"".join(parts))
 
 
-class Writer(NamedTuple):
-    """How a format is written, and what it can hold. One that is not `streamed` gets its documents as a list."""
-
-    render: Callable[..., Iterator[Any]]
-    suffix: str
-    save: Callable[[Any, Iterator[Any]], None] = write_file
-    options: tuple[str, ...] = ()  # those of `render_corpus` that `render` takes
-    streamed: bool = False
-    gaps: bool = True
-    overlaps: bool = True
-    spacing: bool = True  # the text exactly, and not only its tokens
-    attributes: bool = True
-    unannotated: bool = True  # a text that nobody annotated, apart from one with no entities
-    blanks: bool = True  # a text that is only white space
-    fields: tuple[str, ...] | None = None  # the user's own, if not all
-    type_pattern: str | None = None
-
-
 _OF_TOKENS = Writer(w2ner_lines, ".json", spacing=False, attributes=False, unannotated=False)
 _OF_TAGS = _OF_TOKENS._replace(gaps=False, overlaps=False, blanks=False, fields=(), type_pattern=r"\S+( \S+)*")
-_OF_ROWS = Writer(csv_lines, ".csv", options=("with_text", "endless"), streamed=True, unannotated=False)
 WRITERS = {
     "jsonl": Writer(jsonl_lines, ".jsonl", streamed=True),
     **{
@@ -74,8 +56,7 @@ WRITERS = {
     "cluener": Writer(cluener_lines, ".json", gaps=False, attributes=False),
     "cmeee": Writer(cmeee_lines, ".json", gaps=False, attributes=False),
     "docbin": Writer(lambda documents: docbin_bytes(documents, _without_overlaps), ".spacy", _write_bytes),
-    "csv": _OF_ROWS._replace(save=partial(write_file, encoding="utf-8-sig")),  # Excel needs the mark to read Chinese
-    "tsv": _OF_ROWS._replace(render=partial(csv_lines, delimiter="\t"), suffix=".tsv"),
+    **TABLE_WRITERS,
     "html": Writer(page_lines, ".html", options=("grid",), streamed=True, unannotated=False),
     "table": Writer(table_lines, ".txt", streamed=True, unannotated=False),
 }

@@ -5,16 +5,19 @@ import logging
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 from ...core.documents import Document, is_span
 from ...core.errors import InputError, check_text
+from ...files import write_file
 from ...view.tables import csv_line
 from ..counting import Mark, check_mark
 from ..opening.records import Record, Records
 from ..opening.source import Place
 from .jsonl import json_line, own_fields
+from .writer import Writer
 
 logger = logging.getLogger(__name__)
 
@@ -122,3 +125,10 @@ def _fields(document: Document) -> Record:
 
 def _cell(value: Any) -> Any:
     return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, bool | list | dict) else value
+
+
+_OF_ROWS = Writer(csv_lines, ".csv", options=("with_text", "endless"), streamed=True, unannotated=False)
+TABLE_WRITERS = {
+    "csv": _OF_ROWS._replace(save=partial(write_file, encoding="utf-8-sig")),  # Excel needs the mark to read Chinese
+    "tsv": _OF_ROWS._replace(render=partial(csv_lines, delimiter="\t"), suffix=".tsv"),
+}
