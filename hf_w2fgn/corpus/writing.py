@@ -70,18 +70,20 @@ def write_corpus(
     allow_loss: bool = False,
     grid: bool = False,
     with_text: bool = False,
+    context: str | None = None,
 ) -> None:
     """Write documents, each with `text` and `entities`. The file, or brat's folder, appears whole or not at all.
 
     With `allow_loss`, what the format cannot hold is left out and counted, and otherwise it is refused. `grid` adds
     word-pair grids to HTML. `with_text` adds the documents' texts to CSV, so that it can be read back.
+    `context="sentence"` adds each entity's sentence to a table.
     """
     checked = starmap(_check_record, enumerate(iter_records(documents), 1))
-    write_documents(checked, path, format, allow_loss=allow_loss, grid=grid, with_text=with_text)
+    write_documents(checked, path, format, allow_loss=allow_loss, grid=grid, with_text=with_text, context=context)
 
 
 def write_documents(
-    documents: Iterable[Document], path: str | os.PathLike[str], format: str = "jsonl", **options: bool
+    documents: Iterable[Document], path: str | os.PathLike[str], format: str = "jsonl", **options: Any
 ) -> None:
     parts = render_corpus(documents, format, **options)
     WRITERS[format].save(path, parts)
@@ -94,6 +96,7 @@ def render_corpus(
     allow_loss: bool = False,
     grid: bool = False,
     with_text: bool = False,
+    context: str | None = None,
     endless: bool = False,
 ) -> Iterator[Any]:
     """`endless` says that the documents come from a pipe, so that a header must not wait for the last."""
@@ -102,7 +105,7 @@ def render_corpus(
     writer = WRITERS[format]
     if not writer.streamed or (with_text and not endless):
         documents = _fit(documents, format, allow_loss)
-    options = {"grid": grid, "with_text": with_text, "endless": endless}
+    options = {"allow_loss": allow_loss, "grid": grid, "with_text": with_text, "context": context, "endless": endless}
     return writer.render(documents, **{name: options[name] for name in writer.options})
 
 
