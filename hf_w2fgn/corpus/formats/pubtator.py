@@ -38,7 +38,8 @@ def _read_document(source: Source, lines: list[tuple[int, str]]) -> Draft:
         if (passage := _PASSAGE.fullmatch(line.lstrip())) and passage[1] == name:
             passages.append(passage[3])
         elif (entity := _ENTITY.fullmatch(line.strip())) and entity[1] == name:
-            concept = {"identifier": entity[6]} if entity[6] else {}
+            code = (entity[6] or "").strip()
+            concept = {} if code in ("", "-", "-1") else {"code": code}
             marks.append(Mark(entity[5].strip(), [(int(entity[2]), int(entity[3]))], entity[4], concept))
         elif _RELATION.fullmatch(line):
             source.reading.ignore("relations")
