@@ -14,6 +14,7 @@ from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.words import WORD_RULES, Span
 from .counting import NEWLINES, WIDE, Counting, Mark, Ruler, check_mark, holds_quote
+from .links import Link, link_entities
 from .opening.source import Input
 from .reading import Reading
 from .tokens import visible_words
@@ -36,6 +37,7 @@ class Draft(NamedTuple):
     marks: Sequence[Mark] | None  # None where nobody annotated it
     fields: Mapping[str, Any] = {}
     words: Sequence[Span] | None = None
+    links: Sequence[Link] = ()
 
 
 class Offsets:
@@ -63,7 +65,7 @@ class Offsets:
         source.chose(f"offsets {self.chosen.describe()}")
 
     def document(self, draft: Draft) -> Document:
-        entities = None if draft.marks is None else self._entities(draft, draft.marks)
+        entities = None if draft.marks is None else link_entities(self._entities(draft, draft.marks), draft.links)
         words = visible_words(draft.text, draft.words) if draft.words else None
         return self.source.document(draft.text, entities, draft.fields, words)
 

@@ -24,6 +24,7 @@ from .formats.tagged import read_tagged
 from .formats.w2ner_json import read_w2ner_json
 from .opening.csv_records import csv_records, decode_cells
 from .opening.dataset_records import dataset_records, is_dataset, stored_records
+from .opening.excel_sheets import is_workbook, open_sheets, sheet_records
 from .opening.json_records import is_json, json_records
 from .opening.limits import check_length
 from .opening.listing import File, list_files, relative_name, unzip
@@ -45,6 +46,7 @@ RECORD_READERS: dict[str, Callable[[Records], Iterable[Document]]] = {
 }
 FORMATS = (*RECORD_READERS, *TEXT_READERS, "csv", "brat", "docbin", "datasets")
 
+_SHEET_HEAD = 500  # rows that tell a sheet's format
 _PAPERWORK = re.compile(r"(readme|licen[cs]e|notices?)(\.(md|txt))?", re.IGNORECASE)
 
 
@@ -74,7 +76,7 @@ def read_parts(origin: Any, reading: Reading) -> Iterable[Part]:
     if _is_piped(origin, reading):
         source = Source.open(name, text_blocks(name, sys.stdin.buffer, reading), reading)
         return [_read_source(source, format or (None if reading.text_column or is_piped_json(source) else "text"))]
-    by_name = reading.split is not None and not (reading.gold and Path(name).exists())
+    by_name = reading.split is not None and not (Path(name).exists() and (reading.gold or is_workbook(Path(name))))
     if format == "datasets" or (format is None and (by_name or is_dataset(Path(name)))):
         return [_read_dataset(stored_records(name, reading))]
     return _read_files(name, reading)
@@ -99,7 +101,7 @@ def _read_files(name: str, reading: Reading) -> Iterator[Part]:
             text, fields = Source.from_text_file(file, reading).text, {"id": str(relative_name(file, root))}
             yield Part("text", [Document(text, annotated=False, fields=fields, place=str(file))])
         else:
-            yield _read_file(file, reading)
+            yield from _read_workbook(file, reading) if is_workbook(file) else [_read_file(file, reading)]
 
 
 def _read_file(file: File, reading: Reading) -> Part:
@@ -109,6 +111,19 @@ def _read_file(file: File, reading: Reading) -> Part:
         return _read_dataset(stored_records(str(file), reading))
     source = Source.open(str(file), file_blocks(file, reading), reading)
     return _read_source(source.whole() if reading.gold and not is_json(source) else source, reading.format)
+
+
+def _read_workbook(file: File, reading: Reading) -> list[Part]:
+    """As a CSV file is read, in the format of its longest sheet."""
+    name, sheets, format = str(file), open_sheets(file, reading), reading.format
+    if sheets and format is None:
+        format = detect_text_format(max(sheets, key=lambda own: own.cells.height).as_csv(name, reading, _SHEET_HEAD))
+    if format == "columns":
+        names = [f'{name}, sheet "{sheet.name}"' if sheets[1:] else name for sheet in sheets]
+        return [_read_source(sheet.as_csv(own, reading), format) for own, sheet in zip(names, sheets, strict=True)]
+    if reading.gold:
+        return [_read_table(decode_cells(sheet_records(name, sheets, reading)))]
+    return [_part("jsonl", read_jsonl, sheet_records(name, sheets, reading, reading.text_column or "text"))]
 
 
 def _read_source(source: Source, format: str | None) -> Part:

@@ -13,6 +13,7 @@ from ..reading import Reading
 from ..tokens import choose_delimiter
 from .doccano import LABEL_FIELDS, OWN_COUNT
 from .marks import holds_marks, read_marks
+from .record_links import read_links
 
 TEXT_FIELDS = ("text", "content", "sentence", "document", "data", "body", "context", "originaltext", "raw_text", "note")
 TOKEN_FIELDS = ("tokens", "tokenized_text", "words", "sentence", "sentences", "text", "token")
@@ -65,7 +66,9 @@ def read_spans(source: Records, format: str = "spans") -> list[Document]:
             given = [own for value in given for own in (value if isinstance(value, list) else [value])]
         marks = [mark for value in given if reading.gold for mark in read_marks(value, text, names, by_type)]
         is_annotated = given or record.get("answer") == "accept"
-        return Draft(text, marks if is_annotated else None, _own_fields(record, text, words, reading), words)
+        relations = record.pop("relations") if isinstance(record.get("relations"), list | dict) else []
+        links = read_links(relations, marks, reading) if relations and reading.gold else []
+        return Draft(text, marks if is_annotated else None, _own_fields(record, text, words), words, links)
 
     drafts = list(source.each(rows, draft))
     offsets = Offsets(source, (own for _, own in drafts), dialect.counting, dialect.doubts)
@@ -179,10 +182,8 @@ def _dialect(
     return Dialect() if format == "spans" and keys & {"answer", "_input_hash"} else dialect  # Prodigy
 
 
-def _own_fields(record: Record, text: str, words: Sequence[Span] | None, reading: Reading) -> Record:
+def _own_fields(record: Record, text: str, words: Sequence[Span] | None) -> Record:
     """What is left of a record. A field whose name is ours gets the prefix `source_`."""
-    if isinstance(record.get("relations"), list):
-        reading.ignore("relations", len(record.pop("relations")))
     record.pop(OWN_COUNT, None)
     taken = ["text", "entities"] + ["words"] * (words is not None or not are_words(text, record.get("words")))
     return {

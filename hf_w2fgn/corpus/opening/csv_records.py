@@ -30,9 +30,7 @@ def csv_records(source: Source, column: str | None = None) -> Records:
 def _rows(source: Source, column: str | None) -> Iterator[tuple[int, Record]]:
     csv.field_size_limit(LONGEST_TEXT)
     above, delimiter, header = _find_header(source, column)
-    names = [name or f"column_{number}" for number, name in enumerate(header, 1)]
-    if len(set(names)) < len(names):
-        raise InputError(f"{source.name}: the header names a column twice: {header}. Rename one.")
+    names = name_columns(source.name, header)
     source.reading.ignore("lines above the header", sum(bool(line.strip(" \t,;")) for line in source.lines()[:above]))
 
     lines = (line for block in source.blocks() for line in io.StringIO(block, newline=""))
@@ -52,15 +50,28 @@ def _rows(source: Source, column: str | None) -> Iterator[tuple[int, Record]]:
         ) from None
 
 
+def name_columns(table: str, header: list[str]) -> list[str]:
+    names = [name or f"column_{number}" for number, name in enumerate(header, 1)]
+    if len(set(names)) < len(names):
+        raise InputError(f"{table}: the header names a column twice: {header!s:.300}. Rename one.")
+    return names
+
+
+def spelt_as(column: str | None, header: list[str]) -> list[str]:
+    """A name that differs from `column` only in letter case becomes it."""
+    if column is None or column in header:
+        return header
+    return [column if name.casefold() == column.casefold() else name for name in header]
+
+
 def _find_header(source: Source, column: str | None) -> tuple[int, str, list[str]]:
     """The number of lines above it, its delimiter and its names. Only titles, of one cell each, may stand above it."""
     filled = list(islice(((n, line) for n, line in enumerate(source.lines()) if line.strip(" \t,;")), _TITLE_LINES))
     for number, line in filled:
         widest = 0
         for delimiter in sorted(",\t;", key=line.count, reverse=True):
-            header = [name.strip() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
-            if column is not None and column not in header:
-                header = [column if name.casefold() == column.casefold() else name for name in header]
+            names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            header = spelt_as(column, [name.strip() for name in names])
             cells = sum(map(bool, header))
             if (cells > 1 or (column and number == filled[0][0])) and column in (None, *header):
                 return number, delimiter, header

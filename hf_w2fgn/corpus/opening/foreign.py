@@ -6,10 +6,11 @@ _EXPORT = "Export it as JSON Lines, CSV or a column file."
 _SIGNATURES = {
     rb"\x78[\x01\x9c\xda]": "a binary file, compressed as a spaCy DocBin is. A DocBin is read if its name ends in "
     ".spacy.",
-    rb"(?s)PK\x03\x04.*(\[Content_Types\]|_rels/|docProps/|xl/|mimetype)": "an Excel, Word or other office file, which "
-    "is not read. Save it as CSV or as text.",
+    rb"(?s)PK\x03\x04.*(\[Content_Types\]|_rels/|docProps/|xl/|mimetype)": "an Excel, Word or other office file. A "
+    "workbook is read if its name ends in .xlsx or .ods. Save anything else as text.",
     rb"PK\x03\x04": "a zip file, which is read if its name ends in .zip and it is not inside another.",
-    rb"\xd0\xcf\x11\xe0": "an old Excel or Word file, which is not read. Save it as CSV or as text.",
+    rb"\xd0\xcf\x11\xe0": "an old Excel or Word file. A workbook is read if its name ends in .xls. Save anything "
+    "else as text.",
     rb"%PDF-": "a PDF file, which is not read. Extract its text first.",
     rb"PAR1\x15": "a Parquet file, which is read if its name ends in .parquet.",
     rb"SQLite format 3\0": f"an SQLite database, which is not read. {_EXPORT}",

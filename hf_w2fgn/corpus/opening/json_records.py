@@ -28,8 +28,8 @@ def is_json_lines(source: Source) -> bool:
     return not (_ARRAY_START.match(source.text) or _OPEN_LINE.match(source.text))
 
 
-def json_records(source: Source) -> Records:
-    """JSON Lines of texts to tag are parsed a block at a time."""
+def json_records(source: Source, streamed: bool = False) -> Records:
+    """JSON Lines that are `streamed`, as texts to tag always are, are parsed a block at a time."""
     if not is_json_lines(source):
         fix = "Correct it or, if the file is cut short, copy it again."
         return Records(source.name, source.reading, _values(source.name, source.whole().text, 1, fix, True))
@@ -42,7 +42,7 @@ def json_records(source: Source) -> Records:
             except InputError as error:
                 source.reading.refuse(error)
 
-    if source.reading.gold:  # records take many times the room of their text, so all of that is read first
+    if source.reading.gold and not streamed:  # records take many times the room of their text, so that is read first
         blocks = list(held(source.name, source.blocks()))
         return Records(source.name, source.reading, list(chain.from_iterable(map(parse, blocks))))
     return Records(source.name, source.reading, list(parse(source.text)), chain.from_iterable(map(parse, source.rest)))

@@ -1,0 +1,132 @@
+"""The sheets of an Excel or OpenDocument workbook, with each cell as the text that a CSV file would hold."""
+
+import csv
+import io
+import zipfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from ...core.errors import InputError
+from ..reading import Reading
+from .csv_records import name_columns, spelt_as
+from .listing import File
+from .packed import open_file
+from .records import Record, Records
+from .source import Place, Source
+
+SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TOP_ROWS = 30  # that are filled. The header is among them.
+
+
+class Sheet(NamedTuple):
+    name: str
+    cells: Any  # calamine's
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each with the number that Excel shows."""
+        for number, row in enumerate(self.cells.iter_rows(), 1):
+            yield number, [cell if type(cell) is str else _as_text(cell) for cell in row]
+
+    def filled_rows(self) -> Iterator[tuple[int, list[str]]]:
+        return (row for row in self.rows() if any(map(str.strip, row[1])))
+
+    def as_csv(self, name: str, reading: Reading, most: int | None = None) -> Source:
+        """A line for each row, for the readers of tokens, to which a blank row means something."""
+        rows = ([" ".join(cell.splitlines()) for cell in row] for _, row in islice(self.rows(), most))
+        csv.writer(text := io.StringIO()).writerows(rows)
+        return Source(name, reading, text.getvalue(), unit="row")
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+
+
+def is_workbook(file: File) -> bool:
+    return file.suffix.lower() in SUFFIXES
+
+
+def open_sheets(file: File, reading: Reading) -> list[Sheet]:
+    """Those that have any cell, or the one that `--split` names."""
+    with _open_workbook(file, reading) as workbook:
+        names = [own.name for own in workbook.sheets_metadata if str(own.typ).endswith("WorkSheet")]
+        if reading.split is not None and reading.split not in names:
+            raise InputError(f"{file} has the sheets {', '.join(names)}. Name one of them with --split.")
+        sheets = [Sheet(name, workbook.get_sheet_by_name(name)) for name in names if reading.split in (None, name)]
+    return [sheet for sheet in sheets if sheet.cells.start is not None]
+
+
+@contextmanager
+def _open_workbook(file: File, reading: Reading) -> Iterator[Any]:
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+
+    with open_file(file) as opened:
+        content = opened.read()
+    reading.unpacking.add_packed(len(content))
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:  # an .xls file is no zip
+        reading.unpacking.add_unpacked(file, sum(own.file_size for own in archive.infolist()))
+    try:
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
+            yield workbook
+    except PasswordError:
+        raise InputError(f"{file} is protected by a password. Save a copy without one.") from None
+    except CalamineError as error:
+        raise InputError(f"{file} is not a whole Excel file ({error}). Open it, and save it as .xlsx.") from None
+
+
+class _Table(NamedTuple):
+    sheet: Sheet
+    above: int  # the filled rows before the header
+    header: list[str]
+
+
+def sheet_records(name: str, sheets: Sequence[Sheet], reading: Reading, column: str | None = None) -> Records:
+    """The rows of each sheet whose header names `column` or, with none given, has the longest table's columns."""
+    tables = [table for sheet in sheets if (table := _find_table(sheet, column))]
+    if sheets and not tables:
+        top = [cell for _, row in islice(sheets[0].filled_rows(), 1) for cell in row if cell]
+        problem = f'has no column "{column}"' if column else "does not name several columns"
+        raise InputError(
+            f"{name}: the first row, {top!r:.100}, {problem}. It must be the header. Name the column of texts with "
+            "--text_column."
+        )
+    if tables and column is None:
+        longest = max(tables, key=lambda table: table.sheet.cells.height)
+        tables = [table for table in tables if {*table.header, ""} == {*longest.header, ""}]
+    for sheet in sheets:
+        if all(table.sheet is not sheet for table in tables):
+            reading.ignore(f'rows of the sheet "{sheet.name}", which has other columns,', sheet.cells.height)
+    rows = chain.from_iterable(_rows(name, table, reading, is_alone=len(tables) == 1) for table in tables)
+    return Records(name, reading, [], rows, unit="row")
+
+
+def _find_table(sheet: Sheet, column: str | None) -> _Table | None:
+    """The header is the first row that names `column` or, with none given, that reaches as far as most rows do."""
+    top = [[cell.strip() for cell in row] for _, row in islice(sheet.filled_rows(), _TOP_ROWS)]
+    ends = [max(index for index, cell in enumerate(row) if cell) for row in top]
+    usual = Counter(end for end, row in zip(ends, top, strict=True) if sum(map(bool, row)) > 1)
+    for above, row in enumerate(top):
+        is_wide = sum(map(bool, row)) > 1 and ends[above] >= max(usual, key=lambda end: (usual[end], end))
+        header = spelt_as(column, row)
+        if (column in header and (is_wide or sum(map(bool, row)) > 1 or not usual)) if column else is_wide:
+            return _Table(sheet, above, header)
+    return None
+
+
+def _rows(name: str, table: _Table, reading: Reading, *, is_alone: bool) -> Iterator[tuple[Place, Record]]:
+    sheet, names = table.sheet, name_columns(name, table.header)
+    unnamed = [own for own, given in zip(names, table.header, strict=True) if not given]
+    reading.ignore("rows above the header", table.above)
+    for number, row in islice(sheet.filled_rows(), table.above + 1, None):
+        record = dict(zip(names, row, strict=True))
+        for own in unnamed:
+            if not record[own]:
+                del record[own]
+        if is_alone:
+            yield number, record
+        else:
+            yield f'{number} of the sheet "{sheet.name}"', record if reading.gold else {"sheet": sheet.name} | record
