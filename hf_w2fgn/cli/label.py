@@ -1,28 +1,60 @@
 """`w2fgn label`"""
 
 import argparse
-from collections.abc import Sequence
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
-from ..corpus.reading import Reading
-from ..corpus.texts import TEXT_FORMATS, read_texts
-from ..terms.matching import Matcher
-from ..terms.reading import read_terms
-from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
+from ..core.documents import Document
+from ..core.tagger import Progress
+from ..corpus.renaming import TypeChanges
+from ..terms.reading import TermList
+from ..view.terminal import aligned
+from .streaming import Stream, add_stream_flags
+from .term_flags import add_term_flags, open_matcher
+
+logger = logging.getLogger(__name__)
+
+SHOWN_TERMS = 20
 
 
 def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(prog="w2fgn label", description="Label texts from a term list.")
-    parser.add_argument("input", nargs="?", default="-", help="the texts (default: standard input)")
-    parser.add_argument("--output", help="the file to write, or a new folder for brat (default: standard output)")
-    parser.add_argument("--terms", required=True, metavar="FILE", help="a table with the columns term and type")
-    parser.add_argument("--term_type", metavar="TYPE", help="the type of the terms that have none in the list")
-    add_reading_flags(parser, TEXT_FORMATS, gold=False)
-    add_writing_flags(parser)
+    parser = argparse.ArgumentParser(
+        prog="w2fgn label", description="Label texts from a term list or a language model, with no annotations."
+    )
+    add_stream_flags(parser)
+    add_term_flags(parser, "the terms to find")
     args = parser.parse_intermixed_args(argv)
-    with claimed_output(args):
-        matcher = Matcher(read_terms(args.terms, args.term_type))
-        documents = read_texts(args.input, Reading.from_flags(args))
-        write_output(
-            (replace(own, annotated_types=()).with_entities(matcher.find(own.text)) for own in documents), args
-        )
+    if args.terms is None:
+        parser.error("give --terms")
+    with ExitStack() as stack:
+        _label_with_terms(args, Stream(args, stack))
+
+
+def _label_with_terms(args: argparse.Namespace, stream: Stream) -> None:
+    matcher, changes = open_matcher(args), TypeChanges(args)
+    changes.check(matcher.types, "The term list")
+    terms, rows, texts = matcher.terms, Counter[int](), Counter[bool]()
+
+    def label(documents: Iterable[Document], progress: Progress) -> Iterator[Document]:
+        for document in documents:
+            matches = [own for own in matcher.matches(document.text) if changes.keeps(str(terms.types[own.row]))]
+            rows.update(match.row for match in matches)
+            texts[bool(matches)] += 1
+            progress(len(document.text))
+            entities = (matcher.entity(document.text, match) for match in matches)
+            yield changes.apply(replace(document, annotated_types=()), entities)
+
+    stream.write(label, {"term list": stream.is_resumable and terms.digest()})
+    logger.info("This run found %d matches, in %d of %d texts.", rows.total(), texts[True], texts.total())
+    if rows:
+        logger.info("The commonest are below. Remove any term that is wrong from %s.", terms.source)
+        logger.info("%s", "\n".join(_commonest(terms, rows)))
+
+
+def _commonest(terms: TermList, rows: Counter[int]) -> list[str]:
+    commonest = rows.most_common(SHOWN_TERMS)
+    cells = [(terms.terms[row], terms.types[row], count, terms.place(row)) for row, count in commonest]
+    return aligned(["term", "type", "matches", "in the list"], cells)

@@ -8,15 +8,15 @@ import regex
 from ..core.line_breaks import BREAK
 from ..core.words import INVISIBLE, split_words
 
-# A word that was cut at the end of a line, with a hyphen that is seen only there.
-HIDDEN = regex.compile(rf"\xad[ \t]*+(?:\r\n|[{BREAK}])[ \t]*+|[{INVISIBLE}\u200c\u200d\p{{Variation_Selector}}]")
-_PLAIN_MARKS = str.maketrans(dict.fromkeys("‐‒–—―−", "-") | dict.fromkeys("‘’ʼ′", "'") | dict.fromkeys("“”", '"'))
+WRAP = rf"[ \t]*+(?:\r*\n|[{BREAK}])[ \t]*+"
+HIDDEN = regex.compile(rf"\xad{WRAP}|[{INVISIBLE}\u200c\u200d\p{{Variation_Selector}}]")
+_PLAIN_MARKS = str.maketrans(dict.fromkeys("‐‑‒–—―−", "-") | dict.fromkeys("‘’ʼ′´", "'") | dict.fromkeys("“”", '"'))
 
 
 def fold(text: str, *, keep_case: bool = False) -> str:
     """`Alpha - Methyl  histamine` gives `alpha-methyl histamine`. Dashes and quotes become the keyboard's."""
     if not text.isascii():
-        text = normalize("NFKC", HIDDEN.sub("", text)).translate(_PLAIN_MARKS)
+        text = normalize("NFKC", HIDDEN.sub("", text).translate(_PLAIN_MARKS))
     parts: list[str] = []
     for part in (text if keep_case else text.casefold()).split():
         parts.append(f" {part}" if parts and needs_space(parts[-1], part) else part)
