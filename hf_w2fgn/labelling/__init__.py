@@ -1,0 +1,1 @@
+"""Labels from a language model, and the choice of texts to annotate."""

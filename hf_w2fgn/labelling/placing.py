@@ -1,0 +1,155 @@
+"""From a model's quotes to offsets. A quote is placed only where the text has its characters."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import accumulate, cycle
+
+from ..core.entities import Key
+from ..core.line_breaks import BREAK
+from ..core.words import Span, split_words
+from ..terms.folding import fold
+from .prompt import Quote
+
+MAX_EXTENT = 80  # words, of a mention with gaps
+SLACK = 8  # characters, by which a misquoted context may be too short
+
+Place = tuple[Span, ...]  # a mention's fragments, in the folded text
+
+_GAP = re.compile(r"\.{3,}|…+")
+_LINE_END_HYPHEN = re.compile(rf"[-‐](?=[ \t]*[{BREAK}])")
+_MAYBE_HYPHEN = "\xad"  # stands for such a hyphen, which a quote may keep or drop
+
+
+def place_quotes(text: str, quotes: Sequence[Quote]) -> list[list[Key]]:
+    """The mentions that each quote stands for, which are none if the text does not have it."""
+    folded, alike = Folded(text), defaultdict(list)
+    for index, (_, quote, context) in enumerate(quotes):
+        alike[quote.strip(), "" if _squeeze(context) == _squeeze(quote) else context].append(index)
+    places: list[list[Place]] = [[] for _ in quotes]
+    taken: set[Place] = set()
+    # A longer quote comes first, so that a shorter one with no context can keep out of it.
+    for quote, context in sorted(alike, key=lambda own: (not own[1], -len(own[0]))):
+        indices = alike[quote, context]
+        ranked = folded.rank(quote, context, taken) or folded.rank(_GAP.split(quote), context, taken)
+        if not context and len({quotes[index].type.casefold() for index in indices}) == 1:
+            chosen = [folded.repeats(quote, ranked, taken)]
+        else:
+            chosen = [[place] for place in sorted(ranked[: len(indices)])]
+        for index, own in zip(indices, cycle(chosen), strict=False):
+            places[index] = own
+            taken.update(own)
+    return [[(folded.original(place), quote.type) for place in own] for quote, own in zip(quotes, places, strict=True)]
+
+
+class Folded:
+    """A text without its spacing, letter case and width, and the way back to its offsets."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        units = [
+            (span, form)
+            for span in split_words(text, "characters")
+            if (form := _MAYBE_HYPHEN if _LINE_END_HYPHEN.match(text, span[0]) else _squeeze(text[slice(*span)]))
+        ]
+        self.form = "".join(form for _, form in units)
+        edges = [0, *accumulate(len(form) for _, form in units)]
+        self.starts = {edge: span[0] for edge, (span, _) in zip(edges, units, strict=False)}
+        self.ends = {edge: span[1] for edge, (span, _) in zip(edges[1:], units, strict=True)}
+        word_starts = {start for start, _ in split_words(text, "digits")}
+        self.words = [edge for edge, start in self.starts.items() if start in word_starts] + edges[-1:]
+        self.word_edges = {*self.words}
+
+    def original(self, place: Place) -> tuple[Span, ...]:
+        return tuple((self.starts[start], self.ends[end]) for start, end in place)
+
+    def spelling(self, place: Place) -> str:
+        return " ".join(self.text[start:end] for start, end in self.original(place))
+
+    def rank(self, quote: str | list[str], context: str, taken: set[Place]) -> list[Place]:
+        """The places of a quote, or of its fragments, with the likeliest first.
+
+        If its context holds any, only those count. Only a context that is exact can put a mention inside a word.
+        """
+        given = [own.strip() for own in ([quote] if isinstance(quote, str) else quote) if _squeeze(own)]
+        found = [self.find(_squeeze(own)) for own in given]
+        if not found or not all(found):
+            return []
+        context = _squeeze(context)
+        regions = self.find(context) if context else []
+        near = [(place, self._off_centre(place, own)) for own in regions for place in self._join(found, own)]
+        if any(self._is_whole(place) for place, _ in near) or not near:
+            found = [[span for span in own if self._is_whole((span,))] for own in found]
+            for some in (regions or self._most_alike(context, len(_squeeze("".join(given)))), []):
+                near = [(place, self._off_centre(place, own)) for own in some for place in self._join(found, own)]
+                if near:
+                    break
+            near = near or [(place, 0) for place in self._join(found, (0, len(self.form)))]
+
+        def order(candidate: tuple[Place, int]) -> tuple[object, ...]:
+            place, off_centre = candidate
+            return off_centre, place in taken, self.spelling(place) != " ".join(given), _extent(place), place
+
+        return list(dict.fromkeys(place for place, _ in sorted(near, key=order)))
+
+    def repeats(self, quote: str, ranked: list[Place], taken: set[Place]) -> list[Place]:
+        """What a quote with no context stands for: each of its repeats, unless that is part of a longer mention."""
+        if ranked and ranked[0][1:]:
+            return ranked[:1]
+        ranked = [place for place in ranked if self.spelling(place).isupper() == quote.isupper()] or ranked
+        covered = {span for place in taken for span in place}
+        free = [own for own in ranked if not any(start <= own[0][0] and own[0][1] <= end for start, end in covered)]
+        return sorted(free or ranked)
+
+    def find(self, form: str) -> list[Span]:
+        if _MAYBE_HYPHEN in self.form:
+            pattern = f"{_MAYBE_HYPHEN}?".join(f"[-{_MAYBE_HYPHEN}]" if own == "-" else re.escape(own) for own in form)
+        else:
+            pattern = re.escape(form)
+        spans = (match.span(1) for match in re.finditer(f"(?=({pattern}))", self.form))
+        return [(start, end) for start, end in spans if start in self.starts and end in self.ends]
+
+    def _is_whole(self, place: Place) -> bool:
+        return all(edge in self.word_edges for span in place for edge in span)
+
+    def _words_in(self, start: int, end: int) -> int:
+        return bisect_left(self.words, end) - bisect_left(self.words, start)
+
+    def _most_alike(self, context: str, least: int) -> list[Span]:
+        """Where a context that was misquoted lies, if more than `least` characters in a row agree."""
+        at, within, size = SequenceMatcher(None, self.form, context, autojunk=False).find_longest_match()
+        return [(at - within - SLACK, at - within + len(context) + SLACK)] if size > least else []
+
+    def _join(self, found: list[list[Span]], region: Span) -> Iterator[Place]:
+        """Each first fragment with each last one. Those between come as early as they can."""
+        firsts, *others = ([span for span in own if region[0] <= span[0] and span[1] <= region[1]] for own in found)
+        for first in firsts:
+            place = [first]
+            for spans in others[:-1]:
+                place += [span for span in spans if span[0] >= place[-1][1]][:1]
+            if not others:
+                yield (first,)
+            elif len(place) == len(others):
+                lasts = (span for span in others[-1] if span[0] >= place[-1][1])
+                yield from ((*place, last) for last in lasts if self._words_in(first[0], last[1]) <= MAX_EXTENT)
+
+    def _off_centre(self, place: Place, region: Span) -> int:
+        """By how many words the context is longer on one side. A side may be short where the text ends."""
+        before, after = self._words_in(region[0], place[0][0]), self._words_in(place[-1][1], region[1])
+        return max((before - after) * (region[1] < len(self.form)), (after - before) * (region[0] > 0), 0)
+
+
+def _extent(place: Place) -> int:
+    return place[-1][1] - place[0][0]
+
+
+@lru_cache(maxsize=10_000)
+def _fold_character(character: str) -> str:
+    return "".join(fold(character).split())
+
+
+def _squeeze(text: str) -> str:
+    return _fold_character(text) if len(text) == 1 else "".join(fold(text).split())
