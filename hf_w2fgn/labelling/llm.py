@@ -28,6 +28,7 @@ LOOK_AHEAD = 64  # texts for each thread, so that the others go on while one req
 MAX_FAILURES = 10  # in a row
 
 _LENGTH_LIMITS = ("max_tokens", "max_completion_tokens")  # these do not change an answer that is whole
+_BESIDE_THE_POINT = "got only quotes that are not in the text, or are of other types"
 
 Outcome = Answer | AnswerError
 
@@ -53,7 +54,9 @@ def label_with_llm(
     records = [texts] if isinstance(texts, str | Mapping) else iter_records(texts)
     documents = list(read_documents({"text": own} if isinstance(own, str) else own for own in records))
     labeller = Labeller(url, model, describe, examples, options, concurrency, timeout, answers_file)
-    return [document.to_dict() for document in labeller.label(documents)]
+    labelled = [document.to_dict() for document in labeller.label(documents)]
+    labeller.report()
+    return labelled
 
 
 def place_answer(text: str, content: str, types: Iterable[str]) -> Answer:
@@ -115,7 +118,6 @@ class Labeller:
                     yield self._finish(*waiting.popleft())
             while waiting:
                 yield self._finish(*waiting.popleft())
-        self._report()
 
     def _ask(self, text: str) -> Outcome:
         if self._halt:
@@ -155,10 +157,10 @@ class Labeller:
         self.counts.update(labelled=1, entities=len(document.entities))
         return document
 
-    def _report(self) -> None:
+    def report(self) -> None:
         counts = self.counts
-        total = counts["labelled"] + self.failures.total()
-        logger.info("Labelled %d of %d texts, with %d entities.", counts["labelled"], total, counts["entities"])
+        if counts["labelled"]:
+            logger.info("Labelled %d texts, with %d entities.", counts["labelled"], counts["entities"])
         if counts["reused"]:
             logger.info("%d of %d answers were already in %s.", counts["reused"], counts["parts"], self.journal.path)
         if counts["unplaced"]:
@@ -167,9 +169,6 @@ class Labeller:
             logger.warning("%d quotes have a type that is not described, and are left out.", counts["undescribed"])
         for cause, count in self.failures.most_common():
             logger.warning("%d unannotated: %s.", count, cause)
-
-
-_BESIDE_THE_POINT = "got only quotes that are not in the text, or are of other types"
 
 
 def _is_beside_the_point(answer: Answer) -> bool:

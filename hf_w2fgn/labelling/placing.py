@@ -50,11 +50,8 @@ class Folded:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        units = [
-            (span, form)
-            for span in split_words(text, "characters")
-            if (form := _MAYBE_HYPHEN if _LINE_END_HYPHEN.match(text, span[0]) else _squeeze(text[slice(*span)]))
-        ]
+        forms = ((span, _form(text, *span)) for span in split_words(text, "characters"))
+        units = [(span, form) for span, form in forms if form]
         self.form = "".join(form for _, form in units)
         edges = [0, *accumulate(len(form) for _, form in units)]
         self.starts = {edge: span[0] for edge, (span, _) in zip(edges, units, strict=False)}
@@ -78,20 +75,19 @@ class Folded:
         found = [self.find(_squeeze(own)) for own in given]
         if not found or not all(found):
             return []
+        whole = [[span for span in own if self.word_edges.issuperset(span)] for own in found]
         context = _squeeze(context)
         regions = self.find(context) if context else []
-        near = [(place, self._off_centre(place, own)) for own in regions for place in self._join(found, own)]
-        if any(self._is_whole(place) for place, _ in near) or not near:
-            found = [[span for span in own if self._is_whole((span,))] for own in found]
-            for some in (regions or self._most_alike(context, len(_squeeze("".join(given)))), []):
-                near = [(place, self._off_centre(place, own)) for own in some for place in self._join(found, own)]
-                if near:
-                    break
-            near = near or [(place, 0) for place in self._join(found, (0, len(self.form)))]
+        near = (
+            self._within(whole, regions)
+            or self._within(found, regions)
+            or self._within(whole, self._most_alike(context, len(_squeeze("".join(given)))))
+            or self._within(whole, [(0, len(self.form))])
+        )
 
         def order(candidate: tuple[Place, int]) -> tuple[object, ...]:
             place, off_centre = candidate
-            return off_centre, place in taken, self.spelling(place) != " ".join(given), _extent(place), place
+            return place in taken, off_centre, self.spelling(place) != " ".join(given), _extent(place), place
 
         return list(dict.fromkeys(place for place, _ in sorted(near, key=order)))
 
@@ -112,8 +108,8 @@ class Folded:
         spans = (match.span(1) for match in re.finditer(f"(?=({pattern}))", self.form))
         return [(start, end) for start, end in spans if start in self.starts and end in self.ends]
 
-    def _is_whole(self, place: Place) -> bool:
-        return all(edge in self.word_edges for span in place for edge in span)
+    def _within(self, found: list[list[Span]], regions: list[Span]) -> list[tuple[Place, int]]:
+        return [(place, self._off_centre(place, region)) for region in regions for place in self._join(found, region)]
 
     def _words_in(self, start: int, end: int) -> int:
         return bisect_left(self.words, end) - bisect_left(self.words, start)
@@ -146,10 +142,14 @@ def _extent(place: Place) -> int:
     return place[-1][1] - place[0][0]
 
 
+def _form(text: str, start: int, end: int) -> str:
+    return _MAYBE_HYPHEN if _LINE_END_HYPHEN.match(text, start) else _squeeze_character(text[start:end])
+
+
 @lru_cache(maxsize=10_000)
-def _fold_character(character: str) -> str:
-    return "".join(fold(character).split())
+def _squeeze_character(grapheme: str) -> str:
+    return _squeeze(grapheme)
 
 
 def _squeeze(text: str) -> str:
-    return _fold_character(text) if len(text) == 1 else "".join(fold(text).split())
+    return "".join(fold(text).split())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..core.documents import Document
-from ..core.errors import InputError
+from ..core.errors import InputError, check_text
 from ..corpus.loading import read_corpus
 from ..terms.folding import fold
 
@@ -30,7 +30,7 @@ def read_types(describe: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
             raise InputError(f'--describe takes each type and a phrase in quotes, as in "Drug=a medicine"{problem}.')
         if fold(name) in map(fold, types):
             raise InputError(f"--describe has the type {name!r} twice. Keep one.")
-        types[name.strip()] = description.strip()
+        types[check_text(name).strip()] = check_text(description).strip()
     return types
 
 
