@@ -5,19 +5,23 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 from ..core.documents import Document
 from ..core.errors import InputError
+from ..corpus.formats.entity_table_writing import TABLE_WRITERS
 from ..corpus.loading import FORMATS
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.writing import WRITERS, render_corpus, write_documents
 from ..files import check_output, locked
+from ..view.entity_table import CONTEXTS
 
 # `.json` and `.txt` name no one format.
 SUFFIXES = {".bio": "columns", ".iob": "columns", ".iob2": "columns", ".conll": "columns", ".bioes": "bioes"}
-SUFFIXES |= {".bmes": "bmes", ".spacy": "docbin", ".csv": "csv", ".tsv": "tsv", ".html": "html", ".htm": "html"}
-UNWRITTEN_SUFFIXES = (".ann", ".conllu", ".parquet", ".xlsx", ".xls", ".xml", ".pdf", ".docx", ".gz", ".zip")
+SUFFIXES |= {".bmes": "bmes", ".spacy": "docbin", ".html": "html", ".htm": "html"}
+SUFFIXES |= {writer.suffix: name for name, writer in TABLE_WRITERS.items()}
+UNWRITTEN_SUFFIXES = (".ann", ".conllu", ".xls", ".xml", ".pdf", ".docx", ".gz", ".zip")
 
 
 def add_reading_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS, *, gold: bool = True) -> None:
@@ -27,19 +31,21 @@ def add_reading_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = 
 
 def add_writing_flags(parser: argparse.ArgumentParser, default: str | None = None) -> None:
     group = parser.add_argument_group("writing")
-    usual = default or "by the output's suffix, such as .csv or .bio; a table on a terminal; otherwise jsonl"
+    usual = default or "by the output's suffix, such as .xlsx or .bio; a list on a terminal; otherwise jsonl"
     group.add_argument("--to", choices=list(WRITERS), default=default, help=f"the format to write (default: {usual})")
     group.add_argument("--allow_loss", action="store_true", help="drop and count what the format cannot hold")
     group.add_argument("--grid", action="store_true", help="in HTML, show each sentence's word-pair grid")
-    group.add_argument("--with_text", action="store_true", help="in CSV, add the texts, so that it can be read back")
+    group.add_argument("--with_text", action="store_true", help="in a table, add the texts, so that it reads back")
+    group.add_argument("--context", choices=CONTEXTS, help="in a table, add each entity's sentence")
 
 
-def writing_options(args: argparse.Namespace) -> dict[str, bool]:
+def writing_options(args: argparse.Namespace) -> dict[str, Any]:
     if args.grid and args.to != "html":
         raise InputError("--grid needs --to html.")
-    if args.with_text and args.to not in ("csv", "tsv"):
-        raise InputError("--with_text needs --to csv or --to tsv. The other formats always hold the text.")
-    return {"allow_loss": args.allow_loss, "grid": args.grid, "with_text": args.with_text}
+    for name in ("with_text", "context"):
+        if getattr(args, name) and args.to not in TABLE_WRITERS:
+            raise InputError(f"--{name} needs one of {', '.join(TABLE_WRITERS)}. The other formats hold the text.")
+    return {"allow_loss": args.allow_loss, "grid": args.grid, "with_text": args.with_text, "context": args.context}
 
 
 @contextmanager
@@ -47,7 +53,7 @@ def claimed_output(args: argparse.Namespace) -> Iterator[None]:
     """Settle the format, refuse a wrong output and keep other runs away from it, before any work is done."""
     if args.output in (None, "-"):
         args.output, args.to = None, args.to or ("table" if sys.stdout.isatty() else "jsonl")
-        if args.to in ("brat", "docbin"):
+        if args.to in ("brat", "docbin", "xlsx", "parquet"):
             raise InputError(
                 f"{args.to} cannot be printed. Name a {'folder' if args.to == 'brat' else 'file'} as the output."
             )

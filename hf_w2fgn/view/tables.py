@@ -1,12 +1,16 @@
-"""Entities as rows: CSV for spreadsheets and databases, and a table for a terminal."""
+"""Lines of CSV that are safe in a spreadsheet, and entities as a table for a terminal."""
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..core.documents import Document
 from ..core.entities import entity_kinds
+
+# A spreadsheet would run it, unless an apostrophe comes first. After a cell's own apostrophe it gets one more.
+_FORMULA = re.compile(r"'*+\s*+[=+\-@＝＋－＠]")
 
 
 def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:
@@ -16,8 +20,12 @@ def csv_line(cells: Iterable[Any], delimiter: str = ",") -> str:
 
 
 def _is_formula(cell: Any) -> bool:
-    """A spreadsheet would run it, unless an apostrophe comes first."""
-    return isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    return isinstance(cell, str) and bool(_FORMULA.match(cell))
+
+
+def unguarded(cell: Any) -> Any:
+    """The cell as it was before `csv_line`."""
+    return cell.removeprefix("'") if _is_formula(cell) else cell
 
 
 def printable(text: str) -> str:

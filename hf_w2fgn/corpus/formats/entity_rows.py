@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.errors import InputError
+from ...view.entity_table import TEXT
 from ..opening.records import Record, Records, is_flat
-from .fragments import TEXT_COLUMN
 from .marks import holds_marks
 from .spans import TEXT_FIELDS
 
@@ -22,7 +22,7 @@ def gather_entities(records: Records) -> Records:
     if not has_entity_rows(records):
         return records
     names, given = {str(name).lower(): name for name in records.first()}, records.reading.text_column
-    wanted = [given] if given else [TEXT_COLUMN, *TEXT_FIELDS[1:], "text"]
+    wanted = [given] if given else [TEXT, *TEXT_FIELDS[1:], "text"]
     if (column := next((names[name.lower()] for name in wanted if name.lower() in names), None)) is None:
         raise InputError(f"{records.name} has a row for each entity. Name the column of texts with --text_column.")
     key = next((names[name] for name in ("document_id", "doc_id", "id") if name in names), None)

@@ -1,134 +1,155 @@
-"""Our own CSV and TSV: a row for each fragment, with its document's own fields and its entity's attributes."""
+"""Reading our own table back: a row for each entity or, from release 0.2.0, for each fragment."""
 
 import json
-import logging
 import re
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
 from typing import Any
 
-from ...core.documents import Document, is_span
+from ...core.documents import Document, is_whole, read_key
+from ...core.entities import Entity
 from ...core.errors import InputError, check_text
-from ...files import write_file
-from ...view.tables import csv_line
+from ...view.entity_table import ATTRIBUTE, FIELD, ID, RELATIONS, TEXT, TYPES, column_of, field_of
+from ...view.tables import unguarded
 from ..counting import Mark, check_mark
 from ..opening.records import Record, Records
 from ..opening.source import Place
-from .jsonl import json_line, own_fields
-from .writer import Writer
+from .entity_table_writing import TABLE_WRITERS as TABLE_WRITERS
 
-logger = logging.getLogger(__name__)
+Placed = tuple[Place, Record]
 
-CSV_COLUMNS = ("document_id", "entity_number", "fragment_number", "entity_group", "start", "end", "text", "score")
-TEXT_COLUMN = "document_text"
-ATTRIBUTE_PREFIX = "attributes."
-PIPE_LOOK_AHEAD = 200  # documents
+KNOWN_BY = (ID, "entity_number", "entity_group", "start", "end", "text", "score")
 
-_GUARDED = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")  # the apostrophe that keeps a spreadsheet from running a cell
-_FLAGS = {"true": True, "false": False, "": None}
+_NEVER_GUARDED = re.compile(r"\.(xlsx|parquet)\b", re.IGNORECASE)
+_FLAGS = {"true": True, "false": False}
+
+
+@dataclass
+class _Gathered:
+    """The row that has a document's text, and the rows of its entities."""
+
+    head: Placed
+    entities: list[Placed]
+    numbers: set[Any]
 
 
 def has_fragment_rows(records: Records) -> bool:
-    return {*CSV_COLUMNS} <= records.first().keys()
+    return {*KNOWN_BY} <= {str(name).lower() for name in records.first()}
 
 
 def read_fragments(records: Records) -> list[Document]:
-    if TEXT_COLUMN not in records.first():
+    given = records.first()
+    names = {name: name if ID in given else name.lower() for name in given}
+    if TEXT not in names.values():
         raise InputError(f"{records.name} lists entities without their documents' texts. Write it with --with_text.")
-    groups: list[tuple[Place, list[Record]]] = []
-    for place, given in records.objects():
-        row = {name: _GUARDED.sub("", cell) if isinstance(cell, str) else cell for name, cell in given.items()}
+    clean = (lambda cell: cell) if _NEVER_GUARDED.search(records.name) else unguarded
+    rows = [
+        (place, {clean(names.get(name, name)): clean(cell) for name, cell in row.items() if cell not in ("", None)})
+        for place, row in records.objects()
+    ]
+    if "fragment_number" in names.values():
+        rows = _join_fragments(records, rows)
+    documents = []
+    for gathered in _gather(records, rows):
+        with records.reading.skippable():
+            entities = []
+            for place, row in gathered.entities:
+                with records.at(place):
+                    entities.append(_read_entity(records, _text(gathered.head[1]), row))
+            documents += records.documents([gathered.head], partial(_read_document, records, entities))
+    return documents
+
+
+def _join_fragments(records: Records, rows: list[Placed]) -> list[Placed]:
+    """Lift the table of release 0.2.0, in which any column after the attributes is a field of the document."""
+    joined: list[Placed] = []
+    for place, row in rows:
         with records.at(place):
-            if row["entity_group"]:
-                row |= _numbers(row)
-            if not row["entity_group"] or (row["entity_number"], row["fragment_number"]) == (1, 1):
-                groups.append((place, []))
-            elif not groups or not _follows(row, groups[-1][1][-1]):
+            number, last = _number(row, "fragment_number"), joined[-1][1] if joined else {}
+            row.pop("fragment_number", None)
+            own = (*KNOWN_BY, TEXT, TYPES)
+            row = {name if name in own or name.startswith(ATTRIBUTE) else column_of(name): row[name] for name in row}
+            span = [_number(row, "start"), _number(row, "end")]
+            if number in (None, 1):
+                joined.append((place, row | {"spans": [span]} if number else row))
+            elif number == len(last.get("spans", ())) + 1 and all(row.get(n) == last.get(n) for n in KNOWN_BY[:3]):
+                last |= {"spans": [*last["spans"], span], "end": span[1], "text": f"{_quote(last)} {_quote(row)}"}
+            else:
                 raise InputError("the rows are not in the order in which they were written. Sort them again.")
-        groups[-1][1].append(row)
-    return list(records.documents(groups, lambda rows: _read_document(records, rows)))
+    return joined
 
 
-def _numbers(row: Record) -> Record:
+def _gather(records: Records, rows: list[Placed]) -> Iterator[_Gathered]:
+    """Rows may have been sorted or removed. Where documents share an id, a row belongs to the last before it."""
+    found: list[_Gathered] = []
+    latest: dict[str, _Gathered] = {}
+    early: dict[str, list[Placed]] = {}
+    for place, row in rows:
+        key, number, is_entity = repr(row.get(ID)), repr(row.get("entity_number")), bool(row.keys() & KNOWN_BY[2:6])
+        own = latest.get(key)
+        if (TEXT in row or not is_entity) and (not own or _text(own.head[1]) != _text(row) or number in own.numbers):
+            found.append(own := _Gathered((place, row), early.pop(key, []), set()))
+            latest[key] = own
+        if own:
+            own.numbers.add(number)
+        if is_entity:
+            (own.entities if own else early.setdefault(key, [])).append((place, row))
+    for key, ((place, _), *_) in early.items():
+        problem = f"no row of the document {key:.80} has its text. Copy that into the column {TEXT} of this row."
+        records.reading.refuse(InputError(f"{records.where(place)}: {problem}"))
+    return iter(found)
+
+
+def _read_document(records: Records, entities: list[Entity], row: Record) -> Document:
+    fields = {field: cell for name, cell in row.items() if (field := field_of(str(name))) is not None}
+    fields |= {TYPES: _json(row, TYPES)} if TYPES in row else {}
+    name = int(row[ID]) if isinstance(row.get(ID), float) and is_whole(row[ID]) else row.get(ID)
+    document = records.document(check_text(_text(row)), entities, {"id": name, **fields})
+    return document.with_entities(document.entities)  # without the relations to rows that were removed
+
+
+def _read_entity(records: Records, text: str, row: Record) -> Entity:
+    start, end = _number(row, "start"), _number(row, "end")
+    given = {"entity_group": _string(row, "entity_group"), "start": start, "end": end, "spans": _json(row, "spans")}
+    spans, label = read_key(given)
+    if start not in (None, spans[0][0]) or end not in (None, spans[-1][1]):
+        raise InputError('"start" and "end" do not bound "spans". Correct them, or empty the cell of "spans".')
+    attributes = {name: _FLAGS.get(str(cell).lower(), cell) for name, cell in _prefixed(row, ATTRIBUTE).items()}
+    own = {"score": _number(row, "score"), "attributes": attributes, "relations": _json(row, RELATIONS)}
+    own |= {"code": _string(row, "code"), "code_name": _string(row, "code_name")}
+    own |= {"code_score": _number(row, "code_score")}
+    fields = _prefixed(row, FIELD) | {name: value for name, value in own.items() if value is not None}
+    return check_mark(text, Mark(label, spans, _quote(row) or None, fields), records.reading)
+
+
+def _prefixed(row: Record, prefix: str) -> Record:
+    return {name.removeprefix(prefix): cell for name, cell in row.items() if str(name).startswith(prefix)}
+
+
+def _text(row: Record) -> str:
+    return _string(row, TEXT) or ""
+
+
+def _quote(row: Record) -> str:
+    return _string(row, "text") or ""
+
+
+def _string(row: Record, name: str) -> Any:
+    """pandas and spreadsheets make numbers of digits."""
+    cell = row.get(name)
+    return str(int(cell) if is_whole(cell) else cell) if isinstance(cell, int | float) else cell
+
+
+def _number(row: Record, name: str) -> float | None:
     try:
-        numbers = {name: float(row[name]) for name in ("entity_number", "fragment_number", "start", "end")}
-        return numbers | {"score": None if row["score"] in ("", None) else float(row["score"])}
+        return float(row[name]) if name in row else None
     except (ValueError, TypeError):
-        raise InputError("the row needs numbers for its entity, fragment, start and end.") from None
+        raise InputError(f'the column "{name}" needs a number, such as 5 or 0.5, not {row[name]!r:.60}.') from None
 
 
-def _follows(row: Record, last: Record) -> bool:
-    expected = last["entity_group"] and last["entity_number"] + (row["fragment_number"] == 1)
-    return (row["document_id"], row["entity_number"]) == (last["document_id"], expected)
-
-
-def _read_document(records: Records, rows: list[Record]) -> Document:
-    columns = [name for name in rows[0] if name.startswith(ATTRIBUTE_PREFIX)]
-    marks: list[Mark] = []
-    for row in rows if rows[0]["entity_group"] else ():
-        if not is_span((row["start"], row["end"])):
-            raise InputError('an entity needs whole numbers in "start" and "end".')
-        if row["fragment_number"] == 1:
-            values = {
-                own.removeprefix(ATTRIBUTE_PREFIX): _FLAGS.get(str(row[own]).lower(), row[own]) for own in columns
-            }
-            marks.append(Mark(row["entity_group"], [], fields={"score": row["score"], "attributes": values}))
-        marks[-1] = marks[-1]._replace(spans=[*marks[-1].spans, (int(row["start"]), int(row["end"]))])
-    text = rows[0][TEXT_COLUMN] or ""
-    fields = {name: cell for name, cell in rows[0].items() if name not in (*CSV_COLUMNS, TEXT_COLUMN, *columns)}
-    entities = [check_mark(check_text(text), mark) for mark in marks]
-    return records.document(text, entities, {"id": rows[0]["document_id"], **fields})
-
-
-def csv_lines(
-    documents: Iterable[Document], delimiter: str = ",", with_text: bool = False, endless: bool = False
-) -> Iterator[str]:
-    """The header needs every field's name, so the rows wait on disk. If the documents are `endless`, only the first."""
-    numbered = enumerate(documents, 1)
-    attributes: dict[str, None] = {}
-    fields: dict[str, None] = {}
-    late: set[str] = set()
-    with tempfile.SpooledTemporaryFile(1 << 24) as file:
-        for position, document in islice(numbered, PIPE_LOOK_AHEAD if endless else None):
-            attributes |= {ATTRIBUTE_PREFIX + name: None for entity in document.entities for name in entity.attributes}
-            fields |= dict.fromkeys(_fields(document))
-            file.writelines(json_line(row).encode() for row in _rows(position, document, with_text))
-        file.seek(0)
-        columns = [*attributes, *fields, *[TEXT_COLUMN] * with_text]
-        yield csv_line([*CSV_COLUMNS, *columns], delimiter)
-        for cells, named in chain(map(json.loads, file), (row for own in numbered for row in _rows(*own, with_text))):
-            late |= named.keys() - columns
-            yield csv_line([*cells, *(_cell(named.get(name)) for name in columns)], delimiter)
-    if late:
-        logger.warning("%s came after the header was printed, and have no column. Pass --output.", sorted(late))
-
-
-def _rows(position: int, document: Document, with_text: bool) -> Iterator[tuple[list[Any], Record]]:
-    """Only a document's first row has its text, so that the file does not grow with the square of its length."""
-    name = position if document.id is None else _cell(document.id)
-    fields, text = _fields(document), {TEXT_COLUMN: document.text} if with_text else {}
-    if with_text and not document.entities:
-        yield [name, *[None] * (len(CSV_COLUMNS) - 1)], fields | text
-    for number, entity in enumerate(document.entities, 1):
-        attributes = {ATTRIBUTE_PREFIX + own: value for own, value in entity.attributes.items()}
-        for fragment, (start, end) in enumerate(entity.spans, 1):
-            cells = [name, number, fragment, entity.label, start, end, document.text[start:end], entity.score]
-            yield cells, attributes | fields | text
-            text = {}
-
-
-def _fields(document: Document) -> Record:
-    return {name: value for name, value in own_fields(document, (*CSV_COLUMNS, TEXT_COLUMN)).items() if name != "id"}
-
-
-def _cell(value: Any) -> Any:
-    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, bool | list | dict) else value
-
-
-_OF_ROWS = Writer(csv_lines, ".csv", options=("with_text", "endless"), streamed=True, unannotated=False)
-TABLE_WRITERS = {
-    "csv": _OF_ROWS._replace(save=partial(write_file, encoding="utf-8-sig")),  # Excel needs the mark to read Chinese
-    "tsv": _OF_ROWS._replace(render=partial(csv_lines, delimiter="\t"), suffix=".tsv"),
-}
+def _json(row: Record, name: str) -> Any:
+    try:
+        return json.loads(row[name]) if isinstance(row.get(name), str) else row.get(name)
+    except (ValueError, RecursionError):
+        raise InputError(f'the column "{name}" needs a list in JSON, not {row[name]!r:.60}.') from None

@@ -1,0 +1,158 @@
+"""The table with a row for each entity: its columns, their types and its rows. Each export carries a copy."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date, datetime
+from typing import Any
+
+from ..core.documents import Document
+from ..core.entities import Entity
+from ..core.errors import InputError
+from .sentences import entity_sentences
+
+Row = dict[str, Any]
+
+ID, SENTENCE, RELATIONS, TYPES, TEXT = "document_id", "sentence", "relations", "annotated_types", "document_text"
+ENTITY_COLUMNS = {"entity_number": int, "entity_group": str, "start": int, "end": int, "text": str, "score": float}
+ENTITY_COLUMNS |= {"spans": str, "code": str, "code_name": str, "code_score": float}
+ATTRIBUTE, FIELD, RELATION = PREFIXES = "attributes.", "entity.", "relations."
+CONTEXTS = (SENTENCE,)
+SHORT_TEXT = 20  # characters. A field may hold a shorter text by chance
+
+# The names that a document's own field cannot keep. None is named "text".
+_OWN = [ID, *(ENTITY_COLUMNS.keys() - {"text"}), "fragment_number", SENTENCE, RELATIONS, TYPES, TEXT]
+_TAKEN = re.compile(rf"(source_)*({'|'.join(_OWN)}|({'|'.join(map(re.escape, PREFIXES))}).*)", re.DOTALL)
+_ARROW_TYPES = {str: "string", int: "int64", float: "double", bool: "bool", date: "date32", datetime: "timestamp[us]"}
+
+
+def column_of(field: str) -> str:
+    return f"source_{field}" if _TAKEN.fullmatch(field) else field
+
+
+def field_of(column: str) -> str | None:
+    """The document's own field that a column holds, if any."""
+    if column != "text" and not _TAKEN.fullmatch(column):
+        return column
+    return column.removeprefix("source_") if column.startswith("source_") else None
+
+
+def holds_text(value: Any, letters: str) -> bool:
+    """Whether a field is a copy of the text with these `letters`: in any spacing, in tokens, or among other things."""
+    found = letters_of(value)
+    return bool(found) and (found == letters or (len(letters) >= SHORT_TEXT and letters in found))
+
+
+def letters_of(value: Any) -> str:
+    """All the strings in it, without white space."""
+    if isinstance(value, list | tuple | Mapping):
+        return "".join(map(letters_of, value.values() if isinstance(value, Mapping) else value))
+    return "".join(value.split()) if isinstance(value, str) else ""
+
+
+class Table:
+    """Makes the rows of documents, and learns from them which columns there are. Every cell is one plain value."""
+
+    def __init__(self, context: str | None = None, with_text: bool = False) -> None:
+        if context not in (None, *CONTEXTS):
+            raise InputError(f"context must be {' or '.join(CONTEXTS)}, not {context!r:.80}.")
+        self.context, self.with_text = context, with_text
+        self._kinds: dict[str, set[type]] = {ID: set(), **{name: {kind} for name, kind in ENTITY_COLUMNS.items()}}
+        self._kinds |= {name: set() for name in (context, with_text and TEXT) if name}
+
+    def declare(self, attributes: Mapping[str, Iterable[Any]], relation_types: Iterable[str] = ()) -> None:
+        """Add the columns of all that a model can find."""
+        self._kinds |= {ATTRIBUTE + name: set(map(type, values)) for name, values in attributes.items()}
+        self._kinds |= {RELATION + name: {str} for name in relation_types}
+
+    def rows(self, documents: Iterable[Document], first: int = 1) -> Iterator[Row]:
+        """A document with no id has its position, counted from `first`."""
+        return (row for position, document in enumerate(documents, first) for row in self._rows(document, position))
+
+    def _rows(self, document: Document, position: int) -> Iterator[Row]:
+        """Only a document's first row has its text, so that the table does not grow with the square of its length."""
+        fields = {column_of(str(name)): value for name, value in document.fields.items() if name != "id"}
+        letters = letters_of(document.text)
+        once = {name: fields.pop(name) for name in list(fields) if holds_text(fields[name], letters)}
+        once |= {} if document.annotated_types is None else {TYPES: document.annotated_types}
+        shared = self._noted({ID: position if document.id is None else document.id, **fields})
+        once = self._noted(once | {TEXT: document.text}) if self.with_text else {}
+        if once and not document.entities:
+            yield shared | once
+        sentences = entity_sentences(document) if self.context else None
+        for number, entity in enumerate(document.entities, 1):
+            own = self._entity_cells(entity, letters) | ({SENTENCE: next(sentences)} if sentences else {})
+            yield shared | self._noted({"entity_number": number, **own}) | once
+            once = {}
+
+    def _entity_cells(self, entity: Entity, letters: str) -> Row:
+        cells: Row = {"entity_group": entity.label, "start": entity.start, "end": entity.end, "text": entity.word}
+        cells |= {"score": entity.score, "spans": entity.spans}
+        cells |= {"code": entity.code, "code_name": entity.code_name, "code_score": entity.code_score}
+        cells |= {ATTRIBUTE + name: value for name, value in entity.attributes.items()}
+        for name, value in entity.fields.items():
+            if self.with_text or not holds_text(value, letters) or holds_text(entity.word, letters):
+                cells[f"{FIELD}{name}"] = value
+        for relation in sorted(entity.relations, key=lambda own: own.spans):
+            name = RELATION + relation.type
+            cells[name] = f"{cells[name]} | {relation.word}" if name in cells else relation.word
+        if self.with_text and entity.relations:
+            cells[RELATIONS] = [relation.to_dict() for relation in entity.relations]
+        return cells
+
+    def _noted(self, values: Row) -> Row:
+        cells = {name: _cell(value) for name, value in values.items()}
+        for name, cell in cells.items():
+            self._kinds.setdefault(name, set()).add(type(cell))
+        return cells
+
+    def columns(self) -> dict[str, type]:
+        """The names so far, in order. A column of several types holds strings."""
+        order = [ID, *ENTITY_COLUMNS, *PREFIXES, SENTENCE, "", TYPES, RELATIONS, TEXT]
+
+        def rank(name: str) -> tuple[int, str]:
+            prefix = next(own for own in (*PREFIXES, "") if name.startswith(own))
+            return order.index(name if name in order else prefix), name if prefix else ""
+
+        return {name: _kind(self._kinds[name] - {type(None)}) for name in sorted(self._kinds, key=rank)}
+
+    def cells(self, rows: Iterable[Row], columns: Mapping[str, type]) -> Iterator[list[Any]]:
+        """A flag that an entity lacks is false, since filters and counts pass over an empty cell. A table that is to
+        be read back keeps the difference."""
+        flags = [name for name, kind in columns.items() if kind is bool and name.startswith(ATTRIBUTE)]
+        defaults = {} if self.with_text else dict.fromkeys(flags, False)
+        for row in rows:
+            yield [_as(kind, row.get(name, defaults.get(name))) for name, kind in columns.items()]
+
+
+def _cell(value: Any) -> Any:
+    if value is None or type(value) in (str, float, bool, date) or (type(value) is int and abs(value) < 2**63):
+        return value
+    if isinstance(value, datetime) and value.tzinfo is None:
+        return datetime.combine(value.date(), value.time())  # pandas has a class of its own
+    return as_text(value)
+
+
+def as_text(value: Any) -> str:
+    is_json = isinstance(value, bool | list | tuple | dict)
+    return json.dumps(value, ensure_ascii=False, default=str) if is_json else str(value)
+
+
+def _kind(kinds: set[type]) -> type:
+    return float if kinds == {int, float} else kinds.pop() if len(kinds) == 1 else str
+
+
+def _as(kind: type, cell: Any) -> Any:
+    return cell if cell is None or isinstance(cell, kind) else float(cell) if kind is float else as_text(cell)
+
+
+def arrow_schema(columns: Mapping[str, type]) -> Any:
+    import pyarrow
+
+    return pyarrow.schema([(name, pyarrow.type_for_alias(_ARROW_TYPES[kind])) for name, kind in columns.items()])
+
+
+def arrow_table(cells: Iterable[list[Any]], schema: Any) -> Any:
+    import pyarrow
+
+    return pyarrow.table(list(zip(*cells, strict=True)) or [[] for _ in schema], schema=schema)
