@@ -118,8 +118,8 @@ def test_a_suffix_chooses_the_format(w2fgn, tmp_path):
     }.items():
         assert w2fgn("convert", tmp_path / "in", tmp_path / name)[0] == 0
         assert last in (tmp_path / name).read_text()
-    status, _, err = w2fgn("convert", tmp_path / "in", tmp_path / "a.xlsx")
-    assert (status, "--to" in err, (tmp_path / "a.xlsx").exists()) == (2, True, False)
+    status, _, err = w2fgn("convert", tmp_path / "in", tmp_path / "a.xls")
+    assert (status, "--to" in err, (tmp_path / "a.xls").exists()) == (2, True, False)
 
 
 def test_types_are_renamed_in_training_and_on_both_sides_of_an_evaluation(

@@ -86,7 +86,7 @@ def test_every_format_has_the_same_table(tmp_path):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_it_reads_back_whole_with_its_texts(tmp_path, format):
-    odd = document("'=1 \x01_x0041_\r\n\t\"😀\" ", ("@T", "'=1")) | {"id": "+1", "-x": "'@", "tags": ["a", {"b": 1}]}
+    odd = document('\'=1 \x01_x0041_\r\n\t"😀" ', ("@T", "'=1")) | {"id": "+1", "-x": "'@", "tags": ["a", {"b": 1}]}
     odd |= {"source_code": "s", "code": "c", "entity.x": "e", "relations": "r", "annotated_types": ["@T"]}
     odd["entities"][0]["attributes"] = {"negated": False}
     corpus = [dosed() | {"note": dosed()["text"]}, odd, odd, document("") | {"id": "e"}, document("12") | {"id": "e"}]
@@ -117,7 +117,7 @@ def test_a_frame_reads_back_sorted_or_filtered():
     [
         (",25,30,", ",x,30,", 'line 3: the column "start" needs a number'),
         (",25,30,", ",26,30,", "line 3: .*do not bound"),
-        ("[[25, 30]]", "[[25, 30]", 'line 3: the column "spans" needs a list'),
+        (',"[[25, 30]]"', ',"[[25, 30]"', 'line 3: the column "spans" needs a list'),
         (",30,81 mg,", ",30,18 mg,", "line 3: .*its offsets hold '81 mg'"),
     ],
 )
@@ -165,13 +165,15 @@ def test_ids_and_fields_keep_their_types(tmp_path):
     ("text", "mention", "sentence"),
     [
         ("Well. Dr. Lee saw a rash on day 2.5 only. Then none.", "rash", "Dr. Lee saw a rash on day 2.5 only."),
-        ("无发热。左手麻木！好转。", "麻木", "左手麻木！"),
+        ("无发热?左手麻木！！好转。", "麻木", "左手麻木！！"),
         ("Symptoms:\n- cough\n- rash\n- fever", "rash", "- rash"),
         ("Well. She has had a\nrash for a week. Well.", "rash", "She has had a rash for a week."),
+        ("Seen by Lee. Take it b.i.d. for pain. Bye.", "pain", "Take it b.i.d. for pain."),
+        ("took it. got a rash. stopped", "rash", "got a rash."),
         ("One. It hurts. A lot. Two.", "hurts. A lot", "It hurts. A lot."),
         ("a" * 600 + " rash " + "b" * 600, "rash", f"…{'a' * 499} rash {'b' * 499}…"),
     ],
-    ids=["stops", "chinese", "list", "wrapped", "across", "endless"],
+    ids=["stops", "chinese", "list", "wrapped", "dotted", "lower", "across", "endless"],
 )
 def test_the_sentence(text, mention, sentence):
     assert to_dataframe([document(text, ("S", mention))], "sentence").sentence.tolist() == [sentence]

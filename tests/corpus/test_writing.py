@@ -1,4 +1,3 @@
-import csv
 import json
 
 import pytest
@@ -97,18 +96,6 @@ def test_brat_files_stay_in_a_new_folder_and_on_one_line(tmp_path):
         write_corpus(CORPUS, tmp_path / "out", "brat")
 
 
-def test_csv_has_a_row_for_each_fragment_and_no_formula(tmp_path):
-    corpus = [CORPUS[2], document('=SUM(1,"2")', ("@T", '=SUM(1,"2")')) | {"id": "+1"}]
-    write_corpus(corpus, tmp_path / "out", "csv")
-    assert (tmp_path / "out").read_bytes().startswith(b"\xef\xbb\xbfdocument_id,entity_number,fragment_number,")
-    assert list(csv.reader((tmp_path / "out").read_text("utf-8").splitlines()))[1:] == [
-        ["1", "1", "1", "Symptom", "0", "2", "左手", ""],
-        ["1", "1", "2", "Symptom", "5", "7", "麻木", ""],
-        ["1", "2", "1", "Symptom", "3", "7", "右脚麻木", ""],
-        ["'+1", "1", "1", "'@T", "0", "11", '\'=SUM(1,"2")', ""],
-    ]
-
-
 def test_the_table_shows_kinds_and_gaps_and_no_control_characters(tmp_path):
     write_corpus([CORPUS[0], document("\x1b[2J")], tmp_path / "out", "table")
     lines = [" ".join(line.split()) for line in (tmp_path / "out").read_text("utf-8").splitlines()]
@@ -174,14 +161,6 @@ def test_the_leaderboards_forms(tmp_path):
     assert json.loads((tmp_path / "out").read_bytes())[0]["entities"][0] == entity
 
 
-def test_csv_has_every_records_own_fields(tmp_path):
-    write_corpus([CORPUS[3] | {"score": 7}, CORPUS[3] | {"ward": {"a": 1}}], tmp_path / "out", "csv")
-    rows = list(csv.DictReader((tmp_path / "out").read_text("utf-8-sig").splitlines()))
-    assert [(row["score"], row["source_score"], row["ward"]) for row in rows] == [("", "7", ""), ("", "", '{"a": 1}')]
-    with pytest.raises(InputError, match="--with_text"):
-        read_corpus(tmp_path / "out")
-
-
 @pytest.mark.parametrize("format", [WHOLE[0], WHOLE[-1], "doccano", "label_studio", "cluener", "cmeee", "w2ner"])
 def test_annotated_types_come_back(tmp_path, format):
     corpus = [CORPUS[3] | {"annotated_types": types} for types in (["LOC"], [])]
@@ -194,21 +173,6 @@ def test_codes_and_relations_come_back(tmp_path, format):
     dose = {"type": "dose", "entity_group": "Dose", "word": "81 mg", "spans": [[8, 13]]}
     row["entities"][0] |= {"code": "B01", "code_name": "salicylate", "code_score": 0.5, "relations": [dose]}
     assert come_back([row], tmp_path, format)[0]["entities"] == row["entities"]
-
-
-def test_csv_comes_back_with_a_column_of_lists_and_only_in_its_order(tmp_path):
-    corpus = [CORPUS[0] | {"ward": {"a": 1}}]
-    (back,) = come_back(corpus, tmp_path, "csv")
-    assert (back["ward"], back["entities"]) == ({"a": 1}, CORPUS[0]["entities"])
-    header, *rows = (tmp_path / "out").read_text("utf-8").splitlines()
-    for changed, message in {
-        (rows[0], *rows[:0:-1]): "line 3: the rows are not in the order",
-        (rows[0].replace(",0,", ",x,", 1),): "line 2: the row needs numbers",
-        (rows[0].replace(",0,", ",0.5,", 1),): "line 2: .*whole numbers",
-    }.items():
-        (tmp_path / "out").write_text("\n".join([header, *changed]), "utf-8")
-        with pytest.raises(InputError, match=message):
-            read_corpus(tmp_path / "out", Reading(format="csv"))
 
 
 @pytest.mark.process
