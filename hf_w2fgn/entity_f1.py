@@ -7,7 +7,7 @@ import evaluate
 
 from hf_w2fgn import score_entities  # `evaluate` runs a copy of this file, outside the package
 from hf_w2fgn.core.entities import Entity
-from hf_w2fgn.scoring.matching import judge_documents
+from hf_w2fgn.scoring.matching import pair_documents
 
 _ENTITIES = datasets.List(
     {"entity_group": datasets.Value("string"), "spans": datasets.List(datasets.List(datasets.Value("int64")))}
@@ -29,7 +29,7 @@ class EntityF1(evaluate.Metric):
 
     def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
         """Add documents. The stored form needs the same fields in every entity."""
-        documents = judge_documents(predictions, references)
+        documents = list(pair_documents(predictions, references))
         super().add_batch(
             predictions=[list(map(_stored, own.predicted)) for own in documents],
             references=[list(map(_stored, own.gold)) for own in documents],

@@ -17,6 +17,7 @@ from ..files import check_output, write_file
 from ..runtime.exported import find_export
 from ..runtime.model_files import check_outside_model
 from ..scoring.alignment import align_predictions
+from ..scoring.annotated import report_unscored, scored_gold
 from ..scoring.coverage import report_coverage
 from ..scoring.matching import judge_documents
 from ..scoring.report import evaluate_entities, summarize_runs
@@ -42,6 +43,8 @@ def main(argv: Sequence[str]) -> None:
         for system in (system for system in [*systems, *others] if system.is_model):
             check_outside_model(output, system.name)
     corpora = [read_corpus(name, Reading.from_flags(args)) for name in args.gold]
+    for name, corpus in zip(args.gold, corpora, strict=True):
+        report_unscored(corpus, name)
     sampling = {"samples": args.samples, "seed": args.seed}
 
     if len(systems) > 1:
@@ -78,7 +81,7 @@ def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[
     add = parser.add_argument
     add("paths", nargs="*", metavar="MODEL GOLD", help="models (folders or Hub ids), and last the annotated corpus")
     repeated: dict[str, Any] = {"action": "append", "default": []}
-    add("--predictions", metavar="FILE", help="score this output of `predict`, not a model; repeatable", **repeated)
+    add("--predictions", metavar="FILE", help="score a file from predict, label or link; repeatable", **repeated)
     add("--gold", nargs="+", metavar="FILE", help="in place of GOLD, a corpus for each model, as with folds")
     add(
         "--compare", metavar="OTHER", help="a model or predictions file for a significance test; repeatable", **repeated
@@ -121,10 +124,12 @@ def _run(system: System, gold: list[Document], args: argparse.Namespace) -> list
     found: Iterable[Sequence[Entity]]
     if system.is_model:
         pipeline, texts = open_pipeline(system.name, args), [document.text for document in gold]
-        report_coverage(pipeline.preprocess(texts), gold, pipeline.processor, "gold")
+        scored = scored_gold(gold)
+        report_coverage(pipeline.preprocess([own.text for own in scored]), scored, pipeline.processor, "gold")
         found = pipeline.tag(texts, read_call(pipeline, args), progress=sys.stderr.isatty())
     else:
         stored = align_predictions(read_corpus(system.name, Reading(keep_unannotated=True)), gold, system.name)
         named = stored if args.rename_types else gold  # as with a model, a threshold names a type before its renaming
-        found = (own.predicted for own in select_predictions(judge_documents(stored, named), threshold=args.threshold))
+        judged = judge_documents(stored, [document.entities for document in named])
+        found = (own.predicted for own in select_predictions(judged, threshold=args.threshold))
     return list(map(TypeChanges(args).apply, gold, found))

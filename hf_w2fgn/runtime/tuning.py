@@ -11,6 +11,7 @@ from ..core.errors import InputError
 from ..core.streams import character_bar
 from ..corpus.loading import read_corpus
 from ..files import check_output, locked, write_file, writing
+from ..scoring.annotated import report_unscored, scored_gold
 from ..scoring.coverage import report_coverage
 from ..scoring.thresholds import tune_decoding
 from .exported import SETTINGS_NAME, ExportedPipeline
@@ -37,8 +38,10 @@ def tune_model(
     `output_dir` is new, empty, or the model's own folder. `loading` are arguments of `load_pipeline`.
     """
     aim, gold = Aim(min_recall, min_precision, by_type), read_corpus(dev)
+    report_unscored(gold, "the dev data")
+    gold = scored_gold(gold)
     if not any(document.entities for document in gold):
-        raise InputError("The dev data has no entities, so nothing can be tuned on it.")
+        raise InputError("The dev data has no entities to score, so nothing can be tuned on it.")
     if loading.get("quantize") or loading.get("dtype"):
         raise InputError(
             "A model is tuned in the precision that it is saved in. For int8, export it and tune the export."

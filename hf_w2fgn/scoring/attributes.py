@@ -1,7 +1,7 @@
 """How well attributes are predicted, on the entities that were found."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..core.entities import Entity
@@ -13,6 +13,10 @@ def set_attributes(entity: Entity | None) -> dict[str, Any]:
     """A flag that is false is the same as one that is absent."""
     given = {} if entity is None else entity.attributes
     return {name: value for name, value in given.items() if value is not False}
+
+
+def attribute_words(attributes: Mapping[str, Any]) -> str:
+    return ", ".join(name if value is True else f"{name}: {value}" for name, value in attributes.items())
 
 
 def gold_attribute_names(documents: Sequence[Judged]) -> list[str]:

@@ -1,7 +1,7 @@
 """Predicted entities against gold ones: which are right, and what kind of error each other one is."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..core.documents import Document, iter_records, plain, read_entities
 from ..core.entities import Entity, Key
 from ..core.errors import InputError
+from .annotated import Types, check_scored, is_scored, scored_entities
 
 CORRECT = "correct"
 ERROR_KINDS = MISSED, SPURIOUS, WRONG_TYPE, WRONG_BOUNDARY, WRONG_GAP = (
@@ -42,6 +43,7 @@ class Judged:
     text: str  # empty where both sides are bare lists of entities
     predicted: Sequence[Entity]
     gold: Sequence[Entity]
+    annotated_types: Types = None  # the gold's; both sides have only entities of these
 
     @cached_property
     def matches(self) -> list[Match]:
@@ -54,28 +56,42 @@ class Judged:
 
 
 def judge_documents(predictions: Iterable[Any], references: Iterable[Any], *, need_texts: bool = False) -> list[Judged]:
-    """Check both sides. An item is a list of entities, or a record with `text` and `entities`."""
+    """Check both sides. An item is a list of entities, or a record with `text` and `entities`.
+
+    Only what the references' `annotated_types` can judge is kept, and it is an error if that is no document.
+    """
+    documents = list(pair_documents(predictions, references, need_texts=need_texts))
+    check_scored([document.annotated_types for document in documents])
+    return [document for document in documents if is_scored(document.annotated_types)]
+
+
+def pair_documents(
+    predictions: Iterable[Any], references: Iterable[Any], *, need_texts: bool = False
+) -> Iterator[Judged]:
+    """One for each reference, even where it is annotated for no type."""
     predictions, references = list(iter_records(predictions)), list(iter_records(references))
     if len(predictions) != len(references):
         raise InputError(f"There are predictions for {len(predictions)} documents but {len(references)} references.")
-    documents = []
     for number, pair in enumerate(zip(predictions, references, strict=True), 1):
-        (_, own_text, predicted), (name, text, gold) = map(_parts, pair)
+        (_, own_text, predicted, _), (name, text, gold, types) = map(_parts, pair)
         if (text := own_text if text is None else text) is None and need_texts:
             raise InputError('This needs the texts. Give one side as records with "text" and "entities".')
         if own_text not in (None, text):
             raise InputError(f"Document {number} has one text in the predictions and another in the references.")
-        documents.append(Judged(name, number, text or "", read_entities(predicted, text), read_entities(gold, text)))
-    return documents
+        if types is not None and not (isinstance(types, list | tuple) and all(isinstance(own, str) for own in types)):
+            raise InputError(f'Document {number}: "annotated_types" must be a list of types, not {types!r:.80}.')
+        predicted, gold = (scored_entities(read_entities(side, text), types) for side in (predicted, gold))
+        yield Judged(name, number, text or "", predicted, gold, types)
 
 
-def _parts(item: Any) -> tuple[Any, str | None, Any]:
+def _parts(item: Any) -> tuple[Any, str | None, Any, Any]:
+    """The id, the text, the entities and the annotated types. A document keeps malformed types among its fields."""
     if isinstance(item, Document):
-        return item.id, item.text, item.entities
+        return item.id, item.text, item.entities, item.fields.get("annotated_types") or item.annotated_types
     record = item if isinstance(item, Mapping) else {"entities": item}
     if isinstance(entities := record.get("entities"), str) or not isinstance(entities, Iterable):
         raise InputError('Give one list of entities for each document, or one record with "entities".')
-    return plain(record.get("id")), record.get("text"), entities
+    return plain(record.get("id")), record.get("text"), entities, plain(record.get("annotated_types"))
 
 
 def match_entities(predicted: Iterable[Entity], gold: Iterable[Entity], *, across_types: bool = True) -> list[Match]:

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..core.entities import Entity
+from ..core.entities import Entity, Relation
+from .details import WRONG_CODE, Detail, Details
 from .matching import SPURIOUS, Judged, Match, judge_documents
 
 CONFIDENT = 0.95  # a spurious prediction with this score may be an entity that the annotators overlooked
@@ -13,13 +14,18 @@ FREQUENT = 20
 
 ERROR_COLUMNS = (
     *("document_id", "kind", "gold_type", "gold_text", "predicted_type", "predicted_text", "score", "context"),
-    *("likely_slip", "gold_spans", "predicted_spans"),
+    *("likely_slip", "gold_spans", "predicted_spans", "gold_value", "predicted_value"),
 )
 
 
 def list_errors(predictions: Iterable[Any], references: Iterable[Any]) -> list[dict[str, Any]]:
-    """One row for each error, in the order of the texts. A near miss is one row, with both its entities."""
-    return [_row(*error) for error in _errors(judge_documents(predictions, references, need_texts=True))]
+    """One row for each error, in the order of the texts. A near miss is one row, with both its entities.
+
+    After a text's wrong entities come its wrong attributes, codes and relations.
+    """
+    documents = judge_documents(predictions, references, need_texts=True)
+    pairs = zip(documents, Details(documents).errors, strict=True)
+    return [_row(document, error) for document, details in pairs for error in [*document.errors, *details]]
 
 
 def confusion_matrix(documents: Sequence[Judged]) -> dict[str, Any]:
@@ -58,7 +64,7 @@ def _errors(documents: Sequence[Judged]) -> Iterator[tuple[Judged, Match]]:
     return ((document, match) for document in documents for match in document.errors)
 
 
-def _row(document: Judged, match: Match) -> dict[str, Any]:
+def _row(document: Judged, match: Match | Detail) -> dict[str, Any]:
     row = {
         "document_id": _name(document),
         "kind": match.kind,
@@ -70,10 +76,21 @@ def _row(document: Judged, match: Match) -> dict[str, Any]:
         if entity is not None:
             row[f"{side}_type"], row[f"{side}_spans"] = entity.label, list(map(list, entity.spans))
             row[f"{side}_text"] = _words(document.text, entity)
+    if isinstance(match, Detail):
+        for name, value in (("gold_value", match.gold_value), ("predicted_value", match.predicted_value)):
+            row[name] = _relation_words(document.text, value) if isinstance(value, Relation) else value
+        if isinstance(match.predicted_value, Relation):
+            row["score"] = match.predicted_value.score
+        elif match.kind == WRONG_CODE:
+            row["score"] = match.entities[1].code_score
     return {name: row.get(name) for name in ERROR_COLUMNS}
 
 
-def _is_slip(match: Match) -> bool:
+def _relation_words(text: str, relation: Relation) -> str:
+    return f"{relation.type} → {relation.label}: {_words(text, relation)} {list(map(list, relation.spans))}"
+
+
+def _is_slip(match: Match | Detail) -> bool:
     return match.kind == SPURIOUS and (match.entities[0].score or 0) >= CONFIDENT
 
 
@@ -89,12 +106,13 @@ def _mention(text: str, entity: Entity) -> tuple[str, str]:
     return entity.label, " ".join(_words(text, entity).lower().split())
 
 
-def _words(text: str, entity: Entity) -> str:
+def _words(text: str, entity: Entity | Relation) -> str:
     return " … ".join(text[start:end] for start, end in entity.spans)
 
 
-def _context(text: str, match: Match) -> str:
-    start, end = min(e.start for e in match.entities), max(e.end for e in match.entities)
+def _context(text: str, match: Match | Detail) -> str:
+    entities = match.entities[:1] if isinstance(match, Detail) else match.entities  # two subjects may lie far apart
+    start, end = min(e.start for e in entities), max(e.end for e in entities)
     before = "…" * (start > CONTEXT) + text[max(start - CONTEXT, 0) : start]
     after = text[end : end + CONTEXT] + "…" * (end + CONTEXT < len(text))
     return " ".join(f"{before}«{text[start:end]}»{after}".split())

@@ -7,9 +7,12 @@ from typing import Any
 from ..core.errors import InputError
 from .attributes import score_attributes
 from .bands import has_scores, score_bands, score_calibration
+from .codes import score_codes
+from .details import Details
 from .matching import MISSED, SPURIOUS, Judged, judge_documents
 from .metrics import MEASURES, score_exact, score_overlaps
 from .mistakes import confusion_matrix, frequent_mentions, likely_slips
+from .relations import score_relations
 from .selection import select_predictions
 from .significance import SAMPLES, f1_interval
 
@@ -33,10 +36,14 @@ def evaluate_entities(
 
 
 def describe_matches(documents: Sequence[Judged]) -> dict[str, Any]:
+    relations = score_relations([own.predicted for own in documents], [own.gold for own in documents])
     return score_exact(documents) | {
         "documents": len(documents),
         "overlap": score_overlaps(documents),
         "attributes": score_attributes(documents),
+        "codes": score_codes(documents),
+        "relations": relations if relations["gold"] else None,
+        "detail_errors": Details(documents).counts(),
         "calibration_error": score_calibration(documents) if has_scores(documents) else None,
         "confusion": confusion_matrix(documents),
         "most_missed": frequent_mentions(documents, MISSED),
@@ -48,17 +55,18 @@ def describe_matches(documents: Sequence[Judged]) -> dict[str, Any]:
 def summarize_runs(runs: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """The `mean` and the sample standard deviation, `std`, of several results of `evaluate_entities`.
 
-    A type's scores come from the runs whose gold has it. With one such run, their `std` is None.
+    A type's scores, like those of codes and relations, come from the runs whose gold has it.
+    With one such run, their `std` is None.
     """
     runs = list(runs)
     if len(runs) < 2:
         raise InputError(f"A mean and a spread need at least two runs, not {len(runs)}.")
 
     def summary(rows: Sequence[Mapping[str, Any]], statistic: Any) -> dict[str, Any]:
-        result = {name: statistic([row[name] for row in rows]) for name in MEASURES}
-        result |= {
-            name: summary([row[name] for row in rows], statistic) for name in ("macro", "overlap") if name in rows[0]
-        }
+        result = {name: statistic([row[name] for row in rows]) for name in (*MEASURES, "accuracy") if name in rows[0]}
+        for name in ("macro", "overlap", "relations", "codes", "end_to_end"):
+            if parts := [row[name] for row in rows if row.get(name)]:
+                result[name] = summary(parts, statistic)
         by_type: dict[str, list[Any]] = {}
         for label, scores in (item for row in rows for item in row.get("by_type", {}).items() if item[1]["gold"]):
             by_type.setdefault(label, []).append(scores)

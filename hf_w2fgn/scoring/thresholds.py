@@ -17,9 +17,9 @@ from ..core.decoding import (
     Threshold,
 )
 from ..core.documents import Document
-from ..core.entities import Key
 from ..core.split_text import Candidates, SplitText
 from ..core.tagger import Progress, Tagger
+from .annotated import check_scored, scored_entities
 from .bands import binned_error
 from .calibration import fit_calibration
 from .metrics import score_counts
@@ -50,6 +50,7 @@ def tune_decoding(
     The report has the `calibration` and the `threshold`, the `scores` that they give in all and `by_type`, whether the
     aim is `met`, a `table` of scores for each threshold, and `notes` for the user.
     """
+    check_scored([document.annotated_types for document in gold], "the dev data")
     found = tagger.forward(texts, Search(decoding.allow_gaps, floor), progress=progress)
     decoding = decoding._replace(decoding_rule="threshold", calibration=Calibration())
     calibration = fit_calibration(*_Dev(found, gold, decoding).outcomes(MIN_SPAN_SCORE))
@@ -117,8 +118,7 @@ def _choose(
 
 class _Dev:
     def __init__(self, found: Sequence[Candidates], gold: Sequence[Document], decoding: Decoding) -> None:
-        self.rows = list(zip(found, ({entity.key for entity in own.entities} for own in gold), strict=True))
-        self.decoding = decoding
+        self.rows, self.decoding = list(zip(found, gold, strict=True)), decoding
 
     def outcomes(self, threshold: Threshold) -> tuple[list[float], list[bool]]:
         """Each prediction's score, and whether it is right."""
@@ -129,8 +129,8 @@ class _Dev:
         """For each type, [thresholds, 3]: the correct, the predicted and the gold. Several thresholds must rise."""
         counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(thresholds), 3), int))
         for found, gold in self.rows:
-            for _, label in gold:
-                counts[label][:, 2] += 1
+            for entity in scored_entities(gold.entities, gold.annotated_types):
+                counts[entity.label][:, 2] += 1
             # A higher threshold only removes entities, unless it changes how windows are joined.
             if len(found.split.windows) == 1 and len(thresholds) > 1:
                 for label, score, right in self._judge(found, gold, thresholds[0]):
@@ -141,6 +141,9 @@ class _Dev:
                         counts[label][index, :2] += right, 1
         return counts
 
-    def _judge(self, found: Candidates, gold: set[Key], threshold: Threshold) -> Iterator[tuple[str, float, bool]]:
-        for entity in found.entities(self.decoding._replace(threshold=threshold)):
-            yield entity.label, entity.score or 0.0, entity.key in gold
+    def _judge(self, found: Candidates, gold: Document, threshold: Threshold) -> Iterator[tuple[str, float, bool]]:
+        wanted = {entity.key for entity in gold.entities}
+        for entity in scored_entities(
+            found.entities(self.decoding._replace(threshold=threshold)), gold.annotated_types
+        ):
+            yield entity.label, entity.score or 0.0, entity.key in wanted

@@ -5,13 +5,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
 from itertools import count, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import regex
 
 from ..core.entities import Entity
 from ..core.words import Span
-from ..scoring.attributes import set_attributes
+from ..scoring.attributes import attribute_words, set_attributes
 
 RUN_WIDTH = 36  # columns; a run cannot wrap, so it must fit on a phone
 LABEL_SCALE = 0.8  # a label's characters are about so much narrower than the text's
@@ -49,10 +49,6 @@ class Hues(dict[str, int]):
 def show(text: str) -> str:
     """A user's text as HTML, with control characters as their symbols."""
     return escape(text.translate(_CONTROL))
-
-
-def attribute_words(attributes: Mapping[str, Any]) -> str:
-    return ", ".join(name if value is True else f"{name}: {value}" for name, value in attributes.items())
 
 
 def draw_text(text: str, bars: Sequence[Bar], hues: Mapping[str, int]) -> Iterator[str]:

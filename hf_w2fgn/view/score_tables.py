@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..files import write_file
+from ..scoring.details import OF_MISSED, OF_WRONG, RELATION_KINDS, WRONG_CODE
 from ..scoring.metrics import MEASURES
 from ..scoring.mistakes import CONFIDENT, ERROR_COLUMNS, list_errors
 from .tables import csv_line, printable
@@ -31,7 +32,7 @@ def write_errors(predictions: Iterable[Any], references: Iterable[Any], path: st
 def report_lines(scores: Scores) -> Iterator[str]:
     """The details come first, so that the scores are what stays on the screen."""
     parts = [_slips(scores), _mentions(scores, "missed"), _mentions(scores, "spurious"), _confusion(scores)]
-    for lines in map(list, [*parts, _attributes(scores)]):
+    for lines in map(list, [*parts, _attributes(scores), _codes(scores), _relations(scores)]):
         yield from [*lines, ""] if lines else ()
     yield from _scores(scores)
     yield from _comparisons(scores.get("comparisons", []))
@@ -51,7 +52,12 @@ def run_lines(summary: Scores) -> Iterator[str]:
     mean, std = summary["mean"], summary["std"]
     rows = [[label, *_spread(mean["by_type"][label], std["by_type"][label])] for label in mean["by_type"]]
     rows += [[f"({name})", *_spread(mean[name], std[name])] for name in ("macro", "overlap")]
-    yield from aligned(["type", *MEASURE_HEADS], [*rows, ["(all)", *_spread(mean, std)]])
+    rows.append(["(all)", *_spread(mean, std)])
+    if "relations" in mean:
+        rows.append(["(relations)", *_spread(mean["relations"], std["relations"])])
+    if "codes" in mean:
+        rows.append(["(codes, end to end)", *_spread(mean["codes"]["end_to_end"], std["codes"]["end_to_end"])])
+    yield from aligned(["type", *MEASURE_HEADS], rows)
 
 
 def attribute_rows(scores: Scores) -> Iterator[tuple[str, Scores]]:
@@ -83,9 +89,43 @@ def _scores(scores: Scores) -> Iterator[str]:
     yield from aligned(["type", *COUNTED_HEADS, "overlap: precision", "recall", "F1"], rows)
     low, high = scores["f1_interval"]
     yield f"\n95% interval of F1, from {scores['documents']} documents: {100 * low:.2f} to {100 * high:.2f}"
-    yield "Errors: " + ", ".join(f"{count} {kind}" for kind, count in scores["error_kinds"].items())
+    yield "Errors: " + _listed(scores["error_kinds"])
     if scores["calibration_error"] is not None:
         yield f"Expected calibration error of the scores: {scores['calibration_error']:.3f}"
+
+
+def _listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {kind}" for kind, count in counts.items())
+
+
+def _codes(scores: Scores) -> Iterator[str]:
+    if WRONG_CODE in scores["detail_errors"]:
+        yield f"Codes: {code_summary(scores['codes'])}"
+        yield from aligned(["", *COUNTED_HEADS], [_counted("end to end", scores["codes"]["end_to_end"])])
+    elif scores["codes"]:
+        yield "The gold has codes and the predictions have none. To score codes, evaluate the output of `w2fgn link`."
+
+
+def code_summary(codes: Scores) -> str:
+    return (
+        f"accuracy {100 * codes['accuracy']:.2f} on the {codes['matched']} entities that match: "
+        f"{codes['correct']} right, {codes['matched'] - codes['correct'] - codes['no_code']} wrong, "
+        f"{codes['no_code']} with no code"
+    )
+
+
+def relation_rows(relations: Scores) -> list[tuple[str, Scores]]:
+    return [*relations["by_type"].items(), ("(all relations)", relations)]
+
+
+def _relations(scores: Scores) -> Iterator[str]:
+    if errors := {kind: count for kind, count in scores["detail_errors"].items() if kind in RELATION_KINDS}:
+        yield from aligned(["relation", *COUNTED_HEADS], (_counted(*row) for row in relation_rows(scores["relations"])))
+        missed, wrong = errors.pop(OF_MISSED), errors.pop(OF_WRONG)
+        yield f"Errors between right entities: {_listed(errors)}"
+        yield f"Errors caused by an entity: {missed} missed, {wrong} spurious"
+    elif scores["relations"]:
+        yield "The gold has relations and the predictions have none. A model learns them with `train --relations`."
 
 
 def _comparisons(others: list[Scores]) -> Iterator[str]:

@@ -1,18 +1,8 @@
 import random
-from itertools import permutations
 
-from hf_w2fgn.core.entities import Entity, Relation
+from predictions import entities, random_side
+
 from hf_w2fgn.scoring.relations import score_relations
-
-
-def entities(types, *relations):
-    """An entity for each letter of `types` but "-". A relation is its subject's place, its type and its object's."""
-
-    def of(subject):
-        own = ((name, target) for source, name, target in relations if source == subject)
-        return tuple(Relation(name, types[at], "", ((2 * at, 2 * at + 1),)) for name, at in own)
-
-    return [Entity(label, ((2 * at, 2 * at + 1),), relations=of(at)) for at, label in enumerate(types) if label != "-"]
 
 
 def test_a_relation_needs_its_type_its_direction_and_both_entities():
@@ -25,12 +15,6 @@ def test_a_relation_needs_its_type_its_direction_and_both_entities():
         "route": (1, 0),
     }
     assert score_relations([[]], [[]])["f1"] == 0
-
-
-def random_side(generator):
-    types = "".join(generator.choices("AB-", [6, 1, 1], k=4))
-    pairs = generator.choices(list(permutations(range(4), 2)), k=generator.randrange(8))
-    return types, [(source, generator.choice("rs"), target) for source, target in pairs]
 
 
 def test_the_counts_are_those_of_sets_of_triples():

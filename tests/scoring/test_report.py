@@ -1,13 +1,12 @@
 import csv
-import random
 from statistics import stdev
 
 import pandas as pd
 import pytest
 from helpers import CORPUS, document, random_corpus
+from predictions import perturbed
 
 from hf_w2fgn import calibration_error, evaluate_entities, list_errors, score_entities, summarize_runs, write_errors
-from hf_w2fgn.core.documents import read_entities
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.scoring.bands import precision_recall_curve
 from hf_w2fgn.scoring.matching import judge_documents
@@ -16,16 +15,6 @@ TEXT = "a b c d e f g h i"
 GOLD = document(TEXT, ("X", "a", "c"), ("X", "d e"), ("Y", "f"), ("X", "g"), ("Y", "h")) | {"id": "one"}
 FOUND = document(TEXT, ("X", "a b c"), ("X", "e"), ("Y", "f"), ("Y", "g"), ("X", "i"))["entities"]
 FOUND = [entity | {"score": score} for entity, score in zip(FOUND, [0.3, 0.5, 0.9, 0.7, 0.99], strict=True)]
-
-
-def perturbed(corpus, seed):
-    generator = random.Random(seed)
-
-    def change(entity):
-        options = [{}, {}, {"entity_group": "A"}, {"spans": [[0, 1]]}, {"spans": [[entity["start"], entity["end"]]]}]
-        return entity | generator.choice(options) | {"score": generator.randrange(41) / 40}
-
-    return [[own.to_dict() for own in read_entities(map(change, row["entities"]), row["text"])] for row in corpus]
 
 
 def test_each_error_is_one_row_of_its_kind():

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ from hf_w2fgn.core.entities import WordEntity, make_entity
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.split_text import Candidates, SplitText
 from hf_w2fgn.core.words import split_words
+from hf_w2fgn.scoring.annotated import scored_entities
 from hf_w2fgn.scoring.calibration import fit_calibration
 from hf_w2fgn.scoring.metrics import score_entities
 from hf_w2fgn.scoring.thresholds import tune_decoding
@@ -121,3 +123,14 @@ def test_types_with_enough_entities_get_their_own_threshold():
 def test_a_bad_aim_is_named(aim):
     with pytest.raises(InputError, match=next(iter(aim))):
         Aim(**aim)
+
+
+def test_types_that_a_document_is_not_annotated_for_play_no_part():
+    found, gold = made_up_dev(0, 60)
+    gold = [replace(own, annotated_types=[None, (), ("A",), ("B",)][number % 4]) for number, own in enumerate(gold)]
+    result = tune((found, gold), by_type=True)
+    assert result["scores"].items() >= measured((found, gold), result, result["threshold"], True).items()
+    unfinished = [own.with_entities(scored_entities(own.entities, own.annotated_types)) for own in gold]
+    assert unfinished != gold and tune((found, unfinished), by_type=True) == result
+    with pytest.raises(InputError, match="term list"):
+        tune((found, [replace(own, annotated_types=()) for own in gold]))
