@@ -1,0 +1,199 @@
+import pickle
+import random
+import textwrap
+from itertools import combinations_with_replacement
+
+import pytest
+from helpers import data_path
+
+from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.words import split_words
+from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.corpus.reading import Reading
+from hf_w2fgn.terms.folding import fold
+from hf_w2fgn.terms.loading import load_terms
+from hf_w2fgn.terms.matching import Matcher
+from hf_w2fgn.terms.reading import TermList, read_terms
+
+
+def matcher(*rows):
+    """Each row is a term, or a term with its type, code and name."""
+    full = [(row, "X", None, None) if isinstance(row, str) else (*row, None, None)[:4] for row in rows]
+    return Matcher(TermList(*map(list, zip(*full, strict=True))))
+
+
+def words(terms, text):
+    return [entity.word for entity in matcher(*terms).find(text)]
+
+
+@pytest.mark.parametrize(
+    ("text", "folded"),
+    [
+        ("( R)-Alpha - Methylhistamine", "(r)-alpha-methylhistamine"),
+        (" Heart\r\n\tFAILURE ", "heart failure"),
+        ("ＣＴ　检 查", "ct检查"),
+        ("Ⅱ型", "ii型"),
+        ("vitamin B 12 1 000", "vitamin b12 1 000"),
+        ("Crohn’s", "crohn's"),
+        ("Crohn´s", "crohn's"),
+        ("5‑FU – x", "5-fu-x"),
+        ("ibu\xadpro\u200bfen\ufeff", "ibuprofen"),
+        ("ibu\xad\n profen", "ibuprofen"),
+        ("Me\u0301nie\u0300re", "ménière"),
+        ("Straße", "strasse"),
+    ],
+)
+def test_folding(text, folded):
+    assert fold(text) == folded == fold(folded)
+
+
+@pytest.mark.parametrize(
+    ("terms", "text", "expected"),
+    [
+        (["pain"], "Painful in Spain; PAIN-free, pain.", ["PAIN", "pain"]),
+        (["pain", "chest pain", "chest"], "chest pain, chest", ["chest pain", "chest"]),
+        (["acute renal", "renal failure", "acute"], "acute renal failure", ["acute", "renal failure"]),
+        (["one two", "two six"], "one two six", ["one two"]),
+        (["chest", "chest pain"], "chest pains", ["chest"]),
+        (["头痛", "偏头痛", "CT"], "偏头痛，头 痛，查ＣＴ和ACTH", ["偏头痛", "头 痛", "ＣＴ"]),
+        (["维生素C", "B超"], "维生素c和b超", ["维生素c", "b超"]),
+        (["alpha - methylhistamine"], "(Alpha-methylhistamine)", ["Alpha-methylhistamine"]),
+        (["IL-2"], "IL - 2 and IL-21", ["IL - 2"]),
+        (["aspirin", "vitamin B"], "aspirin81mg, vitamin B12", ["aspirin"]),
+        (["atrophy", "12"], "a trophy for 1 2", []),
+        (["a trophy"], "atrophy", []),
+        (["ALL", "AIDS", "NSAID"], "All have ALL, hearing aids and an nsaid", ["ALL", "nsaid"]),
+        (["Mg", "Flu"], "5 mg of Mg for flu", ["Mg", "flu"]),
+        (["PAIN", "ALL", "HEADACHE", "CHEST PAIN", "MYALGIA"], "all pain", ["pain"]),
+        (["ibuprofen", "profen", "ibu"], "\ufeffibu\xadprofen\u200b", ["ibu\xadprofen"]),
+        (["profen"], "ibu\xadprofen", []),
+        (["ibuprofen", "profen"], "took ibu-\r\n  profen", ["ibu-\r\n  profen"]),
+        (["drug-induced", "cocaine"], "drug-\ninduced, cocaine-\ninduced", ["drug-\ninduced", "cocaine"]),
+        (["ibuprofen"], "ibu-profen", []),
+        (["chest pain", "头痛"], "chest\npain 头\r\n痛", ["chest\npain", "头\r\n痛"]),
+        (["neck swelling", "neck"], "Examined: neck\n\nswelling", ["neck"]),
+        (["neck swelling", "neck"], "Examined: neck\nSwelling: none", ["neck"]),
+        (["头痛"], "头\r\n\r\n痛，头。痛", []),
+        (["type 2"], "Blood type\n2. Weight", []),
+        (["chest pain"], "Clear chest. Pain is gone", []),
+        (["E. coli"], "an E.coli infection", ["E.coli"]),
+        (["fever", "a\0b"], "😀 fever\0 a\0b a\0c", ["fever", "a\0b"]),
+        (["fever"], "", []),
+    ],
+)
+def test_what_matches(terms, text, expected):
+    assert words(terms, text) == expected
+
+
+def test_double_spacing_is_a_wrap():
+    text = "The patient was seen last week for a sharp chest\n\npain that began at rest and went on for two days."
+    assert words(["chest pain"], text) == ["chest\n\npain"]
+
+
+PARTS = ["ab", "abc", "Abc", "ABC", "c", "é", "1", "12", "mg", "-", ".", "头", "痛", "ｃ", "ß", "㎎"]
+
+
+def random_text(chance, most):
+    return "".join(chance.choice(PARTS) + chance.choice(["", " ", " ", "  "]) for _ in range(chance.randint(1, most)))
+
+
+def brute_force(terms, text):
+    def fits(term, mention):
+        letters = [own for own in term if own.isalpha()]
+        keep_case = 0 < len(letters) <= 4 and len(term) <= 12 and all(map(str.isupper, letters))
+        return fold(term, keep_case=keep_case) == fold(mention, keep_case=keep_case)
+
+    pairs = combinations_with_replacement(split_words(text, "doses"), 2)
+    spans = [(first[0], last[1]) for first, last in pairs if any(fits(own, text[first[0] : last[1]]) for own in terms)]
+    kept = []
+    for start, end in sorted(spans, key=lambda span: (-len(fold(text[slice(*span)])), span)):
+        if all(end <= other[0] or other[1] <= start for other in kept):
+            kept.append((start, end))
+    return sorted(kept)
+
+
+def test_matches_equal_brute_force():
+    chance, total = random.Random(0), 0
+    for _ in range(150):
+        text = random_text(chance, 10)
+        terms = [random_text(chance, 2).strip() for _ in range(4)]
+        terms += filter(None, (text[start : start + chance.randint(2, 6)].strip() for start in range(0, len(text), 4)))
+        found = [entity.spans[0] for entity in matcher(*terms).find(text)]
+        assert found == brute_force(terms, text), (terms, text)
+        total += len(found)
+    assert total > 300
+
+
+def test_case_width_spacing_and_invisible_characters_change_no_match():
+    chance, vocabulary = random.Random(0), ["chest", "pain", "spain", "left", "-", "头", "痛", "covid", "19"]
+    own = matcher("pain", "chest pain", "left chest", "头痛", "covid-19", "left-chest pain")
+
+    def disguised(character):
+        if character == " ":
+            return chance.choice([" ", "  ", "\t", "\n", "\xa0", "\u3000"])
+        wide = chr(ord(character) + 0xFEE0) if character.isascii() else character
+        return chance.choice([character, character.upper(), wide]) + chance.choice(["", "", "", "\u200b", "\u2060"])
+
+    total = 0
+    for _ in range(100):
+        text = " ".join(chance.choices(vocabulary, k=20))
+        other = "".join(map(disguised, text)).replace("\n-", " -")  # which would start an item of a list
+        expected = [match.row for match in own.matches(text)]
+        assert [match.row for match in own.matches(other)] == expected, other
+        assert [fold(entity.word) for entity in own.find(other)] == [fold(own.terms.terms[row]) for row in expected]
+        total += len(expected)
+    assert total > 200
+
+
+def test_a_match_has_the_code_and_name_of_its_row(caplog):
+    rows = [("ache", "S", "1", "pain"), ("cold", "S", "2", "chill"), ("Cold", "S", "3", "virus"), ("Ache", "S", "1")]
+    rows += [("ALL", "D", "4"), ("all", "Q"), ("Advil", "D", None, "ibuprofen"), ("rash", "S"), ("rash", "S", "5")]
+    found = matcher(*rows).find("ache cold ALL All advil rash")
+    assert [(own.label, own.code, own.code_name, own.code_score) for own in found] == [
+        ("S", "1", "pain", 1),
+        ("S", None, None, None),
+        ("D", "4", None, 1),
+        ("Q", None, None, None),
+        ("D", None, "ibuprofen", None),
+        ("S", "5", None, 1),
+    ]
+    assert "line 2: 'cold' has several codes" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([("5-fu", "A"), "x", ("5 - Fu x", "A"), ("5 - fu", "B")], "line 4: '5 - fu' has the type B, but on line 1"),
+        (["x", ("fever", None)], "line 2: 'fever' has no type.*--term_type"),
+        (["x", "\u200b"], "line 2: the term is empty"),
+    ],
+)
+def test_a_bad_row_is_named(rows, message):
+    with pytest.raises(InputError, match=message):
+        matcher(*rows)
+
+
+def test_a_list_is_called_like_a_pipeline(tmp_path):
+    (tmp_path / "terms.txt").write_text("fever\n")
+    terms = load_terms(tmp_path / "terms.txt", type="Symptom")
+    fever = {"entity_group": "Symptom", "score": 1.0, "word": "Fever", "start": 2, "end": 7, "spans": [[2, 7]]}
+    assert terms("A Fever") == [fever]
+    assert pickle.loads(pickle.dumps(terms))(["A Fever", ""]) == [[fever], []]
+    assert (terms([]), len(terms(("a", "b")))) == ([], 2)
+    lazy = terms(iter(["A Fever", None]))
+    assert next(lazy) == [fever]
+    with pytest.raises(InputError, match="Row 1 of the input"):
+        next(lazy)
+
+
+@pytest.mark.heavy
+def test_the_bc5cdr_list_on_its_dev_abstracts_however_they_are_wrapped():
+    own = Matcher(read_terms(data_path("corpora", "bc5cdr", "terms.tsv")))
+    right = count = changed = 0
+    for document in read_corpus(str(data_path("corpora", "bc5cdr", "dev.pubtator.gz")), Reading()):
+        found = own.find(document.text)
+        right += len({entity.key for entity in found} & {entity.key for entity in document.entities})
+        count += len(found) + len(document.entities)
+        wrapped = own.find(textwrap.fill(document.text, 60, break_long_words=False, break_on_hyphens=False))
+        changed += [fold(entity.word) for entity in wrapped] != [fold(entity.word) for entity in found]
+    assert (2 * right / count > 0.735, changed) == (True, 0)
