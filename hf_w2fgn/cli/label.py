@@ -10,10 +10,12 @@ from dataclasses import replace
 from ..core.documents import Document
 from ..core.tagger import Progress
 from ..corpus.renaming import TypeChanges
-from ..terms.reading import TermList
+from ..terms.matching import Matcher
+from ..terms.reading import TermList, read_terms
 from ..view.terminal import aligned
+from .label_llm import add_llm_flags, label_with_llm
 from .streaming import Stream, add_stream_flags
-from .term_flags import add_term_flags, open_matcher
+from .term_flags import TERM_FLAGS, add_term_flags
 
 logger = logging.getLogger(__name__)
 
@@ -26,15 +28,21 @@ def main(argv: Sequence[str]) -> None:
     )
     add_stream_flags(parser)
     add_term_flags(parser, "the terms to find")
+    add_llm_flags(parser)
     args = parser.parse_intermixed_args(argv)
+    if (args.terms is None) == (args.llm is None):
+        parser.error("give exactly one of --terms and --llm")
+    unused = TERM_FLAGS if args.terms is None else ("llm_model", "describe", "examples", "llm_options")
+    if stray := [name for name in unused if getattr(args, name) is not None]:
+        parser.error(f"--{stray[0]} needs {'--terms' if args.terms is None else '--llm'}")
     if args.terms is None:
-        parser.error("give --terms")
+        return label_with_llm(args)
     with ExitStack() as stack:
-        _label_with_terms(args, Stream(args, stack))
+        _label_with_terms(args, Stream(args, stack, args.terms))
 
 
 def _label_with_terms(args: argparse.Namespace, stream: Stream) -> None:
-    matcher, changes = open_matcher(args), TypeChanges(args)
+    matcher, changes = Matcher(read_terms(args.terms, args.term_type, encoding=args.term_encoding)), TypeChanges(args)
     changes.check(matcher.types, "The term list")
     terms, rows, texts = matcher.terms, Counter[int](), Counter[bool]()
 

@@ -11,6 +11,7 @@ from typing import Any
 from ..core.documents import Document
 from ..core.streams import character_bar
 from ..core.tagger import Progress
+from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.texts import TEXT_FORMATS, read_texts, with_ids
 from ..files import naming_full_disk
@@ -38,11 +39,16 @@ def add_stream_flags(parser: argparse.ArgumentParser) -> None:
 
 
 class Stream:
-    """It claims the output and checks the whole input at once, so make it before a model is loaded."""
+    """It claims the output and checks the whole input at once, so make it before a model is loaded.
 
-    def __init__(self, args: argparse.Namespace, stack: ExitStack) -> None:
+    The output may not replace one of the `others`, which are further files that the command reads.
+    """
+
+    def __init__(self, args: argparse.Namespace, stack: ExitStack, *others: str | None) -> None:
         self._args, self._stack, self._spool = args, stack, None
         stack.enter_context(claimed_output(args))
+        if args.output is not None:
+            check_apart(args.output, others)
         self._documents: Iterable[Document] = read_texts(args.input, Reading.from_flags(args))
         if args.id_column is not None:
             self._documents = with_ids(self._documents, args.id_column)

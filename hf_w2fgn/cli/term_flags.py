@@ -2,10 +2,6 @@
 
 import argparse
 
-from ..corpus.output import check_apart
-from ..terms.matching import Matcher
-from ..terms.reading import read_terms
-
 TERM_FLAGS = ("terms", "term_type", "term_encoding")
 
 
@@ -14,9 +10,3 @@ def add_term_flags(parser: argparse.ArgumentParser, purpose: str) -> None:
     add("--terms", metavar="FILE", help=f"{purpose}: a table with the columns term and type, or a term on each line")
     add("--term_type", "--type", metavar="TYPE", help="the type of the terms that have none in the list")
     add("--term_encoding", metavar="ENCODING", help="the list's, such as gb18030 (default: UTF-8)")
-
-
-def open_matcher(args: argparse.Namespace) -> Matcher:
-    if args.output is not None:
-        check_apart(args.output, [args.terms])
-    return Matcher(read_terms(args.terms, args.term_type, encoding=args.term_encoding))
