@@ -31,13 +31,31 @@ SOURCE_CARD_NAME = "CHECKPOINT.md"
 _INIT = '''\
 """A named-entity model. `load()` gives a function from a text to its entities."""
 
+import hashlib
 from pathlib import Path
+from typing import Any
 
-from .runtime.exported import ExportedPipeline
+from .jobs.batch_tagger import BatchTagger, Model
+from .runtime.exported import ExportedPipeline, read_processor
+
+_FOLDER = Path(__file__).with_name("model")
 
 
 def load(*, batch_size: int | None = None, threads: int | None = None) -> ExportedPipeline:
-    return ExportedPipeline(Path(__file__).with_name("model"), batch_size, threads)
+    return ExportedPipeline(_FOLDER, batch_size, threads)
+
+
+def tag_batches(*, batch_size: int | None = None, threads: int | None = None, **options: Any) -> BatchTagger:
+    """A picklable function from Arrow batches of texts to a row for each entity, for Spark, Ray Data and `datasets`.
+
+    It needs pyarrow. `options` are `text_column`, `id_column`, `input_schema`, `context`, and those of a call.
+    """
+    digest = hashlib.sha256()
+    for path in sorted(_FOLDER.iterdir()):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    model = Model(load, (("batch_size", batch_size), ("threads", threads)), digest.hexdigest())
+    return BatchTagger(model, read_processor(_FOLDER), **options)
 '''
 
 _PROJECT = """\
@@ -52,6 +70,9 @@ description = "A named-entity model that needs no torch"
 readme = "README.md"
 requires-python = ">=3.11"
 dependencies = [{needs}]
+
+[project.optional-dependencies]
+arrow = ["pyarrow>=16"]
 """
 
 _CARD = """\
@@ -74,6 +95,9 @@ print(ner("Replace this with your own text."))
 
 Each entity has its type, a score and character offsets, with one pair in `spans` for each fragment. `ner` also takes a
 list or a stream of texts, and options such as `threshold`. `help(ner.__call__)` lists them.
+
+For Spark, Ray Data and `datasets`, `{name}.tag_batches(text_column="note", id_column="id")` is a function from Arrow
+batches to a row for each entity.
 """
 
 
@@ -84,6 +108,7 @@ def check_name(name: str) -> None:
         *sys.stdlib_module_names,
         *NEEDS,
         "pil",
+        "pyarrow",
         "hf_w2fgn",
         "torch",
         "transformers",
@@ -98,7 +123,7 @@ def package_files(name: str, *, weights_file: bool) -> Iterator[tuple[str, str]]
     needs = ", ".join(f'"{package}{bound}"' for package, bound in bounds.items())
     yield "pyproject.toml", _PROJECT.format(name=name, needs=needs)
     yield f"{name}/__init__.py", _INIT
-    modules = _imported(PACKAGE / "runtime" / "exported.py", set())
+    modules = _imported(PACKAGE / "runtime" / "exported.py", _imported(PACKAGE / "jobs" / "batch_tagger.py", set()))
     for path in sorted(modules | {path.with_name("__init__.py") for path in modules}):
         yield f"{name}/{path.relative_to(PACKAGE).as_posix()}", path.read_text(encoding="utf-8")
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -100,20 +101,32 @@ class ExportedPipeline(GraphTagger):
             None if threads is None else check_count("threads", threads),
         )
         self.settings = read_settings(self.folder)
-        font = self.folder / FONT_NAME if self.settings["processor"]["use_glyphs"] else None
+        processor = read_processor(self.folder)
         weights = self.folder / WEIGHTS_NAME if WEIGHTS_NAME in self.settings["sizes"] else None
-        try:
-            tokenizer = PlainTokenizer(self.folder / TOKENIZER_NAME, **self.settings["tokenizer"])
-            processor = Preprocessor(tokenizer, font=font, **self.settings["processor"])
+        with _naming_damage(folder):
             session = open_session(str(self.folder / GRAPH_NAME), self._threads, weights)
-        except (InputError, MemoryError):
-            raise
-        except Exception as error:  # neither library has a class for its errors
-            raise InputError(f"The export in {folder} is damaged ({error!s:.200}). Copy it again.") from error
         super().__init__(processor, session, batch_size)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.folder, self._batch_size, self._threads)
+
+
+def read_processor(folder: Path) -> Preprocessor:
+    settings = read_settings(folder)
+    font = folder / FONT_NAME if settings["processor"]["use_glyphs"] else None
+    with _naming_damage(folder):
+        tokenizer = PlainTokenizer(folder / TOKENIZER_NAME, **settings["tokenizer"])
+        return Preprocessor(tokenizer, font=font, **settings["processor"])
+
+
+@contextmanager
+def _naming_damage(folder: object) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # neither library has a class for its errors
+        raise InputError(f"The export in {folder} is damaged ({error!s:.200}). Copy it again.") from error
 
 
 def read_settings(folder: Path) -> dict[str, Any]:

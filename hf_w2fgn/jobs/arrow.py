@@ -1,0 +1,58 @@
+"""Tagging in Spark, Ray Data and `datasets`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ..core.preprocessing import Preprocessor
+from ..runtime.exported import find_export, read_processor
+from ..runtime.loading import load_pipeline
+from ..runtime.model_files import model_digest
+from .batch_tagger import BatchTagger, Model
+
+LOADING = ("device", "dtype", "batch_size", "quantize", "revision")
+
+
+def tag_batches(
+    model: str | os.PathLike[str],
+    *,
+    text_column: str = "text",
+    id_column: str = "id",
+    input_schema: Any = None,
+    context: str | None = None,
+    **options: Any,
+) -> BatchTagger:
+    """A picklable function from Arrow batches of texts to a row for each entity. Its `schema` is that of its output.
+
+    Each process that calls it loads the model once, from the same folder or Hub id. An export needs no torch.
+
+    Args:
+        input_schema: The batches' Arrow schema. With it, ids keep their type and the other columns come along.
+            Without it, ids become strings.
+        context: "sentence" adds each entity's sentence.
+        options: The pipeline's, such as `threshold`, and `device`, `dtype`, `batch_size`, `quantize` and `revision`.
+    """
+    name = str(Path(model).resolve() if Path(model).is_dir() else model)  # a worker starts in another folder
+    loading = {"name_or_path": name} | {own: options.pop(own) for own in LOADING if own in options}
+    processor = _read_processor(name, loading.get("revision"))
+    return BatchTagger(
+        Model(load_pipeline, tuple(loading.items()), model_digest(name)),
+        processor,
+        text_column=text_column,
+        id_column=id_column,
+        input_schema=input_schema,
+        context=context,
+        **options,
+    )
+
+
+def _read_processor(name: str, revision: str | None) -> Preprocessor:
+    """Without the weights, which the process that plans a job may have no device for."""
+    if (folder := find_export(name)) is not None:
+        return read_processor(folder)
+    from ..core.processing_w2fgn import W2FGNProcessor
+    from ..runtime.models import read_model_type, register
+
+    register()
+    read_model_type(name, revision=revision)
+    return W2FGNProcessor.from_pretrained(name, trust_remote_code=False, revision=revision)

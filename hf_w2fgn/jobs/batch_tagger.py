@@ -1,0 +1,106 @@
+"""A picklable function from Arrow batches of texts to the table of their entities. Each export carries a copy."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ..core.documents import Document, plain
+from ..core.errors import InputError
+from ..core.preprocessing import Preprocessor
+from ..core.tagger import Tagger
+from ..view.entity_table import ID, Table, arrow_schema, arrow_table, column_of, holds_text, letters_of
+
+KEPT_MODELS = 4  # a worker may outlive many jobs
+
+_LOADING = threading.Lock()
+
+
+class Model(NamedTuple):
+    """How a worker loads a model. The `digest` of its files keeps caches from mistaking an earlier one for it."""
+
+    load: Callable[..., Tagger]
+    options: tuple[tuple[str, Any], ...]
+    digest: str
+
+
+@lru_cache(KEPT_MODELS)
+def _loaded(model: Model, process: int) -> Tagger:
+    """A forked process loads its own, since it lacks its parent's threads."""
+    return model.load(**dict(model.options))
+
+
+class BatchTagger:
+    """Of a table or a batch it gives a table, and of an iterable of batches an iterator of them, all in `schema`."""
+
+    def __init__(
+        self,
+        model: Model,
+        processor: Preprocessor,
+        *,
+        text_column: str = "text",
+        id_column: str = "id",
+        input_schema: Any = None,
+        context: str | None = None,
+        **options: Any,
+    ) -> None:
+        import pyarrow
+
+        Tagger(processor, lambda arrays, search: {}).read_options(options)  # a mistake shows before the job starts
+        self.model, self.text_column, self.id_column = model, text_column, id_column
+        self.context, self.options = context, options
+        table = Table(context)
+        table.declare(processor.attributes or {}, relation_types=())
+        self.columns = {name: kind for name, kind in table.columns().items() if name != ID}
+
+        if input_schema is None:
+            input_schema = pyarrow.schema(dict.fromkeys([text_column, id_column], pyarrow.string()))
+        self._check_names(input_schema.names, [text_column, id_column])
+        self.copied = {ID: id_column}  # the input's columns, by their names in the table
+        for name in input_schema.names:
+            if name not in (text_column, id_column):
+                self.copied[f"source_{name}" if name in ("id", "text") else column_of(name)] = name
+        first, *others = (pyarrow.field(new, input_schema.field(old).type) for new, old in self.copied.items())
+        self.schema = pyarrow.schema([first, *arrow_schema(self.columns), *others])
+
+    def __call__(self, batches: Any) -> Any:
+        import pyarrow
+
+        if isinstance(batches, Mapping) or hasattr(batches, "columns"):
+            return self._tag(pyarrow.table(dict(batches) if isinstance(batches, Mapping) else batches))
+        return (own for batch in batches for own in self(batch).to_batches())
+
+    def _tag(self, batch: Any) -> Any:
+        import pyarrow
+
+        self._check_names(batch.column_names, [self.text_column, *self.copied.values()])
+        texts = ["" if plain(text) is None else text for text in batch[self.text_column].to_pylist()]
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError(f'The column "{self.text_column}" holds {batch[self.text_column].type}, not strings.')
+        with _LOADING:
+            tagger = _loaded(self.model, os.getpid())
+        table, found = Table(self.context), tagger.tag(texts, tagger.read_options(self.options))
+        rows = list(table.rows(map(Document, texts, found), first=0))  # so each has the index of its text for an id
+        own = arrow_table(table.cells(rows, self.columns), arrow_schema(self.columns))
+        indices = [row[ID] for row in rows]
+        first, *others = (self._copy(batch, name, texts, indices) for name in self.copied)
+        return pyarrow.table([first, *own.columns, *others], schema=self.schema)
+
+    def _copy(self, batch: Any, name: str, texts: list[str], indices: list[int]) -> Any:
+        """A column of the input, with a cell for each entity, and none that is a copy of the text."""
+        import pyarrow
+
+        column = batch[self.copied[name]].cast(self.schema.field(name).type)
+        copies = set()
+        if name != ID and not pyarrow.types.is_primitive(column.type):
+            copies = {index for index in {*indices} if holds_text(column[index].as_py(), letters_of(texts[index]))}
+        return column.take(pyarrow.array([None if index in copies else index for index in indices], pyarrow.int64()))
+
+    @staticmethod
+    def _check_names(present: list[str], wanted: Iterable[str]) -> None:
+        if missing := [name for name in wanted if name not in present]:
+            raise InputError(
+                f'The input has no column "{missing[0]}". Its columns are {present}. '
+                "Correct text_column, id_column or input_schema."
+            )

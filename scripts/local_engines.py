@@ -1,0 +1,46 @@
+"""Spark and Ray with two workers on this machine, which listen and connect on loopback only."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+LOOPBACK = "127.0.0.1"
+
+
+@contextmanager
+def local_spark() -> Iterator[Any]:
+    """Each of the two executors is a process of its own."""
+    import pyspark
+    from pyspark.sql import SparkSession
+
+    home = Path(pyspark.__file__).parent
+    variables = {"SPARK_LOCAL_IP": LOOPBACK, "SPARK_LOCAL_HOSTNAME": LOOPBACK, "PYSPARK_PYTHON": sys.executable}
+    variables |= {"SPARK_HOME": str(home), "SPARK_SCALA_VERSION": "2.13"}
+    settings = {"driver.host": LOOPBACK, "driver.bindAddress": LOOPBACK, "ui.enabled": "false"}
+    settings |= {"master.rest.enabled": "false", "ui.showConsoleProgress": "false", "network.timeout": "600s"}
+    settings |= {"scheduler.minRegisteredResourcesRatio": "1", "scheduler.maxRegisteredResourcesWaitingTime": "300s"}
+    settings |= {"cores.max": "2"}
+    with patch.dict(os.environ, variables):
+        builder = SparkSession.builder.master("local-cluster[2,1,1024]")
+        with builder.config(map={f"spark.{name}": value for name, value in settings.items()}).getOrCreate() as spark:
+            yield spark
+
+
+@contextmanager
+def local_ray() -> Iterator[Any]:
+    with tempfile.TemporaryDirectory() as home:
+        # Without this file Ray asks the clouds' metadata addresses where it runs, even with its statistics off.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+        variables = {"HOME": home, "RAY_USAGE_STATS_ENABLED": "0", "AWS_EC2_METADATA_DISABLED": "true"}
+        variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps it to loopback
+        with patch.dict(os.environ, variables):
+            import ray
+
+            with ray.init("local", num_cpus=2, num_gpus=0, include_dashboard=False, object_store_memory=1 << 29):
+                ray.data.DataContext.get_current().enable_progress_bars = False
+                yield ray

@@ -1,0 +1,127 @@
+"""Real Spark and real Ray, Parquet in and Parquet out. The tests start this file as the job."""
+
+import json
+import os
+import random
+import sys
+from importlib.util import find_spec
+from ipaddress import ip_address
+from pathlib import Path
+
+import psutil
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+FILES, ROWS = 6, 40
+
+
+def watched(tag, folder, victim):
+    """`tag`, which notes who ran it. The third call in the whole job kills its `victim`, when others have ended."""
+
+    def run(batch):
+        from hf_w2fgn.jobs.batch_tagger import _loaded
+
+        found = tag(batch)
+        note = {"worker": os.getpid(), "parent": victim().pid, "loads": _loaded.cache_info().misses}
+        for number in range(1000):
+            try:
+                with (folder / f"{number}.json").open("x") as file:
+                    json.dump(note | {"torch": "torch" in sys.modules}, file)
+                break
+            except FileExistsError:
+                continue
+        if number == 2:
+            victim().kill()
+            psutil.Process().kill()
+        return found
+
+    return run
+
+
+def check_loopback():
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        for own in process.net_connections() if process.status() != psutil.STATUS_ZOMBIE else ():
+            for address in (ip_address(end.ip) for end in (own.laddr, own.raddr) if end):
+                assert (getattr(address, "ipv4_mapped", None) or address).is_loopback, (process, own)
+
+
+def spark_job(model, folder):
+    from local_engines import local_spark
+    from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+    from hf_w2fgn.jobs.arrow import tag_batches
+
+    def executor():
+        return next(own for own in psutil.Process().parents() if "CoarseGrainedExecutorBackend" in str(own.cmdline()))
+
+    with local_spark() as spark:
+        notes = spark.read.parquet(str(folder / "notes")).repartition(FILES)
+        tag = tag_batches(model, text_column="note", input_schema=to_arrow_schema(notes.schema), context="sentence")
+        schema, dying = from_arrow_schema(tag.schema), watched(tag, folder / "calls", executor)
+        notes.mapInArrow(tag, schema).write.parquet(str(folder / "calm"))
+        check_loopback()
+        killed = notes.mapInArrow(
+            lambda batches: (own for batch in batches for own in dying(batch).to_batches()), schema
+        )
+        killed.write.parquet(str(folder / "killed"))
+
+
+def ray_job(model, folder):
+    from local_engines import local_ray
+
+    from hf_w2fgn.jobs.arrow import tag_batches
+
+    with local_ray() as ray:
+        notes = ray.data.read_parquet(str(folder / "notes"), override_num_blocks=FILES)
+        tag = tag_batches(model, text_column="note", input_schema=notes.schema().base_schema, context="sentence")
+        notes.map_batches(tag, batch_format="pyarrow").write_parquet(str(folder / "calm"))
+        check_loopback()
+        dying = watched(tag, folder / "calls", psutil.Process)
+        notes.map_batches(dying, batch_format="pyarrow").write_parquet(str(folder / "killed"))
+
+
+def sorted_rows(path):
+    table = parquet.read_table(path).sort_by([("document_id", "ascending"), ("entity_number", "ascending")])
+    return table.drop_columns("score").to_pylist(), table["score"].to_pylist()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["export", "checkpoint"])
+@pytest.mark.parametrize("engine", ["pyspark", "ray"])
+def test_an_engine_gives_the_rows_of_predict_although_a_worker_dies(w2fgn, tmp_path, engine, kind):
+    from helpers import ROOT, run_python
+
+    if find_spec(engine) is None:
+        pytest.skip(f"needs {engine}")
+    model = ROOT / "tests/formats" / ("exports/1" if kind == "export" else "3/w2ner")
+    rng, ids = random.Random(0), range(2**60, 2**60 + FILES * ROWS)
+    texts = [" ".join(rng.choices(["左手", "and", "Toes", "手。"], k=rng.randrange(7))) or None for _ in ids]
+    notes = pa.table({"id": ids, "note": [None] * ROWS + texts[ROWS:], "ward": rng.choices("AB", k=len(ids))})
+    for name in ("notes", "calls"):
+        (tmp_path / name).mkdir()
+    for part in range(FILES):
+        parquet.write_table(notes.slice(part * ROWS, ROWS), tmp_path / f"notes/{part}.parquet")
+    parquet.write_table(notes.drop_null(), tmp_path / "filled.parquet")
+    flags = ["--text_column=note", "--context=sentence", "--output", tmp_path / "predicted.parquet"]
+    assert w2fgn("predict", model, tmp_path / "filled.parquet", *flags)[0] == 0
+
+    paths = os.pathsep.join([str(ROOT), str(ROOT / "scripts")])
+    run_python(__file__, engine, model, tmp_path, cwd=tmp_path, PYTHONPATH=paths)
+    rows, scores = sorted_rows(tmp_path / "predicted.parquet")
+    assert len(rows) > 100
+    for name in ("calm", "killed"):
+        found, found_scores = sorted_rows(tmp_path / name)
+        assert [{name: row[name] for name in rows[0]} for row in found] == rows
+        assert not any(row[name] for row in found for name in row.keys() - rows[0].keys())
+        assert found_scores == pytest.approx(scores, abs=1e-5)
+    calls = [
+        json.loads((tmp_path / f"calls/{n}.json").read_bytes()) for n in range(len(list(tmp_path.glob("calls/*"))))
+    ]
+    assert len(calls) > len({own["worker"] for own in calls}) and len({own["parent"] for own in calls}) >= 2
+    assert calls[2]["worker"] not in [own["worker"] for own in calls[3:]] and calls[3:]
+    assert {(own["loads"], own["torch"]) for own in calls} == {(1, kind == "checkpoint")}
+
+
+if __name__ == "__main__":
+    {"pyspark": spark_job, "ray": ray_job}[sys.argv[1]](sys.argv[2], Path(sys.argv[3]))
