@@ -7,6 +7,7 @@ from dataclasses import fields
 from ..serving.limits import KEY_VARIABLE, Limits
 from ..serving.server import HOST, PORT, serve
 from .tagging import PIPELINE_FLAGS, add_pipeline_flags
+from .term_flags import TERM_FLAGS, add_term_flags
 
 
 def main(argv: Sequence[str]) -> None:
@@ -24,6 +25,7 @@ def main(argv: Sequence[str]) -> None:
         help = f"{own.metadata['help']} (default: %(default)s)"
         group.add_argument(f"--{own.name}", type=int, default=own.default, metavar="N", help=help)
     add_pipeline_flags(parser)
+    add_term_flags(parser, "add these terms' matches to the model's entities")
     args = parser.parse_args(argv)
-    names = ["host", "port", "allow_no_key", *(own.name for own in fields(Limits)), *PIPELINE_FLAGS]
+    names = ["host", "port", "allow_no_key", *(own.name for own in fields(Limits)), *PIPELINE_FLAGS, *TERM_FLAGS]
     serve(args.model, **{name: getattr(args, name) for name in names})

@@ -60,7 +60,12 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not result.done():
                 raise ClientDisconnect
-            return result.result()
+            found: list[Any] = result.result()
+            for index, text in enumerate(texts if model.lists else ()):
+                if gone.done():
+                    raise ClientDisconnect
+                found[index] = await run_in_threadpool(model.add_lists, text, found[index], call)
+            return found
         finally:
             work.cancel()
             result.cancel()

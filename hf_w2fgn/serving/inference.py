@@ -121,6 +121,9 @@ class Entity(BaseModel):
     end: int
     spans: list[tuple[int, int]]
     attributes: dict[str, bool | str] = {}
+    code: str | None = None
+    code_name: str | None = None
+    code_score: float | None = None
 
 
 class Refusal(BaseModel):

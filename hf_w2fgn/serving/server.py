@@ -26,8 +26,8 @@ def serve(
 
     A `host` other than loopback needs that key, or else `allow_no_key`.
 
-    The options are the limits, such as `max_texts`; `device`, `dtype`, `batch_size` and `quantize`; and defaults for
-    the pipeline's options, such as `threshold`.
+    The options are the limits, such as `max_texts`; `device`, `dtype`, `batch_size` and `quantize`; the term lists,
+    such as `terms` and `link`; and defaults for the pipeline's options, such as `threshold`.
     """
     try:
         from .app import create_app

@@ -2,36 +2,48 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import tee
+from typing import Any
 
-from ..core.decoding import Decoding
 from ..core.documents import Document
 from ..core.entities import Entity
-from ..core.tagger import Tagger
+from ..core.tagger import Call, Progress, Tagger
 from .matching import Matcher
 
 logger = logging.getLogger(__name__)
 
 
-def joint_types(tagger: Tagger, matcher: Matcher | None) -> list[str]:
-    """The model's types, and then those that only the list has."""
-    known = list(tagger.processor.entity_types)
-    if new := [name for name in (matcher.types if matcher else ()) if name not in known]:
-        logger.info("The term list adds the types %s to the model's %s.", new, known)
-    return known + new
+class WithTerms:
+    """A tagger, and a list if there is one. `types` are the model's, and then those that only the list has."""
 
+    def __init__(self, tagger: Tagger, matcher: Matcher | None) -> None:
+        self.tagger, self.matcher, self._own_types = tagger, matcher, list(tagger.processor.entity_types)
+        if new := [name for name in (matcher.types if matcher else ()) if name not in self._own_types]:
+            logger.info("The term list adds the types %s to the model's %s.", new, self._own_types)
+        self.types = self._own_types + new
 
-def add_matches(
-    tagger: Tagger, matcher: Matcher, text: str, found: Sequence[Entity], decoding: Decoding
-) -> list[Entity]:
-    """A match that the model missed gets the model's attributes too, or a denied symptom would count as present."""
-    matches = [match for match in matcher.find(text) if match.label not in decoding.ignore_labels]
-    kept, added = merge(found, matches, allow_overlaps=decoding.allow_overlaps)
-    if added and tagger.processor.attributes:
-        (judged,) = tagger.add_attributes([Document(text, added)])  # type: ignore[list-item]
-        added = [replace(match, attributes=own.get("attributes", {})) for match, own in zip(added, judged, strict=True)]
-    return list(Document(text).with_entities(kept + added).entities)
+    def read_options(self, *given: Mapping[str, Any], ignored: Collection[str]) -> Call:
+        """As the tagger's, but the `ignored` types may be the list's too."""
+        call = self.tagger.read_options(*given, {"ignore_labels": [own for own in ignored if own in self._own_types]})
+        return call._replace(decoding=call.decoding._replace(ignore_labels=frozenset(ignored)))
+
+    def tag(self, texts: Iterable[str], call: Call, progress: bool | Progress = False) -> Iterator[Sequence[Entity]]:
+        ahead, behind = tee(texts)
+        for found, text in zip(self.tagger.tag(ahead, call, progress=progress), behind, strict=True):
+            yield self.add_matches(text, found, call)
+
+    def add_matches(self, text: str, found: Sequence[Entity], call: Call) -> Sequence[Entity]:
+        """A match that the model missed gets its attributes too, or a denied symptom would count as present."""
+        if self.matcher is None:
+            return found
+        matches = [match for match in self.matcher.find(text) if match.label not in call.decoding.ignore_labels]
+        kept, added = merge(found, matches, allow_overlaps=call.decoding.allow_overlaps)
+        if added and self.tagger.processor.attributes:
+            (judged,) = self.tagger.add_attributes([{"text": text, "entities": added}])
+            added = [replace(a, attributes=b.get("attributes", {})) for a, b in zip(added, judged, strict=True)]
+        return Document(text).with_entities(kept + added).entities
 
 
 def merge(

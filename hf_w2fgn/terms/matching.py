@@ -1,6 +1,7 @@
 """Finding a list's terms in a text: whole words, and of two that overlap the longer."""
 
 import logging
+import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from ..core.errors import InputError
 from ..core.line_breaks import BREAK, ITEM, Lines
 from ..core.words import split_words
 from .folding import HIDDEN, WRAP, fold, needs_space
-from .reading import TermList
+from .reading import TermList, read_terms
 
 logger = logging.getLogger(__name__)
 
@@ -104,6 +105,12 @@ class Matcher:
                     row = self._own_case.get(fold(text[start:end], keep_case=True), self._any_case.get(key))
                     if row is not None:
                         yield Match(origins[start], origins[end - 1] + 1, row, len(key))
+
+
+def open_matcher(path: str | os.PathLike[str] | None, type: str | None, encoding: str | None) -> Matcher | None:
+    if path is None and type is not None:
+        raise InputError("--term_type needs --terms. To keep only some of a model's types, use --types.")
+    return None if path is None else Matcher(read_terms(path, type, encoding=encoding))
 
 
 def _fold_words(text: str) -> tuple[str, dict[int, int], dict[int, int]]:

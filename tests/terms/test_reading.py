@@ -33,10 +33,15 @@ def saved(tmp_path):
         ("a.csv.gz", gzip.compress(CSV.encode()), "line 3"),
         ("a.tsv", TSV, "line 3"),
         ("a.txt", TSV.encode("utf-16"), "line 3"),
-        ("a.CSV", "\ufeffMy list\r\n Term;TYPE;Code;Name\r\n 发热 ;Symptom ;007;Pyrexia, NOS\r\n;;;\r\nNA;Drug;;", "line 5"),
+        (
+            "a.CSV",
+            "\ufeffMy list\r\n Term;TYPE;Code;Name\r\n 发热 ;Symptom ;007;Pyrexia, NOS\r\n;;;\r\nNA;Drug;;",
+            "line 5",
+        ),
         (
             "a.jsonl",
-            '{"term": "发热", "type": "Symptom", "code": "007", "name": "Pyrexia, NOS"}\n{"term": "NA", "type": "Drug"}',
+            '{"term": "发热", "type": "Symptom", "code": "007", "name": "Pyrexia, NOS"}\n'
+            '{"term": "NA", "type": "Drug"}',
             "line 2",
         ),
     ],
@@ -72,7 +77,7 @@ def test_plain_lines_and_blank_cells_take_the_given_type(saved):
 
 
 def test_another_encoding_is_named(saved):
-    with pytest.raises(InputError, match="line 2: this is not UTF-8.*--term_encoding gb18030"):
+    with pytest.raises(InputError, match=r"line 2: this is not UTF-8.*--term_encoding gb18030"):
         read_terms(path := saved("a.csv", CSV.encode("gbk")))
     assert rows(read_terms(path, encoding="gb18030")) == ROWS
 

@@ -1,0 +1,46 @@
+import pytest
+from fastapi.testclient import TestClient
+from helpers import TEXTS
+
+from hf_w2fgn.serving.app import create_app
+from hf_w2fgn.serving.limits import Limits
+from hf_w2fgn.serving.model import Model
+
+MIRA = TEXTS[3]
+CONFIG = """<View><Relations><Relation value="same entity"/></Relations><Text name="t" value="$text"/>
+<Labels name="ner" toName="t"><Label value="PER"/><Label value="LOC"/></Labels></View>"""
+
+
+@pytest.fixture
+def load(checkpoint, ner, tmp_path, monkeypatch):
+    """Each list is given by its content."""
+    monkeypatch.setattr("hf_w2fgn.serving.model.load_pipeline", lambda *args, **kwargs: ner)
+
+    def load(options=(), **lists):
+        for name, content in lists.items():
+            (tmp_path / f"{name}.csv").write_text(content)
+        return Model.load(checkpoint, **{name: tmp_path / f"{name}.csv" for name in lists}, **dict(options))
+
+    return load
+
+
+def test_every_route_has_the_lists_matches(load):
+    with TestClient(create_app(load(terms="term,type,code\nMira,PER,P1"), None, Limits())) as client:
+
+        def post(path="/", inputs=MIRA, **parameters):
+            return client.post(path, json={"inputs": inputs, "parameters": parameters}).json()
+
+        assert [(own["word"], own.get("code")) for own in post()] == [("Mira", "P1"), ("Oslo", None)]
+        assert post(inputs=[MIRA, ""]) == [post("/playground")["entities"], []]
+        assert post(ignore_labels=["PER"]) == post()[1:]
+        assert post(inputs=["Ask", "Mira"], is_split_into_words=True, delimiter=", ", threshold=1)[0]["start"] == 5
+        assert "PER" in client.get("/info").json()["types"]
+        reply = client.post("/predict", json={"tasks": [{"data": {"text": MIRA}}], "label_config": CONFIG}).json()
+        assert [own["value"]["labels"] for own in reply["results"][0]["result"]] == [["PER"], ["LOC"]]
+
+
+def test_the_version_follows_the_lists(load):
+    one, other = "term,type,code\nMira,PER,P1", "term,type,code\nMira,PER,P2"
+    versions = [load().version, load(terms=one).version, load(terms=other).version]
+    assert len(set(versions)) == len(versions)
+    assert load(terms=one.replace(",", ";")).version == versions[1]
