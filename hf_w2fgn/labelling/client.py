@@ -39,9 +39,12 @@ class Client:
         except ModuleNotFoundError:
             raise InputError("--llm needs openai. In a clone of hf_w2fgn, run: pip install '.[llm]'") from None
         # A proxy from the environment could read plain HTTP. It only relays HTTPS, which stays encrypted.
-        transport = openai.DefaultHttpxClient(
-            follow_redirects=False, trust_env=self.url.startswith("https:"), event_hooks={"request": [self._sign]}
-        )
+        try:
+            transport = openai.DefaultHttpxClient(
+                follow_redirects=False, trust_env=self.url.startswith("https:"), event_hooks={"request": [self._sign]}
+            )
+        except (ImportError, ValueError):
+            raise InputError("The proxy in ALL_PROXY or HTTPS_PROXY cannot be used. Name an http:// proxy.") from None
         self._client = openai.OpenAI(
             base_url=self.url,
             api_key="unused",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import regex
 
 from ..core.windows import plan_windows
-from ..core.words import Span, split_words
+from ..core.words import split_words
 
 PART_WORDS = 250  # a Chinese character or a punctuation mark counts as a word
 OVERLAP_WORDS = 30
@@ -18,11 +18,11 @@ _STOP = regex.compile(r"[.!?](?=\s)|[。！？]")
 class Part(NamedTuple):
     start: int
     end: int
-    share: Span  # of the text. Neighbours divide their overlap in the middle
+    share: tuple[float, float]  # of the text. Neighbours divide their overlap in the middle
 
     def owns(self, start: int, end: int) -> bool:
         """Each mention belongs to one part. So the half of one that a part's edge has cut is dropped."""
-        return self.share[0] <= (start + end) // 2 < self.share[1]
+        return self.share[0] <= (start + end) / 2 < self.share[1]
 
 
 def split_parts(text: str) -> list[Part]:
@@ -31,6 +31,6 @@ def split_parts(text: str) -> list[Part]:
     breaks = [index for index, (start, _) in enumerate(words[:-1], 1) if _STOP.match(text, start)]
     costs = [min(end - start, PART_CHARACTERS) for start, end in words]
     windows = plan_windows(costs, breaks, size=PART_WORDS, overlap=OVERLAP_WORDS, room=PART_CHARACTERS)
-    edges = [0, *(words[(second.start + first.stop) // 2][0] for first, second in pairwise(windows)), len(text)]
-    shares = zip(windows, pairwise(edges), strict=False)
-    return [Part(words[window.start][0], words[window.stop - 1][1], share) for window, share in shares]
+    spans = [(words[window.start][0], words[window.stop - 1][1]) for window in windows]
+    edges = [0, *((second[0] + first[1]) / 2 for first, second in pairwise(spans)), len(text)]
+    return [Part(*span, share) for span, share in zip(spans, pairwise(edges), strict=False)]

@@ -15,7 +15,6 @@ from ..terms.folding import fold
 from .prompt import Quote
 
 MAX_EXTENT = 80  # words, of a mention with gaps
-SLACK = 8  # characters, by which a misquoted context may be too short
 
 Place = tuple[Span, ...]  # a mention's fragments, in the folded text
 
@@ -114,10 +113,10 @@ class Folded:
     def _words_in(self, start: int, end: int) -> int:
         return bisect_left(self.words, end) - bisect_left(self.words, start)
 
-    def _most_alike(self, context: str, least: int) -> list[Span]:
-        """Where a context that was misquoted lies, if more than `least` characters in a row agree."""
-        at, within, size = SequenceMatcher(None, self.form, context, autojunk=False).find_longest_match()
-        return [(at - within - SLACK, at - within + len(context) + SLACK)] if size > least else []
+    def _most_alike(self, context: str, length: int) -> list[Span]:
+        """The longest stretch that a misquoted context has right, with room for a quote of that `length` beside it."""
+        at, _, size = SequenceMatcher(None, self.form, context, autojunk=False).find_longest_match()
+        return [(at - length, at + size + length)] if size > length else []
 
     def _join(self, found: list[list[Span]], region: Span) -> Iterator[Place]:
         """Each first fragment with each last one. Those between come as early as they can."""

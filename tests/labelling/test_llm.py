@@ -279,6 +279,12 @@ def test_a_mistake_is_refused_before_any_request(flags, message, label, mock):
     assert status == 2 and message in log and "secret" not in log and mock.asked() == []
 
 
+def test_a_proxy_of_an_unknown_kind_is_named(label, mock, monkeypatch):
+    monkeypatch.setenv("https_proxy", mock.url.replace("http://", "socks://me:secret@"))
+    status, log = label("--llm", mock.url.replace("http:", "https:"))
+    assert status == 2 and "HTTPS_PROXY" in log and "secret" not in log
+
+
 def test_the_missing_extra_is_named(label, monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
     assert "pip install '.[llm]'" in label()[1]

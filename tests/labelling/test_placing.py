@@ -50,7 +50,7 @@ def replay(monkeypatch):
         ("hepatotoxic in Spain", [("hepato",), ("pain", "has pain today")]),
         ("toes and pain", [("pain ... toes",), ("headache",), ("",), (" ... ",), ("pain ... knee",), ("\ud83d",)]),
         ("pain" + " and" * 90 + " toes", [("pain ... toes",)]),
-        ("ﬁ cafe\u0301", [("f", "ﬁ café"), ("cafe", "ﬁ café")]),
+        ("ﬁ cafe\u0301", [("i", "ﬁ café"), ("cafe", "ﬁ café")]),
     ],
 )
 def test_quotes_are_placed_at_the_brackets(marked, quotes):
@@ -121,7 +121,11 @@ def test_an_example_is_answered_in_quotes():
     document = Document(text, [make_entity(text, "Symptom", [(23, 30), (43, 47)])])
     assert json.loads(write_answer(document, *parts.split_parts(text))) == {
         "entities": [
-            {"type": "Symptom", "quote": "pain in ... toes", "context": "she often has pain in fingers and toes, and no"}
+            {
+                "type": "Symptom",
+                "quote": "pain in ... toes",
+                "context": "she often has pain in fingers and toes, and no",
+            }
         ]
     }
 
