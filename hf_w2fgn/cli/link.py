@@ -1,0 +1,108 @@
+"""`w2fgn link`, and the flags that `predict` and `serve` share with it."""
+
+import argparse
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ..core.documents import Document
+from ..core.errors import InputError
+from ..corpus.formats.jsonl import read_jsonl
+from ..corpus.formats.versions import merge_members
+from ..corpus.loading import read_corpus
+from ..corpus.opening.json_records import json_records
+from ..corpus.opening.source import Source, text_blocks
+from ..corpus.output import check_apart
+from ..corpus.readers import read_parts
+from ..corpus.reading import Reading
+from ..corpus.renaming import TypeChanges
+from ..terms.reading import read_terms
+from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
+from .term_flags import add_term_flags
+
+if TYPE_CHECKING:
+    from ..terms.linking import Linker
+
+LINK_FLAGS = ("examples", "encoder", "code_threshold")
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="w2fgn link", description="Give each entity a code from your term list.")
+    parser.add_argument(
+        "input", nargs="?", default="-", help="any corpus of entities (default: JSON Lines on standard input)"
+    )
+    parser.add_argument("--output", help="the file to write, or a new folder for brat (default: standard output)")
+    add_term_flags(parser, "the terms and their codes")
+    add = add_link_flags(parser).add_argument
+    add("--validation_file", metavar="FILE", help="a corpus that people have coded, on which to choose the threshold")
+    add("--replace_codes", action="store_true", help="link the entities that have a code too, and drop that code")
+    add_reading_flags(parser)
+    add_writing_flags(parser)
+    args = parser.parse_args(argv)
+    if args.terms is None:
+        parser.error("give --terms, a table with the columns term and code")
+    if args.validation_file and args.code_threshold is not None:
+        parser.error("give --validation_file or --code_threshold, not both")
+    if args.output not in (None, "-"):
+        check_apart(args.output, [args.terms, args.examples, args.validation_file])
+    with claimed_output(args):
+        documents = _read_entities(args)
+        validation = args.validation_file and _read_coded(args.validation_file, args)
+        linker = open_linker(args.terms, args)
+        linker.replace_codes = args.replace_codes
+        if validation:
+            linker.tune(validation)
+        write_output(link_and_report(linker, documents), args)
+
+
+def add_link_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("linking")
+    add = group.add_argument
+    add("--examples", metavar="FILE", help="a corpus whose entities people have coded; they outrank the list")
+    add("--encoder", help="a sentence encoder that reranks the candidate codes, such as SapBERT")
+    add("--code_threshold", type=float, metavar="SCORE", help="the lowest score that gets a code (default: 0.7)")
+    return group
+
+
+def open_linker(path: str, args: argparse.Namespace) -> "Linker":
+    from ..terms.linking import Linker, check_threshold  # scikit-learn takes a second to import
+
+    threshold = check_threshold(args.code_threshold)
+    examples = None if args.examples is None else _read_coded(args.examples, args)
+    terms = read_terms(path, args.term_type, encoding=args.term_encoding)
+    return Linker(terms, examples=examples, encoder=args.encoder, threshold=threshold)
+
+
+def link_and_report(linker: "Linker", documents: Iterable[Document]) -> Iterator[Document]:
+    """After the last document, log the counts and the commonest mentions that got no code."""
+    from ..terms.tally import Tally
+
+    yield from linker.link(documents, tally := Tally())
+    tally.log()
+
+
+def _read_coded(path: str, args: argparse.Namespace) -> list[Document]:
+    return read_corpus(path, Reading(rename_types=getattr(args, "rename_types", None)))
+
+
+def _read_entities(args: argparse.Namespace) -> Iterable[Document]:
+    """Every document, whether or not it is annotated. Standard input is read as it is needed."""
+    reading, changes = Reading.from_flags(args), TypeChanges(args)
+
+    def changed(documents: Iterable[Document], name: str) -> Iterator[Document]:
+        for own in documents:
+            yield changes.apply(own, own.entities) if own.annotated or reading.keep_unannotated else own
+        reading.report(name)
+
+    if args.input == "-":
+        if reading.format not in (None, "jsonl"):
+            raise InputError(f"Standard input must be JSON Lines. Save the {reading.format} corpus, and name it.")
+        source = Source.open(name := "standard input", text_blocks(name, sys.stdin.buffer, reading), reading)
+        return changed(read_jsonl(json_records(source, streamed=True)), name)
+    parts = [(format, list(documents)) for format, documents in read_parts(args.input, reading)]
+    merge_members([documents for format, documents in parts if format == "doccano"], reading)
+    found = [document for _, documents in parts for document in documents]
+    changes.check({entity.label for document in found for entity in document.entities}, args.input)
+    if found and not any(document.annotated for document in found):
+        raise InputError(f"{args.input} has texts but no entities. Find them first, with w2fgn predict or w2fgn label.")
+    return list(changed(found, args.input))

@@ -1,0 +1,135 @@
+"""Giving each entity the code of the term that it names."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from numbers import Real
+
+from ..core.documents import Document
+from ..core.entities import Entity, Key
+from ..core.errors import InputError
+from ..core.streams import TEXT_COST
+from .abbreviations import find_abbreviations, spell_out
+from .catalogue import Catalogue, Mention
+from .choosing import Chooser, Link
+from .reading import TermList
+from .tally import Tally
+from .tuning import choose_threshold
+
+logger = logging.getLogger(__name__)
+
+THRESHOLD = 0.7
+BATCH_CHARACTERS = 200_000
+BATCH_MENTIONS = 1024
+
+_CODE_FIELDS = ("code", "code_name", "code_score")
+
+
+class Linker:
+    def __init__(
+        self,
+        terms: TermList,
+        *,
+        examples: Iterable[Document] | None = None,
+        encoder: str | os.PathLike[str] | None = None,
+        threshold: float | None = None,
+        replace_codes: bool = False,
+    ) -> None:
+        """An entity that has a code keeps it, unless `replace_codes`."""
+        self.threshold, self.replace_codes = check_threshold(threshold), replace_codes
+        self.catalogue = Catalogue(terms, _coded_mentions(examples or ()))
+        if examples is not None and not self.catalogue.uses:
+            raise InputError('No entity of the examples has a code. Give each a "code", as a string.')
+        if unlisted := [code for code in self.catalogue.uses if not self.catalogue.name_of(code)]:
+            logger.warning(
+                "%d codes of the examples, such as %r, are not in %s. They are given too, with no name.",
+                *(len(unlisted), unlisted[0], terms.source),
+            )
+        self._chooser = Chooser(self.catalogue, encoder)
+
+    def link(self, documents: Iterable[Document], tally: Tally | None = None) -> Iterator[Document]:
+        """Every document, in order. It reads a bounded stretch ahead, and keeps nothing of it afterwards."""
+        for document, links in self._best_links(documents, self._is_open):
+            entities = [self._coded(entity, links) for entity in document.entities]
+            if tally is not None:
+                tally.add(entities, links, self.catalogue)
+            yield replace(document, entities=entities) if entities else document
+
+    def attempts(self, documents: Iterable[Document]) -> list[tuple[Link | None, str | None]]:
+        """For each entity of the list's types: its best link, however low the score, and the code that it has."""
+        found = self._best_links(documents, lambda _: True)
+        return [
+            (links[own.key], own.code) for document, links in found for own in document.entities if own.key in links
+        ]
+
+    def tune(self, documents: Iterable[Document]) -> None:
+        """Set the threshold on documents that people have coded. There, an entity with no code should get none."""
+        self.threshold = choose_threshold(self.attempts(documents), self.threshold)
+
+    def _is_open(self, entity: Entity) -> bool:
+        """A code that is no string lies among the user's own fields."""
+        return self.replace_codes or not (entity.code or "code" in entity.fields)
+
+    def _coded(self, entity: Entity, links: dict[Key, Link | None]) -> Entity:
+        if entity.key not in links:
+            if entity.code and not entity.code_name and self.catalogue.covers(entity.label):
+                return replace(entity, code_name=self.catalogue.name_of(entity.code))
+            return entity
+        fields = {name: value for name, value in entity.fields.items() if name not in _CODE_FIELDS}
+        if (link := links[entity.key]) is None or link.score < self.threshold:
+            return replace(entity, code=None, code_name=None, code_score=None, fields=fields)
+        name = self.catalogue.name_of(link.code)
+        return replace(entity, code=link.code, code_name=name, code_score=link.score, fields=fields)
+
+    def _best_links(
+        self, documents: Iterable[Document], is_wanted: Callable[[Entity], bool]
+    ) -> Iterator[tuple[Document, dict[Key, Link | None]]]:
+        for batch in _batches(documents):
+            mentions = [self._mentions(document, is_wanted) for document in batch]
+            distinct = list(dict.fromkeys(mention for own in mentions for mention in own.values()))
+            links: dict[Mention, Link | None] = {}
+            for start in range(0, len(distinct), BATCH_MENTIONS):
+                links |= self._chooser.choose(distinct[start : start + BATCH_MENTIONS])
+            for document, own in zip(batch, mentions, strict=True):
+                yield document, {key: links[mention] for key, mention in own.items()}
+
+    def _mentions(self, document: Document, is_wanted: Callable[[Entity], bool]) -> dict[Key, Mention]:
+        entities = [own for own in document.entities if is_wanted(own) and self.catalogue.covers(own.label)]
+        abbreviations, found = find_abbreviations(document) if entities else {}, {}
+        for entity in entities:
+            mention = Mention(self.catalogue.type_of(entity.label), entity.word)
+            long = spell_out(entity.word, abbreviations)
+            # "G6PD deficiency" may be a term as it stands.
+            if long != entity.word and (entity.word in abbreviations or not self.catalogue.same_words(mention)):
+                mention = mention._replace(text=long)
+            found[entity.key] = mention
+        return found
+
+
+def check_threshold(threshold: object) -> float:
+    if threshold is None:
+        return THRESHOLD
+    if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
+        raise InputError(f"The threshold for codes must be a number from 0 to 1, not {threshold!r:.80}.")
+    return float(threshold)
+
+
+def _coded_mentions(documents: Iterable[Document]) -> Iterator[tuple[str, str, str]]:
+    for document in documents:
+        abbreviations = find_abbreviations(document)
+        for entity in document.entities:
+            if entity.code:
+                for text in dict.fromkeys([entity.word, spell_out(entity.word, abbreviations)]):
+                    yield entity.label, text, entity.code
+
+
+def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
+    batch, size = [], 0
+    for document in documents:
+        batch.append(document)
+        if (size := size + len(document.text) + TEXT_COST) >= BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,63 @@
+"""How alike a mention and a list's terms are spelled, by character n-grams that are weighted by their rarity."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
+
+from .wording import SYLLABLES
+
+TERM_WEIGHT = 0.6
+LEAST_SHARE = 0.25  # of a term's n-grams, for it to be a candidate
+
+
+def ngrams(words: str) -> list[str]:
+    """Three letters at a time within each word. In Chinese, Japanese and Korean, one and two characters."""
+    found = []
+    for word in words.split():
+        if not word.isascii() and SYLLABLES.match(word):
+            found += [*word, *(word[at : at + 2] for at in range(len(word) - 1))]
+        else:
+            word = f" {word} "
+            found += [word[at : at + 3] for at in range(len(word) - 2)]
+    return found
+
+
+class NgramIndex:
+    """A term's score is a weighted geometric mean of two shares:
+
+    - the share of the term's n-grams that the mention has;
+    - the share of the mention's n-grams that any term of the same concept has.
+
+    So "prostate carcinoma" fits "prostate cancer" well if that concept also has the term "prostatic carcinoma".
+    """
+
+    def __init__(self, terms: Sequence[str], concepts: np.ndarray) -> None:
+        # Hashing keeps no vocabulary, so an n-gram that no term has still counts against a mention.
+        self._hashing = HashingVectorizer(analyzer=ngrams, binary=True, norm=None, dtype=np.float32)
+        found = self._hashing.transform(terms)
+        counts = np.bincount(found.indices, minlength=found.shape[1])
+        self._weights = ((1 + np.log((1 + len(terms)) / (1 + counts))) ** 2).astype(np.float32)
+        members = csr_array((np.ones(len(terms), np.float32), (concepts, np.arange(len(terms), dtype=np.int32))))
+        self._concepts = concepts
+        self._in_concepts = (members @ found).sign().T.tocsr()  # [n-grams, concepts]
+        self._in_terms = self._shares(found).T.tocsr()  # [n-grams, terms]
+
+    def _shares(self, found: csr_array) -> csr_array:
+        found.data = self._weights[found.indices]
+        return normalize(found, "l1", copy=False)
+
+    def search(self, mentions: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each mention, the numbers of the terms that resemble it, and their scores."""
+        if not mentions:
+            return
+        queries = self._shares(self._hashing.transform(mentions))
+        for start, end in pairwise(queries.indptr):
+            held, shares = queries.indices[start:end], queries.data[start:end]
+            of_term = np.ones_like(shares) @ self._in_terms[held]
+            terms = np.flatnonzero(of_term > LEAST_SHARE)
+            of_mention = (shares @ self._in_concepts[held])[self._concepts[terms]]
+            yield terms, of_term[terms] ** TERM_WEIGHT * of_mention ** (1 - TERM_WEIGHT)

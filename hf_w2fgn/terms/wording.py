@@ -1,0 +1,50 @@
+"""The words of a term or a mention, and those among them that change its meaning although they are short."""
+
+import regex
+
+from .folding import fold
+
+_SYLLABLE = r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}]&&[\p{L}\p{Nl}]]"
+SYLLABLES = regex.compile(rf"(?V1){_SYLLABLE}+")
+# Most punctuation means nothing in a term. That in HER2+, <5 and 2.5 does.
+_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--{_SYLLABLE}]+|\d+(?:\.\d+)*|[+<>≤≥]|{_SYLLABLE}+")
+_ENDING = regex.compile(r"(?<=\p{Lu}{2})s\b|(?<=\w)['’][sS]\b")
+_ROMAN = {name: str(value) for value, name in enumerate(["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"], 1)}
+_GRADE = regex.compile("[一二三四五](?=[型期级級度])")
+
+_QUALIFIER = regex.compile(
+    r"\b(?:[\d.]+|[a-z]|left|right|upper|lower|high|low|acute|chronic|benign|malignant)\b|\bhyp(?:er|o)|[<>≤≥]"
+    r"|[左右上下高低亢减]|[急慢良恶阳阴](?=性)|[甲乙丙丁戊](?=[型肝流])"
+)
+_REVERSAL = regex.compile(r"\b(?:non|not\b|no\b|without\b)|[+非无]|不(?=伴)")
+UNSTATED = 0.85
+CONTRADICTED = 0.5
+
+
+def normalise(text: str) -> str:
+    """The folded words, without punctuation, English plurals or possessives, and with numbers in digits."""
+    text = fold(_ENDING.sub("", text))
+    if not text.isascii():
+        text = _GRADE.sub(lambda own: str("一二三四五".index(own[0]) + 1), text)
+    return " ".join(map(_normal_word, _WORD.findall(text)))
+
+
+def _normal_word(word: str) -> str:
+    if len(word) > 4 and word[-1] == "s" and word[-2] not in "siu":  # AIDS is no plural
+        return f"{word[:-3]}y" if word.endswith("ies") else word[:-1]
+    return _ROMAN.get(word, word)
+
+
+class Qualifiers:
+    """Of normalised words. "Type 1 diabetes" is spelled almost as "type 2 diabetes" is, and must not get its code."""
+
+    def __init__(self, words: str) -> None:
+        self._stated, self._is_reversed = set(_QUALIFIER.findall(words)), bool(_REVERSAL.search(words))
+
+    def fit(self, term: "Qualifiers") -> float:
+        """A factor for a term's score. A mention may say more than the term does."""
+        if self._is_reversed != term._is_reversed:
+            return CONTRADICTED
+        if term._stated <= self._stated:
+            return 1.0
+        return UNSTATED if self._stated <= term._stated else CONTRADICTED
