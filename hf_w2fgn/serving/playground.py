@@ -9,7 +9,8 @@ from ..core.documents import Document
 from ..core.entities import Entity
 from ..corpus.writing import render_corpus
 from ..view.frame import whole_page
-from ..view.layout import Bar, Hues, draw_text
+from ..view.labels import Bar, entity_notes
+from ..view.layout import Hues, draw_text
 
 
 def playground_page() -> str:
@@ -21,7 +22,7 @@ def draw_result(text: str, entities: list[Entity], types: Sequence[str]) -> dict
     """Bars have their type's number as a class and each entity has its own CSV rows, so the page can hide a type."""
     hues = Hues()
     hues.add(types)
-    bars = [Bar(entity, classes=f"t{types.index(entity.label)}") for entity in entities]
+    bars = [Bar(entity, entity_notes(entity), f"t{types.index(entity.label)}") for entity in entities]
     lines = render_corpus([Document(text, entities)], "csv")
     header, rows = next(lines), ["".join(islice(lines, len(entity.spans))) for entity in entities]
     return {

@@ -7,7 +7,8 @@ from ..core.documents import Document, read_documents
 from ..scoring.matching import judge_documents
 from .error_page import ErrorPage
 from .frame import styled, whole_page
-from .layout import Bar, Hues, draw_text, show
+from .labels import Bar, entity_notes, show
+from .layout import Hues, draw_text
 from .word_grid import draw_grid
 
 
@@ -48,5 +49,5 @@ def _draw(documents: Iterable[Document], grid: bool) -> Iterator[str]:
         text, entities = document.text, document.entities
         hues.add(entity.label for entity in entities)
         heading = "" if document.id is None else f"<h2>{show(str(document.id))}</h2>"
-        drawn = "".join(draw_text(text, [Bar(entity) for entity in entities], hues))
+        drawn = "".join(draw_text(text, [Bar(entity, entity_notes(entity)) for entity in entities], hues))
         yield f"<section>{heading}\n{drawn}{draw_grid(text, entities, hues) if grid else ''}</section>\n"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from ..core.entities import Entity, locate_entities
 from ..core.scheme_grid import FIRST_THW, NNW, GridScheme
 from ..core.words import choose_word_rule, split_words
-from .layout import show
+from .labels import show
 
 MAX_GRID_WORDS = 80
 
