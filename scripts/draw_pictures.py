@@ -8,10 +8,12 @@ from typing import Any
 from PIL import Image, ImageChops
 
 from hf_w2fgn import show_entities
+from hf_w2fgn.core.documents import read_document
 from hf_w2fgn.core.glyphs import GLYPH_SIZE, GlyphRenderer
 
 FOLDER = Path(__file__).parent.parent / "docs/images"
 MARGIN = 24
+OBJECT_KEYS = ("entity_group", "word", "spans")
 
 ENGLISH = "She has numbness in the fingers and toes after taking metformin."
 CHINESE = "患者左肩和右膝疼痛，服用布洛芬后好转。"
@@ -27,6 +29,26 @@ def record(text: str, *entities: str) -> dict[str, Any]:
             for label, *fragments in parts
         ],
     }
+
+
+def prescription() -> dict[str, Any]:
+    parts = "Drug|aspirin", "Dose|81 mg", "Frequency|daily", "Drug|metformin", "Dose|500 mg", "Symptom|nausea"
+    row = read_document(
+        record("Takes aspirin 81 mg daily and metformin 500 mg, which causes nausea.", *parts)
+    ).to_dict()
+    aspirin, low, daily, metformin, high, nausea = row["entities"]
+
+    def relations(**objects: dict[str, Any]) -> list[dict[str, Any]]:
+        return [{"type": name} | {key: own[key] for key in OBJECT_KEYS} for name, own in objects.items()]
+
+    aspirin |= {
+        "code": "B01AC06",
+        "code_name": "acetylsalicylic acid",
+        "relations": relations(dose=low, frequency=daily),
+    }
+    metformin |= {"code": "A10BA02", "code_name": "metformin", "relations": relations(dose=high, causes=nausea)}
+    nausea |= {"code": "R11", "code_name": "Nausea and vomiting"}
+    return row
 
 
 def photograph(html: str, name: str, width: int) -> None:
@@ -65,6 +87,7 @@ def main() -> None:
     for entity in (entity for row in wrong for entity in row["entities"]):
         entity["score"] = next(scores)
     photograph(show_entities(gold).html, "entities.png", 760)
+    photograph(show_entities(prescription()).html, "relations.png", 940)
     photograph(show_entities(wrong, gold).html, "errors.png", 1000)
     draw_glyphs("张华2008年毕业于南京大學。", "glyphs.png")
 

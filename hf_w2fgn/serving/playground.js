@@ -1,7 +1,8 @@
 "use strict";
 const $ = (id) => document.getElementById(id);
+const unchecked = new Set(); // types
 let info; // the reply of /info
-let result; // the reply of /playground, with its text
+let result; // the reply of /playground, with the text, the model's version and the threshold that gave it
 let threshold; // undefined until the slider is moved
 let request; // aborts the request that is under way
 
@@ -17,33 +18,32 @@ async function call(path, options) {
     $("key").focus();
     throw new Error(key ? "That is not the API key." : "This server needs its API key.");
   }
-  const reply = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(reply.error ?? `The server answered with status ${response.status}.`);
+  const reply = await response.json().catch(() => undefined);
+  if (!response.ok) throw new Error(reply?.error ?? `The server answered with status ${response.status}.`);
+  if (!reply) throw new Error("The server's answer was cut off. Try again.");
   return reply;
 }
 
-// Run one task at a time, and show that it runs and how it ends.
+// Run one task at a time, and show that it runs and how it ends. The server may have another model by now.
 async function work(task) {
   request?.abort();
   const { signal } = (request = new AbortController());
-  const busy = (on) => {
-    $("working").hidden = !on;
-    $("result").ariaBusy = on;
-  };
-  busy(true);
-  $("state").textContent = "Working…";
   $("problem").hidden = true;
+  draw();
   try {
-    if (!info) describe(await call("info", { signal }));
+    describe(await call("info", { signal }));
     await task(signal);
   } catch (error) {
     if (signal.aborted) return;
-    result = undefined;
     $("problem").hidden = false;
     $("problem").textContent = error.message;
   }
-  if (signal.aborted) return;
-  busy(false);
+  if (!signal.aborted) stop();
+}
+
+function stop() {
+  request?.abort();
+  request = undefined;
   draw();
 }
 
@@ -54,12 +54,14 @@ function element(tag, properties, ...children) {
 }
 
 function describe(reply) {
+  if (reply.version === info?.version) return;
   info = reply;
   $("version").textContent = info.version;
-  for (const type of info.types) {
-    const label = element("label", {}, element("input", { type: "checkbox", checked: true }), " ", type);
-    label.hidden = info.settings.ignore_labels.includes(type);
-    $("types").append(label);
+  for (const label of $("types").querySelectorAll("label")) label.remove();
+  unchecked.clear();
+  for (const type of info.types.filter((type) => !info.settings.ignore_labels.includes(type))) {
+    const onchange = ({ target }) => (target.checked ? unchecked.delete(type) : unchecked.add(type), draw());
+    $("types").append(element("label", {}, element("input", { type: "checkbox", checked: true, onchange }), " ", type));
   }
   $("types").hidden = false;
   showThreshold();
@@ -77,48 +79,98 @@ function find() {
   const text = $("text").value;
   return work(async (signal) => {
     if (!text.trim()) throw new Error("Paste or type a text first.");
+    const asked = { text, version: info.version, threshold: threshold ?? info.settings.threshold };
     const body = JSON.stringify({ inputs: text, parameters: { threshold } });
     const reply = await call("playground", { method: "POST", body, signal });
     if (signal.aborted) return;
     $("drawn").innerHTML = reply.html; // the server has escaped the text
-    result = { ...reply, text };
+    result = { ...reply, ...asked };
   });
 }
 
-const switches = () => [...$("types").querySelectorAll("input")];
-const isShown = (entity, boxes) => boxes[info.types.indexOf(entity.entity_group)].checked;
+const floorOf = (given, type) => (typeof given === "number" ? given : (given?.[type] ?? 0));
+const wanted = (type) => floorOf(threshold ?? info.settings.threshold, type);
+const keyOf = ({ entity_group, spans }) => JSON.stringify([entity_group, spans]);
 
-function shown(items = result.entities) {
-  const boxes = switches();
-  return items.filter((_, index) => isShown(result.entities[index], boxes));
+// What the result is for, if not for what the form asks now. A higher threshold only removes entities.
+function outdated() {
+  if (result.text !== $("text").value) return "an earlier text";
+  if (result.version !== info.version) return "an earlier model";
+  if (info.types.some((type) => wanted(type) < floorOf(result.threshold, type))) return "a higher threshold";
+}
+
+// The entities that show, by their numbers. A relation goes when its object goes.
+function shown() {
+  const passes = ({ entity_group, score = 1 }) => !unchecked.has(entity_group) && score >= wanted(entity_group);
+  const kept = [...result.entities.entries()].filter(([, entity]) => passes(entity));
+  const keys = new Set(kept.map(([, entity]) => keyOf(entity)));
+  return new Map(
+    kept.map(([number, entity]) => {
+      const relations = entity.relations?.filter((relation) => keys.has(keyOf(relation)));
+      return [number, { ...entity, relations: relations?.length ? relations : undefined }];
+    }),
+  );
 }
 
 function draw() {
+  const old = result && outdated();
+  $("working").hidden = $("cancel").hidden = !request;
   $("result").hidden = !result;
-  $("state").textContent = "";
-  if (!result) return;
-  switches().forEach((box, number) => {
-    for (const bar of $("drawn").querySelectorAll(`.t${number}`)) bar.hidden = !box.checked;
-  });
+  $("result").ariaBusy = Boolean(request);
+  $("result").classList.toggle("outdated", Boolean(old));
+  $("json").disabled = $("csv").disabled = Boolean(old || request);
+  $("state").textContent = request ? "Working…" : old ? `This result is for ${old}.` : "";
+  if (!result || old || request) return;
   const entities = shown();
+  for (const part of $("drawn").querySelectorAll(".bar, .gap, b")) {
+    const number = part.className.match(/\be(\d+)/)?.[1];
+    if (number) part.hidden = !entities.has(Number(number));
+  }
+  drawTable([...entities.values()]);
+  const hidden = result.entities.filter(({ entity_group }) => unchecked.has(entity_group));
+  const more = hidden.filter(({ entity_group, score = 1 }) => score >= wanted(entity_group)).length;
+  const count = entities.size === 1 ? "1 entity" : `${entities.size || "No"} entities`;
+  $("state").textContent = count + (more ? `, and ${more} hidden.` : ".");
+}
+
+function drawTable(entities) {
   const characters = [...result.text]; // offsets count code points
-  $("attributes").hidden = !entities.some((entity) => entity.attributes);
+  const words = ({ spans }) => spans.map((span) => characters.slice(...span).join("")).join(" … ");
+  const columns = Object.entries({
+    Type: (entity) => entity.entity_group,
+    Text: words,
+    Score: ({ score }) => score?.toFixed(2),
+    Attributes: ({ attributes = {} }) =>
+      Object.entries(attributes)
+        .filter(([, value]) => value !== false)
+        .map(([name, value]) => (value === true ? name : `${name}: ${value}`))
+        .join(", "),
+    Code: ({ code, code_name }) => [code, code_name].filter(Boolean).join(" "),
+    "Code score": ({ code_score }) => code_score?.toFixed(2),
+    Relations: ({ relations = [] }) => relations.map((own) => `${own.type} → ${words(own)}`).join("\n"),
+    Characters: ({ spans }) => spans.map((span) => span.join("–")).join(", "),
+  }).filter(([, cell]) => entities.some(cell));
+  $("heads").replaceChildren(...columns.map(([name]) => element("th", {}, name)));
   $("rows").replaceChildren();
-  for (const { entity_group, spans, score, attributes = {} } of entities) {
-    const set = Object.entries(attributes).filter(([, value]) => value !== false);
-    const cells = [
-      entity_group,
-      spans.map((span) => characters.slice(...span).join("")).join(" … "),
-      score.toFixed(2),
-      spans.map((span) => span.join("–")).join(", "),
-      set.map(([name, value]) => (value === true ? name : `${name}: ${value}`)).join(", "),
-    ].slice(0, $("attributes").hidden ? -1 : undefined);
-    $("rows").append(element("tr", {}, ...cells.map((cell) => element("td", {}, cell))));
+  for (const entity of entities) {
+    const cells = columns.map(([, cell]) => element("td", {}, element("div", {}, cell(entity) ?? "")));
+    $("rows").append(element("tr", {}, ...cells));
   }
   $("table").hidden = !entities.length;
-  const hidden = result.entities.length - entities.length;
-  const count = entities.length === 1 ? "1 entity" : `${entities.length || "No"} entities`;
-  $("state").textContent = count + (hidden ? `, and ${hidden} hidden.` : ".");
+}
+
+// The server's table, without what is hidden. As there, an apostrophe keeps a spreadsheet from running a cell.
+function csvLines() {
+  const rows = [...shown()].map(([number, { relations = [] }], place) =>
+    result.columns.map((name, column) => {
+      if (name === "entity_number") return String(place + 1);
+      if (!name.startsWith("relations.")) return result.rows[number][column];
+      const objects = relations.filter(({ type }) => name === `relations.${type}`);
+      return objects.sort((a, b) => a.spans[0][0] - b.spans[0][0]).map(({ word }) => word).join(" | ");
+    }),
+  );
+  const quoted = (cell) => `"${cell.replace(/^(?='*\s*[=+\-@＝＋－＠])/, "'").replaceAll('"', '""')}"`;
+  return [result.columns, ...rows].map((cells) => `${cells.map(quoted).join(",")}\r\n`);
 }
 
 function download(name, parts) {
@@ -130,23 +182,24 @@ function download(name, parts) {
 function setThreshold(value) {
   threshold = value;
   showThreshold();
+  draw();
 }
 
-const findAgain = () => $("text").value.trim() && find();
+const findAgain = () => (result && !outdated() ? stop() : $("text").value.trim() && find());
 $("ask").addEventListener("submit", (event) => (event.preventDefault(), find()));
 $("text").addEventListener("keydown", (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && find());
 $("threshold").addEventListener("input", () => setThreshold($("threshold").valueAsNumber));
 $("threshold").addEventListener("change", findAgain);
 $("reset").addEventListener("click", () => (setThreshold(undefined), $("threshold").focus(), findAgain()));
-$("types").addEventListener("change", () => $("working").hidden && draw());
+$("text").addEventListener("input", draw);
+$("cancel").addEventListener("click", () => (stop(), $("text").focus()));
 $("json").addEventListener("click", () => {
-  download("entities.json", [JSON.stringify({ text: result.text, entities: shown() }), "\n"]);
+  download("entities.json", [JSON.stringify({ text: result.text, entities: [...shown().values()] }), "\n"]);
 });
-$("csv").addEventListener("click", () => download("entities.csv", ["\ufeff", result.csv.header, ...shown(result.csv.rows)]));
+$("csv").addEventListener("click", () => download("entities.csv", ["\ufeff", ...csvLines()]));
 $("unlock").addEventListener("submit", (event) => {
   event.preventDefault();
-  work(async (signal) => {
-    await call("info", { signal });
+  work(() => {
     $("unlock").hidden = true;
     $("text").focus();
   });

@@ -1,15 +1,14 @@
 """The page at `GET /`, and what it shows of a text."""
 
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..core.documents import Document
 from ..core.entities import Entity
-from ..corpus.writing import render_corpus
+from ..view.entity_table import Table, as_text
 from ..view.frame import whole_page
-from ..view.labels import Bar, entity_notes
+from ..view.labels import Bar, Note, entity_notes
 from ..view.layout import Hues, draw_text
 
 
@@ -19,14 +18,19 @@ def playground_page() -> str:
 
 
 def draw_result(text: str, entities: list[Entity], types: Sequence[str]) -> dict[str, Any]:
-    """Bars have their type's number as a class and each entity has its own CSV rows, so the page can hide a type."""
-    hues = Hues()
-    hues.add(types)
-    bars = [Bar(entity, entity_notes(entity), f"t{types.index(entity.label)}") for entity in entities]
-    lines = render_corpus([Document(text, entities)], "csv")
-    header, rows = next(lines), ["".join(islice(lines, len(entity.spans))) for entity in entities]
+    """So that the page can hide an entity, its bars and the relations to it have its number as a class."""
+    document, hues, table = Document(text).with_entities(entities), Hues(), Table()
+    hues.add([*types, *(entity.label for entity in entities)])
+    classes = {entity.key: f"e{number}" for number, entity in enumerate(document.entities)}
+
+    def marked(note: Note) -> Note:
+        return note._replace(classes=classes[note.relation.spans, note.relation.label]) if note.relation else note
+
+    bars = [Bar(own, list(map(marked, entity_notes(own))), classes[own.key]) for own in document.entities]
+    rows = list(table.rows([document]))
     return {
-        "entities": [entity.to_dict() for entity in entities],
+        "entities": [entity.to_dict() for entity in document.entities],
         "html": "".join(draw_text(text, bars, hues)),
-        "csv": {"header": header, "rows": rows},
+        "columns": list(table.columns()),
+        "rows": [["" if cell is None else as_text(cell) for cell in row] for row in table.cells(rows, table.columns())],
     }

@@ -10,7 +10,7 @@ import regex
 # A letter for each class that matters: Left, Right and Arabic letters; European and Arabic numbers; what joins digits,
 # as in 1.5 and 1-2; what stands beside them, as in 5%; and marks, which follow their base.
 _CLASSES = {"L": "L", "R": "R", "AL": "A", "EN": "e", "AN": "a", "CS": ",", "ES": "-", "ET": "%", "NSM": "m", "BN": "m"}
-_RIGHT_TO_LEFT = regex.compile(r"[\p{bc=R}\p{bc=AL}]")
+_RIGHT_TO_LEFT = regex.compile(r"[\p{bc=R}\p{bc=AL}\p{bc=AN}]")
 _PAIRS = {")": "(", "]": "[", "}": "{"}
 
 
@@ -23,7 +23,7 @@ def text_levels(text: str) -> tuple[bytes, bytes]:
 
 def _line_levels(line: str) -> tuple[bytes, int]:
     kinds = "".join(_CLASSES.get(unicodedata.bidirectional(character), " ") for character in line)
-    base = "L" if regex.match("[^RA]*L", kinds) else "R"
+    base = "R" if regex.match("[^L]*?[RA]", kinds) else "L"
     kinds = regex.sub("(.)m+", lambda own: own[1] * len(own[0]), base + kinds)
     kinds = regex.sub("A[^LRA]+", lambda own: own[0].replace("e", "a"), kinds).replace("A", "R")
     kinds = regex.sub("(?<=e)[,-](?=e)|(?<=a),(?=a)", lambda own: own.string[own.end()], kinds)

@@ -5,7 +5,12 @@ import pytest
 from browser import PHONE, scrolls_sideways
 from helpers import TEXTS, assert_same_entities
 from playwright.sync_api import expect
+from predictions import DOSED
 from servers import PATIENCE, thread_server
+
+from hf_w2fgn import write_corpus
+from hf_w2fgn.core.documents import read_document
+from hf_w2fgn.serving.playground import draw_result, playground_page
 
 pytestmark = pytest.mark.process
 expect.set_options(timeout=1000 * PATIENCE)
@@ -18,7 +23,7 @@ def find(tab, text):
 
 
 def rows(tab):
-    return [row.split("\t")[:2] for row in tab.locator("#rows tr").all_inner_texts()]
+    return tab.locator("#rows tr").evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.innerText))")
 
 
 def download(tab, name):
@@ -31,7 +36,8 @@ def test_entities_switches_slider_and_downloads(tab, model, ner):
     with thread_server(model) as url:
         tab.goto(url)
         find(tab, TEXTS[0])
-        assert ["Symptom", "Numbness in … toes"] in rows(tab) and tab.inner_text("#state") == "4 entities."
+        assert ["Symptom", "Numbness in … toes"] in [row[:2] for row in rows(tab)]
+        assert tab.inner_text("#state") == "4 entities."
         assert (tab.locator(".bar:visible").count(), tab.locator(".gap:visible").count()) == (5, 1)
 
         tab.get_by_label("Body").uncheck()
@@ -39,8 +45,8 @@ def test_entities_switches_slider_and_downloads(tab, model, ner):
         saved = json.loads(download(tab, "JSON"))
         assert saved["text"] == TEXTS[0]
         assert_same_entities([saved["entities"]], [ner(TEXTS[0], ignore_labels=["Body"])])
-        fragments = [row["text"] for row in csv.DictReader(download(tab, "CSV").splitlines())]
-        assert fragments == ["Numbness in fingers", "Numbness in", "toes"]
+        mentions = [row["text"] for row in csv.DictReader(download(tab, "CSV").splitlines())]
+        assert mentions == ["Numbness in fingers", "Numbness in toes"]
 
         tab.get_by_label("Threshold").press("End")
         expect(tab.locator("#state")).to_have_text("No entities.")
@@ -96,6 +102,92 @@ def test_it_shows_that_it_works_and_what_went_wrong(tab, model, watched):
         expect(tab.locator("#result")).to_be_visible()
         for text, cause in [("a" * 100, "--max_body_bytes of 100"), (" ", "Paste or type")]:
             find(tab, text)
-            assert cause in tab.inner_text("#problem") and tab.is_hidden("#result")
+            assert cause in tab.inner_text("#problem") and len(rows(tab)) == 4 and tab.is_disabled("#csv")
     find(tab, TEXTS[0])
     assert "does not answer" in tab.inner_text("#problem")
+    assert tab.inner_text("#state") == "4 entities." and json.loads(download(tab, "JSON"))["text"] == TEXTS[0]
+
+
+def test_a_request_can_be_cancelled(tab, model, watched):
+    with thread_server(model) as url:
+        tab.goto(url)
+        find(tab, TEXTS[0])
+        watched.gate.clear()
+        tab.fill("#text", TEXTS[3])
+        tab.keyboard.press("Control+Enter")
+        tab.click("#cancel")
+        assert tab.inner_text("#state") == "This result is for an earlier text."
+        assert tab.is_hidden("#working") and tab.is_hidden("#problem")
+        watched.gate.set()
+
+
+class StandIn:
+    """It plays the server, with a model that always finds the entities of `row`."""
+
+    def __init__(self, tab, row):
+        self.row, self.version, self.cut, self.thresholds = row, "1", None, []
+        tab.route("http://127.0.0.1/**", self.answer)
+        tab.goto("http://127.0.0.1/")
+
+    def answer(self, route):
+        document, path = read_document(self.row), route.request.url.rpartition("/")[2]
+        types = sorted({entity.label for entity in document.entities})
+        if path == "info":
+            settings = {"threshold": 0.5, "ignore_labels": []}
+            return route.fulfill(json={"version": self.version, "types": types, "settings": settings})
+        if path != "playground":
+            return route.fulfill(content_type="text/html", body=playground_page())
+        self.thresholds.append(floor := route.request.post_data_json["parameters"].get("threshold", 0.5))
+        reply = draw_result(document.text, [entity for entity in document.entities if entity.score >= floor], types)
+        return route.fulfill(body=json.dumps(reply)[: self.cut])
+
+
+def test_codes_and_relations_show_and_go_with_their_entities(tab, tmp_path):
+    def assert_downloads(types):
+        document = read_document(DOSED)
+        expected = document.with_entities(entity for entity in document.entities if entity.label in types).to_dict()
+        assert json.loads(download(tab, "JSON")) == expected
+        write_corpus([expected], tmp_path / "table.csv", "csv")
+        tables = download(tab, "CSV"), (tmp_path / "table.csv").read_text("utf-8-sig")
+        saved, written = (
+            [{k: v for k, v in row.items() if v} for row in csv.DictReader(own.splitlines())] for own in tables
+        )
+        assert saved == written
+
+    tab.set_viewport_size(PHONE)
+    StandIn(tab, DOSED)
+    find(tab, DOSED["text"])
+    assert rows(tab)[0][4:7] == ["B01AC06 acetylsalicylic acid", "0.80", "dose → 81 mg\nfrequency → @noon"]
+    assert tab.locator(".e0 b:visible").all_inner_texts()[2:] == ["dose → A 81 mg", "frequency → B @noon"]
+    assert not scrolls_sideways(tab)
+    assert_downloads({"Drug", "Dose", "Frequency", "Symptom"})
+    tab.get_by_label("Dose").uncheck()
+    assert rows(tab)[0][6] == "frequency → @noon" and "dose" not in tab.inner_text("#drawn")
+    assert_downloads({"Drug", "Frequency", "Symptom"})
+
+
+def test_only_a_lower_threshold_tags_again(tab):
+    server = StandIn(tab, DOSED)
+    find(tab, DOSED["text"])
+    for value, count in [("0.7", 5), ("0.5", 6), ("0.3", 6), ("0.65", 5)]:
+        tab.fill("#threshold", value)
+        expect(tab.locator("#state")).to_have_text(f"{count} entities.")
+        assert tab.locator(".bar:visible").count() == len(rows(tab)) == count
+    assert server.thresholds == [0.5, 0.3]
+
+
+def test_a_result_is_never_taken_for_that_of_another_text_or_model(tab):
+    server = StandIn(tab, DOSED)
+    find(tab, DOSED["text"])
+    tab.get_by_label("Drug").uncheck()
+    server.row = {"text": "Oslo", "entities": [{"entity_group": "LOC", "start": 0, "end": 4, "score": 0.9}]}
+    tab.fill("#text", "Oslo")
+    assert tab.inner_text("#state") == "This result is for an earlier text." and tab.is_disabled("#json")
+    expect(tab.locator("#result")).to_have_css("opacity", "0.4")
+    server.version, server.cut = "2", 50
+    find(tab, DOSED["text"])
+    assert "cut off" in tab.inner_text("#problem") and "aspirin" in tab.inner_text("#drawn")
+    assert tab.inner_text("#state") == "This result is for an earlier model."
+    server.cut = None
+    find(tab, "Oslo")
+    assert rows(tab) == [["LOC", "Oslo", "0.90", "0–4"]] and tab.locator("#types label").all_inner_texts() == [" LOC"]

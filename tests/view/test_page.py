@@ -1,7 +1,9 @@
+import copy
 import re
 from html.parser import HTMLParser
 
 from helpers import CORPUS, document, keys, random_corpus
+from predictions import DOSED
 
 from hf_w2fgn import show_entities, write_corpus
 from hf_w2fgn.view import layout
@@ -74,6 +76,8 @@ def test_all_text_is_shown_and_each_bar_lies_alone_under_its_words(monkeypatch):
 def test_users_text_stays_text(tmp_path):
     hostile = '"><script onload="x">&amp;</td>'
     row = document(hostile, (hostile, hostile)) | {"id": hostile}
+    relation = {"type": hostile, "entity_group": hostile, "word": hostile, "spans": [[0, len(hostile)]]}
+    row["entities"][0] |= {"code": hostile, "code_name": hostile * 9, "relations": [relation]}
     write_corpus([row], tmp_path / "page", "html", grid=True)
     for html in ((tmp_path / "page").read_text("utf-8"), show_entities([[]], [row], grid=True)._repr_html_()):
         parsed = Parsed(html)
@@ -111,11 +115,40 @@ def test_attributes_are_drawn_and_a_wrong_one_stands_beside_the_gold():
         return {"text": "no pain", "entities": [{"entity_group": "X", "start": 3, "end": 7, "attributes": attributes}]}
 
     def notes(*sides):
-        return re.findall("<b>(.*?)</b>", show_entities(*sides).html)
+        return re.findall("<b(?: .*?)?>(.*?)</b>", show_entities(*sides).html)
 
     assert notes(row(negated=True, time="<past>", rare=False)) == ["negated, time: &lt;past&gt;"]
     assert notes(row(negated=True), row(negated=True)) == notes(row(negated=True), row()) == ["negated"]
-    assert notes(row(negated=False), row(negated=True)) == ["gold: negated"]
+    assert notes(row(negated=False), row(negated=True)) == ["✗ gold: negated"]
+    assert "Document 1 · 1 error<" in show_entities(row(negated=False), row(negated=True)).html
+
+
+def labels(*sides):
+    """The lines of each bar."""
+    bars = re.findall(r'<span class="bar[^>]*grid-area[^>]*>(.*?)</span>(?!</b>)', show_entities(*sides).html)
+    return [[re.sub("<.*?>", "", line) for line in re.split('<b[ >](?:[^<>]*">)?', bar)] for bar in bars]
+
+
+def test_codes_are_drawn_and_a_letter_tells_like_objects_apart():
+    assert labels(DOSED) == [
+        ["Drug 0.90", "B01AC06", "acetylsalicylic acid", "dose → A 81 mg", "frequency → B @noon"],
+        ["A Dose 0.60"],
+        ["B Frequency 0.90"],
+        ["Drug 0.90", "dose → C 81 mg"],
+        ["C Dose 0.90"],
+        ["Symptom 0.90", "negated", "R21", "Rash and other", "nonspecific skin", "eruption, not elsewhere …"],
+    ]
+    assert f'title="{DOSED["entities"][-1]["code_name"]}"' in show_entities(DOSED).html
+
+
+def test_wrong_codes_and_relations_are_errors():
+    found = copy.deepcopy(DOSED)
+    aspirin, naproxen = found["entities"][0], found["entities"][3]
+    aspirin["code"], naproxen["relations"] = "X", aspirin["relations"][:1]
+    drawn = labels(found, DOSED)
+    assert drawn[0][-2:] == ["✗ gold: B01AC06", "acetylsalicylic acid"]
+    assert " ".join(drawn[3][1:]) == "✗ missed: dose → C 81 mg ✗ wrong: dose → A 81 mg"
+    assert "Document 1 · 3 errors" in show_entities(found, DOSED).html
 
 
 def test_no_type_is_red():
