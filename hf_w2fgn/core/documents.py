@@ -16,6 +16,7 @@ from .errors import InputError, check_text
 from .words import Span
 
 ENTITY_KEYS = ("entity_group", "score", "word", "start", "end", "spans", "attributes")
+RELATION_KEYS = {"type", *ENTITY_KEYS[:-1]}
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +35,19 @@ class Document:
 
     def with_entities(self, entities: Iterable[Entity]) -> "Document":
         """The document with these entities, sorted and each once. A relation goes when its object has gone."""
-        unique = unique_entities(entities)
-        keys = {entity.key for entity in unique}
-        for index, entity in enumerate(unique):
-            if entity.relations:
-                kept = tuple(own for own in entity.relations if (own.spans, own.label) in keys)
-                unique[index] = replace(entity, relations=kept)
-        return replace(self, entities=unique, annotated=True)
+        unique = {entity.key: entity for entity in unique_entities(entities)}
+        linked = [self._linked(entity, unique) if entity.relations else entity for entity in unique.values()]
+        return replace(self, entities=linked, annotated=True)
+
+    def _linked(self, entity: Entity, entities: Mapping[Key, Entity]) -> Entity:
+        """Each relation once, naming its object as that entity does, whose offsets may have been trimmed."""
+        kept = {}
+        for own in entity.relations:
+            with suppress(InputError, KeyError):
+                key = own.spans, own.label
+                target = entities.get(key) or entities[make_entity(self.text, own.label, own.spans).key]
+                kept[own.type, target.key] = own._replace(word=target.word, spans=target.spans)
+        return replace(entity, relations=tuple(kept.values()))
 
     def to_dict(self) -> dict[str, Any]:
         public = {**self.fields, "text": self.text}
@@ -65,16 +72,18 @@ def read_document(record: Any) -> Document:
     text, entities = check_text(record["text"]), record.get("entities")
     entities = entities if isinstance(entities, list) else plain(entities)
     found = [] if entities is None else read_entities(entities, text)
-    return Document(text, found, entities is not None, **read_document_fields(record, text))
+    document = Document(text, found, entities is not None, **read_document_fields(record, text))
+    return document.with_entities(found) if any(entity.relations for entity in found) else document
 
 
 def read_document_fields(record: Mapping[str, Any], text: str) -> dict[str, Any]:
     """What a record has beside its text and entities, as keywords of `Document`."""
     fields = {name: plain(value) for name, value in record.items() if name not in ("text", "entities")}
     words = _take(fields, "words", lambda own: own is None or are_words(text, own))
-    types = _take(fields, "annotated_types", _are_strings)
+    if _are_strings(types := _decoded(fields.get("annotated_types"))) or types is None:
+        fields.pop("annotated_types", None)
     return {
-        "annotated_types": None if types is None else tuple(types),
+        "annotated_types": tuple(types) if _are_strings(types) else None,
         "words": None if words is None else [(int(start), int(end)) for start, end in words],
         "fields": fields,
     }
@@ -129,7 +138,7 @@ def read_entity_fields(given: Mapping[str, Any]) -> dict[str, Any]:
         "attributes": _take_attributes(fields),
         "code": _take(fields, "code", lambda own: isinstance(own, str)),
         "code_name": _take(fields, "code_name", lambda own: isinstance(own, str)),
-        "code_score": _take(fields, "code_score", lambda own: isinstance(own, float)),
+        "code_score": _take(fields, "code_score", lambda own: type(own) in (float, int)),
         "relations": _take_relations(fields),
         "fields": fields,
     }
@@ -139,11 +148,16 @@ def _take(fields: dict[str, Any], name: str, fits: Callable[[Any], bool]) -> Any
     return fields.pop(name) if name in fields and fits(fields[name]) else None
 
 
-def _take_attributes(fields: dict[str, Any]) -> dict[str, bool | str]:
-    attributes = fields.pop("attributes", None)
-    if isinstance(attributes, str):  # a JSON column after to_pandas()
+def _decoded(value: Any) -> Any:
+    """A JSON column of a data set holds strings after to_pandas()."""
+    if isinstance(value, str):
         with suppress(ValueError, RecursionError):
-            attributes = json.loads(attributes)
+            return json.loads(value)
+    return value
+
+
+def _take_attributes(fields: dict[str, Any]) -> dict[str, bool | str]:
+    attributes = _decoded(fields.pop("attributes", None))
     if _are_strings(attributes):
         return dict.fromkeys(attributes, True)
     if not isinstance(attributes, dict | None):
@@ -156,17 +170,20 @@ def _take_attributes(fields: dict[str, Any]) -> dict[str, bool | str]:
 
 
 def _take_relations(fields: dict[str, Any]) -> tuple[Relation, ...]:
-    """Only those that would be written back as they were given."""
-    given: Any = fields.get("relations")
-    found = []
-    with suppress(InputError, KeyError, TypeError):
-        for own in given:
-            spans, label = read_key(own)
-            found.append(Relation(own["type"], label, own["word"], spans, own.get("score")))
-    if not found or [relation.to_dict() for relation in found] != given:
-        return ()
-    del fields["relations"]
-    return tuple(found)
+    with suppress(InputError):
+        if isinstance(given := _decoded(fields.get("relations")), list):
+            found = tuple(map(_read_relation, given))
+            del fields["relations"]
+            return found
+    return ()
+
+
+def _read_relation(given: Any) -> Relation:
+    spans, label = read_key(given)
+    has_others = any(value is not None and name not in RELATION_KEYS for name, value in given.items())
+    if has_others or not (isinstance(given.get("type"), str) and given["type"].strip()):
+        raise InputError("It is no relation of ours.")
+    return Relation(given["type"], label, str(given.get("word") or ""), spans, read_score(given, label))
 
 
 def _are_strings(value: Any) -> bool:

@@ -45,6 +45,7 @@ class Entity:
     code_score: float | None = None
     relations: tuple[Relation, ...] = ()
     fields: Mapping[str, Any] = field(default_factory=dict)  # the user's own
+    rivals: tuple["Entity", ...] = field(default=(), compare=False, repr=False)  # see `unique_entities`
 
     @property
     def start(self) -> int:
@@ -57,6 +58,17 @@ class Entity:
     @property
     def key(self) -> Key:
         return self.spans, self.label
+
+    @property
+    def set_attributes(self) -> dict[str, bool | str]:
+        """A flag that is false is the same as one that is absent."""
+        return {name: value for name, value in self.attributes.items() if value is not False}
+
+    def coded_as(self, other: "Entity") -> "Entity":
+        """With the other's code, if that has one."""
+        if not other.code:
+            return self
+        return replace(self, code=other.code, code_name=other.code_name, code_score=other.code_score)
 
     def to_dict(self) -> dict[str, Any]:
         """The public form: the keys of transformers' token classification, `spans`, and whatever else it has."""
@@ -111,13 +123,27 @@ def make_entity(text: str, label: str, spans: Iterable[Span], score: float | Non
 
 
 def unique_entities(entities: Iterable[Entity]) -> list[Entity]:
-    """Sorted, and each once. Of repeats the last counts, with the attributes of all."""
+    """Sorted, and each once. Of repeats the last counts, with the attributes, code, relations and fields of all.
+
+    Where repeats differ in attributes or code, the first and the last stay in `rivals`, so that gold can be refused.
+    """
     unique: dict[Key, Entity] = {}
     for entity in entities:
-        if (earlier := unique.get(entity.key)) and earlier.attributes:
-            entity = replace(entity, attributes={**earlier.attributes, **entity.attributes})
-        unique[entity.key] = entity
+        unique[entity.key] = _merged(earlier, entity) if (earlier := unique.get(entity.key)) else entity
     return sorted(unique.values(), key=lambda entity: (entity.start, entity.end, entity.spans, entity.label))
+
+
+def _merged(earlier: Entity, later: Entity) -> Entity:
+    codes = {earlier.code, later.code} - {None, ""}
+    agree = len(codes) < 2 and earlier.set_attributes == later.set_attributes and not (earlier.rivals or later.rivals)
+    relations = {(own.type, own.spans, own.label): own for own in (*earlier.relations, *later.relations)}
+    return replace(
+        later if later.code else later.coded_as(earlier),
+        attributes={**earlier.attributes, **later.attributes},
+        relations=tuple(relations.values()),
+        fields={**earlier.fields, **later.fields},
+        rivals=() if agree else ((earlier.rivals or [earlier])[0], (later.rivals or [later])[-1]),
+    )
 
 
 def entity_kinds(entities: Sequence[Entity]) -> list[str]:

@@ -2,11 +2,15 @@
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from ..core.documents import Document
+from ..core.entities import Entity
 from ..core.errors import InputError
-from .formats.versions import merge_members
+from .formats.docbin import with_kb_id
+from .formats.doccano import restore_details
+from .formats.versions import merge_members, settle_copies
 from .opening.source import REPEATS
 from .readers import FORMATS, name_of, read_parts
 from .reading import Reading
@@ -14,7 +18,13 @@ from .renaming import TypeChanges
 
 logger = logging.getLogger(__name__)
 
+OTHER_RELATIONS = (
+    'entities have "relations" in another form, which stay a plain field. A relation has "type", its object\'s '
+    '"entity_group" and offsets, and no other key but "word" and "score"'
+)
+
 _UNSURE_TOOLS = ("brat", "doccano")  # save a text that nobody opened as they save one with no entities
+_TOOLS = (*_UNSURE_TOOLS, "label_studio")
 
 
 def read_corpus(origin: Any, reading: Reading | None = None) -> list[Document]:
@@ -23,18 +33,44 @@ def read_corpus(origin: Any, reading: Reading | None = None) -> list[Document]:
     if reading.format not in (None, *FORMATS):
         raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {reading.format!r}.")
     changes, name = TypeChanges(reading), name_of(origin, reading)
-    parts = [(format, list(documents)) for format, documents in read_parts(origin, reading)]
+    parts = [
+        (format, [_finish(own, format, reading) for own in documents])
+        for format, documents in read_parts(origin, reading)
+    ]
     merge_members([documents for format, documents in parts if format == "doccano"], reading)
     found = [(format, document) for format, documents in parts for document in documents]
     changes.check(_types(document for _, document in found), name)
-    kept = [_change_types(own, changes, reading) for format, own in found if _is_kept(own, format, reading)]
+    annotated = [(format, own) for format, own in found if _is_kept(own, format, reading)]
     fix = "--keep_unannotated reads them as having no entities"
-    reading.notes[f"documents that nobody is known to have annotated are left out; {fix}"] += len(found) - len(kept)
+    unread = len(found) - len(annotated)
+    reading.notes[f"documents that nobody is known to have annotated are left out; {fix}"] += unread
+    is_checked = isinstance(origin, list) and all(isinstance(own, Document) for own in origin)  # as a model's output
+    kept = []
+    for format, document in annotated:
+        with reading.skippable(document.place):
+            document = _change_types(_completed(_linked(document, reading), format, reading), changes, reading)
+            kept.append(document if is_checked else settle_copies(document, reading))
     reading.report(name)
     _report_spellings(name, _types(kept))
     if not kept:
-        raise InputError(f"{name} holds no annotated documents; {fix}." if found else f"{name} holds no documents.")
+        raise InputError(f"{name} holds no annotated documents; {fix}." if unread else f"{name} holds no documents.")
     return kept
+
+
+def _finish(document: Document, format: str, reading: Reading) -> Document:
+    """What doccano and spaCy add to records with spans."""
+    if format == "doccano":
+        return restore_details(document, reading)
+    if format in ("spacy", "spans") and any("kb_id" in entity.fields for entity in document.entities):
+        return replace(document, entities=list(map(_take_kb_id, document.entities)))
+    return document
+
+
+def _take_kb_id(entity: Entity) -> Entity:
+    fields = dict(entity.fields)
+    if entity.code or not isinstance(kb_id := fields.pop("kb_id", None), str):
+        return entity
+    return with_kb_id(replace(entity, fields=fields), kb_id)
 
 
 def _types(documents: Iterable[Document]) -> set[str]:
@@ -49,12 +85,41 @@ def _is_kept(document: Document, format: str, reading: Reading) -> bool:
     return bool(reading.keep_unannotated) or (document.annotated and not is_unsure)
 
 
+def _count_relations(document: Document) -> int:
+    return sum(len(entity.relations) for entity in document.entities)
+
+
+def _linked(document: Document, reading: Reading) -> Document:
+    reading.notes[OTHER_RELATIONS] += sum("relations" in entity.fields for entity in document.entities)
+    if not (given := _count_relations(document)):
+        return document
+    linked = document.with_entities(document.entities)
+    reading.ignore(
+        "relations that repeat another or name no entity of their document", given - _count_relations(linked)
+    )
+    return linked
+
+
+def _completed(document: Document, format: str, reading: Reading) -> Document:
+    if reading.fully_annotated:
+        return replace(document, annotated_types=None)
+    if format in _TOOLS and document.annotated_types is not None:
+        note = (
+            "documents are still marked as having incomplete labels; if people completed them, pass --fully_annotated"
+        )
+        reading.notes[note] += 1
+    return document
+
+
 def _change_types(document: Document, changes: TypeChanges, reading: Reading) -> Document:
     others = sum(not changes.keeps(entity.label) for entity in document.entities)
     if document.annotated and not others and not changes.renamed:
         return document
     changed = changes.apply(document, document.entities)
     reading.ignore("entities of other types", others)
+    reading.ignore(
+        "relations of entities that are left out or merged", _count_relations(document) - _count_relations(changed)
+    )
     reading.notes[REPEATS] += len(document.entities) - others - len(changed.entities)
     return changed
 

@@ -34,6 +34,15 @@ class Reading:
     skip_invalid: bool = option("leave out documents that have an error, and count them", default=False, switch=True)
     # None keeps a document unless it is certain that nobody annotated it.
     keep_unannotated: bool | None = option("take documents that nobody annotated as having no entities", switch=True)
+    fully_annotated: bool = option(
+        "take every document as having all its entities, whatever its annotated_types, as after people corrected it",
+        default=False,
+        switch=True,
+    )
+    prefer_annotation: str | None = option(
+        "which counts where annotators, or two copies of an entity, disagree (default: refuse the document)",
+        choices=["first", "last"],
+    )
     text_column: str | None = option(
         "the name or number of the column of texts or tokens", "text_column_name", "text_column"
     )
@@ -122,12 +131,12 @@ class Reading:
         self.faults.append(str(error))
 
     @contextmanager
-    def skippable(self) -> Iterator[None]:
-        """Around a document whose errors name their own line."""
+    def skippable(self, place: str = "") -> Iterator[None]:
+        """Around a document whose errors name their own line, unless its `place` is given."""
         try:
             yield
         except InputError as error:
-            self.refuse(error)
+            self.refuse(InputError(f"{place}: {error}") if place else error)
 
     def report(self, name: str) -> None:
         for note, count in (+self.notes).items():

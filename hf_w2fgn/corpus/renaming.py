@@ -35,8 +35,13 @@ class TypeChanges:
         return document.with_entities(kept)
 
     def _rename(self, entity: Entity) -> Entity:
-        relations = tuple(own._replace(label=self.renamed.get(own.label, own.label)) for own in entity.relations)
-        return replace(entity, label=self.renamed.get(entity.label, entity.label), relations=relations)
+        """A relation goes if its object's type does, or if its two entities become one."""
+        label, relations = self.renamed.get(entity.label, entity.label), []
+        for own in entity.relations:
+            new = self.renamed.get(own.label, own.label)
+            if self.keeps(own.label) and (own.label == entity.label or (own.spans, new) != (entity.spans, label)):
+                relations.append(own._replace(label=new))
+        return replace(entity, label=label, relations=tuple(relations))
 
     def check(self, known: Collection[str], owner: str) -> list[str]:
         """Return the `known` types that are left out. Refuses to leave out all, and warns of names that fit none."""

@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -12,7 +11,7 @@ from xml.etree.ElementTree import Element
 from ..core.entities import Entity
 from ..core.errors import InputError, check_text
 from ..corpus.formats.label_studio import FRAGMENT_RELATION
-from ..scoring.attributes import set_attributes
+from ..corpus.formats.label_studio_writing import Option, Region, region_results
 from .limits import Limits
 from .model import Model
 
@@ -22,13 +21,6 @@ KNOWN_CONFIGS = 16
 VARIABLE = re.compile(r"\$\w+(?:\.\w+|\[\d+\])*", re.ASCII)  # the editor shows any other character as it stands
 
 Result = dict[str, Any]
-
-
-class Option(NamedTuple):
-    """A <Label> or a <Choice>: the name of its control, and what a result stores."""
-
-    control: str
-    value: str
 
 
 class TextField(NamedTuple):
@@ -48,6 +40,13 @@ class TextField(NamedTuple):
         except InputError:
             return None
 
+    def region(self, entity: Entity) -> Region:
+        choices = []
+        for attribute, value in entity.set_attributes.items():
+            spellings = [attribute, "true"] if value is True else [str(value)]
+            choices += [self.choices[attribute, own] for own in spellings if (attribute, own) in self.choices][:1]
+        return Region(entity, self.labels[entity.label], choices)
+
 
 class Project:
     def __init__(self, config: str, types: Sequence[str], *, gaps: bool) -> None:
@@ -60,7 +59,9 @@ class Project:
         if not self.fields:
             raise InputError(f"The labelling config has no <Labels> on a <Text> with any of the types {list(types)}.")
         self.missing_types = [name for name in types if not any(name in field.labels for field in self.fields)]
-        if gaps and not any(_attribute(tag, "value") == FRAGMENT_RELATION for tag in _tags(root, "relation")):
+        self.relations = {_attribute(tag, "value") for tag in _tags(root, "relation")}
+        self._reported = set(self.relations)  # a relation that the config lacks is logged when it is first found
+        if gaps and FRAGMENT_RELATION not in self.relations:
             raise InputError(
                 "The model finds entities with gaps, which this labelling config cannot hold. Add the line "
                 f'<Relations><Relation value="{FRAGMENT_RELATION}"/></Relations> to it, or serve with --no_allow_gaps.'
@@ -86,8 +87,13 @@ class Project:
             text = field.text(task)
             entities = [entity for entity in next(found) if entity.label in field.labels]
             scores += [entity.score or 0.0 for entity in entities] if text is not None else [0.0]
-            for number, entity in enumerate(entities):
-                results += _results(field, text or "", entity, f"e{place}-{number}")
+            regions, relations = list(map(field.region, entities)), self.relations - {FRAGMENT_RELATION}
+            results += region_results(text or "", field.name, regions, f"e{place}-", relations)
+            if lacking := {own.type for entity in entities for own in entity.relations} - self._reported:
+                self._reported |= lacking
+                logger.warning(
+                    "Label Studio: the project has no <Relation> for %s, which are left out.", sorted(lacking)
+                )
         return {"result": results, "score": min(scores, default=1.0)}
 
 
@@ -158,28 +164,3 @@ def _check_source(text: Element) -> None:
     for name, plain in (("valueType", "text"), ("encoding", "none"), ("resolver", "")):
         if (given := _attribute(text, name.lower())).lower() not in ("", plain):
             raise InputError(f"{line}, remove {name}={given!r:.80}, and import the texts themselves.")
-
-
-def _results(field: TextField, text: str, entity: Entity, name: str) -> Iterator[Result]:
-    """A region for each fragment, the attributes as choices on the first, and a relation from each to the next."""
-    label, ids = field.labels[entity.label], [f"{name}-{number}" for number in range(len(entity.spans))]
-
-    def result(fragment: int, kind: str, option: Option) -> Result:
-        start, end = entity.spans[fragment]
-        value = {"start": start, "end": end, "text": text[start:end], kind: [option.value]}
-        return {"id": ids[fragment], "from_name": option.control, "to_name": field.name, "type": kind, "value": value}
-
-    for fragment in range(len(ids)):
-        yield result(fragment, "labels", label) | {"score": entity.score}
-    for attribute, value in set_attributes(entity).items():
-        spellings = [attribute, "true"] if value is True else [value]
-        if choice := next(filter(None, (field.choices.get((attribute, own)) for own in spellings)), None):
-            yield result(0, "choices", choice)
-    for first, second in pairwise(ids):
-        yield {
-            "type": "relation",
-            "from_id": first,
-            "to_id": second,
-            "direction": "right",
-            "labels": [FRAGMENT_RELATION],
-        }

@@ -116,7 +116,7 @@ def test_a_suffix_chooses_the_format(w2fgn, tmp_path):
         "a.tsv": "\tLOC\t14",
         "a.json": '"spans"',
     }.items():
-        assert w2fgn("convert", tmp_path / "in", tmp_path / name)[0] == 0
+        assert w2fgn("convert", tmp_path / "in", tmp_path / name, "--allow_loss")[0] == 0
         assert last in (tmp_path / name).read_text()
     status, _, err = w2fgn("convert", tmp_path / "in", tmp_path / "a.xls")
     assert (status, "--to" in err, (tmp_path / "a.xls").exists()) == (2, True, False)

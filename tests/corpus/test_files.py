@@ -49,8 +49,11 @@ def test_doccanos_file_for_each_member(found, caplog):
 
     right, other = [[3, 7, "LOC"]], [[3, 7, "PER"]]
     archive = zipped({"anna.jsonl": member(right, other, []), "ben.jsonl": member([], right, [])})
-    assert found(archive, "all.zip") == [*RIGHT, *RIGHT, ("in Tarn", [])]
-    assert "1 tasks have annotations that disagree" in caplog.text and "1 documents have no labels" in caplog.text
+    with pytest.raises(InputError, match=r"anna\.jsonl, line 2 and .*ben\.jsonl, line 2: .*--prefer_annotation"):
+        found(archive, "all.zip")
+    assert found(archive, "all.zip", skip_invalid=True) == [*RIGHT, ("in Tarn", [])]
+    assert found(archive, "all.zip", prefer_annotation="last") == [*RIGHT, *RIGHT, ("in Tarn", [])]
+    assert "1 documents have annotations that disagree" in caplog.text and "1 documents have no labels" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -145,10 +145,10 @@ def test_label_studio_takes_one_annotation_and_reports_the_rest(read, caplog):
         task(TEXT, annotation(red, ground_truth=True), annotation(eye), annotation(was_cancelled=True)),
         task(NONE, annotation(was_cancelled=True)) | {"predictions": [annotation(red)]},
     ]
-    assert summary(read(array(*tasks))) == [(TEXT, [("S", "eye")]), (TEXT, [("S", "red")])]
-    for part in ("2 tasks have annotations that disagree", "2 cancelled", "1 predictions", "1 documents that nobody"):
+    assert summary(read(array(*tasks), prefer_annotation="last")) == [(TEXT, [("S", "eye")]), (TEXT, [("S", "red")])]
+    for part in ("1 documents have annotations that disagree", "2 cancelled", "1 predictions", "1 documents that nob"):
         assert part in caplog.text
-    assert summary(read(array(*tasks), keep_unannotated=True))[2] == (NONE, [])
+    assert summary(read(array(*tasks[1:]), keep_unannotated=True))[1] == (NONE, [])
 
 
 def test_a_document_with_no_labels_is_doubtful_only_where_the_tool_cannot_tell(read, caplog):
@@ -183,8 +183,8 @@ BRAT_SHIFTED = BRAT_MARKS.replace("13 23", "14 24").replace("28 36;13 18", "29 3
 @pytest.mark.parametrize(
     ("text", "marks", "remark"),
     [
-        (BRAT_TEXT, BRAT_MARKS, "1 relations are not read"),
-        ("\ufeff" + BRAT_TEXT, "\ufeff\n" + BRAT_MARKS.replace("\n", "\r\n\r\n").replace("\t", " "), "1 relations"),
+        (BRAT_TEXT, BRAT_MARKS, ""),
+        ("\ufeff" + BRAT_TEXT, "\ufeff\n" + BRAT_MARKS.replace("\n", "\r\n\r\n").replace("\t", " "), ""),
         (BRAT_TEXT.replace("\n", "\r\n"), BRAT_MARKS, "fit only with LF line endings"),
         ("\ufeff" + BRAT_TEXT, BRAT_SHIFTED, "byte-order mark counts"),
         (BRAT_TEXT, BRAT_SHIFTED, "fit only as UTF-16 units"),
@@ -198,6 +198,7 @@ def test_brat(tmp_path, caplog, text, marks, remark):
         (row,) = load_corpus(path)
         assert (row["id"], [entity["word"] for entity in row["entities"]]) == ("a.1", ["stiff neck", "stiff shoulder"])
         assert [entity["attributes"] for entity in row["entities"]] == [{"Negated": True}, None]
+        assert [(own["type"], own["word"]) for own in row["entities"][0]["relations"]] == [("Near", "stiff shoulder")]
     assert remark in caplog.text and "1 documents that nobody" in caplog.text
 
 

@@ -97,11 +97,11 @@ def test_records_in_other_files_than_json(found, name):
 
 
 def test_an_entitys_other_fields_pass_through(records):
-    entity = OBJECTS[1] | {"kb_id": "Q1", "score": 0.5, "attributes": {"negated": True}}
+    entity = OBJECTS[1] | {"kb_id": "Q1", "by": "Ina", "score": 0.5, "attributes": {"negated": True}}
     (record,) = records(lines({"text": TEXT, "spans": [entity], "words": 6, "ward": "B"}))
     assert record["entities"][0] == {
         **{"entity_group": "LOC", "score": 0.5, "word": "Tarn", "start": 15, "end": 19, "spans": [[15, 19]]},
-        **{"attributes": {"negated": True}, "kb_id": "Q1"},
+        **{"attributes": {"negated": True}, "code": "Q1", "by": "Ina"},
     }
     assert (record["ward"], record["source_words"], "words" in record) == ("B", 6, False)
 
@@ -179,8 +179,9 @@ def test_a_task_that_two_people_annotated_is_read_once(found, caplog):
     def row(number, regions, day):
         return {"id": 1, "annotation_id": number, "text": TEXT, "label": regions, "updated_at": f"2025-05-0{day}"}
 
-    assert found(json.dumps([row(1, REGIONS, 2), row(2, REGIONS[:1], 1), row(3, REGIONS, 1) | {"id": 2}])) == RIGHT * 2
-    assert "1 tasks have annotations that disagree" in caplog.text
+    rows = json.dumps([row(1, REGIONS, 2), row(2, REGIONS[:1], 1), row(3, REGIONS, 1) | {"id": 2}])
+    assert found(rows, prefer_annotation="last") == RIGHT * 2
+    assert "1 documents have annotations that disagree" in caplog.text
 
 
 def test_label_studio_texts_that_are_elsewhere_or_html(found, tmp_path):
@@ -212,7 +213,7 @@ def test_types_are_renamed_and_excluded(found, caplog):
             found(content, **options)
 
 
-def test_label_studios_linked_regions_are_one_entity_with_its_choices(records, caplog):
+def test_label_studios_linked_regions_are_one_entity_with_its_choices(records):
     def result(name, start, end, kind="labels", choice="S", control="label"):
         value = {"start": start, "end": end, "text": TEXT[start:end], kind: [choice]}
         return {"id": name, "from_name": control, "type": kind, "value": value}
@@ -224,7 +225,7 @@ def test_label_studios_linked_regions_are_one_entity_with_its_choices(records, c
     (record,) = records(json.dumps([{"data": {"text": TEXT}, "annotations": [{"result": results}]}]))
     found = {entity["word"]: entity["attributes"] for entity in record["entities"]}
     assert found == {"Ina": {"time": "past"}, "Ina Tarn noon": {"negated": True}}
-    assert "1 results of the type 'relation'" in caplog.text
+    assert [(own["type"], own["word"]) for own in record["entities"][1]["relations"]] == [("knows", "Ina")]
 
 
 @pytest.mark.parametrize(

@@ -40,26 +40,28 @@ def come_back(corpus, folder, format, **reading):
     return read_records(path, Reading(**reading))
 
 
-@pytest.mark.parametrize("format", [*WHOLE, "doccano", "label_studio", "cluener", "cmeee"])
+@pytest.mark.parametrize("format", [*WHOLE, "doccano", "label_studio", "cluener", "cmeee", "w2ner"])
 def test_seeded_corpora_come_back_exactly(tmp_path, format):
     corpus = random_corpus(0, 150)
     for row, back in zip(corpus, come_back(corpus, tmp_path, format), strict=True):
-        held = [entity for entity in row["entities"] if format in [*WHOLE, "docbin"] or len(entity["spans"]) == 1]
+        held = [
+            own for own in row["entities"] if format not in ("doccano", "cluener", "cmeee") or len(own["spans"]) == 1
+        ]
         assert (back["id"], back["text"], keys(back["entities"])) == (row["id"], row["text"], keys(held))
 
 
-@pytest.mark.parametrize("format", ["w2ner", "columns", "bioes", "bmes"])
+@pytest.mark.parametrize("format", ["columns", "bioes", "bmes"])
 def test_seeded_corpora_come_back_through_tokens(tmp_path, caplog, format):
     corpus = random_corpus(1, 150)
-    for row in corpus if format != "w2ner" else ():
+    for row in corpus:
         flat = []
         for entity in row["entities"]:
             flat += [entity] * (len(entity["spans"]) == 1 and (not flat or flat[-1]["end"] <= entity["start"]))
         row["entities"] = flat
-    write_corpus(corpus, tmp_path / "out", format)
+    write_corpus(corpus, tmp_path / "out", format, allow_loss=True)
     back = load_corpus(tmp_path / "out")
     assert list(map(without_spaces, back)) == list(map(without_spaces, corpus))
-    assert "will read back with other spacing" in caplog.text
+    assert "the spacing of" in caplog.text
     write_corpus(back, tmp_path / "again", format)
     assert (tmp_path / "again").read_bytes() == (tmp_path / "out").read_bytes()
 
@@ -73,7 +75,7 @@ def test_tag_schemes(tmp_path):
 
 def test_what_a_format_cannot_hold_is_refused_with_a_count_unless_allowed(tmp_path, caplog):
     for format, message in {
-        "columns": "2 entities with a gap and 3 entities that overlap",
+        "columns": "2 entities with a gap, 3 entities that overlap",
         "doccano": "2 entities",
     }.items():
         with pytest.raises(InputError, match=f"{format} cannot hold {message}.*--allow_loss"):
@@ -81,7 +83,7 @@ def test_what_a_format_cannot_hold_is_refused_with_a_count_unless_allowed(tmp_pa
     with pytest.raises(InputError, match="1 blank texts"):
         write_corpus([document(" ")], tmp_path / "out", "columns")
     with pytest.raises(InputError, match="white space in the type"):
-        write_corpus([document("a", ("big city", "a"))], tmp_path / "out", "brat")
+        write_corpus([document("a", ("big\tcity", "a"))], tmp_path / "out", "pubtator")
     assert not list(tmp_path.iterdir())
     write_corpus(CORPUS, tmp_path / "out", "columns", allow_loss=True)
     assert list(map(without_spaces, load_corpus(tmp_path / "out"))) == list(map(without_spaces, FLAT_CORPUS))
@@ -90,7 +92,8 @@ def test_what_a_format_cannot_hold_is_refused_with_a_count_unless_allowed(tmp_pa
 
 def test_brat_files_stay_in_a_new_folder_and_on_one_line(tmp_path):
     write_corpus([document("stiff\nneck", ("S", "stiff\nneck")) | {"id": "../up"}], tmp_path / "out", "brat")
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["1.ann", "1.txt", "annotation.conf", "out"]
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["1.ann", "1.txt", "1.w2fgn", "annotation.conf", "out"]
+    assert read_corpus(tmp_path / "out")[0].id == "../up"
     assert (tmp_path / "out/1.ann").read_bytes() == b"T1\tS 0 5;6 10\tstiff neck\n"
     with pytest.raises(InputError, match="new or empty folder"):
         write_corpus(CORPUS, tmp_path / "out", "brat")
@@ -120,12 +123,6 @@ def test_a_real_corpus_keeps_its_attributes(tmp_path, format):
     corpus = read_records(data_path("corpora/negex/dev.jsonl"))
     assert sum("negated" in (own or ()) for row in attributes(corpus) for own in row) == 78
     assert attributes(come_back(corpus, tmp_path, format)) == attributes(corpus)
-
-
-def test_attributes_that_a_format_lacks_are_counted(tmp_path, caplog):
-    row = {"text": "pain", "entities": [{"entity_group": "S", "start": 0, "end": 4, "attributes": {"negated": True}}]}
-    write_corpus([row], tmp_path / "out", "columns")
-    assert "no place for the attributes of 1 entities" in caplog.text
 
 
 @pytest.mark.parametrize("format", [*WHOLE[:2], WHOLE[-1], "doccano", "label_studio", "cluener", "cmeee"])

@@ -1,8 +1,8 @@
 """brat's standoff format: a `.txt` file for each document, and beside it an `.ann` file of offsets."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -14,18 +14,30 @@ from ...core.documents import Document
 from ...core.entities import Entity
 from ...core.errors import InputError
 from ..counting import UTF16, Counting, Mark, Ruler, check_mark
+from ..links import Link, link_entities
 from ..opening.foreign import describe_markup
+from ..opening.json_records import json_records
 from ..opening.listing import File, list_files, relative_name
+from ..opening.records import Record
 from ..opening.source import Input, Source
 from ..reading import Reading
-from .brat_writing import CONFIGURATION, original_names
+from .brat_writing import CONFIGURATION, FIELDS_SUFFIX, original_names, read_references
+from .notes import read_notes, with_attributes
 
 _OFFSETS = r"[0-9]{1,18}\s+[0-9]{1,18}"
 _TEXT_BOUND = re.compile(rf"(T\S+)\s+(\S+)\s+({_OFFSETS}(?: *; *{_OFFSETS})*)(?:\s(.*))?", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"[AM][0-9]\S*\s+(\S+)\s+(\S+)(?:\s+(.+))?", re.IGNORECASE)
 _EVENT = re.compile(r"(E[0-9]\S*)\s+\S+:(\S+).*", re.IGNORECASE)
+_RELATION = re.compile(r"R[0-9]\S*\s+(\S+)\s+([^\s:]+):(\S+)\s+([^\s:]+):(\S+)(?:\s.*)?", re.IGNORECASE)
+# The BioNLP shared tasks put Annotation: and Referent: before the two parts.
+_REFERENCE = re.compile(r"N[0-9]\S*\s+\S+\s+(?:Annotation:)?(\S+)\s+(?:Referent:)?(\S+)\s*(.*)", re.IGNORECASE)
+_NOTE = re.compile(r"#[0-9]\S*\s+\S+\s+(\S+)\s+(.+)")
 _OTHER = re.compile(r"([REAMN])[0-9]\S*\s|([#*])", re.IGNORECASE)
-_OTHER_NAMES = {"R": "relations", "*": "relations", "E": "events", "N": "normalisations", "#": "notes"}
+_OTHER_NAMES = {
+    "*": "symmetric relations, whose lines start with *,",
+    "E": "events",
+    "#": "notes that belong to no entity",
+}
 
 
 def companion(path: File, suffix: str) -> File | None:
@@ -42,7 +54,8 @@ def read_brat(folder: Input, files: Sequence[File], root: Path) -> list[Document
     """Read the documents that `files` name by either half. An id is the path below `root`, less the suffix."""
     reading = folder.reading
     halves = [path for path in files if path.suffix.lower() in (".txt", ".ann")]
-    reading.ignore("files other than .txt, .ann and .conf", sum(p.suffix != ".conf" for p in files) - len(halves))
+    others = sum(path.suffix not in (".conf", FIELDS_SUFFIX) for path in files) - len(halves)
+    reading.ignore("files other than .txt, .ann and .conf", others)
     pairs = {str(half)[:-4]: (half, companion(half, ".txt"), companion(half, ".ann")) for half in halves}
     find_text = _text_finder([text for _, text, marks in pairs.values() if text and not marks], root, reading)
     found = {
@@ -64,15 +77,24 @@ def read_brat(folder: Input, files: Sequence[File], root: Path) -> list[Document
             if marks_path is not None:
                 parent, marks_source = marks_path.parent, Source.from_path(marks_path, reading)
                 own_names = names(parent) if isinstance(parent, Path) else _read_names(parent)
-                marks = _read_marks(marks_source, own_names, triggers) if reading.gold else []
-                text, entities = _place_marks(source, marks_source, marks)
-            document = source.document(text, entities, {"id": str(relative_name(half, root))[:-4]})
+                marks, links = _read_marks(marks_source, own_names, triggers) if reading.gold else ([], [])
+                text, placed = _place_marks(source, marks_source, marks)
+                entities = link_entities(placed, links)
+            fields = {"id": str(relative_name(half, root))[:-4]} | _read_fields([half, text_path])
+            document = source.document(text, entities, fields)
             documents.append(replace(document, place=str(marks_path or half)))
     if triggers:
         types = " ".join(sorted(triggers))
         note = f"event triggers are read as entities, without their events; --exclude_types {types} leaves them out"
         reading.notes[note] += triggers.total()
     return documents
+
+
+def _read_fields(halves: Sequence[File]) -> Record:
+    if (path := next(filter(None, (companion(half, FIELDS_SUFFIX) for half in halves)), None)) is None:
+        return {}
+    records = json_records(Source.from_path(path, Reading())).objects()  # we wrote it, so in UTF-8
+    return {name: value for _, record in records for name, value in record.items()}
 
 
 def _identity(file: File) -> str:
@@ -133,25 +155,28 @@ def _rulers(source: Source) -> Iterator[tuple[str, Ruler]]:
         yield f"{endings} {counting.describe(Counting())}".strip(), Ruler(texts[endings], counting)
 
 
-def _read_marks(source: Source, names: Mapping[str, str], triggers: Counter[str]) -> list[tuple[int, Mark]]:
-    """Each entity with its line. The attributes of an event go to its trigger."""
+def _read_marks(
+    source: Source, names: Mapping[str, str], triggers: Counter[str]
+) -> tuple[list[tuple[int, Mark]], list[Link]]:
+    """Each entity with its line, and the relations. What is said of an event goes to its trigger."""
     marks: list[tuple[int, Mark]] = []
-    by_id: dict[str, Mark] = {}
-    events, attributes, missing = {}, [], 0
+    places: dict[str, int] = {}
+    said: dict[re.Pattern[str], list[Any]] = {_ATTRIBUTE: [], _REFERENCE: [], _NOTE: [], _RELATION: []}
+    events, missing, reading = {}, 0, source.reading
     for number, line in enumerate(map(str.strip, source.lines()), 1):
         if match := _TEXT_BOUND.fullmatch(line):
             spans = [(int(start), int(end)) for start, end in map(str.split, match[3].split(";"))]
-            by_id[match[1]] = Mark(names.get(match[2], match[2]), spans, match[4], {"attributes": {}})
-            marks.append((number, by_id[match[1]]))
+            places[match[1]] = len(marks)
+            marks.append((number, Mark(names.get(match[2], match[2]), spans, match[4])))
             missing = sum(end - start for start, end in spans) - len(match[4]) if match[4] else 0
         elif line and "\t" not in line and len(line) < missing + 1:  # the quoted text runs on after a line break
             first, mark = marks.pop()
             marks.append((first, mark._replace(quote=f"{mark.quote} {line}")))
             missing -= len(line) + 1
-        elif match := _ATTRIBUTE.fullmatch(line):
-            attributes.append(match.groups())
-        elif (match := _OTHER.match(line)) and (kind := (match[1] or match[2]).upper()) in _OTHER_NAMES:
-            source.reading.ignore(_OTHER_NAMES[kind])
+        elif match := next(filter(None, (pattern.fullmatch(line) for pattern in said)), None):
+            said[match.re].append(match.groups())
+        elif match := _OTHER.match(line):
+            reading.ignore(_OTHER_NAMES.get((match[1] or match[2]).upper(), "lines that lack a part"))
             if event := _EVENT.fullmatch(line):
                 events[event[1]] = event[2]
         elif line:
@@ -161,10 +186,28 @@ def _read_marks(source: Source, names: Mapping[str, str], triggers: Counter[str]
                 else f"{source.where(number)}: {line!r:.80} is no brat annotation. An entity's line is like "
                 "'T1<tab>Symptom 0 5;16 20<tab>stiff neck'."
             )
-    triggers.update(by_id[name].label for name in set(events.values()) if name in by_id)
-    for name, target, value in attributes:
-        if owner := by_id.get(events.get(target, target)):
-            owner.fields["attributes"][names.get(name, name)] = True if value is None else names.get(value, value)
-        else:
-            source.reading.ignore("attributes that belong to no entity")
-    return marks
+    triggers.update(marks[places[name]][1].label for name in set(events.values()) if name in places)
+    places |= {event: places[trigger] for event, trigger in events.items() if trigger in places}
+
+    def by_entity(what: str, items: Iterable[tuple[str, Any]]) -> dict[int, list[Any]]:
+        found = defaultdict(list)
+        for target, item in items:
+            found[places.get(target, -1)].append(item)
+        reading.ignore(f"{what} that belong to no entity", len(found[-1]))
+        return found
+
+    attributes = by_entity("attributes", ((target, (name, value)) for name, target, value in said[_ATTRIBUTE]))
+    references = by_entity("codes", ((target, (code, name)) for target, code, name in said[_REFERENCE]))
+    notes = by_entity("notes", said[_NOTE])
+    for place, (number, mark) in enumerate(marks):
+        flags = {names.get(name, name): value is None or names.get(value, value) for name, value in attributes[place]}
+        code = read_references(references[place]) if references[place] else {}
+        marks[place] = number, mark._replace(fields=with_attributes(read_notes(notes[place]), flags) | code)
+    links = []
+    for kind, role, subject, other_role, other in said[_RELATION]:
+        if (role.lower(), other_role.lower()) == ("arg2", "arg1"):
+            subject, other = other, subject
+        if subject in places and other in places:
+            links.append(Link(names.get(kind, kind), places[subject], places[other]))
+    reading.ignore("relations that join no two entities", len(said[_RELATION]) - len(links))
+    return marks, links

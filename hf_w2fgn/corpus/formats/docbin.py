@@ -5,10 +5,11 @@ import logging
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ...core.documents import Document, read_entity
-from ...core.entities import Entity, unique_entities
+from ...core.entities import Entity
 from ...core.errors import InputError
 from ...core.words import Span
 from ..counting import Mark, check_mark
@@ -21,6 +22,7 @@ from .jsonl import json_line, own_fields
 logger = logging.getLogger(__name__)
 
 GROUP = "w2fgn"
+NO_KB_ID = ("", "NIL")
 
 
 def is_docbin(path: File) -> bool:
@@ -69,13 +71,28 @@ def _count_bytes(source: Input, content: bytes) -> None:
 
 def _read_doc(source: Input, doc: Any, groups: Sequence[str]) -> Document:
     text, stored = doc.text, doc.user_data.get(GROUP)
-    spans = [span for name in groups for span in doc.spans.get(name, doc.ents if name == "ents" else ())]
-    entities = unique_entities(_read_span(span, doc, text) for span in spans)  # doc.ents may repeat a group
+    spans = [span for name in groups if name in doc.spans for span in doc.spans[name]]
+    grouped = {_place(span) for span in spans}
+    if "ents" in groups and "ents" not in doc.spans:
+        spans += [span for span in doc.ents if _place(span) not in grouped]
+    linked = {(*_place(span), span.id): span.kb_id_ for span in doc.ents}  # spaCy's linker sets only doc.ents
+    codes = [linked.get((*_place(span), span.id)) or span.kb_id_ for span in spans]
+    entities = [with_kb_id(_read_span(span, doc, text), code) for span, code in zip(spans, codes, strict=True)]
     is_annotated = any(name in doc.spans for name in groups) or ("ents" in groups and doc.has_annotation("ENT_IOB"))
     words = visible_words(text, ((token.idx, token.idx + len(token)) for token in doc))
     return source.document(
         text, entities if is_annotated else None, json.loads(stored) if isinstance(stored, str) else {}, words
     )
+
+
+def _place(span: Any) -> tuple[int, int, str]:
+    return span.start, span.end, span.label_
+
+
+def with_kb_id(entity: Entity, kb_id: str) -> Entity:
+    if kb_id in (*NO_KB_ID, entity.code):
+        return entity
+    return replace(entity, code=kb_id, code_name=None, code_score=None)
 
 
 def _read_span(span: Any, doc: Any, text: str) -> Entity:
@@ -111,7 +128,8 @@ def docbin_bytes(
         doc = spacy.tokens.Doc(vocab, [text[a:b] for (a, b), _ in tokens], [space for _, space in tokens])
         if document.annotated:
             spans = {
-                e.key: doc.char_span(e.start, e.end, e.label, span_id=f"{GROUP}:{n}") for n, e in enumerate(entities)
+                e.key: doc.char_span(e.start, e.end, e.label, e.code or "", span_id=f"{GROUP}:{n}")
+                for n, e in enumerate(entities)
             }
             flat = without_overlaps([entity for entity in entities if len(entity.spans) == 1])
             doc.set_ents([spans[entity.key] for entity in flat])

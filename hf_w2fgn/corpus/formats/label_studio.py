@@ -1,26 +1,29 @@
-"""Label Studio's tasks: its JSON, JSON-MIN and CSV exports in, pre-annotations out."""
+"""Label Studio's tasks: its JSON, JSON-MIN and CSV exports."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from ...core.documents import Document, is_span
-from ...core.entities import Entity
 from ...core.errors import InputError
 from ..counting import Counting, Mark
+from ..links import Link
 from ..offsets import Draft, Offsets
 from ..opening.records import Record, Records, read_text
 from ..opening.source import Place, Source
 from ..reading import Reading
-from .jsonl import json_array, own_fields
+from .notes import read_notes, with_attributes
 from .versions import choose_version
 
 FRAGMENT_RELATION = "same entity"
+UNNAMED_RELATION = "related"
 
 _ADDRESS = re.compile(r"(/data/(upload|local-files)/|(s3|gs|azure-blob)://)\S+|https?://\S+\.(txt|html?)(\?\S*)?")
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+_OWN_FRAGMENT = re.compile(r"(e[0-9-]+)-[0-9]+")  # an id that we gave: the entity's, and the fragment's number
 _ANNOTATION_FIELDS = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time")  # of JSON-MIN
 
 
@@ -49,8 +52,9 @@ def read_label_studio(source: Records) -> list[Document]:
     offsets = Offsets(source, (own.draft for _, versions in tasks.values() for own in versions), Counting())
 
     def choose(versions: list[Version]) -> Document:
-        documents = [offsets.document(own.draft) for own in sorted(versions, key=lambda own: own.rank)]
-        return choose_version(documents, reading, "the ground truth, or else the latest,")
+        ranked = sorted(versions, key=lambda own: own.rank)
+        documents = [offsets.document(own.draft) for own in ranked if own.rank[0] == ranked[-1].rank[0]]
+        return choose_version(documents, reading, "Mark one annotation as the ground truth in Label Studio")
 
     return list(source.documents(tasks.values(), choose))
 
@@ -74,9 +78,15 @@ def _read_task(task: Record, reading: Reading) -> list[Version]:
     annotations = [own for own in given if not own.get("was_cancelled") and not own.get("skipped")]
     reading.ignore("cancelled annotations", len(given) - len(annotations))
     return [
-        Version(_rank(own), Draft(text, _read_results(text, _objects(own.get("result"), "result"), reading), fields))
+        Version(_rank(own), _read_results(text, _objects(own.get("result"), "result"), _reviewed(fields, own), reading))
         for own in annotations
     ] or [Version((False, ""), Draft(text, None, fields))]
+
+
+def _reviewed(fields: Record, annotation: Record) -> Record:
+    """Pre-annotations are marked as incomplete until a person submits them. Only the editor records a lead time."""
+    is_done = fields.get("annotated_types") == [] and annotation.get("lead_time") not in (None, "", 0)
+    return {name: value for name, value in fields.items() if name != "annotated_types"} if is_done else fields
 
 
 def _read_minimal(task: Record, reading: Reading) -> Version:
@@ -87,8 +97,8 @@ def _read_minimal(task: Record, reading: Reading) -> Version:
     results = [{"type": "labels", "value": value} for name in names for value in task.pop(name)]
     results += [{"type": "choices", "from_name": name, "value": value} for name in choices for value in task.pop(name)]
     fields, text = _take_text(task, reading)
-    marks = _read_results(text, results if reading.gold else [], reading)
-    return Version(_rank(task), Draft(text, marks if results or task.get("annotation_id") else None, fields))
+    draft = _read_results(text, results if reading.gold else [], _reviewed(fields, task), reading)
+    return Version(_rank(task), draft if results or task.get("annotation_id") else Draft(text, None, fields))
 
 
 def _take_text(data: Record, reading: Reading) -> tuple[Record, str]:
@@ -119,50 +129,83 @@ def _span(value: Record) -> tuple[Any, Any]:
     return value.get("start"), value.get("end")
 
 
-def _read_results(text: str, results: list[Record], reading: Reading) -> list[Mark]:
+def _read_results(text: str, results: list[Record], fields: Record, reading: Reading) -> Draft:
     """The choices on a region have its id and its offsets, and become its attributes."""
     regions = [result for result in results if result.get("type") in ("labels", "hypertextlabels")]
     marks: list[tuple[str, Mark]] = []
     attributes: dict[Any, Record] = {}
-    links = []
+    arrows: list[tuple[str, str, str]] = []
     for result, value in zip(regions, _objects([result.get("value") for result in regions], "value"), strict=True):
         own = attributes.setdefault(_region_key(result), {}) if is_span(_span(value)) else {}
-        marks += [(str(result.get("id")), mark) for mark in _read_region(text, value, {"attributes": own})]
+        details = {"attributes": own, "notes": _notes(result)}
+        marks += [(str(result.get("id")), mark) for mark in _read_region(text, value, details)]
     for result in results:
         kind = result.get("type")
         if kind == "choices" and _is_region_choice(result.get("value")) and _region_key(result) in attributes:
-            attributes[_region_key(result)] |= _attributes(str(result.get("from_name")), result["value"]["choices"])
-        elif kind == "relation" and result.get("labels") == [FRAGMENT_RELATION]:
-            links.append((str(result.get("from_id")), str(result.get("to_id"))))
+            attributes[_region_key(result)] |= read_choices(str(result.get("from_name")), result["value"]["choices"])
+        elif kind == "relation":
+            arrows += _read_arrow(result, reading)
         elif kind not in ("labels", "hypertextlabels"):
             reading.ignore(f"results of the type {kind!r:.40}")
-    return _join_fragments(marks, links)
+    entities, places = _join_fragments(marks, [ends for kind, *ends in arrows if kind == FRAGMENT_RELATION])
+    links = []
+    for kind, first, second in arrows:
+        pairs = list(product(places.get(first, ()), places.get(second, ())))
+        if kind == FRAGMENT_RELATION:
+            reading.ignore(f"{kind!r} arrows that join no two regions of one type", all(a != b for a, b in pairs))
+        else:
+            reading.ignore("relations that join no two regions", not pairs)
+            links += [Link(kind, *pair) for pair in pairs]
+    return Draft(text, entities, fields, links=links)
 
 
-def _join_fragments(marks: list[tuple[str, Mark]], links: list[tuple[str, str]]) -> list[Mark]:
-    """Regions of one type that FRAGMENT_RELATION links, by their ids, are one entity with gaps."""
+def _notes(result: Record) -> list[str]:
+    notes = meta.get("text") if isinstance(meta := result.get("meta"), dict) else None
+    return [own for own in notes if isinstance(own, str)] if isinstance(notes, list) else []
+
+
+def _read_arrow(result: Record, reading: Reading) -> Iterator[tuple[str, str, str]]:
+    """Each type, subject and object. The editor takes a label off an arrow if the project's config lacks it."""
+    ends = str(result.get("from_id")), str(result.get("to_id"))
+    labels = result["labels"] if isinstance(result.get("labels"), list) else []
+    if not (labels := [label for label in labels if isinstance(label, str) and label.strip()]):
+        first, second = (match and match[1] for match in map(_OWN_FRAGMENT.fullmatch, ends))
+        labels = [FRAGMENT_RELATION if first and first == second and ends[0] != ends[1] else UNNAMED_RELATION]
+        reading.notes[f"arrows have no label, and are read as {labels[0]!r}"] += 1
+    direction = result.get("direction")
+    pairs = [ends[::-1]] if direction == "left" else [ends, ends[::-1]] if direction == "bi" else [ends]
+    return ((label, *pair) for label in labels for pair in pairs)
+
+
+def _join_fragments(marks: list[tuple[str, Mark]], links: list[list[str]]) -> tuple[list[Mark], dict[str, list[int]]]:
+    """Linked regions of one type are one entity with gaps. Also returns the places of each region's entities."""
     groups: dict[str, set[str]] = {}
     for link in links:
         joined = set().union(*(groups.get(name, {name}) for name in link))
         groups |= dict.fromkeys(joined, joined)
-    entities: dict[Any, list[Mark]] = {}
+    entities: dict[Any, tuple[int, list[Mark]]] = {}
+    places: dict[str, list[int]] = {}
     for number, (name, mark) in enumerate(marks):
-        entities.setdefault((id(groups[name]), repr(mark.label)) if name in groups else number, []).append(mark)
-    return [_joined(sorted(parts, key=lambda part: part.spans[0])) for parts in entities.values()]
+        key = (id(groups[name]), repr(mark.label)) if name in groups else number
+        place, parts = entities.setdefault(key, (len(entities), []))
+        parts.append(mark)
+        places.setdefault(name, []).append(place)
+    return [_joined(sorted(parts, key=lambda part: part.spans[0])) for _, parts in entities.values()], places
 
 
 def _joined(parts: list[Mark]) -> Mark:
     quotes = [part.quote for part in parts if part.quote is not None]
     attributes = {name: value for part in parts for name, value in part.fields["attributes"].items()}
+    details = read_notes(note for part in parts for note in part.fields["notes"])
     quote = " ".join(quotes) if len(quotes) == len(parts) else None
-    return Mark(parts[0].label, [part.spans[0] for part in parts], quote, {"attributes": attributes})
+    return Mark(parts[0].label, [part.spans[0] for part in parts], quote, with_attributes(details, attributes))
 
 
 def _region_key(result: Record) -> tuple[Any, ...]:
     return str(result.get("id")), *_span(result["value"])
 
 
-def _attributes(name: str, choices: list[Any]) -> Record:
+def read_choices(name: str, choices: list[Any]) -> Record:
     """One choice is the value of its control, unless it only repeats the control's name. Several are flags."""
     if len(choices) != 1:
         return {str(choice): True for choice in choices}
@@ -184,26 +227,3 @@ def _read_region(text: str, region: Record, fields: Record) -> list[Mark]:
     if quote and "\\n" in quote and quote not in text:
         quote = quote.replace("\\n", "\n")  # Label Studio escapes the line breaks of a quote
     return [Mark(label, [(int(span[0]), int(span[1]))], quote, fields) for label in region["labels"]]
-
-
-def label_studio_lines(documents: Iterable[Document]) -> Iterator[str]:
-    """For Label Studio's own NER template, with <Labels name="label" toName="text"> and <Text value="$text">."""
-    return json_array(map(_task, documents))
-
-
-def _task(document: Document) -> Record:
-    task: Record = {"data": own_fields(document) | {"text": document.text}}
-    if document.annotated:
-        results = [result for item in enumerate(document.entities, 1) for result in _results(*item)]
-        task["predictions"] = [{"model_version": "hf_w2fgn", "result": results}]
-    return task
-
-
-def _results(number: int, entity: Entity) -> Iterator[Record]:
-    def result(name: str, kind: str, choice: str) -> Record:
-        value = {"start": entity.start, "end": entity.end, "text": entity.word, kind: [choice]}
-        return {"id": f"e{number}", "from_name": name, "to_name": "text", "type": kind, "value": value}
-
-    yield result("label", "labels", entity.label) | ({} if entity.score is None else {"score": entity.score})
-    for name, value in entity.attributes.items():
-        yield result(name, "choices", str(value).lower() if isinstance(value, bool) else value)

@@ -28,7 +28,7 @@ def store(doc: Doc, group: str, entities: Sequence[Entity]) -> SpanGroup:
     """Replace a span group. A span's id is the group's name and the entity's place in it."""
     for key in _keys(doc):
         _data(doc)[key] = {name: own for name, own in _data(doc)[key].items() if _group(name) != group}
-    spans = [_tokens(doc, own.start, own.end, own.label, f"{group}:{n}") for n, own in enumerate(entities)]
+    spans = [_tokens(doc, own.start, own.end, own.label, f"{group}:{n}", own.code) for n, own in enumerate(entities)]
     records = [entity.to_dict() for entity in entities]
     for span, record in zip(spans, records, strict=True):
         stored = json.dumps(_shifted(record, -span.start_char))  # a DocBin would turn its lists into tuples
@@ -71,7 +71,7 @@ def _in_attrs(span: Span) -> Record | None:
 
 def fragments(span: Span) -> list[Span]:
     if record := span_record(span):
-        return [_tokens(span.doc, start, end, span.label_, span.id_) for start, end in record["spans"]]
+        return [_tokens(span.doc, start, end, span.label_, span.id_, span.kb_id_) for start, end in record["spans"]]
     if _group(span.id_) in span.doc.spans and span not in span.doc.ents:
         raise InputError(
             "This span's entity is no longer stored, so its gaps are unknown. Keep the Doc's user_data, as "
@@ -80,8 +80,8 @@ def fragments(span: Span) -> list[Span]:
     return [span]
 
 
-def _tokens(doc: Doc, start: int, end: int, label: str, name: str) -> Span:
-    span = doc.char_span(start, end, label, alignment_mode="expand", span_id=name)
+def _tokens(doc: Doc, start: int, end: int, label: str, name: str, code: str | None = None) -> Span:
+    span = doc.char_span(start, end, label, code or "", alignment_mode="expand", span_id=name)
     assert span is not None  # an entity is never blank, so it touches a token
     return span
 

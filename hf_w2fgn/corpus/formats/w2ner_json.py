@@ -1,14 +1,18 @@
 """The W2NER authors' JSON: {"sentence": [words], "ner": [{"index": [word indices], "type": ...}]}."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...core.documents import Document
+from ...core.entities import VISIBLE, Entity, WordEntity, make_entity
 from ...core.errors import InputError
 from ..counting import Mark
 from ..opening.records import Record, Records, is_strings
-from ..tokens import Sentence, join_sentences, split_documents
+from ..tokens import Sentence, choose_delimiter, join_sentences, split_documents
 from .jsonl import json_array, own_fields
+from .notes import entity_details
 
 
 def read_w2ner_json(source: Records) -> list[Document]:
@@ -25,7 +29,32 @@ def read_w2ner_json(source: Records) -> list[Document]:
             )
         return Sentence(tokens, [_read_entity(item, len(tokens)) for item in entities], record)
 
-    return join_sentences(source, list(source.each(source.objects(), read)))
+    sentences = list(source.each(source.objects(), read))
+    texts = {source.where(place): own.fields["text"] for place, own in sentences if "text" in own.fields}
+    return [_respaced(document, texts.get(document.place)) for document in join_sentences(source, sentences)]
+
+
+def _respaced(document: Document, text: Any) -> Document:
+    """With the record's own `text`, if that is its tokens with other spacing."""
+    if not isinstance(text, str) or not document.words:
+        return replace(document, text=text) if isinstance(text, str) and not VISIBLE.search(text) else document
+    starts, words, end = [start for start, _ in document.words], [], 0
+    for token in (document.text[start:stop] for start, stop in document.words):
+        if (start := text.find(token, end)) < 0 or VISIBLE.search(text, end, start):
+            return document
+        words.append((start, end := start + len(token)))
+    if VISIBLE.search(text, end):
+        return document
+
+    def moved(offset: int, after: int) -> int:
+        return offset + words[after - 1][0] - starts[after - 1]
+
+    entities = []
+    for entity in document.entities:
+        spans = [(moved(a, bisect_right(starts, a)), moved(b, bisect_left(starts, b))) for a, b in entity.spans]
+        placed = make_entity(text, entity.label, spans)
+        entities.append(replace(entity, spans=placed.spans, word=placed.word))
+    return replace(document, text=text, words=words, entities=entities)
 
 
 def _read_entity(entity: Any, length: int) -> Mark:
@@ -39,9 +68,27 @@ def _read_entity(entity: Any, length: int) -> Mark:
     return Mark(label, [(index, index + 1) for index in sorted(set(indices))], quote, fields)
 
 
+def joined_texts(sentences: Sequence[Sequence[str]]) -> list[str]:
+    """The texts that a file of these tokens is read as."""
+    delimiter = choose_delimiter(sentences)
+    return [delimiter.join(tokens) for tokens in sentences]
+
+
+def _details(entity: Entity) -> Record:
+    """A `text` would be read as the entity's quote."""
+    details = {name: own for name, own in entity_details(entity).items() if (name, own) != ("text", entity.word)}
+    return {f"source_{name}" if name in ("index", "type", "text") else name: own for name, own in details.items()}
+
+
 def w2ner_lines(documents: Sequence[Document]) -> Iterator[str]:
-    return json_array(
-        {"sentence": tokens, "ner": [{"index": entity.words, "type": entity.label} for entity in entities]}
-        | own_fields(document, ("sentence", "ner"))
-        for document, (tokens, entities) in zip(documents, split_documents(documents), strict=True)
-    )
+    """The authors' code passes over other keys. A record has its `text` only if its tokens do not give that."""
+    sentences = list(split_documents(documents))
+    texts = joined_texts([tokens for tokens, _ in sentences])
+
+    def record(document: Document, sentence: tuple[list[str], list[WordEntity]], text: str) -> Record:
+        pairs = zip(document.entities, sentence[1], strict=True)
+        ner = [{"index": located.words, "type": entity.label} | _details(entity) for entity, located in pairs]
+        exact = {} if text == document.text else {"text": document.text}
+        return {"sentence": sentence[0], "ner": ner} | exact | own_fields(document, ("sentence", "ner"))
+
+    return json_array(map(record, documents, sentences, texts))

@@ -1,0 +1,158 @@
+"""Whatever is written reads back as it was, or is refused."""
+
+import json
+import random
+
+import pytest
+from helpers import data_path, document, random_corpus
+
+from hf_w2fgn import write_corpus
+from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.corpus.reading import Reading
+from hf_w2fgn.corpus.writing import WRITERS
+
+TABLES = ("csv", "tsv", "xlsx", "parquet")
+STRINGS = ["D01", "007", "MESH:D01|B2", "code:x", "a b", "症状", "-1", "a|", "=1", "{x", "a\tb\nc", "a\u2028b", " a"]
+TYPED = [7, 0.5, False, ["a", 1], {"b": None}]
+FEATURES = ("spacing", "overlaps", "gaps", "id", "fields", "annotated_types", "unannotated", "types")
+FEATURES += ("attributes", "code", "code_name", "relations", "entity_fields")
+LACKS = {  # the features for which a format may be refused; any other may be for all
+    **dict.fromkeys(["jsonl", "brat", "docbin", "label_studio"], ()),
+    **dict.fromkeys(TABLES, ("unannotated", "spacing")),
+    "doccano": ("gaps",),
+    "w2ner": ("relations", "unannotated"),
+}
+
+
+def rich_corpus(seed, typed=True):
+    """A few documents, with a random choice of what a document can carry."""
+    generator = random.Random(seed)
+    has, pick = set(generator.sample(FEATURES, generator.choice([1, 1, 2, 4, 13]))), generator.choice
+    values = STRINGS + TYPED * typed
+    corpus = random_corpus(seed, 4) if "spacing" in has else []
+    for number in range(len(corpus), 5):
+        words = [f"doc{number}", "stiff", "neck", "and", "aspirin", "today"]
+        mentions = [("Symptom", "stiff neck"), ("Drug", "aspirin")] + [("Body", "neck")] * ("overlaps" in has)
+        corpus.append(document(" ".join(words), *mentions))
+        corpus[-1]["entities"] += [{"entity_group": "Symptom", "spans": [[5, 10], [28, 33]]}] * ("gaps" in has)
+    for number, row in enumerate(corpus):
+        entities = [own for own in row["entities"] if "gaps" in has or len(own["spans"]) == 1]
+        entities = list({(own["entity_group"], str(own["spans"])): own for own in entities}.values())
+        row.pop("id", None)
+        row |= {"id": pick([f"n{number}", f"ward/{number}.txt", f"a b|{number}", f"0{number}"])} if "id" in has else {}
+        row |= {pick(["ward", "病区"]): pick(values)} if "fields" in has else {}
+        row |= {"annotated_types": pick([[], ["Drug"]])} if "annotated_types" in has else {}
+        for entity in entities:
+            entity["entity_group"] += pick([" 2", ".NAM", "症"]) if "types" in has else ""
+        for entity in (own for own in entities if generator.random() < 0.7):
+            entity["score"] = 0.5
+            if "attributes" in has:
+                entity["attributes"] = {pick(["negated", "label", "时 间"]): pick([True, False, "negated", *STRINGS])}
+            entity |= {name: pick(STRINGS) for name in ("code", "code_name") if name in has}
+            entity |= {pick(["note", "source"]): pick(values)} if "entity_fields" in has else {}
+            for other in generator.choices(entities, k=3) if "relations" in has else ():
+                link = {"type": pick(["dose", "has part", "部位"]), "entity_group": other["entity_group"]}
+                entity.setdefault("relations", []).append(link | {"spans": other["spans"]})
+        row["entities"] = None if "unannotated" in has and number == 1 else entities
+    return has, corpus
+
+
+def come_back(corpus, path, format, **options):
+    path = path.with_suffix(WRITERS[format].suffix)
+    write_corpus(corpus, path, format, with_text=format in TABLES, **options)
+    if format == "label_studio":  # as when its predictions are made annotations unseen
+        tasks = json.loads(path.read_bytes())
+        path.write_text(json.dumps([{"data": task["data"], "annotations": task.get("predictions")} for task in tasks]))
+    return read_corpus(path)
+
+
+def facts(documents, with_ids=True):
+    """All but scores, tokens, false flags and the order. A format may number documents that have no id."""
+    found = []
+    for own in documents:
+        fields = {name: value for name, value in own.fields.items() if value is not None and (with_ids or name != "id")}
+        entities = [
+            (e.key, sorted(e.set_attributes.items()), e.code, e.code_name, sorted(e.relations), e.fields)
+            for e in own.entities
+        ]
+        found.append((own.text, own.annotated_types, fields, entities))
+    return sorted(found, key=lambda own: (own[0], str(own[2].get("id")), str(own[3])))
+
+
+SLOWER = {"docbin": pytest.mark.process, **dict.fromkeys([*TABLES[1:], "bioes", "bmes"], pytest.mark.heavy)}
+
+
+@pytest.mark.parametrize(
+    "format", [pytest.param(name, marks=SLOWER.get(name, ())) for name in WRITERS if name not in ("html", "table")]
+)
+def test_rich_documents_read_back_equal_or_are_refused(tmp_path, format, seeds=range(25)):
+    written = 0
+    for seed in seeds:
+        has, corpus = rich_corpus(seed, typed=format not in TABLES)
+        try:
+            write_corpus(corpus, tmp_path / f"trial{seed}", format, with_text=format in TABLES)
+        except InputError as error:
+            assert has & {*LACKS.get(format, FEATURES)} and "--allow_loss" in str(error), (seed, error)
+            assert not (tmp_path / f"trial{seed}").exists()
+            assert len(come_back(corpus, tmp_path / f"lossy{seed}", format, allow_loss=True)) >= 4, seed
+        else:
+            expected = facts(read_corpus(corpus, Reading("jsonl")))
+            assert facts(come_back(corpus, tmp_path / f"out{seed}", format), "id" in has) == expected, seed
+            written += 1
+    assert written or format in ("columns", "bioes", "bmes")
+
+
+@pytest.mark.parametrize(
+    ("format", "of_document", "of_entity", "named"),
+    [
+        ("columns", {"id": 1}, {}, "the ids of 1 documents"),
+        ("columns", {"ward": "A", "bed": None}, {}, "the fields ['ward'] of 1 documents"),
+        ("columns", {"text": "sore neck."}, {}, "the spacing of 1 texts"),
+        ("bmes", {"annotated_types": []}, {}, "the annotated_types that mark the labels of 1 documents as incomplete"),
+        ("bioes", {}, {"attributes": {"negated": True}}, "the attributes of 1 entities"),
+        ("cluener", {}, {"code": "D1"}, "the codes of 1 entities"),
+        ("cmeee", {}, {"by": "Ina"}, "the fields ['by'] of 1 entities"),
+        ("w2ner", {}, {"relations": [{"type": "in", "entity_group": "B", "start": 5, "end": 9}]}, "1 relations"),
+        ("pubtator", {}, {"code": "D1", "code_name": "ache"}, "the code names of 1 entities"),
+        ("pubtator", {"text": "sore\nneck", "id": "a b"}, {}, "the ids of 1 documents and the spacing of 1 texts"),
+        ("brat", {"text": "\ufeffore neck"}, {"word": None}, "the spacing of 1 texts"),
+        (
+            "label_studio",
+            {},
+            {"relations": [{"type": "same entity", "entity_group": "B", "spans": [[5, 9]]}]},
+            "1 relations",
+        ),
+    ],
+)
+def test_each_loss_is_named_and_counted(tmp_path, caplog, format, of_document, of_entity, named):
+    row = document("sore neck", ("S", "sore"), ("B", "neck")) | of_document
+    row["entities"][0] |= of_entity
+    with pytest.raises(InputError) as refusal:
+        write_corpus([row], tmp_path / "out", format)
+    assert str(refusal.value) == f"{format} cannot hold {named}. Write jsonl, or pass --allow_loss to drop them."
+    (back,) = come_back([row], tmp_path / "out", format, allow_loss=True)
+    assert [entity.label for entity in back.entities] == ["S", "B"] and f"{named}, which are left out" in caplog.text
+
+
+def test_scores_tokens_false_flags_and_quotes_are_no_reason_to_refuse(tmp_path, caplog):
+    row = document("sore neck", ("S", "sore")) | {"words": [[0, 4], [5, 9]]}
+    row["entities"][0] |= {"score": 0.9, "attributes": {"negated": False}, "text": "sore", "relations": []}
+    write_corpus([row], tmp_path / "out", "columns")
+    assert (tmp_path / "out").read_text() == "sore\tB-S\nneck\tO\n\n"
+    assert caplog.messages == ["columns has no place for the scores of 1 entities."]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("name", "formats"),
+    [("bc5cdr/dev.pubtator.gz", ["pubtator", "brat"]), ("conll04/dev.json.gz", ["brat", "doccano", "label_studio"])],
+)
+def test_real_codes_and_relations_come_back(tmp_path, name, formats):
+    corpus = read_corpus(data_path("corpora", name))
+    entities = [entity for own in corpus for entity in own.entities]
+    counts = sum(bool(entity.code) for entity in entities), sum(len(entity.relations) for entity in entities)
+    assert counts == ((9532, 0) if "bc5cdr" in name else (0, 343))
+    for format in formats:
+        back = come_back([own.to_dict() for own in corpus[:150]], tmp_path / format, format)
+        assert facts(back, corpus[0].id is not None) == facts(corpus[:150])
