@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import logging
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,15 +20,18 @@ from ..runtime.exported import find_export
 from ..runtime.model_files import check_outside_model
 from ..scoring.alignment import align_predictions
 from ..scoring.annotated import report_unscored, scored_gold
+from ..scoring.comparison import check_limits, too_much_worse
 from ..scoring.coverage import report_coverage
 from ..scoring.matching import judge_documents
 from ..scoring.report import evaluate_entities, summarize_runs
 from ..scoring.selection import select_predictions
-from ..scoring.significance import SAMPLES, compare_systems, micro_f1
+from ..scoring.significance import SAMPLES
 from ..view.page import show_entities
-from ..view.score_tables import report_lines, run_lines, write_errors
+from ..view.score_tables import describe_change, report_lines, run_lines, write_errors
 from .corpus_flags import add_reading_flags
 from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_pipeline, read_call
+
+logger = logging.getLogger(__name__)
 
 
 class System(NamedTuple):
@@ -58,17 +63,28 @@ def main(argv: Sequence[str]) -> None:
         return
 
     (gold,) = corpora
-    found = _run(systems[0], gold, args)
-    scores = evaluate_entities(found, gold, by_score=args.by_score, **sampling)
-    for system in others:
-        other = _run(system, gold, args)
-        result = compare_systems(judge_documents(found, gold), judge_documents(other, gold), **sampling)
-        scores.setdefault("comparisons", []).append({"name": system.name, "f1": micro_f1(other, gold)} | result)
+    check_limits(limits := dict(args.fail_if_worse), judge_documents(gold, gold))
+    found, compare = _run(systems[0], gold, args), {system.name: _run(system, gold, args) for system in others}
+    scores = evaluate_entities(found, gold, by_score=args.by_score, compare=compare, **sampling)
     if args.errors:
         write_errors(found, gold, args.errors)
     if args.html:
         write_file(args.html, [show_entities(found, gold, grid=args.grid).html])
     print(json.dumps(scores, indent=2, ensure_ascii=False) if args.json else "\n".join(report_lines(scores)))
+    failures = [(other, name) for other in scores.get("comparisons", []) for name in too_much_worse(other, limits)]
+    for other, name in failures:
+        change = describe_change(name, other["differences"][name])
+        logger.error("Worse than %s: %s, and the limit is %g points.", other["name"], change, limits[name])
+    if failures:
+        sys.exit(1)
+
+
+def _read_limit(given: str) -> tuple[str, float]:
+    name, _, points = given.rpartition("=")
+    with suppress(ValueError):
+        if name and 0 <= float(points) < 100:
+            return name, float(points)
+    raise argparse.ArgumentTypeError(f"give a score and the points that it may fall, as in ADR.recall=2, not {given!r}")
 
 
 def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[System]]:
@@ -85,6 +101,15 @@ def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[
     add("--gold", nargs="+", metavar="FILE", help="in place of GOLD, a corpus for each model, as with folds")
     add(
         "--compare", metavar="OTHER", help="a model or predictions file for a significance test; repeatable", **repeated
+    )
+    add(
+        "--fail_if_worse",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=_read_limit,
+        metavar="SCORE=POINTS",
+        help="exit with status 1 if a score, such as f1 or ADR.recall, is more than so many points under OTHER's",
     )
     add("--errors", metavar="FILE", help="write a CSV file with a row for each error")
     add("--html", metavar="FILE", help="write a page that shows the errors in their texts")
@@ -109,6 +134,8 @@ def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[
     ]
     if len(args.gold) not in (1, len(systems)):
         parser.error(f"--gold names {len(args.gold)} corpora for {len(systems)} models; give one, or one for each")
+    if args.fail_if_worse and not others:
+        parser.error("--fail_if_worse needs --compare, with the model or the predictions to be no worse than")
     for flag in ("compare", "errors", "html"):
         if systems[1:] and getattr(args, flag):
             parser.error(f"--{flag} works on one model, and {len(systems)} are named")

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
+from ..core.documents import iter_records
 from ..core.errors import InputError
 from .attributes import score_attributes
 from .bands import has_scores, score_bands, score_calibration
 from .codes import score_codes
+from .comparison import compare_scores
 from .details import Details
 from .matching import MISSED, SPURIOUS, Judged, judge_documents
 from .metrics import MEASURES, score_exact, score_overlaps
@@ -24,14 +26,26 @@ def evaluate_entities(
     threshold: float | Mapping[str, float] | None = None,
     types: Collection[str] | None = None,
     by_score: bool = False,
+    compare: Mapping[str, Iterable[Any]] | None = None,
     samples: int = SAMPLES,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """The scores and the error analysis that `w2fgn evaluate --json` prints. One side must have the texts."""
-    documents = judge_documents(predictions, references, need_texts=True)
-    if threshold is not None or types is not None:
-        documents = select_predictions(documents, threshold=threshold, types=types)
+    """The scores and the error analysis that `w2fgn evaluate --json` prints. One side must have the texts.
+
+    `compare` has other systems' predictions, by name.
+    """
+    references = list(iter_records(references))
+
+    def judge(found: Iterable[Any]) -> list[Judged]:
+        judged = judge_documents(found, references, need_texts=True)
+        is_whole = threshold is None and types is None
+        return judged if is_whole else select_predictions(judged, threshold=threshold, types=types)
+
+    documents = judge(predictions)
     report = describe_matches(documents) | {"f1_interval": f1_interval(documents, samples=samples, seed=seed)}
+    for name, other in (compare or {}).items():
+        compared = compare_scores(documents, judge(other), samples=samples, seed=seed)
+        report.setdefault("comparisons", []).append({"name": name} | compared)
     return report | ({"by_score": score_bands(documents)} if by_score else {})
 
 

@@ -19,7 +19,7 @@ def micro_f1(predictions: Iterable[Any], references: Iterable[Any]) -> float:
 
 def f1_interval(documents: Sequence[Judged], *, samples: int = SAMPLES, seed: int = 0) -> list[float]:
     """The 95% percentile interval of the micro F1, from documents drawn with replacement."""
-    return _interval(_f1(_bootstrap(_document_counts(documents), samples, seed)))
+    return interval(_f1(bootstrap(_document_counts(documents), samples, seed)))
 
 
 def compare_systems(
@@ -32,12 +32,12 @@ def compare_systems(
     counts = np.stack([_document_counts(first), _document_counts(second)], 1)  # [documents, 2, 2]
     totals, changes = counts.sum(0), counts[:, 1] - counts[:, 0]
     difference = _difference(totals)
-    interval = _interval(_difference(_bootstrap(counts, samples, seed)))
+    bounds = interval(_difference(bootstrap(counts, samples, seed)))
     generator = np.random.default_rng(seed)
     moved = np.array([generator.integers(2, size=len(counts)) @ changes for _ in range(samples)])
     swapped = _difference(totals + np.stack([moved, -moved], 1))
     p_value = (1 + np.sum(abs(swapped) >= abs(difference) - 1e-12)) / (1 + samples)
-    return {"difference": float(difference), "interval": interval, "p_value": float(p_value)}
+    return {"difference": float(difference), "interval": bounds, "p_value": float(p_value)}
 
 
 def _document_counts(documents: Sequence[Judged]) -> np.ndarray:
@@ -47,11 +47,13 @@ def _document_counts(documents: Sequence[Judged]) -> np.ndarray:
     return np.array([[len(found & wanted), len(found) + len(wanted)] for found, wanted in keys])
 
 
-def _bootstrap(counts: np.ndarray, samples: int, seed: int) -> np.ndarray:
+def bootstrap(counts: np.ndarray, samples: int, seed: int) -> np.ndarray:
+    """For each sample, the sum of the counts of documents drawn with replacement."""
     check_count("The number of bootstrap samples", samples)
     check_count("The seed", seed, minimum=0)
     generator = np.random.default_rng(seed)
-    return np.array([counts[generator.integers(len(counts), size=len(counts))].sum(0) for _ in range(samples)])
+    draws = (generator.integers(len(counts), size=len(counts)) for _ in range(samples))
+    return np.array([np.tensordot(np.bincount(drawn, minlength=len(counts)), counts, 1) for drawn in draws])
 
 
 def _f1(totals: np.ndarray) -> np.ndarray:
@@ -63,5 +65,5 @@ def _difference(totals: np.ndarray) -> np.ndarray:
     return scores[..., 0] - scores[..., 1]
 
 
-def _interval(values: np.ndarray) -> list[float]:
+def interval(values: np.ndarray) -> list[float]:
     return np.quantile(values, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..files import write_file
@@ -35,13 +35,14 @@ def report_lines(scores: Scores) -> Iterator[str]:
     for lines in map(list, [*parts, _attributes(scores), _codes(scores), _relations(scores)]):
         yield from [*lines, ""] if lines else ()
     yield from _scores(scores)
-    yield from _comparisons(scores.get("comparisons", []))
     if "by_score" in scores:
         yield ""
         yield from aligned(
             ["score from", "predicted", "precision", "as a threshold: precision", "recall"],
             map(_band, scores["by_score"]),
         )
+    for other in scores.get("comparisons", []):
+        yield from _comparison(other, list(scores["by_type"]))
 
 
 def run_lines(summary: Scores) -> Iterator[str]:
@@ -128,14 +129,31 @@ def _relations(scores: Scores) -> Iterator[str]:
         yield "The gold has relations and the predictions have none. A model learns them with `train --relations`."
 
 
-def _comparisons(others: list[Scores]) -> Iterator[str]:
-    for other in others:
-        name = printable(other["name"]) if len(others) > 1 else "The other"
-        low, high = other["interval"]
-        yield (
-            f"{name} scores {100 * other['f1']:.2f}. Difference: {100 * other['difference']:+.2f}, "
-            f"95% interval {100 * low:+.2f} to {100 * high:+.2f}, p = {other['p_value']:.4f}"
-        )
+def _comparison(other: Scores, types: Sequence[str]) -> Iterator[str]:
+    """First what got worse. Changes that chance can hardly explain come before larger ones that it can."""
+    changes, name = other["differences"], printable(other["name"])
+    worse = sorted(
+        (key for key in changes if changes[key]["difference"] < 0), key=lambda key: changes[key]["interval"][1] >= 0
+    )
+    more = f" (the first {SHOWN} of {len(worse)})" if worse[SHOWN:] else ""
+    yield f"\nWorse than {name}{more}:" if worse else f"\nNo score is worse than that of {name}."
+    for key in worse[:SHOWN]:
+        verdict = "beyond chance" if changes[key]["interval"][1] < 0 else "may be chance"
+        yield f"  {describe_change(key, changes[key])}: {_change(changes[key])}, {verdict}"
+    groups = [group for group in dict.fromkeys([*types, "codes", "relations"]) if f"{group}.f1" in changes]
+    rows = [[group, *(_change(changes[f"{group}.{measure}"]) for measure in MEASURES)] for group in groups]
+    yield "\nDifferences, with their 95% intervals"
+    yield from aligned(["type", *MEASURE_HEADS], [*rows, ["(all)", *(_change(changes[own]) for own in MEASURES)]])
+    yield f"{name} scores {100 * other['f1']:.2f}. Difference in F1: {_change(other)}, p = {other['p_value']:.4f}"
+
+
+def describe_change(name: str, change: Scores) -> str:
+    return f"{printable(name)} fell from {100 * change['other']:.2f} to {100 * change['score']:.2f}"
+
+
+def _change(change: Scores) -> str:
+    low, high = change["interval"]
+    return f"{100 * change['difference']:+.2f} ({100 * low:+.2f} to {100 * high:+.2f})"
 
 
 def _attributes(scores: Scores) -> Iterator[str]:

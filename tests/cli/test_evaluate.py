@@ -21,6 +21,22 @@ def test_every_compare_is_tested(w2fgn, corpus_file, tmp_path):
     assert "none scores 0.00" in out and "some scores 62.50" in out
 
 
+def test_a_type_that_got_worse_stops_a_model_that_is_better_in_all(w2fgn, capsys, caplog, tmp_path):
+    rows = [document(f"a b c {number}", ("A.1", "a"), ("B", "b"), ("B", "c")) for number in range(20)]
+    write_corpus(rows, gold := tmp_path / "gold")
+    write_corpus([row | {"entities": row["entities"][:2]} for row in rows], old := tmp_path / "old")
+    write_corpus([row | {"entities": row["entities"][i < 7 :]} for i, row in enumerate(rows)], new := tmp_path / "new")
+    command = ["evaluate", new, gold, "--compare", old, "--samples=100", "--fail_if_worse", "f1=0"]
+    status, out, _ = w2fgn(*command, "A.1.recall=35", "B.recall=0")
+    assert status == 0 and f"Worse than {old}:\n  A.1.recall fell from 100.00 to 65.00: -35.00 (" in out
+    with pytest.raises(SystemExit, match="1"):
+        w2fgn(*command, "A.1.recall=34.9", "--json")
+    assert json.loads(capsys.readouterr().out)["comparisons"][0]["difference"] > 0
+    assert "A.1.recall fell from 100.00 to 65.00, and the limit is 34.9" in caplog.text
+    status, _, log = w2fgn(*command, "b.recall=2")
+    assert status == 2 and "no score 'b.recall'" in log and "A.1, B" in log
+
+
 @pytest.fixture
 def scored_file(tmp_path):
     """Body entities score 0.3, and the others 0.8. Oslo has the wrong type, and Mira is spurious."""
@@ -62,6 +78,9 @@ def test_several_systems_give_a_mean_and_a_spread(w2fgn, scored_file, corpus_fil
         (["a", "b", "c", "--gold", "x", "y"], "one for each"),
         (["a", "gold", "--errors", "e", "--html", "e"], "same file"),
         (["--predictions", "a", "gold", "--stride", "2"], "needs a model"),
+        (["a", "gold", "--fail_if_worse", "f1=1"], "needs --compare"),
+        (["a", "gold", "--compare", "b", "--fail_if_worse", "f1"], "ADR.recall=2"),
+        (["a", "gold", "--compare", "b", "--fail_if_worse", "f1=nan"], "ADR.recall=2"),
         (["gold"], "either a model"),
     ],
 )
