@@ -133,3 +133,17 @@ def test_a_refused_batch_is_logged_and_a_large_one_is_asked_for_task_by_task(cli
     reply = client.post("/predict", content=body, headers={"User-Agent": "heartex/1.23"})
     expected = (200, {"results": [response.json()]}) if status == 413 else (status, response.json())
     assert (reply.status_code, reply.json()) == expected
+
+
+def test_codes_are_notes_and_relations_are_arrows_if_the_config_has_them(caplog):
+    row = document("pain in knee", ("Symptom", "pain"), ("Body", "knee"), ("Other", "in"))
+    entities = {entity["word"]: entity for entity in row["entities"]}
+    links = [{"type": kind} | entities[word] for kind, word in [("causes", "knee"), ("at", "knee"), ("causes", "in")]]
+    entities["pain"] |= {"code": "R52", "code_score": 0.5, "relations": links}
+    project = Project(UNLINKED, ["Symptom", "Body"], gaps=False)
+    for _ in range(2):
+        found = iter([read_entities(row["entities"], row["text"])])
+        pain, knee, arrow = project.prediction({"data": {"meta.body": row["text"]}}, found)["result"]
+        assert (arrow["from_id"], arrow["to_id"], arrow["labels"]) == (pain["id"], knee["id"], ["causes"])
+        assert pain["meta"] == {"text": ['{"code": "R52"}']} and "meta" not in knee
+    assert caplog.text.count("no <Relation> for ['at']") == 1

@@ -13,10 +13,11 @@ import urllib.request
 from contextlib import contextmanager, suppress
 
 import pytest
-from helpers import ROOT, TEXTS, keys
+from helpers import ROOT, TEXTS, document, keys
 from servers import PATIENCE, process_server
 
-from hf_w2fgn import load_corpus, load_pipeline
+from hf_w2fgn import load_corpus, load_pipeline, write_corpus
+from hf_w2fgn.corpus.loading import read_corpus
 
 pytestmark = [pytest.mark.slow, pytest.mark.process]
 
@@ -90,3 +91,22 @@ def test_pre_annotate_accept_export_and_train_again(checkpoint, ner, tmp_path, m
     assert exported == dict(zip(texts, map(keys, expected), strict=True))
     assert w2fgn(*shlex.split(re.search("(?m)^w2fgn (train .*)", GUIDE)[1]))[0] == 0
     assert load_pipeline("runs/next")(TEXTS[0])
+
+
+def test_a_written_file_comes_back_from_an_export_with_all_that_it_had(tmp_path, caplog):
+    row = document("😀 aspirin 81 mg, no stiff or sore neck", ("Drug", "aspirin"), ("Dose", "81 mg"))
+    row |= {"id": "007", "annotated_types": [], "ward": "B"}
+    dose = {"type": "dose", "entity_group": "Dose", "spans": [[10, 15]]}
+    row["entities"][0] |= {"code": "B01", "code_name": "阿司匹林", "relations": [dose, dose | {"type": "with"}]}
+    row["entities"].append({"entity_group": "Symptom", "spans": [[20, 25], [34, 38]], "attributes": {"negated": True}})
+    write_corpus([row], tmp_path / "tasks.json", "label_studio")
+    labels = "".join(f'<Label value="{name}"/>' for name in ("Drug", "Dose", "Symptom"))
+    config = f'<View><Labels name="label" toName="text">{labels}</Labels><Text name="text" value="$text"/>'
+    config += caplog.text.partition("Add these lines:")[2] + "</View>"
+    with label_studio(tmp_path / "data", secrets.token_hex(20)) as api:
+        project = api("api/projects/", {"title": "Notes", "label_config": config})["id"]
+        api(f"api/projects/{project}/import", json.loads((tmp_path / "tasks.json").read_bytes()))
+        everything = {"selectedItems": {"all": True, "excluded": []}, "model_version": "hf_w2fgn"}
+        api(f"api/dm/actions?id=predictions_to_annotations&project={project}", everything)
+        (tmp_path / "export.json").write_text(json.dumps(api(f"api/projects/{project}/export?exportType=JSON")))
+    assert read_corpus(tmp_path / "export.json") == read_corpus([row])

@@ -200,3 +200,23 @@ def test_a_saved_checkpoint_keeps_thresholds_for_any_type_name(checkpoint, tmp_p
     assert named(spacy.load(tmp_path)(TEXTS[0]).ents) == [("Symptom", "Numbness in fingers")]
     config = pipeline("unused", threshold={"PER.NAM": 0.5, "症状": 0.2}).config
     assert type(config)().from_str(config.to_str())["components"] == config["components"]
+
+
+def test_codes_are_kb_ids_and_relations_follow_their_entities(tmp_path):
+    nlp, row = pipeline("unused"), document("aspirin 81 mg", ("Drug", "aspirin"), ("Dose", "81 mg"))
+    row["entities"][0] |= {
+        "code": "B01",
+        "code_name": "salicylate",
+        "relations": [{"type": "dose"} | row["entities"][1]],
+    }
+    doc = nlp.get_pipe("w2fgn").annotate(nlp.make_doc(row["text"]), read_entities(row["entities"], row["text"]))
+    assert [span.kb_id_ for span in (*doc.ents, *doc.spans["w2fgn"])] == ["B01", ""] * 2
+    joined = Doc.from_docs([nlp.make_doc("Take"), doc])
+    assert [[span.text for span in own] for own in joined.ents[0]._.w2fgn_relations.values()] == [["81 mg"]]
+    assert list(joined.ents[0]._.w2fgn_relations) == ["dose"] and joined.ents[1]._.w2fgn_relations == {}
+    for token in joined.ents[1]:
+        token.ent_kb_id_ = "Q1"  # as spaCy's entity linker does
+    DocBin(docs=[joined], store_user_data=True).to_disk(tmp_path / "a.spacy")
+    drug, dose = load_corpus(tmp_path / "a.spacy")[0]["entities"]
+    assert (drug["code"], drug["code_name"], dose["code"]) == ("B01", "salicylate", "Q1")
+    assert [(own["type"], own["spans"]) for own in drug["relations"]] == [("dose", dose["spans"])]

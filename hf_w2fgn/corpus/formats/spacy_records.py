@@ -6,11 +6,13 @@ by default no `user_data`. `Doc.from_docs` drops `attrs`, and moves the `user_da
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from spacy.tokens import Doc, Span, SpanGroup
 
-from ...core.entities import Entity
+from ...core.documents import read_key
+from ...core.entities import Entity, Key
 from ...core.errors import InputError
 
 Record = dict[str, Any]  # an entity's public form
@@ -22,6 +24,7 @@ def set_extensions() -> None:
     Doc.set_extension("w2fgn", getter=doc_records, force=True)
     Span.set_extension("w2fgn", getter=span_record, force=True)
     Span.set_extension("w2fgn_fragments", getter=fragments, force=True)
+    Span.set_extension("w2fgn_relations", getter=relations, force=True)
 
 
 def store(doc: Doc, group: str, entities: Sequence[Entity]) -> SpanGroup:
@@ -78,6 +81,26 @@ def fragments(span: Span) -> list[Span]:
             "DocBin(store_user_data=True) does."
         )
     return [span]
+
+
+def relations(span: Span) -> dict[str, list[Span]]:
+    """The objects of a span's relations, by the relation's type."""
+    found: dict[str, list[Span]] = {}
+    for own in (span_record(span) or {}).get("relations", ()):
+        start, end = own["spans"][0][0], own["spans"][-1][1]
+        name, record = _named_record(span, _tokens(span.doc, start, end, "", ""), read_key(own))
+        found.setdefault(own["type"], []).append(
+            _tokens(span.doc, start, end, own["entity_group"], name, record.get("code"))
+        )
+    return found
+
+
+def _named_record(subject: Span, covering: Span, key: Key) -> tuple[str, Record]:
+    """The id and the record of an entity in the subject's group."""
+    group = _group(subject.id_)
+    in_attrs = ((f"{group}:{n}", own) for n, own in enumerate(_attrs(subject.doc, group).get("entities", ())))
+    stored = chain(_records_at(subject.doc, (*PREFIX, covering.start_char, covering.end_char)), in_attrs)
+    return next(((name, own) for name, own in stored if read_key(own) == key), ("", {}))
 
 
 def _tokens(doc: Doc, start: int, end: int, label: str, name: str, code: str | None = None) -> Span:
