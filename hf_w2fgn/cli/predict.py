@@ -12,11 +12,11 @@ from ..core.tagger import Progress
 from ..corpus.renaming import TypeChanges
 from ..jobs.launching import is_follower, is_shared, own_device
 from ..runtime.model_files import check_outside_model, model_digest, unchanged
+from ..runtime.term_lists import LIST_OPTIONS, TermLists
 from ..terms.adding import WithTerms
-from ..terms.matching import open_matcher
+from .link import link_and_report
 from .streaming import Stream, add_stream_flags
-from .tagging import CALL_FLAGS, RESULT_FLAGS, add_pipeline_flags, open_pipeline
-from .term_flags import add_term_flags
+from .tagging import CALL_FLAGS, RESULT_FLAGS, add_list_flags, add_pipeline_flags, open_pipeline
 
 
 def main(argv: Sequence[str]) -> None:
@@ -24,7 +24,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("model", help="a trained model's folder or Hub id")
     add_stream_flags(parser)
     add_pipeline_flags(parser)
-    add_term_flags(parser, "add these terms' matches to the model's entities")
+    add_list_flags(parser)
     args = parser.parse_intermixed_args(argv)
 
     if is_shared() and args.quantize is None:
@@ -32,7 +32,7 @@ def main(argv: Sequence[str]) -> None:
     if is_follower():
         from ..jobs.sharding import follow
 
-        matcher = open_matcher(args.terms, args.term_type, args.term_encoding)
+        matcher = TermLists(args.terms, None, args.terms and args.term_type, args.term_encoding).matcher
         return follow(_tagging(WithTerms(open_pipeline(args.model, args), matcher), args))
     if args.output not in (None, "-"):
         check_outside_model(args.output, args.model)
@@ -41,11 +41,11 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
-    changes, stream = TypeChanges(args), Stream(args, stack, args.terms)
-    matcher = open_matcher(args.terms, args.term_type, args.term_encoding)
+    changes, stream = TypeChanges(args), Stream(args, stack, args.terms, args.link, args.examples)
+    lists = TermLists(**{name: getattr(args, name) for name in (*LIST_OPTIONS, "rename_types")})
     with unchanged(args.model):
         pipeline, digest = open_pipeline(args.model, args), stream.is_resumable and model_digest(args.model)
-    tag = _tagging(WithTerms(pipeline, matcher), args)
+    tag = _tagging(WithTerms(pipeline, lists.matcher), args)
     if is_shared():
         from ..jobs.sharding import leading, tag_shared
 
@@ -55,10 +55,11 @@ def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
     def annotate(documents: Iterable[Document], progress: Progress) -> Iterator[Document]:
         ahead, behind = tee(documents)
         results = tag((document.text for document in ahead), progress=progress)
-        return (changes.apply(document, found) for found, document in zip(results, behind, strict=True))
+        tagged = (changes.apply(document, found) for found, document in zip(results, behind, strict=True))
+        return tagged if lists.linker is None else link_and_report(lists.linker, tagged)
 
-    run = {"model": digest, "--terms": matcher and matcher.terms.digest()}
-    stream.write(annotate, run | {f"--{name}": getattr(args, name) for name in RESULT_FLAGS})
+    flags = {f"--{name}": getattr(args, name) for name in RESULT_FLAGS}
+    stream.write(annotate, {"model": digest} | lists.digests | flags)
 
 
 def _tagging(model: WithTerms, args: argparse.Namespace) -> Callable[..., Any]:

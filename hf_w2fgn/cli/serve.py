@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import fields
 
+from ..runtime.term_lists import LIST_OPTIONS
 from ..serving.limits import KEY_VARIABLE, Limits
 from ..serving.server import HOST, PORT, serve
-from .tagging import PIPELINE_FLAGS, add_pipeline_flags
-from .term_flags import TERM_FLAGS, add_term_flags
+from .tagging import PIPELINE_FLAGS, add_list_flags, add_pipeline_flags
 
 
 def main(argv: Sequence[str]) -> None:
@@ -25,7 +25,7 @@ def main(argv: Sequence[str]) -> None:
         help = f"{own.metadata['help']} (default: %(default)s)"
         group.add_argument(f"--{own.name}", type=int, default=own.default, metavar="N", help=help)
     add_pipeline_flags(parser)
-    add_term_flags(parser, "add these terms' matches to the model's entities")
+    add_list_flags(parser)
     args = parser.parse_args(argv)
-    names = ["host", "port", "allow_no_key", *(own.name for own in fields(Limits)), *PIPELINE_FLAGS, *TERM_FLAGS]
+    names = ["host", "port", "allow_no_key", *(own.name for own in fields(Limits)), *PIPELINE_FLAGS, *LIST_OPTIONS]
     serve(args.model, **{name: getattr(args, name) for name in names})

@@ -5,6 +5,8 @@ from typing import Any
 
 from ..core.tagger import SELECTING, Call, Tagger
 from ..corpus.renaming import TypeChanges
+from .link import add_link_flags
+from .term_flags import add_term_flags
 
 CALL_FLAGS = tuple(name for name in SELECTING if name != "ignore_labels")  # which --types sets
 RESULT_FLAGS = (*CALL_FLAGS, "window_size", "stride", "dtype", "quantize")  # they change entities
@@ -65,6 +67,13 @@ def add_overlap_flags(group: Any) -> None:
 def add_device_flags(group: Any) -> None:
     group.add_argument("--batch_size", type=int, help="windows in a batch (default: as many as suit the device)")
     group.add_argument("--device", help="such as cpu or cuda:0 (default: a GPU if there is one)")
+
+
+def add_list_flags(parser: argparse.ArgumentParser) -> None:
+    add_term_flags(parser, "add these terms' matches to the model's entities")
+    add = add_link_flags(parser).add_argument
+    add("--link", metavar="FILE", help="give each entity a code from this term list")
+    add("--replace_codes", action="store_true", help="link the matches too that have a code from --terms")
 
 
 def open_pipeline(model: str, args: argparse.Namespace) -> Tagger:

@@ -27,6 +27,8 @@ from .playground import draw_result, playground_page
 from .reference import reference_page
 from .refusals import Json, explain
 
+LIST_STEP = 64  # texts that get the term lists' matches and codes at a time
+
 
 def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
     batcher, projects = Batcher(model.tagger, limits), Projects(model)
@@ -60,11 +62,12 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not result.done():
                 raise ClientDisconnect
-            found: list[Any] = result.result()
-            for index, text in enumerate(texts if model.lists else ()):
+            found = result.result()
+            for start in range(0, len(texts) if model.lists else 0, LIST_STEP):
                 if gone.done():
                     raise ClientDisconnect
-                found[index] = await run_in_threadpool(model.add_lists, text, found[index], call)
+                step = slice(start, start + LIST_STEP)
+                found[step] = await run_in_threadpool(model.add_lists, texts[step], found[step], call)
             return found
         finally:
             work.cancel()

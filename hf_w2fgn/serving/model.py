@@ -6,30 +6,32 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
+from ..core.documents import Document
 from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.tagger import SELECTING, Call, Tagger, known_options
 from ..runtime.loading import load_pipeline
 from ..runtime.model_files import model_digest, unchanged
+from ..runtime.term_lists import LIST_OPTIONS, TermLists
 from ..terms.adding import WithTerms
-from ..terms.matching import Matcher, open_matcher
 
 LOADING = ("device", "dtype", "batch_size", "quantize")
-MATCHING = ("terms", "term_type", "term_encoding")
 
 
 class Model:
     """`defaults` are options of a call. `source` is the folder or the Hub id that the tagger was loaded from."""
 
     def __init__(
-        self, tagger: Tagger, source: str | os.PathLike[str], matcher: Matcher | None = None, **defaults: Any
+        self, tagger: Tagger, source: str | os.PathLike[str], lists: TermLists | None = None, **defaults: Any
     ) -> None:
         self.tagger, self.source, self.defaults = tagger, os.fspath(source), known_options(defaults)
-        self._with_terms = WithTerms(tagger, matcher)
+        lists = lists or TermLists()
+        self._with_terms, self._linker, self._linking = WithTerms(tagger, lists.matcher), lists.linker, Lock()
         self.types = self._with_terms.types
-        self.lists = [matcher.terms.digest()] if matcher else []
+        self.lists = [f"{flag} {digest}" for flag, digest in lists.digests.items() if digest]
         self.loading: dict[str, Any] = {}
         self.digest = model_digest(self.source)  # now, since the files may be replaced later
         self.read_options({})
@@ -38,9 +40,9 @@ class Model:
     def load(cls, source: str | os.PathLike[str], **options: Any) -> "Model":
         """The options are those of `load_pipeline`, of the term lists and of a call."""
         loading = {name: options.pop(name, None) for name in LOADING}
-        matcher = open_matcher(*(options.pop(name, None) for name in MATCHING))
+        lists = TermLists(**{name: options.pop(name, None) for name in LIST_OPTIONS})
         with unchanged(source):
-            model = cls(load_pipeline(source, **loading), source, matcher, **options)
+            model = cls(load_pipeline(source, **loading), source, lists, **options)
         model.loading = loading
         return model
 
@@ -53,10 +55,15 @@ class Model:
                 raise InputError(f"ignore_labels names {name!r:.80}, but the model's types are {self.types}.")
         return self._with_terms.read_options(self.defaults, given, ignored=ignored)
 
-    def add_lists(self, item: Any, found: Sequence[Entity], call: Call) -> Sequence[Entity]:
-        """The model's entities in a text or a list of words, with what the term lists add."""
-        text = item if isinstance(item, str) else call.splitting.get("delimiter", " ").join(item)
-        return self._with_terms.add_matches(text, found, call)
+    def add_lists(self, items: Sequence[Any], found: Sequence[Sequence[Entity]], call: Call) -> list[list[Entity]]:
+        """The model's entities in texts or lists of words, with the term lists' matches and codes."""
+        texts = (own if isinstance(own, str) else call.splitting.get("delimiter", " ").join(own) for own in items)
+        pairs = zip(texts, found, strict=True)
+        documents = [Document(text, self._with_terms.add_matches(text, own, call)) for text, own in pairs]
+        if self._linker is not None:
+            with self._linking:  # one at a time, which bounds the memory
+                documents = list(self._linker.link(documents))
+        return [list(document.entities) for document in documents]
 
     @cached_property
     def settings(self) -> dict[str, Any]:

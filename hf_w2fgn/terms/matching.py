@@ -1,7 +1,6 @@
 """Finding a list's terms in a text: whole words, and of two that overlap the longer."""
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from ..core.errors import InputError
 from ..core.line_breaks import BREAK, ITEM, Lines
 from ..core.words import split_words
 from .folding import HIDDEN, WRAP, fold, needs_space
-from .reading import TermList, read_terms
+from .reading import TermList
 
 logger = logging.getLogger(__name__)
 
@@ -48,8 +47,9 @@ class Matcher:
                 "%s: %r has several codes. The matches of such terms, of which there are %d, get none from the list.",
                 *(terms.where(first := min(self._unclear)), terms.terms[first], len(self._unclear)),
             )
-        keys = [*self._any_case, *map(fold, self._own_case)]
-        self._trie, self._longest = Trie(keys), max(map(len, keys), default=0)
+        self._cased = set(map(fold, self._own_case))
+        keys = [*self._any_case, *self._cased]
+        self._trie, self._longest = Trie(keys, num_tries=1), max(map(len, keys), default=0)
         self.types = sorted(map(str, set(terms.types)))
 
     def _add(self, row: int, *, keep_case: bool) -> None:
@@ -102,15 +102,11 @@ class Matcher:
         for position, start in starts.items():
             for key in self._trie.prefixes(folded[position : position + self._longest]):
                 if end := ends.get(position + len(key), 0):
-                    row = self._own_case.get(fold(text[start:end], keep_case=True), self._any_case.get(key))
+                    row = self._any_case.get(key)
+                    if key in self._cased:
+                        row = self._own_case.get(fold(text[start:end], keep_case=True), row)
                     if row is not None:
                         yield Match(origins[start], origins[end - 1] + 1, row, len(key))
-
-
-def open_matcher(path: str | os.PathLike[str] | None, type: str | None, encoding: str | None) -> Matcher | None:
-    if path is None and type is not None:
-        raise InputError("--term_type needs --terms. To keep only some of a model's types, use --types.")
-    return None if path is None else Matcher(read_terms(path, type, encoding=encoding))
 
 
 def _fold_words(text: str) -> tuple[str, dict[int, int], dict[int, int]]:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from ..corpus.opening.records import Record, Records
 from ..corpus.opening.source import Place, Source
 from ..corpus.opening.tables import table_records
 from ..corpus.reading import Reading
+from .folding import fold
 
 COLUMNS = ("term", "type", "code", "name")
 LONGEST_TERM = 10_000  # characters
@@ -91,7 +93,15 @@ def _read_rows(records: Records, type: str | None) -> TermList:
         found.types.append(sys.intern(label) if label else type)
         found.codes.append(code or None)
         found.names.append(name or None)
+    found.types = _spelt_alike(found.types)
     return found
+
+
+def _spelt_alike(types: list[str | None]) -> list[str | None]:
+    """`Drug` and `drug` are one type, with the commoner spelling."""
+    first: dict[str, str] = {}
+    usual = {own: own and first.setdefault(fold(own), own) for own, _ in Counter(types).most_common()}
+    return [usual[own] for own in types]
 
 
 def _read_row(row: Record) -> list[str]:
@@ -108,7 +118,7 @@ def _read_row(row: Record) -> list[str]:
 
 def _read_cell(cell: Any) -> str:
     if isinstance(cell, str):
-        return cell.strip()
+        return " ".join(cell.replace("\0", "").split())
     if isinstance(cell, list | dict):
         raise InputError(f"a cell holds {cell!r:.80}. Give each term a row of its own, with one value in each column.")
     # pandas stores whole numbers as floats, and a missing one as NaN.

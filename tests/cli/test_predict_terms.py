@@ -9,6 +9,7 @@ from hf_w2fgn import load_pipeline
 
 TERMS = "term,type,code\nMira,PER,\nOslo,LOC,NO-03\nMonday,Time,\npain,Symptom,\nthe knee,Site,\n"
 MIRA, KNEE = TEXTS[3], TEXTS[5]
+CODED = {"text": "Oslo", "entities": [{"entity_group": "LOC", "start": 0, "end": 4, "code": "NO-46"}]}
 
 
 @pytest.fixture
@@ -56,6 +57,29 @@ def test_a_match_gets_the_models_attributes(predict):
     assert [found] == load_pipeline(model).add_attributes([{"text": f"{MIRA} {KNEE}", "entities": bare}]) != [bare]
 
 
+def test_linking_equals_the_link_command_on_the_predictions(predict, w2fgn, caplog):
+    Path("codes.csv").write_text("term,type,code,name\nknees,Part,K1,Knee joint\nMondays,Time,T1,\nrash,Symptom,S1,")
+    flags = ["--terms", "terms.csv", "--rename_types", "Body=Part"]
+    found = predict(KNEE, *flags, "--link", "codes.csv", "--code_threshold", 0.5)
+    assert [own.get("code") for own in found] == [None, None, "K1", "T1"]
+    assert caplog.messages[-1].splitlines()[1].startswith("Pain in the knee")
+    predict(KNEE, *flags, "--output", "out.jsonl")
+    assert (
+        json.loads(w2fgn("link", "out.jsonl", "--terms", "codes.csv", "--code_threshold", 0.5)[1])["entities"] == found
+    )
+
+
+def test_which_list_gives_a_match_its_code(predict):
+    def code(*flags):
+        return predict(MIRA, "--terms", "terms.csv", *flags)[1]["code"]
+
+    Path("codes.csv").write_text("term,code\nOslo,OSL")
+    assert (code("--link", "codes.csv"), code("--link", "codes.csv", "--replace_codes")) == ("NO-03", "OSL")
+    Path("terms.csv").write_text("term,type,code\nMira,PER,P1\nOslo,LOC,NO-03\nBergen,LOC,NO-46")
+    Path("coded.jsonl").write_text(json.dumps(CODED))
+    assert code("--link", "terms.csv", "--examples", "coded.jsonl") == "NO-46"
+
+
 def test_a_run_resumes_only_with_the_same_lists(predict, monkeypatch):
     flags = ["--output", "out.jsonl"]
     with monkeypatch.context() as patch:
@@ -64,10 +88,12 @@ def test_a_run_resumes_only_with_the_same_lists(predict, monkeypatch):
     Path("other.csv").write_text(TERMS.replace("NO-03", "NO-04"))
     for other in ([], ["--terms", "other.csv"]):
         assert "from a run with another --terms" in predict(MIRA, *flags, *other)[1]
+    assert "another --link" in predict(MIRA, *flags, "--terms", "terms.csv", "--link", "other.csv")[1]
     assert predict(MIRA, *flags, "--terms", "terms.csv")[0] == 0
 
 
 def test_mistakes_show_before_the_model_loads(predict):
     assert "--term_type needs --terms" in predict(MIRA, "--term_type", "LOC", model="absent")[1]
+    assert "--code_threshold needs --link" in predict(MIRA, "--code_threshold", 0, model="absent")[1]
     assert "absent.csv: No such file" in predict(MIRA, "--terms", "absent.csv", model="absent")[1]
     assert "is the input" in predict(MIRA, "--terms", "terms.csv", "--output", "terms.csv", model="absent")[1]

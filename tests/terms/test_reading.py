@@ -76,6 +76,11 @@ def test_plain_lines_and_blank_cells_take_the_given_type(saved):
     assert rows(read_terms(saved("a.csv", "term\na"))) == [("a", None, None, None)]
 
 
+def test_a_type_has_one_spelling_and_a_cell_plain_spaces(saved):
+    terms = read_terms(saved("a.csv", 'term,type\na\0\0,drug\n"b\n\xa0c",Drug\nd,Drug\ne,Ｄｒｕｇ\nf,'))
+    assert (terms.terms[:2], terms.types) == (["a", "b c"], [*["Drug"] * 4, None])
+
+
 def test_another_encoding_is_named(saved):
     with pytest.raises(InputError, match=r"line 2: this is not UTF-8.*--term_encoding gb18030"):
         read_terms(path := saved("a.csv", CSV.encode("gbk")))
