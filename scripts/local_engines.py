@@ -1,4 +1,4 @@
-"""Spark and Ray with two workers on this machine, which listen and connect on loopback only."""
+"""Spark and Ray with two workers on this machine, bound to loopback."""
 
 import os
 import sys
@@ -38,6 +38,7 @@ def local_ray() -> Iterator[Any]:
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
         variables = {"HOME": home, "RAY_USAGE_STATS_ENABLED": "0", "AWS_EC2_METADATA_DISABLED": "true"}
         variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps it to loopback
+        variables["RAY_worker_niceness"] = "0"  # or they starve on a busy machine
         with patch.dict(os.environ, variables):
             import ray
 
