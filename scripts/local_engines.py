@@ -10,6 +10,9 @@ from typing import Any
 from unittest.mock import patch
 
 LOOPBACK = "127.0.0.1"
+# For a busy machine.
+PATIENT_RAY = {"worker_niceness": 0, "raylet_start_wait_time_s": 300, "worker_register_timeout_seconds": 300}
+PATIENT_RAY |= {"agent_register_timeout_ms": 300_000}
 
 
 @contextmanager
@@ -38,7 +41,7 @@ def local_ray() -> Iterator[Any]:
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
         variables = {"HOME": home, "RAY_USAGE_STATS_ENABLED": "0", "AWS_EC2_METADATA_DISABLED": "true"}
         variables["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps it to loopback
-        variables["RAY_worker_niceness"] = "0"  # or they starve on a busy machine
+        variables |= {f"RAY_{name}": str(value) for name, value in PATIENT_RAY.items()}
         with patch.dict(os.environ, variables):
             import ray
 

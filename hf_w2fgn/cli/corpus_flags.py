@@ -20,7 +20,7 @@ from ..view.entity_table import CONTEXTS
 # `.json` and `.txt` name no one format.
 SUFFIXES = {".bio": "columns", ".iob": "columns", ".iob2": "columns", ".conll": "columns", ".bioes": "bioes"}
 SUFFIXES |= {".bmes": "bmes", ".spacy": "docbin", ".html": "html", ".htm": "html"}
-SUFFIXES |= {writer.suffix: name for name, writer in TABLE_WRITERS.items()}
+SUFFIXES |= {WRITERS[name].suffix: name for name in ("pubtator", *TABLE_WRITERS)}
 UNWRITTEN_SUFFIXES = (".ann", ".conllu", ".xls", ".xml", ".pdf", ".docx", ".gz", ".zip")
 
 

@@ -90,6 +90,7 @@ def test_it_reads_back_whole_with_its_texts(tmp_path, format):
     odd |= {"source_code": "s", "code": "c", "entity.x": "e", "relations": "r", "annotated_types": ["@T"]}
     odd["entities"][0]["attributes"] = {"negated": False}
     corpus = [dosed() | {"note": dosed()["text"]}, odd, odd, document("") | {"id": "e"}, document("12") | {"id": "e"}]
+    corpus.append(document(" ") | {"id": "blank"})
     assert records(written(corpus, tmp_path, format, with_text=True, context="sentence")) == records(corpus)
     with pytest.raises(InputError, match="--with_text"):
         read_corpus(written(corpus, tmp_path, format))
@@ -126,6 +127,12 @@ def test_a_wrong_edit_is_refused_at_its_line(tmp_path, old, new, message):
     path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
     with pytest.raises(InputError, match=message):
         read_corpus(path)
+
+
+def test_it_reads_as_a_spreadsheet_saves_it(tmp_path):
+    frame = to_dataframe([dosed()], with_text=True).drop(columns=["start", "end"])
+    frame.to_csv(tmp_path / "a.csv", sep=";", decimal=",", na_rep=" ", index=False)
+    assert ";0,75;" in (tmp_path / "a.csv").read_text("utf-8") and records(tmp_path / "a.csv") == records([dosed()])
 
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv"])
@@ -212,12 +219,12 @@ def test_a_late_column_on_a_pipe_is_refused_unless_allowed(monkeypatch, caplog):
     assert len(printed([CORPUS[3], CORPUS[3] | {"ward": "A"}], allow_loss=True)) == 2 and "['ward']" in caplog.text
 
 
-def test_the_commands_write_tables(w2fgn, checkpoint, corpus_file, tmp_path):
-    (tmp_path / "in.csv").write_text(f"id,note,ward\n007,{CORPUS[3]['text']},A\n")
+def test_the_commands_write_tables(w2fgn, corpus_file, tmp_path):
+    (tmp_path / "in.csv").write_text("id,note,ward\n007,左手 and Toes,A\n", "utf-8")
     flags = ["--text_column", "note", "--context", "sentence", "--output", tmp_path / "a.xlsx"]
-    assert w2fgn("predict", checkpoint, tmp_path / "in.csv", *flags)[0] == 0
-    (row,) = cells(tmp_path / "a.xlsx")
-    assert list(row) == [*FIXED, "sentence", "ward"] and (row["document_id"], row["text"]) == ("007", "Oslo")
+    assert w2fgn("predict", ROOT / "tests/formats/exports/2", tmp_path / "in.csv", *flags)[0] == 0
+    row = cells(tmp_path / "a.xlsx")[0]
+    assert (row["document_id"], row["sentence"], row["ward"], "note" in row) == ("007", "左手 and Toes", "A", False)
     assert w2fgn("split", corpus_file, tmp_path / "parts", "--folds=2", "--to=parquet", "--with_text")[0] == 0
     assert sum(len(read_corpus(path)) for path in tmp_path.glob("parts/*/dev.parquet")) == len(CORPUS)
     for flags, message in {("--context=sentence",): "--context needs", ("--to=xlsx",): "cannot be printed"}.items():

@@ -19,8 +19,9 @@ from .entity_table_writing import TABLE_WRITERS as TABLE_WRITERS
 
 Placed = tuple[Place, Record]
 
-KNOWN_BY = (ID, "entity_number", "entity_group", "start", "end", "text", "score")
+KNOWN_BY = (ID, "entity_number", "entity_group")
 
+_OF_ENTITY = ("entity_group", "start", "end", "text", "score")
 _NEVER_GUARDED = re.compile(r"\.(xlsx|parquet)\b", re.IGNORECASE)
 _FLAGS = {"true": True, "false": False}
 
@@ -45,7 +46,7 @@ def read_fragments(records: Records) -> list[Document]:
         raise InputError(f"{records.name} lists entities without their documents' texts. Write it with --with_text.")
     clean = (lambda cell: cell) if _NEVER_GUARDED.search(records.name) else unguarded
     rows = [
-        (place, {clean(names.get(name, name)): clean(cell) for name, cell in row.items() if cell not in ("", None)})
+        (place, _filled({clean(names.get(name, name)): clean(cell) for name, cell in row.items()}))
         for place, row in records.objects()
     ]
     if "fragment_number" in names.values():
@@ -61,6 +62,12 @@ def read_fragments(records: Records) -> list[Document]:
     return documents
 
 
+def _filled(row: Record) -> Record:
+    """White space is an empty cell, except as the text of a document with no entity."""
+    filled = {name: cell for name, cell in row.items() if cell is not None and str(cell).strip()}
+    return filled if filled.keys() & _OF_ENTITY else filled | {TEXT: _text(row)}
+
+
 def _join_fragments(records: Records, rows: list[Placed]) -> list[Placed]:
     """Lift the table of release 0.2.0, in which any column after the attributes is a field of the document."""
     joined: list[Placed] = []
@@ -68,12 +75,12 @@ def _join_fragments(records: Records, rows: list[Placed]) -> list[Placed]:
         with records.at(place):
             number, last = _number(row, "fragment_number"), joined[-1][1] if joined else {}
             row.pop("fragment_number", None)
-            own = (*KNOWN_BY, TEXT, TYPES)
+            own = (*KNOWN_BY, *_OF_ENTITY, TEXT, TYPES)
             row = {name if name in own or name.startswith(ATTRIBUTE) else column_of(name): row[name] for name in row}
             span = [_number(row, "start"), _number(row, "end")]
             if number in (None, 1):
                 joined.append((place, row | {"spans": [span]} if number else row))
-            elif number == len(last.get("spans", ())) + 1 and all(row.get(n) == last.get(n) for n in KNOWN_BY[:3]):
+            elif number == len(last.get("spans", ())) + 1 and all(row.get(n) == last.get(n) for n in KNOWN_BY):
                 last |= {"spans": [*last["spans"], span], "end": span[1], "text": f"{_quote(last)} {_quote(row)}"}
             else:
                 raise InputError("the rows are not in the order in which they were written. Sort them again.")
@@ -86,9 +93,9 @@ def _gather(records: Records, rows: list[Placed]) -> Iterator[_Gathered]:
     latest: dict[str, _Gathered] = {}
     early: dict[str, list[Placed]] = {}
     for place, row in rows:
-        key, number, is_entity = repr(row.get(ID)), repr(row.get("entity_number")), bool(row.keys() & KNOWN_BY[2:6])
+        key, number, is_entity = repr(row.get(ID)), repr(row.get("entity_number")), bool(row.keys() & _OF_ENTITY)
         own = latest.get(key)
-        if (TEXT in row or not is_entity) and (not own or _text(own.head[1]) != _text(row) or number in own.numbers):
+        if TEXT in row and (not own or _text(own.head[1]) != _text(row) or number in own.numbers):
             found.append(own := _Gathered((place, row), early.pop(key, []), set()))
             latest[key] = own
         if own:
@@ -142,8 +149,9 @@ def _string(row: Record, name: str) -> Any:
 
 
 def _number(row: Record, name: str) -> float | None:
+    """A score may have been saved with a decimal comma."""
     try:
-        return float(row[name]) if name in row else None
+        return float(str(row[name]).replace(",", ".") if "score" in name else row[name]) if name in row else None
     except (ValueError, TypeError):
         raise InputError(f'the column "{name}" needs a number, such as 5 or 0.5, not {row[name]!r:.60}.') from None
 
