@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import subprocess
 import sys
 from importlib.util import find_spec
 from ipaddress import ip_address
@@ -90,7 +91,7 @@ def sorted_rows(path):
 @pytest.mark.parametrize("kind", ["export", "checkpoint"])
 @pytest.mark.parametrize("engine", ["pyspark", "ray"])
 def test_an_engine_gives_the_rows_of_predict_although_a_worker_dies(w2fgn, tmp_path, engine, kind):
-    from helpers import ROOT, run_python
+    from helpers import ROOT
 
     if find_spec(engine) is None:
         pytest.skip(f"needs {engine}")
@@ -106,8 +107,9 @@ def test_an_engine_gives_the_rows_of_predict_although_a_worker_dies(w2fgn, tmp_p
     flags = ["--text_column=note", "--context=sentence", "--output", tmp_path / "predicted.parquet"]
     assert w2fgn("predict", model, tmp_path / "filled.parquet", *flags)[0] == 0
 
-    paths = os.pathsep.join([str(ROOT), str(ROOT / "scripts")])
-    run_python(__file__, engine, model, tmp_path, cwd=tmp_path, PYTHONPATH=paths)
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "scripts")])}
+    job = [sys.executable, __file__, engine, model, tmp_path]
+    subprocess.run(job, cwd=tmp_path, env=variables, check=True, timeout=1800)
     rows, scores = sorted_rows(tmp_path / "predicted.parquet")
     assert len(rows) > 100
     for name in ("calm", "killed"):
