@@ -50,7 +50,7 @@ def add_llm_flags(parser: argparse.ArgumentParser) -> None:
 def label_with_llm(args: argparse.Namespace) -> None:
     output = None if args.output in (None, "-") else Path(args.output).resolve()
     answers_file = None if output is None else f"{output}.answers"
-    for name in (args.output, answers_file) if output else ():
+    for name in (args.output, answers_file) if answers_file else ():
         check_apart(name, [args.input, args.examples])
     with ExitStack() as stack:
         stream = Stream(args, stack)

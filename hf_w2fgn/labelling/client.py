@@ -23,6 +23,10 @@ class RequestError(AnswerError):
     """The server gave no answer at all."""
 
 
+class RejectionError(RequestError):
+    """It may be about this text alone, as from a content filter."""
+
+
 class SetupError(RequestError):
     """The address, the model's name or the key is wrong, so no other text would do better."""
 
@@ -99,7 +103,8 @@ class Client:
             return SetupError(f"{problem}. Redirects are not followed, so name the server's final address")
         if status in _SETUP_FIXES:
             return SetupError(f"{problem}. {_SETUP_FIXES[status]}")
-        return RequestError(f"{problem}. {_FIXES.get(status, 'The server may have logged the cause')}")
+        kind = RejectionError if status in (400, 403, 413, 422) else RequestError
+        return kind(f"{problem}. {_FIXES.get(status, 'The server may have logged the cause')}")
 
 
 def _read_url(url: str) -> tuple[str, dict[str, str]]:

@@ -13,7 +13,7 @@ from ..core.documents import Document, iter_records, read_documents
 from ..core.entities import make_entity
 from ..core.errors import InputError, check_count
 from ..terms.folding import fold
-from .client import TIMEOUT, Client, RequestError, SetupError
+from .client import TIMEOUT, Client, RejectionError, RequestError, SetupError
 from .journal import Answer, Journal
 from .parts import Part, split_parts
 from .placing import place_quotes
@@ -147,7 +147,7 @@ class Labeller:
             unplaced=sum(own.unplaced for own in answers),
             undescribed=sum(own.undescribed for own in answers),
         )
-        self._in_a_row = self._in_a_row + 1 if errors and isinstance(errors[0], RequestError) else 0
+        self._in_a_row = self._in_a_row + 1 if any(map(self._bodes_ill, errors)) else 0
         if self._in_a_row >= MAX_FAILURES:
             self._halt = AnswerError(f"not asked for, after {MAX_FAILURES} texts in a row had failed")
         if errors:
@@ -156,6 +156,10 @@ class Labeller:
         document = join_answers(replace(document, annotated_types=tuple(self.types)), parts, answers)
         self.counts.update(labelled=1, entities=len(document.entities))
         return document
+
+    def _bodes_ill(self, error: AnswerError) -> bool:
+        """Whether the next texts are likely to fail too."""
+        return not self.counts["labelled"] if isinstance(error, RejectionError) else isinstance(error, RequestError)
 
     def report(self) -> None:
         counts = self.counts

@@ -196,10 +196,18 @@ def test_a_few_requests_run_at_a_time_and_the_order_stays(mock):
     assert counts == [3] * 9
 
 
-def test_a_server_that_keeps_failing_is_left_alone(mock):
-    mock.fault = lambda text: None if text == "0" else 400
+@pytest.mark.parametrize(("fault", "good"), [(500, 1), (400, 0)])
+def test_a_server_that_keeps_failing_is_left_alone(fault, good, mock, monkeypatch):
+    monkeypatch.setattr(client, "RETRIES", 0)
+    mock.fault = lambda text: None if int(text) < good else fault
     found = label_with_llm(map(str, range(500)), mock.url, "m", TYPES, concurrency=1)
-    assert words(found) == [[]] + [None] * 499 and len(mock.asked()) < 100
+    assert words(found) == [[]] * good + [None] * (500 - good) and len(mock.asked()) < 100
+
+
+def test_rejected_texts_do_not_hold_up_the_rest(mock):
+    mock.fault = on_mira(400)
+    found = label_with_llm(["Fine.", *["Mira"] * 80, "aspirin"], mock.url, "m", TYPES, concurrency=1)
+    assert words(found) == [[], *[None] * 80, ["aspirin"]]
 
 
 @pytest.mark.parametrize(
