@@ -59,8 +59,10 @@ def label_with_llm(args: argparse.Namespace) -> None:
         labeller = Labeller(args.llm, args.llm_model, args.describe, args.examples, *settings, answers_file)
         changes = TypeChanges(args)
         changes.check(labeller.types, "--describe")
-        kept = tuple(filter(changes.keeps, labeller.types))
-        can_mark, had_output = WRITERS[args.to].unannotated, output is not None and output.exists()
+        writer = WRITERS[args.to]
+        # Every type in the output is complete, so nothing is lost where a format cannot list them.
+        kept = tuple(filter(changes.keeps, labeller.types)) if writer.annotated_types else None
+        can_mark, had_output = writer.unannotated, output is not None and output.exists()
 
         def label(documents: Iterable[Document], progress: Progress) -> Iterator[Document]:
             for document in labeller.label(documents):

@@ -244,7 +244,10 @@ def test_the_environment_adds_no_address_and_no_secret(label, mock, start_mock, 
     assert mock.requests[0]["path"] == "/v1/chat/completions?api-version=1" and "secret" not in str(mock.requests)
 
 
-@pytest.mark.parametrize(("to", "flags"), [("columns", []), ("csv", ["--with_text"]), ("doccano", []), ("brat", [])])
+@pytest.mark.parametrize(
+    ("to", "flags"),
+    [("columns", ["--allow_loss"]), ("pubtator", []), ("csv", ["--with_text"]), ("doccano", []), ("brat", [])],
+)
 def test_no_format_shows_a_failed_text_as_empty(to, flags, label, mock):
     mock.fault = on_mira("Sorry.")
     assert label("--to", to, *flags, output=f"out.{to}")[0] == 2 and mock.asked()
