@@ -8,9 +8,9 @@ from typing import Any
 from ..core.entities import KINDS
 from ..core.errors import check_count
 from ..core.words import WORD_RULES
-from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
 from ..corpus.statistics import inspect_corpora
+from ..corpus.texts import read_corpus_or_texts
 from ..view.tables import printable
 from ..view.terminal import aligned
 from .corpus_flags import add_reading_flags
@@ -27,14 +27,23 @@ def main(argv: Sequence[str]) -> None:
         "--word_rule", choices=list(WORD_RULES), help="how text splits into words (default: as training would choose)"
     )
     parser.add_argument(
+        "--window_size",
+        type=int,
+        metavar="WORDS",
+        help="the window that must hold a relation (default: as training would choose)",
+    )
+    parser.add_argument(
         "--conflicts", type=int, default=10, metavar="N", help="how many conflicting mentions to list (default: 10)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON, with every conflicting mention")
     add_reading_flags(parser)
     args = parser.parse_intermixed_args(argv)
     check_count("--conflicts", args.conflicts, 0)
+    if args.window_size is not None:
+        check_count("--window_size", args.window_size)
     reading = Reading.from_flags(args)
-    report = inspect_corpora({path: read_corpus(path, reading) for path in args.paths}, args.word_rule)
+    splits = {path: read_corpus_or_texts(path, reading) for path in args.paths}
+    report = inspect_corpora(splits, args.word_rule, args.window_size)
     report["read_as"] = reading.choices
     lines = map(printable, _lines(report, args.conflicts))
     print(json.dumps(report, indent=2, ensure_ascii=False, default=str) if args.json else "\n".join(lines))
@@ -51,13 +60,15 @@ def _lines(report: dict[str, Any], conflicts: int) -> Iterator[str]:
     for name, split in report.get("splits", {"": report}).items():
         yield from [f"== {name}"] if name else []
         yield from _text_lines(split["first_texts"])
-        yield from _split_lines(split)
-    yield from _conflict_lines(report["conflicting_mentions"], conflicts)
+        yield from _plain_lines(split) if split["unannotated"] else _split_lines(split)
+    if report["entities"]:
+        yield from _conflict_lines(report["conflicting_mentions"], conflicts)
     for pair in report.get("overlap", ()):
         new = f", which lacks its types {', '.join(pair['new_types'])}" if pair["new_types"] else ""
         yield f"{pair['documents']} documents of {pair['second']} are also in {pair['first']}{new}."
     yield from report["advice"]
-    yield "Suggested: --architecture {architecture} ({reason}).".format_map(report["suggestion"])
+    if report["unannotated"] < report["documents"]:
+        yield "Suggested: --architecture {architecture} ({reason}).".format_map(report["suggestion"])
 
 
 def _text_lines(records: Sequence[dict[str, Any]]) -> Iterator[str]:
@@ -84,6 +95,25 @@ def _conflict_lines(conflicts: Sequence[dict[str, Any]], most: int) -> Iterator[
     yield ""
 
 
+def _plain_lines(split: dict[str, Any]) -> Iterator[str]:
+    yield f"{split['documents']} texts that nobody annotated"
+    yield "Words in a text: median {median}, 99% within {p99}, longest {max}".format_map(split["document_words"])
+    yield f"Texts that repeat another: {split['duplicates']}"
+    yield ""
+
+
+def _relation_lines(relations: dict[str, Any]) -> Iterator[str]:
+    yield f"{relations['count']} relations, by the number of words between their entities"
+    rows = (
+        [kind, own["count"], *own["by_distance"].values(), own["too_far"]] for kind, own in relations["by_type"].items()
+    )
+    yield from aligned(["relation", "all", *relations["by_distance"], "too far"], rows)
+    fix = ". A larger --window_size or --window_overlap in training holds more." if relations["too_far"] else ""
+    windows = "windows of {window_size} words that overlap by {window_overlap}".format_map(relations)
+    yield f"Relations too far apart for {windows}: {relations['too_far']}{fix}"
+    yield ""
+
+
 def _split_lines(split: dict[str, Any]) -> Iterator[str]:
     shares = ", ".join(f"{split[kind] / max(split['entities'], 1):.1%} {kind}" for kind in KINDS)
     yield f"{split['documents']} documents, {split['without_entities']} of them with no entity"
@@ -92,6 +122,8 @@ def _split_lines(split: dict[str, Any]) -> Iterator[str]:
     counted = ("entities", *KINDS)
     yield from aligned(["type", *counted], ([label, *map(row.get, counted)] for label, row in split["by_type"].items()))
     yield ""
+    if "relations" in split:
+        yield from _relation_lines(split["relations"])
     for name, values in split["attributes"].items():
         counts = [f"{count} {value}" for value, count in values.items()]
         listed = ", ".join(counts[:10]) + f" and {len(counts) - 10} more values" * (len(counts) > 10)

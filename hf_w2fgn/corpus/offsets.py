@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
@@ -14,18 +14,16 @@ from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.words import WORD_RULES, Span
 from .counting import NEWLINES, WIDE, Counting, Mark, Ruler, check_mark, holds_quote
+from .formats.edges import ENDS_FLAGS, WITNESSES, check_exclusive, cuts_a_word
 from .links import Link, link_entities
 from .opening.source import Input
 from .reading import Reading
 from .tokens import visible_words
 
-WITNESSES = 2000  # entities that two countings are compared on
-
 _BAD_EDGE = regex.compile(r"[\s,;:!?，。、；：！？]")
-_INSIDE_A_WORD = regex.compile(r"(?<=[\p{Ll}\p{Lu}])[\p{Ll}\p{Lu}\p{M}]")
 _FLAGS = {
     "unit": "--offset_unit code_points (as Python counts) or --offset_unit utf16 (as doccano and JavaScript do)",
-    "inclusive": "--offset_ends exclusive or --offset_ends inclusive",
+    "inclusive": ENDS_FLAGS,
     "newline": "--newline_length 1 or --newline_length 2",
 }
 
@@ -62,7 +60,17 @@ class Offsets:
                     f"{other.describe(self.chosen) or 'as they stand'}, and the entities differ. Say which is right "
                     f"with {_FLAGS[differences[0]]}."
                 )
+        by_rule = "inclusive" not in doubts
+        is_said = self.reading.offset_ends or (by_rule and self.reading.format)
+        is_quoted = any(mark.quote is not None for draft in self.drafts for mark in draft.marks or ())
+        if not (is_said or is_quoted or self.chosen.inclusive or self.chosen.unit == "tokens"):
+            check_exclusive(source.name, self._extents(), by_rule=by_rule)
         source.chose(f"offsets {self.chosen.describe()}")
+
+    def _extents(self) -> Iterator[tuple[str, int, int]]:
+        for draft in self.drafts:
+            for spans in filter(None, map(Ruler(draft.text, self.chosen).attempt, draft.marks or ())):
+                yield draft.text, *max(spans)
 
     def document(self, draft: Draft) -> Document:
         entities = None if draft.marks is None else link_entities(self._entities(draft, draft.marks), draft.links)
@@ -79,7 +87,7 @@ class Offsets:
                 f"documents have offsets that fit only {counting.describe(self.usual)}, and are read so"
             ] += 1
         if counting.unit != "tokens" and all(mark.quote is None for mark in marks):
-            cut = sum(any(_INSIDE_A_WORD.match(draft.text, edge) for edge in (e.start, e.end)) for e in entities)
+            cut = sum(cuts_a_word(draft.text, entity) for entity in entities)
             self.reading.notes["entities start or end inside a word. If that is many, their offsets are wrong"] += cut
         return entities
 
@@ -148,7 +156,7 @@ class Offsets:
         if quoted or not ours or None in theirs:
             return False
         if other.inclusive != self.chosen.inclusive:
-            # Many entities of which none has a single token would be strange. Characters are taken as exclusive.
+            # Many entities of which none has a single token would be strange.
             return other.unit == "tokens" and len(ours) < 20
         return theirs.count(False) <= 3 * (len(ours) - ours.count(True))
 

@@ -11,9 +11,11 @@ from ..files import note_path, partial_path
 from .opening.listing import list_files
 from .reading import Reading
 
+_PAIRED = (".txt", ".ann", ".con", ".ast", ".rel")
+
 
 def check_apart(output: str, inputs: Iterable[str | None]) -> None:
-    """Refuse an output that is one of the `inputs`, lies in an input folder, or belongs to a brat document."""
+    """Refuse an output that is one of the `inputs`, lies in an input folder, or belongs to a brat or i2b2 note."""
     target = Path(output).resolve()
     written = {target, partial_path(target), note_path(target)}
     for name in filter(None, inputs):
@@ -21,8 +23,7 @@ def check_apart(output: str, inputs: Iterable[str | None]) -> None:
             files = [] if name == "-" else list_files(name, Reading())[1]
         except InputError:
             files = []  # reading it will say what is wrong
-        files += [file.with_suffix(".txt") for file in files if file.suffix == ".ann"]
-        files += [file.with_suffix(".ann") for file in files if file.suffix == ".txt"]
+        files += [file.with_suffix(suffix) for file in files if file.suffix in _PAIRED for suffix in _PAIRED]
         taken = {file.resolve() for file in files if file.exists()}
         if written & taken or (
             _is_standard_input(target) if name == "-" else target.is_relative_to(Path(name).resolve())

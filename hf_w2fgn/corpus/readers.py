@@ -1,33 +1,45 @@
 """The one way in, for corpora and for texts to tag: open, rows or records, a named dialect, documents."""
 
 import os
-import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.documents import Document
-from .detection import detect_record_format, detect_text_format, is_piped_json, is_table, unwrap
 from .formats.brat import is_brat, read_brat
 from .formats.columns import has_token_rows, read_columns, read_token_rows
+from .formats.detection import (
+    check_one_text,
+    detect_record_format,
+    detect_text_format,
+    is_piped_json,
+    is_table,
+    is_unannotated,
+    refuse_questions,
+    unwrap,
+)
 from .formats.docbin import is_docbin, read_docbin
 from .formats.entity_rows import gather_entities
+from .formats.folders import find_notes, note_ids, partition_columns, without_bookkeeping, without_paperwork
 from .formats.fragments import has_fragment_rows, read_fragments
+from .formats.i2b2 import is_i2b2, read_i2b2
 from .formats.inline import read_inline
-from .formats.jsonl import read_jsonl
+from .formats.jsonl import read_jsonl, read_unannotated
 from .formats.label_studio import read_label_studio
 from .formats.pubtator import read_pubtator
 from .formats.spans import DIALECTS, read_spans
 from .formats.tagged import read_tagged
 from .formats.w2ner_json import read_w2ner_json
+from .formats.webanno import read_webanno, webanno_id
 from .opening.csv_records import csv_records, decode_cells
-from .opening.dataset_records import dataset_records, is_dataset, stored_records
+from .opening.dataset_records import dataset_records, is_dataset, parquet_records, stored_records
 from .opening.excel_sheets import is_workbook, open_sheets, sheet_records
 from .opening.json_records import is_json, json_records
 from .opening.limits import check_length
-from .opening.listing import File, list_files, relative_name, unzip
+from .opening.listing import File, list_files, unzip
 from .opening.records import Records
 from .opening.source import Input, Source, file_blocks, split_lines, text_blocks
 from .reading import Reading
@@ -36,6 +48,12 @@ TEXT_READERS: dict[str, Callable[[Source], Iterable[Document]]] = {
     "columns": read_columns,
     "inline": read_inline,
     "pubtator": read_pubtator,
+    "webanno": read_webanno,
+}
+# Where a document has several files: how to tell one of them, and the reader of them all.
+FOLDER_READERS: dict[str, tuple[Callable[[File], bool], Callable[..., Iterable[Document]]]] = {
+    "brat": (is_brat, read_brat),
+    "i2b2": (is_i2b2, read_i2b2),
 }
 RECORD_READERS: dict[str, Callable[[Records], Iterable[Document]]] = {
     "jsonl": read_jsonl,
@@ -44,10 +62,9 @@ RECORD_READERS: dict[str, Callable[[Records], Iterable[Document]]] = {
     "tagged": read_tagged,
     **{name: partial(read_spans, format=name) for name in DIALECTS},
 }
-FORMATS = (*RECORD_READERS, *TEXT_READERS, "csv", "brat", "docbin", "datasets")
+FORMATS = (*RECORD_READERS, *TEXT_READERS, "csv", *FOLDER_READERS, "docbin", "datasets")
 
 _SHEET_HEAD = 500  # rows that tell a sheet's format
-_PAPERWORK = re.compile(r"(readme|licen[cs]e|notices?)(\.(md|txt))?", re.IGNORECASE)
 
 
 class Part(NamedTuple):
@@ -57,18 +74,29 @@ class Part(NamedTuple):
     documents: Iterable[Document]
 
 
+class Opened(NamedTuple):
+    """An input whose parts have been read."""
+
+    name: str
+    parts: list[Part]
+
+
 def name_of(origin: Any, reading: Reading) -> str:
+    if isinstance(origin, Opened):
+        return origin.name
     if not isinstance(origin, str | os.PathLike):
         return "The data set"
     return "standard input" if _is_piped(origin, reading) else os.fspath(origin)
 
 
 def _is_piped(origin: Any, reading: Reading) -> bool:
-    return origin == "-" and not reading.gold and reading.format not in ("brat", "docbin", "datasets")
+    return origin == "-" and not reading.gold and reading.format not in (*FOLDER_READERS, "docbin", "datasets")
 
 
 def read_parts(origin: Any, reading: Reading) -> Iterable[Part]:
     name, format = name_of(origin, reading), reading.format
+    if isinstance(origin, Opened):
+        return origin.parts
     if isinstance(origin, list) and origin and all(isinstance(own, Document) for own in origin):
         return [Part("jsonl", origin)]
     if not isinstance(origin, str | os.PathLike):
@@ -77,7 +105,7 @@ def read_parts(origin: Any, reading: Reading) -> Iterable[Part]:
         source = Source.open(name, text_blocks(name, sys.stdin.buffer, reading), reading)
         return [_read_source(source, format or (None if reading.text_column or is_piped_json(source) else "text"))]
     by_name = reading.split is not None and not (Path(name).exists() and (reading.gold or is_workbook(Path(name))))
-    if format == "datasets" or (format is None and (by_name or is_dataset(Path(name)))):
+    if format == "datasets" or (format is None and (by_name or is_dataset(Path(name), reading))):
         return [_read_dataset(stored_records(name, reading))]
     return _read_files(name, reading)
 
@@ -85,30 +113,44 @@ def read_parts(origin: Any, reading: Reading) -> Iterable[Part]:
 def _read_files(name: str, reading: Reading) -> Iterator[Part]:
     root, listed = list_files(name, reading)
     files: list[Any] = listed if any(map(is_brat, listed)) else unzip(listed, reading)
-    format = reading.format or ("brat" if any(map(is_brat, files)) else None)
-    is_corpus = reading.gold or format in ("brat", "docbin") or (format is None and any(map(is_docbin, files)))
-    if is_corpus and len(files) > 1:
-        kept = [file for file in files if not _PAPERWORK.fullmatch(file.name) or is_brat(file)]
-        reading.ignore("README or licence files", len(files) - len(kept))
-        files = kept
-    if format == "brat":
-        yield _part("brat", partial(read_brat, files=files, root=root), Input(name, reading))
+    is_zip = Path(name).is_file() and files != listed
+    root, is_folder = Path(name) if is_zip else root, Path(name).is_dir() or (is_zip and len(files) > 1)
+    paired = (format for format, (fits, _) in FOLDER_READERS.items() if any(map(fits, files)))
+    if (format := reading.format or next(paired, None)) in FOLDER_READERS:
+        files = without_paperwork(files, reading)
+        yield _part(str(format), partial(FOLDER_READERS[format][1], files=files, root=root), Input(name, reading))
         return
-    are_notes = not is_corpus and format is None and reading.text_column is None
+    files = without_bookkeeping(files, root, reading)
+    notes = find_notes(files, reading) if is_folder else []
+    if len(notes) < len(files):
+        files = without_paperwork(files, reading)
+    ids = note_ids(notes, root)
+    exports: dict[str, File] = {}
     for file in files:
-        in_zip = not isinstance(file, Path)
-        if are_notes and (Path(name).is_dir() or (in_zip and file.suffix == ".txt" and len(files) > 1)):
-            text, fields = Source.from_text_file(file, reading).text, {"id": str(relative_name(file, root))}
-            yield Part("text", [Document(text, annotated=False, fields=fields, place=str(file))])
+        fields: dict[str, Any] = partition_columns(file, root)
+        if str(file) in ids:
+            reading.choices[name] = "one text in each file"
+            parts, fields = [Part("text", _read_note(file, reading))], fields | {"id": ids[str(file)]}
         else:
-            yield from _read_workbook(file, reading) if is_workbook(file) else [_read_file(file, reading)]
+            parts = _read_workbook(file, reading) if is_workbook(file) else [_read_file(file, reading)]
+        for format, documents in parts:
+            fields |= {"id": webanno_id(file, root, exports)} if format == "webanno" else {}
+            yield Part(format, _with_fields(documents, fields) if fields else documents)
+
+
+def _with_fields(documents: Iterable[Document], fields: Mapping[str, Any]) -> Iterator[Document]:
+    return (replace(own, fields={**fields, **own.fields}) for own in documents)
+
+
+def _read_note(file: File, reading: Reading) -> list[Document]:
+    return [Document(Source.from_text_file(file, reading).text, annotated=False, place=str(file))]
 
 
 def _read_file(file: File, reading: Reading) -> Part:
     if reading.format == "docbin" or (reading.format in (None, "spacy") and is_docbin(file)):
         return _part("docbin", partial(read_docbin, path=file), Input(str(file), reading, unit="document"))
-    if reading.format is None and isinstance(file, Path) and is_dataset(file):
-        return _read_dataset(stored_records(str(file), reading))
+    if file.suffix.lower() == ".parquet":
+        return _read_dataset(parquet_records(file, reading))
     source = Source.open(str(file), file_blocks(file, reading), reading)
     return _read_source(source.whole() if reading.gold and not is_json(source) else source, reading.format)
 
@@ -162,11 +204,15 @@ def _read_dataset(records: Records) -> Part:
 def _read_table(records: Records) -> Part:
     if has_fragment_rows(records):
         return _part("csv", read_fragments, records)
+    check_one_text(records)
     return _read_records(gather_entities(records))
 
 
 def _read_records(records: Records) -> Part:
     given = records.reading.format
+    refuse_questions(records)
+    if records.reading.gold and given not in RECORD_READERS and is_unannotated(records):
+        return _part("texts with no annotations", read_unannotated, records)
     format = given if given in RECORD_READERS else detect_record_format(records)
     return _part(format, RECORD_READERS[format], records)
 

@@ -1,15 +1,18 @@
 """What a corpus holds, what each model would lose of it, and which model suits."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
 from ..core.documents import Document
-from ..core.entities import KINDS, entity_kinds, locate_entities
+from ..core.entities import KINDS, WordEntity, entity_kinds, locate_entities, locate_entity
+from ..core.layout import read_words
 from ..core.learning import learn_word_rule
 from ..core.scheme_grid import GridScheme
 from ..core.scheme_tags import TagScheme
+from ..core.windows import MAX_SENTENCE, choose_window, plan_windows, windows_holding
 from ..core.words import split_words
 from ..scoring.coverage import count_invented, hold_gold
 from .conflicts import find_conflicts, place_of
@@ -18,9 +21,13 @@ SHOWN_TEXTS = 3
 MANY_TYPES = 30
 MOST_CRF_TYPES = 100  # beyond this, the transitions between types outweigh the rest of the CRF's work
 FEW_EXAMPLES = 20
+ROOM = 510  # BERT's subword tokens. With no tokenizer at hand, a word is taken for one.
+BANDS = {0: "0", 1: "1-2", 3: "3-5", 6: "6-10", 11: "11-20", 21: "21-50", 51: "51+"}  # words between the two entities
 
 
-def inspect_corpora(splits: Mapping[str, Sequence[Document]], word_rule: str | None = None) -> dict[str, Any]:
+def inspect_corpora(
+    splits: Mapping[str, Sequence[Document]], word_rule: str | None = None, window_size: int | None = None
+) -> dict[str, Any]:
     """Describe all the splits together and, if there are several, each one and the texts that two share."""
     documents = [document for split in splits.values() for document in split]
     usual_rule = learn_word_rule(next(iter(splits.values())))
@@ -39,6 +46,11 @@ def inspect_corpora(splits: Mapping[str, Sequence[Document]], word_rule: str | N
             }
             for first, second in combinations(splits, 2)
         ]
+    if any(entity.relations for document in documents for entity in document.entities):
+        window = _usual_window(next(iter(splits.values())), word_rule, window_size)
+        report["relations"] = _describe_relations(documents, word_rule, window)
+        for name, own in report.get("splits", {}).items():
+            own["relations"] = _describe_relations(splits[name], word_rule, window)
     report["advice"] = _advise(next(iter(report.get("splits", {"": report}).values()))["by_type"])
     return report
 
@@ -70,6 +82,7 @@ def describe_corpus(documents: Sequence[Document], word_rule: str) -> dict[str, 
     ambiguous = [word for word, types in mention_types.items() if len(types) > 1]
     return {
         "documents": len(documents),
+        "unannotated": sum(not document.annotated for document in documents),
         "without_entities": sum(not document.entities for document in documents),
         **{name: sum(own[name] for own in by_type.values()) for name in names},
         "by_type": {label: {name: by_type[label][name] for name in names} for label in sorted(by_type)},
@@ -86,6 +99,41 @@ def describe_corpus(documents: Sequence[Document], word_rule: str) -> dict[str, 
         "grid": {"lost": counts["grid"], "invented": counts["invented"]},
         "crf": {"lost": counts["crf"], "invented": 0},  # tags spell only what was put in
     }
+
+
+def _usual_window(documents: Sequence[Document], word_rule: str, size: int | None = None) -> tuple[int, int]:
+    """The size and the overlap that training would choose."""
+    lengths, extents = [], []
+    for document in documents:
+        lengths.append(len(words := split_words(document.text, word_rule)))
+        extents += [locate_entity(entity, words)[0].extent for entity in document.entities]
+    return choose_window(lengths, extents, room=ROOM, size=size)
+
+
+def _describe_relations(documents: Sequence[Document], word_rule: str, window: tuple[int, int]) -> dict[str, Any]:
+    by_type: dict[str, Counter[str]] = {}
+    size, overlap = window
+    for document in documents:
+        if not any(entity.relations for entity in document.entities):
+            continue
+        words = read_words(document.text, word_rule, (), lambda _: [])  # with no fixes, nothing is measured
+        costs = [1] * len(words.spans)
+        windows = plan_windows(costs, words.sentences, size=size, overlap=overlap, room=ROOM, longest=MAX_SENTENCE)
+        located = {entity.key: locate_entity(entity, words.spans)[0].words for entity in document.entities}
+        for entity in document.entities:
+            for relation in entity.relations:
+                first, second = sorted([located[entity.key], located[relation.spans, relation.label]])
+                both = WordEntity((first[0], max(first[-1], second[-1])), relation.type)
+                band = [*BANDS.values()][bisect_right([*BANDS], max(second[0] - first[-1] - 1, 0)) - 1]
+                counts = by_type.setdefault(relation.type, Counter())
+                counts.update({"relations": 1, band: 1, "too_far": not windows_holding(windows, both)})
+
+    def row(counts: Counter[str]) -> dict[str, Any]:
+        by_distance = {band: counts[band] for band in BANDS.values()}
+        return {"count": counts["relations"], "by_distance": by_distance, "too_far": int(counts["too_far"])}
+
+    rows = {kind: row(by_type[kind]) for kind in sorted(by_type)}
+    return row(sum(by_type.values(), Counter())) | {"by_type": rows, "window_size": size, "window_overlap": overlap}
 
 
 def _first_texts(documents: Sequence[Document]) -> list[dict[str, Any]]:

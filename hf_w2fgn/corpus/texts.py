@@ -1,12 +1,16 @@
 """Texts to tag: lines, a folder, JSON Lines, CSV, TSV, Parquet or any corpus."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..core.documents import Document
 from ..core.errors import InputError
-from .readers import FORMATS, name_of, read_parts
+from .loading import read_corpus
+from .readers import FORMATS, Opened, Part, name_of, read_parts
 from .reading import Reading, TextReading
+
+logger = logging.getLogger(__name__)
 
 TEXT_FORMATS = ("text", *FORMATS)
 
@@ -24,6 +28,17 @@ def read_texts(path: str, reading: Reading | None = None) -> Iterator[Document]:
             raise InputError(f"{name} holds no documents.")
         yield from (replace(own, entities=(), annotated=False) if own.annotated else own for own in documents)
     reading.report(name)
+
+
+def read_corpus_or_texts(path: str, reading: Reading) -> list[Document]:
+    """As `read_corpus`, but an input in which nothing is annotated gives its texts, which stay unannotated."""
+    opened = Opened(path, [Part(format, list(documents)) for format, documents in read_parts(path, reading)])
+    documents = [own for part in opened.parts for own in part.documents]
+    if reading.keep_unannotated or not documents or any(own.annotated for own in documents):
+        return read_corpus(opened, reading)
+    reading.report(path)
+    logger.warning("%s holds no annotations, so it is read as %d texts that nobody annotated.", path, len(documents))
+    return documents
 
 
 def with_ids(documents: Iterable[Document], column: str) -> Iterator[Document]:

@@ -2,8 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
+
+import regex
 
 from ..core.documents import Document
 from ..core.entities import WordEntity, locate_entity
@@ -12,6 +15,10 @@ from .counting import Mark, check_mark
 from .opening.records import Record
 from .opening.source import Input, Place
 
+# The scripts that are written without spaces, with their punctuation and their wide forms.
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}\p{Line_Break=SA}ー\u3001-\u303f\uff01-\uff9f]")
+_LETTER = regex.compile(r"[\p{L}\p{N}]")
+
 
 class Sentence(NamedTuple):
     tokens: list[str]
@@ -19,17 +26,60 @@ class Sentence(NamedTuple):
     fields: Record
 
 
-def choose_delimiter(sentences: Sequence[Sequence[str]]) -> str:
-    """Nothing where 99% of the tokens are single characters, otherwise one space."""
-    single = [len(token) == 1 for tokens in sentences for token in tokens]
-    return "" if 100 * sum(single) >= 99 * len(single) else " "
+class _Token(NamedTuple):
+    unspaced: int  # characters
+    letters: int  # and digits, of any other script
+    opens_unspaced: bool
+    ends_unspaced: bool
+
+
+@lru_cache(maxsize=1 << 16)
+def _describe(token: str) -> _Token:
+    others, unspaced = UNSPACED.subn("", token)
+    edges = (bool(UNSPACED.match(edge)) for edge in (token[:1], token[-1:]))
+    return _Token(unspaced, len(_LETTER.findall(others)), *edges)
+
+
+class Spacing(NamedTuple):
+    """Chinese characters are never spaced out, and words such as `New` and `York` are never run together."""
+
+    is_dense: bool  # the corpus is Chinese, or has a token for each character
+
+    def join(self, tokens: Sequence[str]) -> str:
+        return self.place(tokens)[0]
+
+    def place(self, tokens: Sequence[str]) -> tuple[str, list[Span]]:
+        """The text that the tokens make, and where each lies in it."""
+        if not self.is_dense and not UNSPACED.search("".join(tokens)):
+            return join_words(tokens, " ")
+        described = list(map(_describe, tokens))
+        unspaced, words = sum(own.unspaced for own in described), sum(own.letters > 1 for own in described)
+        is_tight = (unspaced > 0 or 2 * words < len(tokens)) if self.is_dense else unspaced > words
+        pieces = list(tokens[:1])
+        for token, (left, right) in zip(tokens[1:], pairwise(described), strict=True):
+            pieces += [" " * _is_spaced(left, right, is_tight), token]
+        text, spans = join_words(pieces, "")
+        return text, spans[::2]
+
+
+def _is_spaced(left: _Token, right: _Token, is_tight: bool) -> bool:
+    if not is_tight:
+        return not (left.ends_unspaced and right.opens_unspaced)
+    return not (left.ends_unspaced or right.opens_unspaced) and left.letters * right.letters > 1
+
+
+def choose_delimiter(sentences: Sequence[Sequence[str]]) -> Spacing:
+    tokens = [token for sentence in sentences for token in sentence]
+    single = sum(len(token) == 1 for token in tokens)
+    unspaced = sum(not token.isascii() and _describe(token).unspaced > 0 for token in tokens)
+    return Spacing(100 * single >= 99 * len(tokens) or 2 * unspaced > len(tokens))
 
 
 def join_sentences(source: Input, sentences: Sequence[tuple[Place, Sentence]]) -> list[Document]:
-    delimiter = choose_delimiter([sentence.tokens for _, sentence in sentences])
+    spacing = choose_delimiter([sentence.tokens for _, sentence in sentences])
 
     def join(sentence: Sentence) -> Document:
-        text, words = join_words(sentence.tokens, delimiter)
+        text, words = spacing.place(sentence.tokens)
         entities = []
         for mark in sentence.marks:
             spans = [(words[start][0], words[end - 1][1]) for start, end in mark.spans]

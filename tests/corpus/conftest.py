@@ -24,3 +24,16 @@ def found(records):
         return [(row["text"], [(e["entity_group"], e["word"]) for e in row["entities"]]) for row in rows]
 
     return read
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Add files, each a text or bytes under its path, to one folder, and return that."""
+
+    def write(files):
+        for name, content in files.items():
+            (path := tmp_path / "folder" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / "folder"
+
+    return write

@@ -99,3 +99,14 @@ def test_any_table(tmp_path, name, content, places):
     records = table_records(tmp_path / name, Reading(), "term")
     rows = [{"term": "rash", "code": "007"}, {"term": "fever", "code": "12"}]
     assert records.first() == rows[0] and list(records.objects()) == list(zip(places, rows, strict=True))
+
+
+def test_a_merged_cell_is_in_each_of_its_rows(found):
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B2:E2", "Places")
+        sheet.write_row("B3", ["text", "start", "end", "label"])
+        sheet.merge_range("B4:B5", "Oslo or Tarn")
+        sheet.write_row("C4", [0, 4, "LOC"])
+        sheet.write_row("C5", [8, 12, "LOC"])
+    assert found(content.getvalue(), "a.xlsx") == [("Oslo or Tarn", [("LOC", "Oslo"), ("LOC", "Tarn")])]

@@ -13,7 +13,6 @@ import pytest
 
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.corpus.loading import read_corpus
-from hf_w2fgn.corpus.reading import Reading
 from hf_w2fgn.corpus.texts import read_texts
 
 COLUMNS = b"in O\nTarn B-LOC\n"
@@ -110,12 +109,12 @@ def test_a_huge_number_in_another_field_is_kept(read):
 def test_linked_folders_are_read_once(tmp_path, caplog):
     for name in ("notes/own", "elsewhere"):
         (tmp_path / name).mkdir(parents=True)
-        (tmp_path / name / "a.txt").write_bytes(COLUMNS)
+        (tmp_path / name / "a.txt").write_text("A note.")
     for link, target in {"linked": "elsewhere", "loop": "notes", "again": "notes/own", "broken": "gone"}.items():
         (tmp_path / "notes" / link).symlink_to(tmp_path / target)
-    assert [document.id for document in read_texts(str(tmp_path / "notes"))] == ["linked/a.txt", "own/a.txt"]
+    assert [document.id for document in read_texts(str(tmp_path / "notes"))] == ["linked/a", "own/a"]
     assert "1 broken links" in caplog.text and "2 links to folders" in caplog.text
-    assert len(read_corpus(tmp_path / "notes/l*/*.txt", Reading())) == 1
+    assert len(list(read_texts(str(tmp_path / "notes/l*/*.txt")))) == 1
 
 
 @pytest.mark.parametrize("name", ["notes[1].conll", "all*.conll", "a::b.conll", "file:a.conll", "~", "zip::[a].zip"])

@@ -118,9 +118,11 @@ def test_a_text_has_one_limit_in_every_format(small, tmp_path, files):
 def test_a_note_and_a_cell_are_not_read_past_that_limit(small, tmp_path, monkeypatch):
     monkeypatch.setattr(csv_records, "LONGEST_TEXT", 100)
     (tmp_path / "a.csv").write_bytes(b'id,text\n1,"' + b"a\n" * 10**4 + b"\xff")
-    for path, message in [(tmp_path, "the text has more than 100"), (tmp_path / "a.csv", r"line 2: .*limit \(100\)")]:
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/a.txt").write_bytes((tmp_path / "a.csv").read_bytes())
+    for name, message in [("notes", "the text has more than 100"), ("a.csv", r"line 2: .*limit \(100\)")]:
         with pytest.raises(InputError, match=message):
-            list(read_texts(str(path)))
+            list(read_texts(str(tmp_path / name)))
 
 
 @pytest.mark.parametrize(

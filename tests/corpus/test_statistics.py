@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from helpers import CORPUS, data_path, document, random_corpus
 
@@ -97,3 +99,16 @@ def test_advice_follows_the_number_of_types(types, architecture, is_many):
 def test_attributes_are_counted():
     report = inspect_corpora({"": read_corpus(data_path("corpora/negex/train.jsonl"))})
     assert report["attributes"] == {"negated": {"true": 243}, "time": {"historical": 123, "hypothetical": 33}}
+
+
+def test_relations_are_counted_by_type_and_distance(tmp_path, w2fgn):
+    entities = [[0, 1, "Drug"], [1, 3, "Dose"], [7, 8, "Effect"], [59, 60, "Effect"]]
+    relations = [[0, 1, 1, 3, "dose"], [7, 8, 0, 1, "blames"], [59, 60, 0, 1, "blames"]]
+    record = {"tokens": ["word"] * 60, "entities": entities, "relations": relations}
+    (path := tmp_path / "a.jsonl").write_text(json.dumps(record))
+    found = json.loads(w2fgn("inspect", path, "--json")[1])["relations"]
+    assert (found["count"], found["too_far"], found["window_size"]) == (3, 0, 60)
+    bands = {kind: {band for band, n in own["by_distance"].items() if n} for kind, own in found["by_type"].items()}
+    assert bands == {"dose": {"0"}, "blames": {"6-10", "51+"}}
+    path.write_text(json.dumps(record | {"tokens": ["Word", "word", "word", "word", "."] * 12}))
+    assert "windows of 32 words that overlap by 8: 1." in w2fgn("inspect", path, "--window_size", 32)[1]

@@ -64,7 +64,7 @@ def test_a_folder_has_one_text_a_file(tmp_path):
     (tmp_path / "ward").mkdir()
     for name in ("b.txt", "ward/a.txt", ".DS_Store"):
         (tmp_path / name).write_bytes(b"x\r\ny")
-    assert list(read_texts(str(tmp_path))) == [{"id": name, "text": "x\r\ny"} for name in ("b.txt", "ward/a.txt")]
+    assert list(read_texts(str(tmp_path))) == [{"id": name, "text": "x\r\ny"} for name in ("b", "ward/a")]
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,17 @@ def looks_like_columns(source: Source) -> bool:
     return False
 
 
+def may_be_columns(source: Source) -> bool:
+    """Whether the rows are alike and short, with a column that may hold tags, even numbers or faulty ones."""
+    source = source.head()
+    with suppress(InputError):
+        table = split_table(source)
+        layout, rows = find_layout(table, source), [row.cells for group in table.groups for row in group]
+        alike = sum(len(cells) == table.width and " " not in cells[layout.token] for cells in rows)
+        return bool(layout.layers) and (len(rows) > 1 or table.width == 2) and 3 * alike >= 2 * len(rows)
+    return False
+
+
 def has_token_rows(records: Records) -> bool:
     """Whether a table in memory has a column of tokens and one of tags."""
     names, reading = list(map(str, records.first())), records.reading

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,10 +12,30 @@ from ...core.errors import InputError, check_text
 from ..counting import Mark, check_mark
 from ..opening.records import Record, Records, read_text
 from ..reading import Reading
+from .edges import check_exclusive, cuts_a_word
 
 
 def read_jsonl(records: Records) -> Iterator[Document]:
-    return records.documents(records.objects(), partial(_read_record if records.reading.gold else _read_text, records))
+    if not records.reading.gold:
+        return read_unannotated(records)
+    if not (records.reading.format or records.reading.trust_offsets):
+        check_exclusive(records.name, _unquoted(records), by_rule=True)
+    return records.documents(records.objects(), partial(_read_record, records))
+
+
+def read_unannotated(records: Records) -> Iterator[Document]:
+    return records.documents(records.objects(), partial(_read_text, records))
+
+
+def _unquoted(records: Records) -> Iterator[tuple[str, int, int]]:
+    for _, record in records.head:
+        with suppress(InputError, TypeError, KeyError, AttributeError):  # reading it says what is wrong
+            text = read_text(record, "text")
+            yield from ((text, *read_key(own)[0][-1]) for own in record["entities"] if _quote(own) is None)
+
+
+def _quote(given: Record) -> Any:
+    return given.get("word") or (given.get("text") if isinstance(given.get("text"), str) else None)
 
 
 def _read_text(records: Records, record: Record) -> Document:
@@ -51,10 +72,15 @@ def check_words(document: Document) -> Document:
 
 def _read_entity(text: str, given: Any, reading: Reading) -> Entity:
     spans, label = read_key(given)
-    quote = given.get("word") or (given.get("text") if isinstance(given.get("text"), str) else None)
     if given.get("start") not in (None, spans[0][0]) or given.get("end") not in (None, max(end for _, end in spans)):
         raise InputError(f'"start" and "end" do not bound "spans" in {given!r:.200}. Correct or remove them.')
-    return check_mark(text, Mark(label, spans, quote, given), reading)
+    entity = check_mark(text, Mark(label, spans, _quote(given), given), reading)
+    if _quote(given) is None and not reading.trust_offsets and cuts_a_word(text, entity):
+        raise InputError(
+            f"the offsets of the {label!r} entity cut a word, and give {entity.word!r:.60}. Correct them, or say how "
+            'they count, as with --offset_ends inclusive. If that is meant, add it as "word" or pass --trust_offsets.'
+        )
+    return entity
 
 
 def own_fields(document: Document, reserved: Collection[str] = ()) -> Record:

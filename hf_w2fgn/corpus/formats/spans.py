@@ -1,19 +1,21 @@
 """Records with spans: a text or its tokens, and a list of entities with offsets, under any tool's names."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ...core.documents import Document, are_words
 from ...core.errors import InputError
-from ...core.words import Span, join_words
-from ..counting import UTF16, Counting, Ruler
+from ...core.words import Span
+from ..counting import UTF16, Counting, Mark, Ruler
 from ..offsets import Draft, Offsets
 from ..opening.records import Record, Records, is_strings
 from ..reading import Reading
-from ..tokens import choose_delimiter
+from ..tokens import Spacing, choose_delimiter
 from .doccano import LABEL_FIELDS, OWN_COUNT
 from .marks import holds_marks, read_marks
 from .record_links import read_links
+from .text_fields import choose_text_field
 
 TEXT_FIELDS = ("text", "content", "sentence", "document", "data", "body", "context", "originaltext", "raw_text", "note")
 TOKEN_FIELDS = ("tokens", "tokenized_text", "words", "sentence", "sentences", "text", "token")
@@ -50,17 +52,19 @@ def read_spans(source: Records, format: str = "spans") -> list[Document]:
     if not rows:
         return []
     records: list[Any] = [record for _, record in rows]
-    text_field, token_field = _find_text(records, reading)
     with source.at(rows[0][0]):
         fields = _find_entities(records, DIALECTS[format], reading)
+        text_field, token_field = _find_text(records, fields, reading)
     source.chose(f"{'text' if text_field else 'tokens'} from {text_field or token_field}")
     source.chose(f"entities from {', '.join(fields)}")
     dialect = _dialect(format, records, fields, token_field if text_field is None else None, reading)
-    delimiter = choose_delimiter([_tokens(record.get(token_field or "")) or () for record in records])
+    if format == "spacy" and reading.format is None and source.first():  # spaCy's own records are pairs
+        dialect = dialect._replace(doubts=[*dialect.doubts, "inclusive"])
+    spacing = choose_delimiter([_tokens(record.get(token_field or "")) or () for record in records])
     names, by_type = reading.named_tags(), "spans" not in fields  # spaCy's are span groups
 
     def draft(record: Record) -> Draft:
-        text, words = _take_text(record, text_field, token_field, delimiter)
+        text, words = _take_text(record, text_field, token_field, spacing)
         given = [value for name in fields if (value := record.pop(name, None)) is not None]
         if token_field == "sentences":  # DyGIE has a list for each sentence, with offsets into the whole document
             given = [own for value in given for own in (value if isinstance(value, list) else [value])]
@@ -93,16 +97,24 @@ def _as_record(value: Any, reading: Reading) -> Record | None:
     return value
 
 
-def _find_text(records: Sequence[Record], reading: Reading) -> tuple[str | None, str | None]:
+def _find_text(records: Sequence[Record], entities: Sequence[str], reading: Reading) -> tuple[str | None, str | None]:
     """The field of the text and the field of its tokens. Either may be missing."""
 
-    def first(names: Sequence[str], test: Any) -> str | None:
+    def present(names: Sequence[str], test: Any) -> list[str]:
         fields = {str(key).lower(): key for record in records[:100] for key, value in record.items() if test(value)}
-        return next((fields[name.lower()] for name in names if name.lower() in fields), None)
+        return [fields[name.lower()] for name in names if name.lower() in fields]
+
+    def marks(record: Record) -> list[Mark]:
+        with suppress(InputError):
+            return [own for name in entities for own in read_marks(record.get(name) or [], "", reading.named_tags())]
+        return []
 
     given = [] if reading.text_column is None else [str(reading.text_column)]
-    text = first(given or TEXT_FIELDS, lambda value: isinstance(value, str))
-    tokens = first(given if given and text is None else TOKEN_FIELDS, _tokens)
+    texts = present(given or TEXT_FIELDS, lambda value: isinstance(value, str))
+    if texts[1:]:
+        texts = [choose_text_field(texts, [(own, marks(own)) for own in records[:100]])]
+    text = next(iter(texts), None)
+    tokens = next(iter(present(given if given and text is None else TOKEN_FIELDS, _tokens)), None)
     return text if text or tokens else (given or ["text"])[0], tokens
 
 
@@ -113,12 +125,12 @@ def _tokens(value: Any) -> list[str] | None:
 
 
 def _take_text(
-    record: Record, text_field: str | None, token_field: str | None, delimiter: str
+    record: Record, text_field: str | None, token_field: str | None, spacing: Spacing
 ) -> tuple[str, list[Span] | None]:
     tokens = _tokens(record.get(token_field or ""))
     if text_field is None and tokens is not None:
         del record[str(token_field)]
-        return join_words(tokens, delimiter)
+        return spacing.place(tokens)
     if not isinstance(record.get(text_field or ""), str):
         raise InputError(
             f'the record has no text in "{text_field or token_field}". Its fields are {list(record)}. '

@@ -1,8 +1,10 @@
 """Records from Python, pandas or `datasets`: in memory, saved on disk, in Parquet files, or by name."""
 
+import logging
+import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -11,17 +13,29 @@ from ...core.documents import iter_records, plain
 from ...core.errors import InputError
 from ..reading import Reading
 from .limits import held
+from .listing import File
 from .parquet_rows import ParquetRows, open_parquet
 from .records import Record, Records
 from .source import file_blocks
 
 _STREAMED_HEAD = 1024  # rows
+_SPLIT = re.compile(r"(?:^|[/_.-])(train|test|val(?:id(?:ation)?)?|dev)(?:-[0-9]|\.parquet$|/)")
+_DECLARES = re.compile(rb"(?m)^(configs|dataset_info):")  # a data set's card
+
+logger = logging.getLogger(__name__)
 
 
-def is_dataset(path: Path) -> bool:
-    if not path.is_dir():
-        return path.suffix.lower() == ".parquet"
-    return any((path / name).exists() for name in ("dataset_dict.json", "state.json")) or any(path.rglob("*.parquet"))
+def is_dataset(path: Path, reading: Reading) -> bool:
+    """Whether `datasets` is to say which of a folder's files are read. It guesses splits from words in their names."""
+    if (path / "dataset_dict.json").exists() or (path / "state.json").exists():
+        return True
+    names = [own.relative_to(path).as_posix() for own in path.rglob("*.parquet")] if path.is_dir() else []
+    if not names or reading.split or reading.config_name:
+        return bool(names)
+    card = path / "README.md"
+    splits = {match[1] for match in map(_SPLIT.search, names) if match}
+    is_declared = (path / "dataset_infos.json").exists() or (card.is_file() and _DECLARES.search(card.read_bytes()))
+    return reading.gold and (len(splits) > 1 or bool(is_declared))
 
 
 def open_dataset(name: str, config_name: str | None = None) -> Any:
@@ -39,6 +53,9 @@ def open_dataset(name: str, config_name: str | None = None) -> Any:
         builder = datasets.load_dataset_builder(name, config_name)
         files = {str(split): list(map(Path, own)) for split, own in builder.config.data_files.items()}
         if builder.name == "parquet":
+            taken = {file.resolve() for own in files.values() for file in own}
+            if config_name is None and (left := sum(own.resolve() not in taken for own in path.rglob("*.parquet"))):
+                logger.warning("%s: %d Parquet files are in none of its splits, and are not read.", name, left)
             return {split: _parquet_dataset(own, builder.config.features) for split, own in files.items()}
         _check_limits(chain.from_iterable(files.values()))
         return {str(split): _Streamed(name, rows) for split, rows in builder.as_streaming_dataset().items()}
@@ -77,7 +94,7 @@ class _Streamed:
             yield from self.rows
 
 
-def _parquet_dataset(paths: list[Path], declared: Any = None) -> ParquetRows:
+def _parquet_dataset(paths: Sequence[File], declared: Any = None) -> ParquetRows:
     from datasets import Features
 
     with open_parquet(paths[0]) as file:
@@ -85,9 +102,18 @@ def _parquet_dataset(paths: list[Path], declared: Any = None) -> ParquetRows:
 
 
 def stored_records(name: str, reading: Reading) -> Records:
-    is_texts = not reading.gold and Path(name).is_file()
-    dataset = ParquetRows([Path(name)]) if is_texts else open_dataset(name, reading.config_name)
-    return dataset_records(dataset, name, reading)
+    if Path(name).is_file():
+        return parquet_records(Path(name), reading)
+    return dataset_records(open_dataset(name, reading.config_name), name, reading)
+
+
+def parquet_records(file: File, reading: Reading) -> Records:
+    """Only `datasets` knows the names of the tags and the JSON in a file that it wrote."""
+    with open_parquet(file) as opened:
+        has_features = reading.gold and b"huggingface" in (opened.schema_arrow.metadata or {})
+    with _naming_faults(str(file)) if has_features else nullcontext():
+        rows = _parquet_dataset([file]) if has_features else ParquetRows([file])
+    return dataset_records(rows, str(file), reading)
 
 
 def dataset_records(dataset: Any, name: str, reading: Reading) -> Records:

@@ -26,9 +26,18 @@ class Sheet(NamedTuple):
     cells: Any  # calamine's
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each with the number that Excel shows."""
-        for number, row in enumerate(self.cells.iter_rows(), 1):
-            yield number, [cell if type(cell) is str else _as_text(cell) for cell in row]
+        """Each with the number that Excel shows. A cell that is merged down over several rows is in each of them."""
+        merged: dict[int, list[int]] = {}
+        for (top, left), (bottom, _) in self.cells.merged_cell_ranges or ():
+            for below in range(top + 1, min(bottom, self.cells.end[0]) + 1):
+                merged.setdefault(below, []).append(left - self.cells.start[1])
+        above: list[str] = []
+        for index, cells in enumerate(self.cells.iter_rows()):
+            row = [cell if type(cell) is str else _as_text(cell) for cell in cells]
+            for column in merged.get(index, ()):
+                if 0 <= column < min(len(row), len(above)):
+                    row[column] = above[column]
+            yield index + 1, (above := row)
 
     def filled_rows(self) -> Iterator[tuple[int, list[str]]]:
         return (row for row in self.rows() if any(map(str.strip, row[1])))
@@ -43,7 +52,7 @@ class Sheet(NamedTuple):
 def _as_text(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def is_workbook(file: File) -> bool:
@@ -75,7 +84,8 @@ def _open_workbook(file: File, reading: Reading) -> Iterator[Any]:
     except PasswordError:
         raise InputError(f"{file} is protected by a password. Save a copy without one.") from None
     except CalamineError as error:
-        raise InputError(f"{file} is not a whole Excel file ({error}). Open it, and save it as .xlsx.") from None
+        fix = "Open it, delete any cells far outside the table, and save it as .xlsx."
+        raise InputError(f"{file} cannot be read as an Excel file ({error}). {fix}") from None
 
 
 class _Table(NamedTuple):
@@ -122,6 +132,8 @@ def _rows(name: str, table: _Table, reading: Reading, *, is_alone: bool) -> Iter
     unnamed = [own for own, given in zip(names, table.header, strict=True) if not given]
     reading.ignore("rows above the header", table.above)
     for number, row in islice(sheet.filled_rows(), table.above + 1, None):
+        if row == table.header:  # merged over two rows, or repeated for each page
+            continue
         record = dict(zip(names, row, strict=True))
         for own in unnamed:
             if not record[own]:

@@ -28,9 +28,9 @@ _MARKUP = {
     r"\Aversion https://git-lfs": "is a Git LFS pointer and not the data, which `git lfs pull` fetches",
 }
 FORMATS_READ = (
-    "The formats that are read are tables of tokens and tags (CoNLL, CoNLL-U, TSV, CSV), JSON or CSV records with "
+    "The formats that are read are tables of tokens and tags (CoNLL, CoNLL-U, CSV, Excel), JSON or CSV records with "
     "entity offsets (ours, doccano, Label Studio, Prodigy, spaCy, GLiNER, CLUENER, CMeEE, W2NER), brat, PubTator, "
-    "the inline format of CADEC, spaCy DocBins and Hugging Face data sets."
+    "WebAnno TSV 3, i2b2, the inline format of CADEC, spaCy DocBins and Hugging Face data sets."
 )
 
 

@@ -14,6 +14,8 @@ from ..reading import Reading
 File = Path | zipfile.Path
 F = TypeVar("F", Path, zipfile.Path)
 
+_HIDDEN = re.compile(r"\.|~\$|(__MACOSX|Thumbs\.db|desktop\.ini)$")  # Excel keeps ~$a.xlsx while a.xlsx is open
+
 
 def list_files(name: str, reading: Reading) -> tuple[Path, list[Path]]:
     """The folder that a path or a pattern starts from, and its files in natural order: `2` before `10`."""
@@ -24,7 +26,7 @@ def list_files(name: str, reading: Reading) -> tuple[Path, list[Path]]:
         root = next(parent for parent in path.parents if not glob.has_magic(str(parent)))
         found = glob.iglob(str(path.relative_to(root)), root_dir=root, recursive=True, include_hidden=True)  # noqa: PTH207
         matches = (root / own for own in found)
-        files = list({own.resolve(): own for own in matches if own.is_file() and own.name[0] != "."}.values())
+        files = list({own.resolve(): own for own in matches if own.is_file() and not _HIDDEN.match(own.name)}.values())
     elif path.exists():
         return path.parent, [path]
     else:
@@ -75,12 +77,13 @@ def unzip(files: Iterable[Path], reading: Reading) -> list[File]:
 
 
 def relative_name(file: File, root: Path) -> PurePosixPath:
-    """A file's path below `root`, or inside its zip file."""
-    return PurePosixPath(file.at if isinstance(file, zipfile.Path) else file.relative_to(root).as_posix())
+    """A file's path below `root`, which is a folder or the file's own zip file."""
+    path = Path(str(file.root.filename), file.at.lstrip("/")) if isinstance(file, zipfile.Path) else file
+    return PurePosixPath(path.relative_to(root).as_posix())
 
 
 def _visible(files: list[F], root: Path, reading: Reading) -> list[F]:
-    kept = [f for f in files if not any(part[0] == "." or part == "__MACOSX" for part in relative_name(f, root).parts)]
+    kept = [f for f in files if not any(map(_HIDDEN.match, relative_name(f, root).parts))]
     reading.ignore("hidden files", len(files) - len(kept))
     return kept
 

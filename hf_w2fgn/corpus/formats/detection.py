@@ -7,29 +7,38 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from ..core.errors import InputError
-from .formats.columns import looks_like_columns
-from .formats.entity_rows import has_entity_rows
-from .formats.fragments import has_fragment_rows
-from .formats.inline import is_surely_inline, looks_like_inline
-from .formats.label_studio import is_region
-from .formats.marks import holds_marks
-from .formats.pubtator import looks_like_pubtator
-from .formats.spans import ENTITY_FIELDS, TEXT_FIELDS, TOKEN_FIELDS
-from .formats.tags import is_tag
-from .opening.csv_records import csv_records, list_columns
-from .opening.json_records import is_json, is_json_lines, json_records
-from .opening.records import Records, is_flat, is_strings
-from .opening.source import Source
-from .reading import Reading
+from ...core.errors import InputError
+from ..opening.csv_records import csv_records, list_columns
+from ..opening.excel_sheets import SUFFIXES
+from ..opening.foreign import FORMATS_READ, describe_markup
+from ..opening.json_records import is_json, is_json_lines, json_records
+from ..opening.records import Records, is_flat, is_strings
+from ..opening.source import Source
+from ..reading import Reading
+from .columns import looks_like_columns, may_be_columns
+from .entity_rows import has_entity_rows
+from .fragments import has_fragment_rows
+from .inline import is_surely_inline, looks_like_inline
+from .label_studio import is_region
+from .marks import holds_marks, read_marks
+from .pubtator import looks_like_pubtator
+from .spans import ENTITY_FIELDS, TEXT_FIELDS, TOKEN_FIELDS
+from .tags import is_tag
+from .text_fields import choose_text_field
+from .webanno import is_webanno
 
 logger = logging.getLogger(__name__)
 
 _TSV_START = re.compile(r'(?is).*\t|\s*([^\n]*[,;])?"?text"?\s*[,;\n]')  # a tab anywhere, or a header of another kind
+_ANNOTATION_NAME = re.compile(
+    r"label|entit|annot|span|offset|(?<![a-z])(tags?|ner?|bio|iob2?)(?![a-z])|^(start|end)$", re.IGNORECASE
+)
 
 
 def detect_text_format(source: Source) -> str:
     """Of a file that is not JSON."""
+    if is_webanno(source):
+        return "webanno"
     if not source.reading.gold:
         return _detect_among_prose(source)
     if looks_like_pubtator(source):
@@ -58,6 +67,22 @@ def _detect_among_prose(source: Source) -> str:
     return format
 
 
+def is_surely_corpus(source: Source) -> bool:
+    """Of the first lines of a file in a folder, which is otherwise one text."""
+    words = source.text.split()
+    only_tags = "O" in words and len(words) > 2 and all(map(is_tag, words))
+    checks = (is_webanno, looks_like_columns, looks_like_pubtator, is_surely_inline, _is_json_with_lists)
+    return only_tags or any(check(source) for check in checks) or _looks_like_csv(source)
+
+
+def _is_json_with_lists(source: Source) -> bool:
+    return is_json(source) and bool(re.search(r'":\s*\[', source.text))
+
+
+def may_be_corpus(source: Source) -> bool:
+    return is_json(source) or describe_markup(source.text) is not None or may_be_columns(source)
+
+
 def is_piped_json(source: Source) -> bool:
     """A line of text may start with a brace too, so the first line of JSON Lines must be a whole record."""
     if not is_json(source):
@@ -76,7 +101,38 @@ def _looks_like_csv(source: Source) -> bool:
     with suppress(InputError):
         records.head.extend(islice(records.rest, 100))
     has_tags = any(all(is_tag(row[name]) for _, row in records.head) for name in records.first())
-    return bool(list_columns(records)) or (not has_tags and (has_fragment_rows(records) or has_entity_rows(records)))
+    has_texts = source.has_suffix(".csv", ".tsv", *SUFFIXES) and is_unannotated(records) and not may_be_columns(source)
+    is_other = has_texts or has_fragment_rows(records) or has_entity_rows(records)
+    return bool(list_columns(records)) or (not has_tags and is_other)
+
+
+def is_unannotated(records: Records) -> bool:
+    """Whether the records are texts with plain fields, of which none could hold entities."""
+    reading, rows = records.reading, [row for _, row in records.head]
+    if reading.label_column or reading.tag_names or not all(isinstance(row, dict) and is_flat(row) for row in rows):
+        return False
+    names = {str(name) for row in rows for name in row}
+    return (reading.text_column or "text") in names and not any(map(_ANNOTATION_NAME.search, names))
+
+
+def check_one_text(records: Records) -> None:
+    """Of a table with a row for each entity, where `text` may be the entity's own."""
+    names = [name for name in records.first() if str(name).lower() in TEXT_FIELDS[1:]]
+    if names[1:] and records.reading.text_column is None and has_entity_rows(records):
+        names.sort(key=lambda name: TEXT_FIELDS.index(name.lower()))
+        rows = [row for _, row in records.head[:100] if holds_marks([row])]
+        with records.at(records.head[0][0]):
+            choose_text_field(names, [(row, read_marks([row], "", {})) for row in rows])
+
+
+def refuse_questions(records: Records) -> None:
+    names = records.first().keys()
+    is_mrc = {"context", "query"} <= names and names & {"start_position", "span_position"}
+    if is_mrc and (records.reading.gold or records.reading.text_column is None):
+        raise InputError(
+            f"{records.name} is MRC-style JSON, with a question for each text and entity type, which is not read. "
+            f"Use the corpus that it was made from. {FORMATS_READ}"
+        )
 
 
 def is_table(records: Records) -> bool:
