@@ -25,7 +25,8 @@ def list_errors(predictions: Iterable[Any], references: Iterable[Any]) -> list[d
     """
     documents = judge_documents(predictions, references, need_texts=True)
     pairs = zip(documents, Details(documents).errors, strict=True)
-    return [_row(document, error) for document, details in pairs for error in [*document.errors, *details]]
+    graded = _are_graded(documents)
+    return [_row(own, error, graded) for own, details in pairs for error in [*own.errors, *details]]
 
 
 def confusion_matrix(documents: Sequence[Judged]) -> dict[str, Any]:
@@ -42,6 +43,8 @@ def frequent_mentions(documents: Sequence[Judged], kind: str) -> list[dict[str, 
 
 def likely_slips(documents: Sequence[Judged]) -> list[dict[str, Any]]:
     """Confident predictions that the gold lacks. Those that it labels most often in other places come first."""
+    if not _are_graded(documents):
+        return []
     labelled = Counter(_mention(own.text, entity) for own in documents for entity in own.gold)
     slips = [
         {
@@ -60,17 +63,22 @@ def likely_slips(documents: Sequence[Judged]) -> list[dict[str, Any]]:
     return sorted(slips, key=lambda slip: (-slip["labelled_elsewhere"], -slip["score"]))
 
 
+def _are_graded(documents: Sequence[Judged]) -> bool:
+    """A term list scores every match 1, which is no sign of confidence."""
+    return any(entity.score != 1 for document in documents for entity in document.predicted)
+
+
 def _errors(documents: Sequence[Judged]) -> Iterator[tuple[Judged, Match]]:
     return ((document, match) for document in documents for match in document.errors)
 
 
-def _row(document: Judged, match: Match | Detail) -> dict[str, Any]:
+def _row(document: Judged, match: Match | Detail, graded: bool) -> dict[str, Any]:
     row = {
         "document_id": _name(document),
         "kind": match.kind,
         "score": match.predicted and match.predicted.score,
         "context": _context(document.text, match),
-        "likely_slip": _is_slip(match),
+        "likely_slip": graded and _is_slip(match),
     }
     for side, entity in (("gold", match.gold), ("predicted", match.predicted)):
         if entity is not None:

@@ -72,6 +72,8 @@ def test_slips_that_the_gold_labels_elsewhere_come_first():
         ("Oslo", 1, 1),
         ("Rome", 0, 1),
     ]
+    listed = [[oslo | {"score": 1.0}], []]
+    assert evaluate_entities(listed, gold)["likely_slips"] == [] and not list_errors(listed, gold)[0]["likely_slip"]
 
 
 def test_the_csv_is_safe_in_a_spreadsheet(tmp_path):
