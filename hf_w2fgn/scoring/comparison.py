@@ -26,7 +26,7 @@ def compare_scores(
     groups = _groups(first)
     counts = np.stack([_counts(first, groups), _counts(second, groups)], 1)  # [documents, 2, groups, 3]
     scores, drawn = _measures(counts.sum(0)), _measures(bootstrap(counts, samples, seed))
-    differences = {
+    differences: dict[str, dict[str, Any]] = {
         _name(group, measure): {
             "score": float(scores[0, row, column]),
             "other": float(scores[1, row, column]),

@@ -42,7 +42,8 @@ def evaluate_entities(
         return judged if is_whole else select_predictions(judged, threshold=threshold, types=types)
 
     documents = judge(predictions)
-    report = describe_matches(documents) | {"f1_interval": f1_interval(documents, samples=samples, seed=seed)}
+    report = describe_matches(documents)
+    report["f1_interval"] = f1_interval(documents, samples=samples, seed=seed)
     for name, other in (compare or {}).items():
         compared = compare_scores(documents, judge(other), samples=samples, seed=seed)
         report.setdefault("comparisons", []).append({"name": name} | compared)
