@@ -81,7 +81,7 @@ def test_a_folder_of_column_files_is_no_notes(folder):
 
 def test_plain_notes_stay_unannotated_and_have_brats_ids(folder, w2fgn):
     notes = {"a.txt": "Her blood group is O", "notice.txt": "BP 120\nShe feels well.", "ward/b.v2.TXT": "南京"}
-    path = folder(notes)
+    path = folder(notes | {"annotation.conf": "[entities]"})
     documents = read_corpus_or_texts(str(path), Reading())
     assert [(own.text, own.annotated) for own in documents] == [(text, False) for text in notes.values()]
     status, out, _ = w2fgn("inspect", path)

@@ -18,12 +18,13 @@ _PAPERWORK = re.compile(r"(readme|licen[cs]e|notices?)(\.(md|txt))?", re.IGNOREC
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", *SUFFIXES)
 _CORPORA = (".conll", ".conllu", ".bio", ".iob", ".iob2", ".bioes", ".bmes", ".spacy", ".pubtator")
 _TEXT_SUFFIX = re.compile(r"(?<=[^/])\.txt(\.gz)?$", re.IGNORECASE)
+_BRAT_SETTINGS = ("annotation.conf", "visual.conf", "tools.conf", "kb_shortcuts.conf")
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _SAMPLE = 20  # files that tell notes from corpora
 
 
 def without_bookkeeping(files: Sequence[File], root: Path, reading: Reading) -> list[File]:
-    """Spark keeps its own files beside its tables. Those of Delta and INCEpTION change what the others mean."""
+    """Spark and brat keep files of their own there. Those of Delta and INCEpTION change what the others mean."""
     parts = [relative_name(file, root).parts for file in files]
     if ("exportedproject.json",) in parts:
         raise InputError(
@@ -34,7 +35,7 @@ def without_bookkeeping(files: Sequence[File], root: Path, reading: Reading) -> 
         raise InputError(f"{root} is a Delta table, whose files also hold deleted rows. Export it as plain Parquet.")
     kept = [file for file, own in zip(files, parts, strict=True) if not any(map(_is_bookkeeping, own))]
     reading.ignore("of Spark's own files, such as _SUCCESS,", len(files) - len(kept))
-    return kept
+    return [file for file in kept if file.name not in _BRAT_SETTINGS]
 
 
 def _is_bookkeeping(name: str) -> bool:
