@@ -185,6 +185,13 @@ def test_a_docbin_as_spacy_sees_it_and_as_spacy_writes_it(tmp_path, caplog):
 
     docs = [nlp("Bank of Tarn  shut"), nlp("unread")]
     docs[0].ents, docs[0].spans["sc"] = [docs[0].char_span(0, 12, "ORG")], [docs[0].char_span(8, 12, "LOC")]
+    linked = nlp("Ina left Tarn")
+    linked.ents = [linked.char_span(0, 3, "PER", "NIL"), linked.char_span(9, 13, "LOC", "Q7")]
+    linked.user_data["._.", "rel", None, None] = {(0, 2): {"left": 1.0, "likes": 0.0}, (1, 2): {"left": 1.0}}
+    spacy.tokens.DocBin(docs=[linked], store_user_data=True).to_disk(tmp_path / "b.spacy")
+    ina, tarn = read_corpus(tmp_path / "b.spacy")[0].entities
+    assert (ina.code, tarn.code, [(own.type, own.word) for own in ina.relations]) == (None, "Q7", [("left", "Tarn")])
+    assert "1 relations that join no two" in caplog.text
     spacy.tokens.DocBin(docs=docs).to_disk(tmp_path / "a.spacy")
     assert summary(read_records(tmp_path / "a.spacy")) == [(docs[0].text, [("ORG", "Bank of Tarn"), ("LOC", "Tarn")])]
     assert summary(read_records(tmp_path / "a.spacy", Reading(label_column="sc")))[0][1] == [("LOC", "Tarn")]

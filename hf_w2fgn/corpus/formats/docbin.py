@@ -6,13 +6,15 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
-from ...core.documents import Document, read_entity
+from ...core.documents import Document, is_span, read_entity
 from ...core.entities import Entity
 from ...core.errors import InputError
 from ...core.words import Span
 from ..counting import Mark, check_mark
+from ..links import Link, link_entities
 from ..opening.listing import File
 from ..opening.packed import open_file
 from ..opening.source import Input
@@ -78,11 +80,25 @@ def _read_doc(source: Input, doc: Any, groups: Sequence[str]) -> Document:
     linked = {(*_place(span), span.id): span.kb_id_ for span in doc.ents}  # spaCy's linker sets only doc.ents
     codes = [linked.get((*_place(span), span.id)) or span.kb_id_ for span in spans]
     entities = [with_kb_id(_read_span(span, doc, text), code) for span, code in zip(spans, codes, strict=True)]
+    entities = link_entities(entities, _read_links(source, doc, spans))
     is_annotated = any(name in doc.spans for name in groups) or ("ents" in groups and doc.has_annotation("ENT_IOB"))
     words = visible_words(text, ((token.idx, token.idx + len(token)) for token in doc))
     return source.document(
         text, entities if is_annotated else None, json.loads(stored) if isinstance(stored, str) else {}, words
     )
+
+
+def _read_links(source: Input, doc: Any, spans: Sequence[Any]) -> Iterator[Link]:
+    """`doc._.rel`, as in spaCy's tutorial on relations: by two entities' first tokens, each type's probability."""
+    given, flat = doc.user_data.get(("._.", "rel", None, None)), set(map(_place, doc.ents))
+    places = {span.start: number for number, span in enumerate(spans) if _place(span) in flat}
+    for pair, types in given.items() if isinstance(given, dict) else ():
+        for kind, chance in types.items() if isinstance(types, dict) else ():
+            if isinstance(chance, Real) and float(chance) >= 0.5:
+                if is_span(pair) and places.keys() >= set(pair):
+                    yield Link(str(kind), places[pair[0]], places[pair[1]])
+                else:
+                    source.reading.ignore("relations that join no two of doc.ents")
 
 
 def _place(span: Any) -> tuple[int, int, str]:
