@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -104,16 +104,16 @@ class Losses:
                 counts["the attributes of {} entities"] += own.set_attributes != entity.set_attributes
                 counts["the codes of {} entities"] += bool(entity.code and not own.code)
                 counts["the code names of {} entities"] += bool(entity.code_name and not own.code_name)
-                quote = ["text"] if entity.fields.get("text") == entity.word else []
-                self._fields("entities", entity.fields, [*own.fields, *quote])
+                self._fields("entities", entity.fields, own.fields, entity.word)
         counts["the ids of {} documents"] += document.id is not None and held.id is None
-        self._fields("documents", document.fields, [*held.fields, "id"])
+        self._fields("documents", document.fields, [*held.fields, "id"], document.text)
         is_whole = held.annotated_types == document.annotated_types
         counts["the annotated_types that mark the labels of {} documents as incomplete"] += not is_whole
         counts[self.SPACING] += held.text != document.text
 
-    def _fields(self, owners: str, fields: Mapping[str, Any], held: Sequence[str]) -> None:
-        if names := {str(name) for name, value in fields.items() if value is not None and name not in held}:
+    def _fields(self, owners: str, fields: Mapping[str, Any], held: Collection[str], text: str) -> None:
+        """One that is empty, or only repeats its owner's `text`, is no loss."""
+        if names := {str(name) for name, value in fields.items() if name not in held and value not in (None, text)}:
             phrase = f"the fields {{names!s:.200}} of {{}} {owners}"
             self.counts[phrase] += 1
             self.names.setdefault(phrase, set()).update(names)

@@ -55,7 +55,8 @@ def test_brats_lines(tmp_path, caplog):
         "T1\tDrug 0 7\taspirin\nT2\tDose 8 13\t81 mg\nT3\tSymptom 18 22\tpain\nE1\tSymptom:T3",
         "N1\tReference T1 ATC:B01\tacetylsalicylic acid\nN2\tReference T1 MESH:D001241",
         "N3\tMedDRA Annotation:T3 Referent:10033371\nN4\tReference T9 A:1\tgone",
-        "R2\ttreats Agent:T1 Theme:E1\nR3\tdose Arg1:T1 Arg2:T9\n*\tEquiv T1 T2\n#1\tAnnotatorNotes T2\t{or 18?",
+        "R2\ttreats Agent:T1 Theme:E1\nR3\tdose Arg1:T1 Arg2:T9",
+        "*\tEquiv T2 T3\n*\tEquiv T1\n#1\tAnnotatorNotes T2\t{or 18?",
     ]
     (tmp_path / "a.txt").write_text(TEXT)
     (tmp_path / "a.ann").write_text("\n".join(marks))
@@ -65,12 +66,17 @@ def test_brats_lines(tmp_path, caplog):
         (None, None, {"note": "{or 18?"}),
         ("10033371", None, {}),
     ]
-    assert links(found.to_dict()) == [("aspirin", "dose", "81 mg"), ("aspirin", "treats", "pain")]
+    assert links(found.to_dict()) == [
+        *[("aspirin", "dose", "81 mg"), ("aspirin", "treats", "pain")],
+        *[("81 mg", "Equiv", "pain"), ("pain", "Equiv", "81 mg")],
+    ]
     assert all(part in caplog.text for part in ("1 codes that", "1 relations that join no two", "1 symmetric"))
 
 
 def test_what_brat_is_given(tmp_path):
-    write_corpus([RICH | {"id": "a", "annotated_types": []}, RICH | {"id": "b"}], tmp_path / "out", "brat")
+    write_corpus(
+        [RICH | {"id": "a", "annotated_types": []}, RICH | {"id": "b", "note": TEXT}], tmp_path / "out", "brat"
+    )
     assert (tmp_path / "out/a.ann").read_text().splitlines() == [
         *["T1\tDrug 0 7\taspirin", "N1\tReference T1 ATC:B01\ta", "N2\tReference T1 code:7\tb"],
         *["T2\tDose 8 13\t81 mg", "R1\tdose Arg1:T1 Arg2:T2"],

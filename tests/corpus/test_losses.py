@@ -135,8 +135,8 @@ def test_each_loss_is_named_and_counted(tmp_path, caplog, format, of_document, o
     assert [entity.label for entity in back.entities] == ["S", "B"] and f"{named}, which are left out" in caplog.text
 
 
-def test_scores_tokens_false_flags_and_quotes_are_no_reason_to_refuse(tmp_path, caplog):
-    row = document("sore neck", ("S", "sore")) | {"words": [[0, 4], [5, 9]]}
+def test_scores_tokens_false_flags_and_copies_of_the_text_are_no_reason_to_refuse(tmp_path, caplog):
+    row = document("sore neck", ("S", "sore")) | {"words": [[0, 4], [5, 9]], "note": "sore neck"}
     row["entities"][0] |= {"score": 0.9, "attributes": {"negated": False}, "text": "sore", "relations": []}
     write_corpus([row], tmp_path / "out", "columns")
     assert (tmp_path / "out").read_text() == "sore\tB-S\nneck\tO\n\n"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import product
+from itertools import permutations, product
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ from ..reading import Reading
 from .brat_writing import CONFIGURATION, FIELDS_SUFFIX, original_names, read_references
 from .notes import read_notes, with_attributes
 
+MOST_EQUIVALENTS = 50  # entities in one symmetric relation, each pair of which is read as two directed ones
+
 _OFFSETS = r"[0-9]{1,18}\s+[0-9]{1,18}"
 _TEXT_BOUND = re.compile(rf"(T\S+)\s+(\S+)\s+({_OFFSETS}(?: *; *{_OFFSETS})*)(?:\s(.*))?", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"[AM][0-9]\S*\s+(\S+)\s+(\S+)(?:\s+(.+))?", re.IGNORECASE)
@@ -32,9 +34,10 @@ _RELATION = re.compile(r"R[0-9]\S*\s+(\S+)\s+([^\s:]+):(\S+)\s+([^\s:]+):(\S+)(?
 # The BioNLP shared tasks put Annotation: and Referent: before the two parts.
 _REFERENCE = re.compile(r"N[0-9]\S*\s+\S+\s+(?:Annotation:)?(\S+)\s+(?:Referent:)?(\S+)\s*(.*)", re.IGNORECASE)
 _NOTE = re.compile(r"#[0-9]\S*\s+\S+\s+(\S+)\s+(.+)")
+_SYMMETRIC = re.compile(rf"\*\s+(\S+)((?:\s+\S+){{2,{MOST_EQUIVALENTS}}})")
 _OTHER = re.compile(r"([REAMN])[0-9]\S*\s|([#*])", re.IGNORECASE)
 _OTHER_NAMES = {
-    "*": "symmetric relations, whose lines start with *,",
+    "*": f"symmetric relations of fewer than 2 or more than {MOST_EQUIVALENTS} entities",
     "E": "events",
     "#": "notes that belong to no entity",
 }
@@ -175,6 +178,8 @@ def _read_marks(
             missing -= len(line) + 1
         elif match := next(filter(None, (pattern.fullmatch(line) for pattern in said)), None):
             said[match.re].append(match.groups())
+        elif match := _SYMMETRIC.fullmatch(line):
+            said[_RELATION] += [(match[1], "", a, "", b) for a, b in permutations(match[2].split(), 2)]
         elif match := _OTHER.match(line):
             reading.ignore(_OTHER_NAMES.get((match[1] or match[2]).upper(), "lines that lack a part"))
             if event := _EVENT.fullmatch(line):

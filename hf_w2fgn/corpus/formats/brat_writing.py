@@ -45,7 +45,8 @@ def brat_files(documents: Sequence[Document]) -> Iterator[tuple[str, str]]:
         yield f"{file}.txt", document.text
         if document.annotated:
             yield f"{file}.ann", "".join(_annotations(document, names))
-        fields = {name: value for name, value in own_fields(document).items() if value is not None}
+        empty = None, document.text  # such as the column that the text came from
+        fields = {name: own for name, own in own_fields(document).items() if own not in empty}
         if fields and fields != {"id": file}:
             yield file + FIELDS_SUFFIX, json_line(fields)
 
@@ -91,8 +92,8 @@ def _annotations(document: Document, names: Mapping[str, str]) -> Iterator[str]:
             yield line("A", f"{names[name]} {own}{f' {names[value]}' if isinstance(value, str) else ''}")
         references = _references(entity)
         yield from (line("N", f"Reference {own} {code}\t{name}") for code, name in references)
-        rest = replace(entity, attributes={}, **dict.fromkeys(["code", "code_name"] if references else []))
-        if note := write_note(entity_details(rest)):
+        rest = replace(entity, code=None, code_name=None) if references else entity
+        if note := write_note(entity_details(replace(rest, attributes={}))):
             yield line("#", f"AnnotatorNotes {own}\t{note}")
     for entity in document.entities:
         for relation in entity.relations:
