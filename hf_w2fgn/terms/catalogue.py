@@ -75,7 +75,7 @@ class Catalogue:
         self._index = NgramIndex(self._bags, concepts)
         self._type_numbers = {label: number for number, label in enumerate([None, *self.types - {None}])}
         self._row_types = np.array([self._type_numbers[entry.type] for entry in self._rows], np.int32)
-        self._factors = np.array([IN_USE if entry.code in self.uses else 1 for entry in self._rows], np.float32)
+        self._factors = np.array([IN_USE if entry.code in self.uses and "|" not in entry.code else 1 for entry in self._rows], np.float32)
 
     def type_of(self, label: str) -> str | None:
         """None where only the terms that have no type apply."""

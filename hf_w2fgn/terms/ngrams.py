@@ -27,12 +27,12 @@ def ngrams(words: str) -> list[str]:
 
 
 class NgramIndex:
-    """A term's score is a weighted geometric mean of two shares:
+    """A term's score is a weighted geometric mean of two shares, in which an n-gram counts as its squared IDF:
 
-    - the share of the term's n-grams that the mention has;
-    - the share of the mention's n-grams that any term of the same concept has.
+    - the share of the term that the mention has;
+    - the share of the mention that the term has. What only another term of the same concept has counts half.
 
-    So "prostate carcinoma" fits "prostate cancer" well if that concept also has the term "prostatic carcinoma".
+    So "prostate carcinoma" fits "prostate cancer" better if that concept also has the term "prostatic carcinoma".
     """
 
     def __init__(self, terms: Sequence[str], concepts: np.ndarray) -> None:
@@ -42,22 +42,20 @@ class NgramIndex:
         counts = np.bincount(found.indices, minlength=found.shape[1])
         self._weights = ((1 + np.log((1 + len(terms)) / (1 + counts))) ** 2).astype(np.float32)
         members = csr_array((np.ones(len(terms), np.float32), (concepts, np.arange(len(terms), dtype=np.int32))))
-        self._concepts = concepts
+        self._concepts, self._sizes = concepts, found @ self._weights
         self._in_concepts = (members @ found).sign().T.tocsr()  # [n-grams, concepts]
-        self._in_terms = self._shares(found).T.tocsr()  # [n-grams, terms]
-
-    def _shares(self, found: csr_array) -> csr_array:
         found.data = self._weights[found.indices]
-        return normalize(found, "l1", copy=False)
+        self._in_terms = normalize(found, "l1", copy=False).T.tocsr()  # [n-grams, terms]
 
     def search(self, mentions: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each mention, the numbers of the terms that resemble it, and their scores."""
         if not mentions:
             return
-        queries = self._shares(self._hashing.transform(mentions))
-        for start, end in pairwise(queries.indptr):
-            held, shares = queries.indices[start:end], queries.data[start:end]
-            of_term = np.ones_like(shares) @ self._in_terms[held]
+        found = self._hashing.transform(mentions)
+        for held in (found.indices[start:end] for start, end in pairwise(found.indptr)):
+            weights = self._weights[held]
+            of_term = np.ones_like(weights) @ self._in_terms[held]
             terms = np.flatnonzero(of_term > LEAST_SHARE)
-            of_mention = (shares @ self._in_concepts[held])[self._concepts[terms]]
+            in_concept = (weights @ self._in_concepts[held])[self._concepts[terms]]
+            of_mention = (of_term[terms] * self._sizes[terms] + in_concept) / (2 * weights.sum())
             yield terms, of_term[terms] ** TERM_WEIGHT * of_mention ** (1 - TERM_WEIGHT)

@@ -7,13 +7,13 @@ from .folding import fold
 _SYLLABLE = r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}]&&[\p{L}\p{Nl}]]"
 SYLLABLES = regex.compile(rf"(?V1){_SYLLABLE}+")
 # Most punctuation means nothing in a term. That in HER2+, <5 and 2.5 does.
-_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--{_SYLLABLE}]+|\d+(?:\.\d+)*|[+<>≤≥]|{_SYLLABLE}+")
+_WORD = regex.compile(rf"(?V1)[a-z]\d+(?!\.?\d)|[[\p{{L}}\p{{M}}]--{_SYLLABLE}]+|\d+(?:\.\d+)*|[+<>≤≥]|{_SYLLABLE}+")
 _ENDING = regex.compile(r"(?<=\p{Lu}{2})s\b|(?<=\w)['’][sS]\b")
 _ROMAN = {name: str(value) for value, name in enumerate(["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"], 1)}
 _GRADE = regex.compile("[一二三四五](?=[型期级級度])")
 
 _QUALIFIER = regex.compile(
-    r"\b(?:[\d.]+|[a-z]|left|right|upper|lower|high|low|acute|chronic|benign|malignant)\b|\bhyp(?:er|o)|[<>≤≥]"
+    r"\b(?:[a-z]?[\d.]+|[a-z]|left|right|upper|lower|high|low|acute|chronic|benign|malignant)\b|\bhyp(?:er|o)|[<>≤≥]"
     r"|[左右上下高低亢减]|[急慢良恶阳阴](?=性)|[甲乙丙丁戊](?=[型肝流])"
 )
 _REVERSAL = regex.compile(r"\b(?:non|not\b|no\b|without\b)|[+非无]|不(?=伴)")
@@ -31,7 +31,9 @@ def normalise(text: str) -> str:
 
 def _normal_word(word: str) -> str:
     if len(word) > 4 and word[-1] == "s" and word[-2] not in "siu":  # AIDS is no plural
-        return f"{word[:-3]}y" if word.endswith("ies") else word[:-1]
+        word = f"{word[:-3]}y" if word.endswith("ies") else word[:-1]
+    if len(word) > 5:  # British spelling
+        return word.replace("ae", "e").replace("oe", "e").replace("our", "or")
     return _ROMAN.get(word, word)
 
 
