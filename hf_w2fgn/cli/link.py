@@ -1,14 +1,16 @@
 """`w2fgn link`, and the flags that `predict` and `serve` share with it."""
 
 import argparse
+import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..core.documents import Document
 from ..core.errors import InputError
 from ..corpus.formats.jsonl import read_jsonl
-from ..corpus.formats.versions import merge_members
+from ..corpus.formats.versions import settle_copies
 from ..corpus.loading import read_corpus
 from ..corpus.opening.json_records import json_records
 from ..corpus.opening.source import Source, text_blocks
@@ -16,6 +18,7 @@ from ..corpus.output import check_apart
 from ..corpus.readers import read_parts
 from ..corpus.reading import Reading
 from ..corpus.renaming import TypeChanges
+from ..terms.loading import read_coded
 from ..terms.reading import read_terms
 from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
 from .term_flags import add_term_flags
@@ -23,7 +26,7 @@ from .term_flags import add_term_flags
 if TYPE_CHECKING:
     from ..terms.linking import Linker
 
-LINK_FLAGS = ("examples", "encoder", "code_threshold")
+logger = logging.getLogger(__name__)
 
 
 def main(argv: Sequence[str]) -> None:
@@ -46,13 +49,8 @@ def main(argv: Sequence[str]) -> None:
     if args.output not in (None, "-"):
         check_apart(args.output, [args.terms, args.examples, args.validation_file])
     with claimed_output(args):
-        documents = _read_entities(args)
-        validation = args.validation_file and _read_coded(args.validation_file, args)
-        linker = open_linker(args.terms, args)
-        linker.replace_codes = args.replace_codes
-        if validation:
-            linker.tune(validation)
-        write_output(link_and_report(linker, documents), args)
+        documents = _read_pipe(args) if args.input == "-" else _read_file(args)
+        write_output(link_and_report(open_linker(args.terms, args), documents), args)
 
 
 def add_link_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -68,9 +66,14 @@ def open_linker(path: str, args: argparse.Namespace) -> "Linker":
     from ..terms.linking import Linker, check_threshold  # scikit-learn takes a second to import
 
     threshold = check_threshold(args.code_threshold)
-    examples = None if args.examples is None else _read_coded(args.examples, args)
+    examples, validation = (own and read_coded(own, args.rename_types) for own in (args.examples, args.validation_file))
     terms = read_terms(path, args.term_type, encoding=args.term_encoding)
-    return Linker(terms, examples=examples, encoder=args.encoder, threshold=threshold)
+    linker = Linker(
+        terms, examples=examples, encoder=args.encoder, threshold=threshold, replace_codes=args.replace_codes
+    )
+    if validation:
+        linker.tune(validation)
+    return linker
 
 
 def link_and_report(linker: "Linker", documents: Iterable[Document]) -> Iterator[Document]:
@@ -81,28 +84,26 @@ def link_and_report(linker: "Linker", documents: Iterable[Document]) -> Iterator
     tally.log()
 
 
-def _read_coded(path: str, args: argparse.Namespace) -> list[Document]:
-    return read_corpus(path, Reading(rename_types=getattr(args, "rename_types", None)))
+def _read_file(args: argparse.Namespace) -> list[Document]:
+    """Every document. One that nobody annotated stays so, unless --keep_unannotated."""
+    documents = read_corpus(args.input, replace(Reading.from_flags(args), keep_unannotated=True))
+    if not any(document.entities for document in documents):
+        logger.warning("%s has no entities. Find them first, with w2fgn predict or w2fgn label.", args.input)
+    if args.keep_unannotated or all(document.entities for document in documents):
+        return documents
+    parts = read_parts(args.input, replace(Reading.from_flags(args), keep_unannotated=True))
+    unread = {(own.place, own.text) for part in parts for own in part.documents if not own.annotated}
+    return [replace(own, annotated=bool(own.entities) or (own.place, own.text) not in unread) for own in documents]
 
 
-def _read_entities(args: argparse.Namespace) -> Iterable[Document]:
-    """Every document, whether or not it is annotated. Standard input is read as it is needed."""
-    reading, changes = Reading.from_flags(args), TypeChanges(args)
-
-    def changed(documents: Iterable[Document], name: str) -> Iterator[Document]:
-        for own in documents:
+def _read_pipe(args: argparse.Namespace) -> Iterator[Document]:
+    """JSON Lines, as they are needed."""
+    name, reading, changes = "standard input", Reading.from_flags(args), TypeChanges(args)
+    if reading.format not in (None, "jsonl"):
+        raise InputError(f"Standard input must be JSON Lines. Save the {reading.format} corpus, and name it.")
+    source = Source.open(name, text_blocks(name, sys.stdin.buffer, reading), reading)
+    for document in read_jsonl(json_records(source, streamed=True)):
+        with reading.skippable(document.place):
+            own = settle_copies(document, reading)
             yield changes.apply(own, own.entities) if own.annotated or reading.keep_unannotated else own
-        reading.report(name)
-
-    if args.input == "-":
-        if reading.format not in (None, "jsonl"):
-            raise InputError(f"Standard input must be JSON Lines. Save the {reading.format} corpus, and name it.")
-        source = Source.open(name := "standard input", text_blocks(name, sys.stdin.buffer, reading), reading)
-        return changed(read_jsonl(json_records(source, streamed=True)), name)
-    parts = [(format, list(documents)) for format, documents in read_parts(args.input, reading)]
-    merge_members([documents for format, documents in parts if format == "doccano"], reading)
-    found = [document for _, documents in parts for document in documents]
-    changes.check({entity.label for document in found for entity in document.entities}, args.input)
-    if found and not any(document.annotated for document in found):
-        raise InputError(f"{args.input} has texts but no entities. Find them first, with w2fgn predict or w2fgn label.")
-    return list(changed(found, args.input))
+    reading.report(name)

@@ -13,7 +13,6 @@ from .ngrams import NgramIndex
 from .reading import TermList
 from .wording import Qualifiers, normalise
 
-CANDIDATES = 30
 IN_USE = 1.15  # the factor for a code that the examples have
 
 
@@ -75,7 +74,9 @@ class Catalogue:
         self._index = NgramIndex(self._bags, concepts)
         self._type_numbers = {label: number for number, label in enumerate([None, *self.types - {None}])}
         self._row_types = np.array([self._type_numbers[entry.type] for entry in self._rows], np.int32)
-        self._factors = np.array([IN_USE if entry.code in self.uses and "|" not in entry.code else 1 for entry in self._rows], np.float32)
+        self._factors = np.array(
+            [IN_USE if entry.code in self.uses and "|" not in entry.code else 1 for entry in self._rows], np.float32
+        )
 
     def type_of(self, label: str) -> str | None:
         """None where only the terms that have no type apply."""
@@ -93,18 +94,23 @@ class Catalogue:
 
     def same_words(self, mention: Mention) -> list[Entry]:
         group = self._groups.get(_bag(normalise(mention.text)), ())
-        return [entry for entry in group if entry.type in (None, mention.type)]
+        entries = [entry for entry in group if entry.type in (None, mention.type)]
+        if not entries and mention.text.endswith("s") and mention.text[:-1].isupper():  # as in UTIs
+            return self.same_words(mention._replace(text=mention.text[:-1]))
+        return entries
 
-    def similar(self, mentions: Sequence[Mention]) -> Iterator[list[Candidate]]:
+    def similar(self, mentions: Sequence[Mention], count: int) -> Iterator[list[Candidate]]:
+        """For each mention, so many entries that are spelled most like it, in the order of the list."""
         normals = [normalise(mention.text) for mention in mentions]
         for mention, words, (rows, scores) in zip(mentions, normals, self._index.search(normals), strict=True):
             types, stated = self._row_types[rows], Qualifiers(words)
             own = np.flatnonzero((types == 0) | (types == self._type_numbers[mention.type]))
-            best = own[np.argsort(-scores[own] * self._factors[rows[own]], kind="stable")[:CANDIDATES]]
+            if len(own) > count:
+                own = np.sort(own[np.argpartition(-scores[own] * self._factors[rows[own]], count)[:count]])
             yield [
                 Candidate(self._rows[row], score, factor * stated.fit(self._qualifiers(self._bags[row])))
                 for row, score, factor in zip(
-                    rows[best].tolist(), scores[best].tolist(), self._factors[rows[best]].tolist(), strict=True
+                    rows[own].tolist(), scores[own].tolist(), self._factors[rows[own]].tolist(), strict=True
                 )
             ]
 

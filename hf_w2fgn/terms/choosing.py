@@ -12,7 +12,8 @@ from .wording import normalise
 
 EXACT, SAME_WORDS, MOST_SIMILAR = 1.0, 0.99, 0.98
 TIED = 0.5  # the factor for a code that fits no better than another
-ENCODER_WEIGHT = 0.5
+CANDIDATES, RERANKED = 10, 30
+ENCODER_WEIGHT = 0.7
 SAMPLE = 256
 SHORT = 4  # characters. In a term that has no more, capitals tell ALL from All
 
@@ -33,7 +34,7 @@ class Chooser:
     def choose(self, mentions: Sequence[Mention]) -> dict[Mention, Link | None]:
         links = {mention: self._look_up(mention) or self._look_up_parts(mention) for mention in mentions}
         others = [mention for mention, link in links.items() if link is None]
-        candidates = list(self._catalogue.similar(others))
+        candidates = list(self._catalogue.similar(others, RERANKED if self._encoder else CANDIDATES))
         if self._encoder and others:
             terms = [[own.entry.text.lower() for own in found] for found in candidates]
             cosines = self._encoder.similarities([mention.text.lower() for mention in others], terms)
@@ -58,8 +59,9 @@ class Chooser:
 
     def _look_up_parts(self, mention: Mention) -> Link | None:
         for parts in readings(mention.text):
-            links = [link for part in parts if (link := self._look_up(mention._replace(text=part)))]
-            if len(links) == len(parts):
+            named = [Mention(mention.type, part) for part in parts]
+            if all(map(self._catalogue.same_words, named)):
+                links = list(filter(None, map(self._look_up, named)))
                 codes = dict.fromkeys(code for link in links for code in link.code.split("|"))
                 return Link("|".join(codes), min(MOST_SIMILAR, *(link.score for link in links)))
         return None

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.preprocessing import normalize
 
 from .wording import SYLLABLES
 
@@ -42,10 +41,11 @@ class NgramIndex:
         counts = np.bincount(found.indices, minlength=found.shape[1])
         self._weights = ((1 + np.log((1 + len(terms)) / (1 + counts))) ** 2).astype(np.float32)
         members = csr_array((np.ones(len(terms), np.float32), (concepts, np.arange(len(terms), dtype=np.int32))))
-        self._concepts, self._sizes = concepts, found @ self._weights
-        self._in_concepts = (members @ found).sign().T.tocsr()  # [n-grams, concepts]
-        found.data = self._weights[found.indices]
-        self._in_terms = normalize(found, "l1", copy=False).T.tocsr()  # [n-grams, terms]
+        self._concepts, self._sizes = concepts + len(terms), found @ self._weights
+        self._least = LEAST_SHARE * self._sizes
+        held = vstack([found, members @ found], format="csr")
+        held.data = self._weights[held.indices]
+        self._postings = held.T.tocsr()  # [n-grams, terms and then concepts]
 
     def search(self, mentions: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """For each mention, the numbers of the terms that resemble it, and their scores."""
@@ -53,9 +53,8 @@ class NgramIndex:
             return
         found = self._hashing.transform(mentions)
         for held in (found.indices[start:end] for start, end in pairwise(found.indptr)):
-            weights = self._weights[held]
-            of_term = np.ones_like(weights) @ self._in_terms[held]
-            terms = np.flatnonzero(of_term > LEAST_SHARE)
-            in_concept = (weights @ self._in_concepts[held])[self._concepts[terms]]
-            of_mention = (of_term[terms] * self._sizes[terms] + in_concept) / (2 * weights.sum())
-            yield terms, of_term[terms] ** TERM_WEIGHT * of_mention ** (1 - TERM_WEIGHT)
+            shared = np.ones(len(held), np.float32) @ self._postings[held]
+            terms = np.flatnonzero(shared[: len(self._least)] > self._least)
+            of_term = shared[terms] / self._sizes[terms]
+            of_mention = (shared[terms] + shared[self._concepts[terms]]) / (2 * self._weights[held].sum())
+            yield terms, of_term**TERM_WEIGHT * of_mention ** (1 - TERM_WEIGHT)

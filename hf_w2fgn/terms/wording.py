@@ -1,5 +1,7 @@
 """The words of a term or a mention, and those among them that change its meaning although they are short."""
 
+from unicodedata import normalize
+
 import regex
 
 from .folding import fold
@@ -8,13 +10,17 @@ _SYLLABLE = r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}]&&[\p{L}\p
 SYLLABLES = regex.compile(rf"(?V1){_SYLLABLE}+")
 # Most punctuation means nothing in a term. That in HER2+, <5 and 2.5 does.
 _WORD = regex.compile(rf"(?V1)[a-z]\d+(?!\.?\d)|[[\p{{L}}\p{{M}}]--{_SYLLABLE}]+|\d+(?:\.\d+)*|[+<>≤≥]|{_SYLLABLE}+")
-_ENDING = regex.compile(r"(?<=\p{Lu}{2})s\b|(?<=\w)['’][sS]\b")
+_POSSESSIVE = regex.compile(r"(?<=\w)'s(?!\p{L})")
 _ROMAN = {name: str(value) for value, name in enumerate(["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"], 1)}
+_FILLERS = {"the", "of", "in", "on", "my"}
+_GREEK = {"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta"}
+_LONE_GREEK = regex.compile(r"(?<!\p{Greek})[αβγδ](?!\p{Greek})")
+_ACCENT = regex.compile(r"(?<=[a-z])\p{Mn}+")
 _GRADE = regex.compile("[一二三四五](?=[型期级級度])")
 
 _QUALIFIER = regex.compile(
-    r"\b(?:[a-z]?[\d.]+|[a-z]|left|right|upper|lower|high|low|acute|chronic|benign|malignant)\b|\bhyp(?:er|o)|[<>≤≥]"
-    r"|[左右上下高低亢减]|[急慢良恶阳阴](?=性)|[甲乙丙丁戊](?=[型肝流])"
+    r"\b(?:[a-z]?[\d.]+|[a-z]|left|right|upper|lower|high|low|acute|chronic|benign|malignant|alpha|beta)\b"
+    r"|\bhyp(?:er|o)|[<>≤≥]|[左右上下高低亢减]|[急慢良恶阳阴](?=性)|[甲乙丙丁戊](?=[型肝流])"
 )
 _REVERSAL = regex.compile(r"\b(?:non|not\b|no\b|without\b)|[+非无]|不(?=伴)")
 UNSTATED = 0.85
@@ -22,11 +28,14 @@ CONTRADICTED = 0.5
 
 
 def normalise(text: str) -> str:
-    """The folded words, without punctuation, English plurals or possessives, and with numbers in digits."""
-    text = fold(_ENDING.sub("", text))
+    """The folded words, without accents or English plurals, possessives and fillers. Numerals become digits."""
+    text = _POSSESSIVE.sub(" ", fold(text))
     if not text.isascii():
         text = _GRADE.sub(lambda own: str("一二三四五".index(own[0]) + 1), text)
-    return " ".join(map(_normal_word, _WORD.findall(text)))
+        text = _LONE_GREEK.sub(lambda own: f" {_GREEK[own[0]]} ", text)
+        text = normalize("NFC", _ACCENT.sub("", normalize("NFD", text)))
+    words = _WORD.findall(text)
+    return " ".join(map(_normal_word, [word for word in words if word not in _FILLERS] or words))
 
 
 def _normal_word(word: str) -> str:

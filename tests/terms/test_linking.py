@@ -1,0 +1,230 @@
+import logging
+import math
+import random
+from collections import Counter
+from itertools import count, islice
+
+import numpy as np
+import pytest
+
+from hf_w2fgn.core.documents import Document
+from hf_w2fgn.core.entities import make_entity
+from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.terms import linking, tally
+from hf_w2fgn.terms.abbreviations import find_abbreviations, spell_out
+from hf_w2fgn.terms.choosing import Link
+from hf_w2fgn.terms.linking import Linker
+from hf_w2fgn.terms.ngrams import LEAST_SHARE, TERM_WEIGHT, NgramIndex, ngrams
+from hf_w2fgn.terms.reading import TermList
+from hf_w2fgn.terms.tuning import choose_threshold
+
+CODES = {
+    "myalgia": ["Myalgia", "muscle pain", "肌肉酸痛"],
+    "chest": ["chest pain", "胸部疼痛"],
+    "at": ["ataxia-telangiectasia"],
+    "antithrombin": ["antithrombin deficiency", "A-T"],
+    "dm1": ["type 1 diabetes mellitus", "1型糖尿病"],
+    "hyperthyroid": ["primary hyperthyroidism", "甲状腺功能亢进症"],
+    "sclc": ["small cell lung cancer", "小细胞肺癌"],
+    "knee": ["left knee osteoarthritis"],
+    "hbv": ["慢性乙型病毒性肝炎"],
+    "breast": ["breast cancer"],
+    "ovary": ["ovarian cancer"],
+    "nausea": ["nausea", "恶心"],
+    "vomiting": ["vomiting", "呕吐"],
+    "anemia": ["hemolytic anemia"],
+    "sjogren": ["Sjögren's syndrome"],
+    "thalassemia": ["beta-thalassemia"],
+    "uti": ["UTI"],
+    "copd": ["慢性阻塞性肺疾病"],
+    "sclerosis": ["MS"],
+    "stenosis": ["MS"],
+    "ltr": ["left to right shunt"],
+    "rtl": ["right to left shunt"],
+}
+
+
+def term_list(*rows):
+    """Each row is a term, a type, a code and a name."""
+    return TermList(*map(list, zip(*rows, strict=True)))
+
+
+def note(text, *mentions, label="Disease", **fields):
+    """A mention is a string, or a tuple of fragments. With none, it is the whole text."""
+    parts = [[own] if isinstance(own, str) else own for own in mentions or [text]]
+    spans = [[(text.rindex(part), text.rindex(part) + len(part)) for part in own] for own in parts]
+    return Document(text).with_entities(make_entity(text, label, own, **fields) for own in spans)
+
+
+def codes(linker, *documents):
+    return [entity.code for document in linker.link(documents) for entity in document.entities]
+
+
+TERMS = term_list(*((term, "Disease", code, None) for code, terms in CODES.items() for term in terms))
+
+
+@pytest.fixture(scope="module")
+def linker():
+    return Linker(TERMS)
+
+
+@pytest.mark.parametrize(
+    ("mention", "code", "score"),
+    [
+        ("ＭＵＳＣＬＥ\n pain", "myalgia", 1),
+        ("肌肉 酸痛", "myalgia", 1),
+        ("right to left shunt", "rtl", 1),
+        ("pains in the muscles", "myalgia", 0.99),
+        ("Diabetes mellitus, type I", "dm1", 0.99),
+        ("一型糖尿病", "dm1", 0.99),
+        ("haemolytic anaemia", "anemia", 0.99),
+        ("Sjogren syndrome", "sjogren", 0.99),
+        ("β thalassaemia", "thalassemia", 0.99),
+        ("UTIs", "uti", 0.99),
+        ("breast and ovarian cancers", "breast|ovary", 0.98),
+        ("恶心、呕吐", "nausea|vomiting", 0.98),
+    ],
+)
+def test_the_same_words(linker, mention, code, score):
+    ((entity,),) = (own.entities for own in linker.link([note(mention)]))
+    assert (entity.code, entity.code_score) == (code, score)
+    assert entity.code_name == "|".join(CODES[own][0] for own in code.split("|"))
+
+
+def test_similar_spellings(linker):
+    right = {"ataxia telangectasia": "at", "severe muscle pain": "myalgia", "全身肌肉酸痛": "myalgia"}
+    right |= {"慢性阻塞性肺病": "copd", "甲状腺功能亢进": "hyperthyroid"}
+    assert codes(linker, *map(note, right)) == list(right.values())
+
+
+def test_what_fits_nothing_or_means_the_opposite_gets_no_code(linker):
+    mentions = ["fractured femur", "back pain", "骨折", "???", "🙂", "MS", "type 2 diabetes mellitus", "2型糖尿病"]
+    mentions += ["primary hypothyroidism", "甲状腺功能减退症", "non-small cell lung cancer", "非小细胞肺癌"]
+    mentions += ["right knee osteoarthritis", "慢性丙型病毒性肝炎", "alpha-thalassemia"]
+    assert dict(zip(mentions, codes(linker, *map(note, mentions)), strict=True)) == dict.fromkeys(mentions)
+
+
+def test_an_entity_with_a_gap_is_linked_whole(linker):
+    english = note("muscle and chest pain", ("muscle", "pain"), "chest pain")
+    assert codes(linker, english, note("胸部及背部疼痛", ("胸部", "疼痛"))) == ["myalgia", "chest", "chest"]
+
+
+def test_an_entity_is_linked_within_its_type():
+    rows = [("cold", "Disease", "D", None), ("cold", "Feeling", "F", None), ("insulin", "Drug", "I", None)]
+    asked = [("cold", "disease"), ("cold", "Feeling"), ("cold", "Drug"), ("insulins x", "Disease"), ("cold", "Body")]
+    notes = [note(text, label=label) for text, label in [*asked, ("other", "Drug"), ("other", "Body")]]
+    assert codes(Linker(term_list(*rows)), *notes) == ["D", "F", *[None] * 5]
+    assert codes(Linker(term_list(*rows, ("other", None, "O", None))), *notes) == ["D", "F", *[None] * 3, "O", "O"]
+
+
+def test_a_definition_holds_in_its_own_document_only(linker):
+    defined = note("Ataxia-telangiectasia (A-T) is rare. A-T runs in families.", "A-T")
+    assert codes(linker, defined, note("A-T"), note("Acute tonsillitis (A-T)", "A-T")) == ["at", "antithrombin", None]
+
+
+@pytest.mark.parametrize(
+    ("text", "mentions", "found"),
+    [
+        ("She has severe chronic kidney disease (CKD; stage 3).", ["She"], {"CKD": "chronic kidney disease"}),
+        ("myotonic dystrophy (DM)", ["myotonic dystrophy", "DM"], {"DM": "myotonic dystrophy"}),
+        ("CKD (chronic kidney disease)", ["CKD"], {"CKD": "chronic kidney disease"}),
+        ("Wilms tumors\n(WTs)", ["WTs"], {"WTs": "Wilms tumors", "WT": "Wilms tumors"}),
+        ("慢性肾脏病（chronic kidney disease，CKD）", ["慢性肾脏病", "CKD"], {"CKD": "慢性肾脏病"}),
+        ("慢性阻塞性肺疾病（以下简称“慢阻肺”）", ["慢性阻塞性肺疾病", "慢阻肺"], {"慢阻肺": "慢性阻塞性肺疾病"}),
+        ("fever (UTI)", ["fever", "UTI"], {}),
+        ("发热（肺炎）", ["发热", "肺炎"], {}),
+        ("She came. Kidney disease (CKD)", ["CKD"], {}),
+        ("pain (2019) in a joint (Fig. 2)", ["pain"], {}),
+    ],
+)
+def test_definitions(text, mentions, found):
+    assert find_abbreviations(note(text, *mentions)) == found
+
+
+def test_a_short_form_is_spelled_out_inside_a_mention():
+    mentions = ["A-T", "A-T variant", "WT-like", "Wilms tumor (WT) 1", "WTX"]
+    spelled = [spell_out(own, {"A-T": "ataxia", "WT": "Wilms tumor"}) for own in mentions]
+    assert spelled == ["ataxia", "ataxia variant", "Wilms tumor-like", "Wilms tumor 1", "WTX"]
+
+
+def test_examples_outrank_the_list_and_the_commonest_code_wins(caplog):
+    examples = [note("chest pain", code="myalgia"), *(note("MS", code=own) for own in ("uti", "stenosis", "stenosis"))]
+    examples += [note("sick as a dog", code="nausea|vomiting"), note("zoster", code="Z")]
+    linker = Linker(TERMS, examples=examples)
+    found = codes(linker, *map(note, ["Chest pain", "MS", "sick as a dog", "zoster"]))
+    assert found == ["myalgia", "stenosis", "nausea|vomiting", "Z"]
+    assert "1 codes of the examples, such as 'Z', are not in" in caplog.text
+
+
+def test_codes_that_entities_have_are_kept_unless_replaced(linker):
+    notes = [note("myalgia", code="chest"), note("zzz", code="chest"), note("myalgia", fields={"code": 7})]
+    notes.append(note("aspirin", label="Drug", code="B01"))
+    kept = [own.to_dict()["entities"][0] for own in linker.link(notes)]
+    assert [(own["code"], own.get("code_name"), own.get("code_score")) for own in kept] == [
+        *[("chest", "chest pain", None)] * 2,
+        (7, None, None),
+        ("B01", None, None),
+    ]
+    replaced = Linker(TERMS, replace_codes=True).link(notes)
+    assert [own.to_dict()["entities"][0].get("code") for own in replaced] == ["myalgia", None, "myalgia", "B01"]
+
+
+def test_an_endless_stream_is_read_a_stretch_at_a_time(linker, monkeypatch):
+    monkeypatch.setattr(linking, "BATCH_CHARACTERS", 100)
+    monkeypatch.setattr(linking, "BATCH_MENTIONS", 2)
+    numbers, mentions = count(), ["nausea", "ataxia telangectasia", "zzz", "vomiting"]
+    linked = islice(linker.link(note(mentions[number % 4]) for number in numbers), 20)
+    assert [own.entities[0].code for own in linked] == ["nausea", "at", None, "vomiting"] * 5
+    assert next(numbers) < 30
+
+
+def test_the_tally_is_bounded_and_keeps_the_commonest(linker, monkeypatch, caplog):
+    monkeypatch.setattr(tally, "MOST_COUNTED", 10)
+    notes = [*map(note, ["Gout", "gout", "GOUT"]), *(note(f"zz{number}") for number in range(50)), note("nausea")]
+    list(linker.link(notes, counts := tally.Tally()))
+    with caplog.at_level(logging.INFO, "hf_w2fgn"):
+        counts.log()
+    rows = caplog.messages[-1].splitlines()[1:]
+    assert caplog.messages[0] == "1 of 54 entities got a code."
+    assert rows[0].split()[:3] == ["Gout", "Disease", "3"] and len(rows) <= 10
+
+
+def test_the_threshold_gives_the_most_right_codes_minus_wrong_ones():
+    attempts = [(Link("a", 0.9), "a|b"), (Link("a", 0.85), "b"), (Link("a", 0.8), None), (None, "a")]
+    assert choose_threshold(attempts, 0.7) == 0.86
+    assert choose_threshold([*attempts, *[(Link("a", 0.3), "a")] * 3], 0.7) == 0.3
+    assert choose_threshold(attempts[:1], 0.7) == 0.7
+
+
+def test_mistakes(linker):
+    with pytest.raises(InputError, match="has no codes to link to"):
+        Linker(term_list(("rash", "ADR", None, None)))
+    with pytest.raises(InputError, match="No entity of the examples has a code"):
+        Linker(term_list(("rash", "ADR", "R", None)), examples=[note("rash")])
+    with pytest.raises(InputError, match="No entity of the validation file"):
+        linker.tune([note("rash"), note("aspirin", label="Drug", code="B01")])
+    for threshold in (70, -1, math.nan, "0.7"):
+        with pytest.raises(InputError, match="from 0 to 1"):
+            Linker(TERMS, threshold=threshold)
+
+
+def test_the_index_agrees_with_the_literal_formula():
+    chance = random.Random(0)
+    words = ["".join(chance.choices(letters, k=chance.randint(1, 5))) for letters in ("abcd", "头痛晕") * 15]
+    terms, mentions = ([" ".join(chance.choices(words, k=chance.randint(1, 3))) for _ in range(40)] for _ in "12")
+    mentions[0] += " unseen"
+    concepts, held = [chance.randrange(12) for _ in terms], [set(ngrams(term)) for term in terms]
+    counts = Counter(gram for own in held for gram in own)
+
+    def weight(grams):
+        return sum((1 + math.log(41 / (1 + counts[gram]))) ** 2 for gram in grams)
+
+    for mention, (rows, scores) in zip(mentions, NgramIndex(terms, np.array(concepts)).search(mentions), strict=True):
+        asked, expected = set(ngrams(mention)), {}
+        for row, own in enumerate(held):
+            concept = set().union(*(held[other] for other in range(40) if concepts[other] == concepts[row]))
+            of_term = weight(asked & own) / weight(own)
+            of_mention = (weight(asked & own) + weight(asked & concept)) / (2 * weight(asked))
+            if of_term > LEAST_SHARE:
+                expected[row] = of_term**TERM_WEIGHT * of_mention ** (1 - TERM_WEIGHT)
+        assert dict(zip(rows.tolist(), scores.tolist(), strict=True)) == pytest.approx(expected, abs=1e-5)
