@@ -1,5 +1,6 @@
 """The words of a term or a mention, and those among them that change its meaning although they are short."""
 
+from itertools import product, starmap
 from unicodedata import normalize
 
 import regex
@@ -11,6 +12,7 @@ SYLLABLES = regex.compile(rf"(?V1){_SYLLABLE}+")
 # Most punctuation means nothing in a term. That in HER2+, <5 and 2.5 does.
 _WORD = regex.compile(rf"(?V1)[a-z]\d+(?!\.?\d)|[[\p{{L}}\p{{M}}]--{_SYLLABLE}]+|\d+(?:\.\d+)*|[+<>≤≥]|{_SYLLABLE}+")
 _POSSESSIVE = regex.compile(r"(?<=\w)'s(?!\p{L})")
+_NON = regex.compile(r"\bnon[- ]")
 _ROMAN = {name: str(value) for value, name in enumerate(["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"], 1)}
 _FILLERS = {"the", "of", "in", "on", "my"}
 _GREEK = {"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta"}
@@ -20,16 +22,15 @@ _GRADE = regex.compile("[一二三四五](?=[型期级級度])")
 
 _QUALIFIER = regex.compile(
     r"\b(?:[a-z]?[\d.]+|[a-z]|left|right|upper|lower|high|low|acute|chronic|benign|malignant|alpha|beta)\b"
-    r"|\bhyp(?:er|o)|[<>≤≥]|[左右上下高低亢减]|[急慢良恶阳阴](?=性)|[甲乙丙丁戊](?=[型肝流])"
+    r"|\b(?:hyper|hypo|increas|decreas)|[<>≤≥]|[左右上下高低亢减增降]|[急慢良恶阳阴](?=性)|[甲乙丙丁戊](?=[型肝流])"
 )
 _REVERSAL = regex.compile(r"\b(?:non|not\b|no\b|without\b)|[+非无]|不(?=伴)")
-UNSTATED = 0.85
-CONTRADICTED = 0.5
+UNSTATED, LOOK_ALIKE, CONTRADICTED = 0.85, 0.8, 0.5
 
 
 def normalise(text: str) -> str:
     """The folded words, without accents or English plurals, possessives and fillers. Numerals become digits."""
-    text = _POSSESSIVE.sub(" ", fold(text))
+    text = _NON.sub("non", _POSSESSIVE.sub(" ", fold(text)))
     if not text.isascii():
         text = _GRADE.sub(lambda own: str("一二三四五".index(own[0]) + 1), text)
         text = _LONE_GREEK.sub(lambda own: f" {_GREEK[own[0]]} ", text)
@@ -51,11 +52,21 @@ class Qualifiers:
 
     def __init__(self, words: str) -> None:
         self._stated, self._is_reversed = set(_QUALIFIER.findall(words)), bool(_REVERSAL.search(words))
+        self._long_words = {word for word in words.split() if len(word) > 5}
 
     def fit(self, term: "Qualifiers") -> float:
         """A factor for a term's score. A mention may say more than the term does."""
-        if self._is_reversed != term._is_reversed:
+        is_within = term._stated <= self._stated
+        if self._is_reversed != term._is_reversed or not (is_within or self._stated <= term._stated):
             return CONTRADICTED
-        if term._stated <= self._stated:
-            return 1.0
-        return UNSTATED if self._stated <= term._stated else CONTRADICTED
+        pairs = product(self._long_words - term._long_words, term._long_words - self._long_words)
+        return min([1.0 if is_within else UNSTATED, *starmap(_fit_of_words, pairs)])
+
+
+def _fit_of_words(one: str, other: str) -> float:
+    """Two words that end alike, and differ by more than a typing error, name different things."""
+    difference = abs(len(one) - len(other))
+    if one[-3:] != other[-3:] or (one[0] == other[0] and difference < 2):
+        return 1.0
+    has_prefix = difference <= 3 and (one.endswith(other) or other.endswith(one))
+    return CONTRADICTED if has_prefix else LOOK_ALIKE  # stable and unstable; prednisone and prednisolone

@@ -35,6 +35,10 @@ CODES = {
     "anemia": ["hemolytic anemia"],
     "sjogren": ["Sjögren's syndrome"],
     "thalassemia": ["beta-thalassemia"],
+    "angina": ["stable angina pectoris"],
+    "steroid": ["prednisolone"],
+    "pressure": ["blood pressure increased"],
+    "nhl": ["nonhodgkin lymphoma"],
     "uti": ["UTI"],
     "copd": ["慢性阻塞性肺疾病"],
     "sclerosis": ["MS"],
@@ -80,6 +84,7 @@ def linker():
         ("haemolytic anaemia", "anemia", 0.99),
         ("Sjogren syndrome", "sjogren", 0.99),
         ("β thalassaemia", "thalassemia", 0.99),
+        ("non-Hodgkin's lymphoma", "nhl", 0.99),
         ("UTIs", "uti", 0.99),
         ("breast and ovarian cancers", "breast|ovary", 0.98),
         ("恶心、呕吐", "nausea|vomiting", 0.98),
@@ -101,6 +106,7 @@ def test_what_fits_nothing_or_means_the_opposite_gets_no_code(linker):
     mentions = ["fractured femur", "back pain", "骨折", "???", "🙂", "MS", "type 2 diabetes mellitus", "2型糖尿病"]
     mentions += ["primary hypothyroidism", "甲状腺功能减退症", "non-small cell lung cancer", "非小细胞肺癌"]
     mentions += ["right knee osteoarthritis", "慢性丙型病毒性肝炎", "alpha-thalassemia"]
+    mentions += ["unstable angina pectoris", "prednisone", "blood pressure decreased"]
     assert dict(zip(mentions, codes(linker, *map(note, mentions)), strict=True)) == dict.fromkeys(mentions)
 
 
