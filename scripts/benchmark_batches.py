@@ -7,6 +7,7 @@ A smaller job runs first, so that starting and loading count on neither side.
 import argparse
 import os
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -70,19 +71,27 @@ def ray(model: str, tag: Any) -> Iterator[Job]:
 ENGINES = {"predict": predict, "datasets": datasets, "spark": spark, "ray": ray}
 
 
-def processor_time() -> float:
-    """Of this process and all that it has started, running or ended."""
-    total = 0.0
+def processor_times() -> dict[int, float]:
+    times = {}
     for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
+            times[process.pid] = sum(process.cpu_times()[:2])
+    return times
 
 
 def timed(job: Job, notes: Path, output: Path) -> tuple[float, float]:
-    start = processor_time(), time.perf_counter()
+    """Processor time and seconds. The processes are read each second, since a worker that ends takes its time along."""
+    before, start, done = processor_times(), time.perf_counter(), threading.Event()
+    after = dict(before)
+
+    def watch() -> None:
+        while not done.wait(1):
+            after.update(processor_times())
+
+    threading.Thread(target=watch, daemon=True).start()
     job(notes, output)
-    return processor_time() - start[0], time.perf_counter() - start[1]
+    done.set()
+    return sum((after | processor_times()).values()) - sum(before.values()), time.perf_counter() - start
 
 
 def write_notes(texts: list[str], folder: Path) -> Path:

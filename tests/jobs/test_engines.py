@@ -41,10 +41,9 @@ def watched(tag, folder, victim):
 
 
 def check_loopback():
-    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
-        for own in process.net_connections() if process.status() != psutil.STATUS_ZOMBIE else ():
-            for address in (ip_address(end.ip) for end in (own.laddr, own.raddr) if end):
-                assert (getattr(address, "ipv4_mapped", None) or address).is_loopback, (process, own)
+    ours = {os.getpid(), *(own.pid for own in psutil.Process().children(recursive=True))}
+    ends = {end.ip for own in psutil.net_connections() if own.pid in ours for end in (own.laddr, own.raddr) if end}
+    assert ends and all(ip_address(end.removeprefix("::ffff:")).is_loopback for end in ends), ends
 
 
 def spark_job(model, folder):
