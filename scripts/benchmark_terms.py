@@ -7,8 +7,10 @@ import argparse
 import csv
 import multiprocessing
 import random
+import statistics
 import tempfile
 import time
+import timeit
 from collections.abc import Iterator
 from itertools import accumulate, islice
 from pathlib import Path
@@ -16,12 +18,12 @@ from string import ascii_lowercase
 
 from hf_w2fgn.terms.loading import load_terms
 
-TEXTS, MENTIONS = 500, 15  # in each text, which has about 1,500 characters
+TEXTS, MENTIONS = 500, 15  # in each text
 
 
-def made_up_terms(chinese: bool) -> Iterator[str]:
+def made_up_terms(seed: int, chinese: bool) -> Iterator[str]:
     """Distinct, of one to six words. As in a real terminology, some words are in many terms and most are rare."""
-    chance, seen = random.Random(0), set()
+    chance, seen = random.Random(seed), set()
     letters, lengths = ([chr(0x4E00 + n) for n in range(3000)], (2, 3)) if chinese else (list(ascii_lowercase), (4, 12))
     words = ["".join(chance.choices(letters, k=chance.randint(*lengths))) for _ in range(200_000)]
     weights = list(accumulate(1 / rank for rank in range(10, len(words) + 10)))
@@ -32,13 +34,12 @@ def made_up_terms(chinese: bool) -> Iterator[str]:
             yield term
 
 
-def made_up_texts(terms: list[str]) -> list[str]:
-    """Each mention is followed by the starts of other terms, which the matcher must try too."""
+def made_up_texts(terms: list[str], phrases: Iterator[str]) -> list[str]:
+    """Each sentence has one of the `terms` and three `phrases` of other words, so every list has as much to find."""
     chance = random.Random(1)
 
     def sentence() -> str:
-        parts = [chance.choice(terms), *(own[: len(own) * 2 // 3] for own in chance.choices(terms, k=3))]
-        return ", ".join(parts) + "."
+        return ", ".join([chance.choice(terms), *islice(phrases, 3)]) + "."
 
     return [" ".join(sentence() for _ in range(MENTIONS)) for _ in range(TEXTS)]
 
@@ -48,8 +49,9 @@ def measure(path: Path, texts: list[str]) -> str:
     terms = load_terms(path)
     terms("")
     ready = time.process_time()
-    matches = sum(map(len, terms(iter(texts))))
-    rate = sum(map(len, texts)) / (time.process_time() - ready)
+    matches = sum(map(len, terms(texts)))
+    seconds = timeit.repeat(lambda: terms(texts), "import gc; gc.enable()", time.process_time, repeat=5, number=1)
+    rate = sum(map(len, texts)) / statistics.median(seconds)
     peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
     return f"| {len(terms):,} | {ready - start:.1f} | {peak:.2f} | {rate:,.0f} | {matches:,} |"
 
@@ -59,8 +61,8 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 100_000, 1_000_000])
     parser.add_argument("--chinese", action="store_true")
     args = parser.parse_args()
-    terms = list(islice(made_up_terms(args.chinese), max(args.sizes)))
-    texts = made_up_texts(terms[: min(args.sizes)])
+    terms = list(islice(made_up_terms(0, args.chinese), max(args.sizes)))
+    texts = made_up_texts(terms[: min(args.sizes)], made_up_terms(1, args.chinese))
     print("| Terms | Seconds to load | Peak GB | Characters a second | Matches |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for size in args.sizes:

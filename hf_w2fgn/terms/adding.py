@@ -8,7 +8,7 @@ from itertools import tee
 from typing import Any
 
 from ..core.documents import Document
-from ..core.entities import Entity
+from ..core.entities import Entity, Key
 from ..core.tagger import Call, Progress, Tagger
 from .matching import Matcher
 
@@ -59,7 +59,7 @@ def merge(
     for entity in found:
         for offset in _offsets(entity):
             covering[offset].append(entity)
-    beaten = set()
+    beaten: set[Key] = set()
     for match in matches:
         if same := kept.get(match.key):
             kept[match.key] = replace(match, attributes=same.attributes, relations=same.relations)

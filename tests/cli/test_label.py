@@ -1,15 +1,18 @@
 import csv
 import io
 import json
+import re
+import shlex
 import sys
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from helpers import run_python
+from helpers import ROOT, run_python
 
 from hf_w2fgn import load_corpus
 from hf_w2fgn.terms.matching import Matcher
+from hf_w2fgn.terms.reading import TermList
 
 LABEL = ["label", "notes.txt", "--terms", "terms.csv"]
 
@@ -92,6 +95,19 @@ def test_it_takes_a_list_or_a_language_model(w2fgn, capsys, flags, message):
     with pytest.raises(SystemExit, match="2"):
         w2fgn("label", "notes.txt", *flags)
     assert message in capsys.readouterr().err
+
+
+def test_the_manuals_list_and_rules(w2fgn):
+    page = (ROOT / "docs/terms.md").read_text(encoding="utf-8")
+    Path("terms.csv").write_text(re.findall(r"(?s)```csv\n(.*?)```", page)[0], encoding="utf-8")
+    commands = re.findall("(?m)^w2fgn (label notes.txt --terms terms.csv.*)", page)
+    assert [w2fgn(*shlex.split(command))[0] for command in commands] == [0, 0]
+    rules = re.findall(r"(?m)^\|[^|]+\| `([^`|]+)` \|([^|]*)\|([^|]*)\|$", page)
+    assert len(rules) == 8
+    for term, *cells in rules:
+        matcher = Matcher(TermList([term], ["X"], [None], [None]))
+        for cell, count in zip(cells, (1, 0), strict=True):
+            assert all(len(matcher.find(text)) == count for text in re.findall("`(.*?)`", cell)), (term, cell)
 
 
 @pytest.mark.process
