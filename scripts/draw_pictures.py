@@ -55,7 +55,7 @@ def photograph(html: str, name: str, width: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         page, shot = Path(scratch, "page.html"), Path(scratch, "shot.png")
         page.write_text(html, encoding="utf-8")
-        flags = ["--headless", "--no-sandbox", "--force-device-scale-factor=1.5", f"--window-size={width},1200"]
+        flags = ["--headless", "--no-sandbox", "--force-device-scale-factor=1.5", f"--window-size={width},1500"]
         subprocess.run(["chromium", *flags, f"--screenshot={shot}", page.as_uri()], check=True, capture_output=True)
         image = Image.open(shot).convert("RGB")
     drawn = ImageChops.invert(image).getbbox()

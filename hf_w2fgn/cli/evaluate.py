@@ -4,11 +4,13 @@ import argparse
 import json
 import logging
 import sys
+import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..core.decoding import Threshold, threshold_of
 from ..core.documents import Document
 from ..core.entities import Entity
 from ..corpus.loading import read_corpus
@@ -26,12 +28,14 @@ from ..scoring.matching import judge_documents
 from ..scoring.report import evaluate_entities, summarize_runs
 from ..scoring.selection import select_predictions
 from ..scoring.significance import SAMPLES
-from ..view.page import show_entities
+from ..view.error_page import ErrorPage, Source
 from ..view.score_tables import describe_change, report_lines, run_lines, write_errors
 from .corpus_flags import add_reading_flags
 from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_pipeline, read_call
 
 logger = logging.getLogger(__name__)
+
+CURVE_FLOOR = 0.01  # the lowest threshold on the error page's curve
 
 
 class System(NamedTuple):
@@ -55,7 +59,7 @@ def main(argv: Sequence[str]) -> None:
     if len(systems) > 1:
         runs = [
             {"name": system.name}
-            | evaluate_entities(_run(system, gold, args), gold, by_score=args.by_score, **sampling)
+            | evaluate_entities(_run(system, gold, args).found, gold, by_score=args.by_score, **sampling)
             for system, gold in zip(systems, corpora if corpora[1:] else corpora * len(systems), strict=True)
         ]
         scores = summarize_runs(runs) | {"runs": runs}
@@ -64,17 +68,19 @@ def main(argv: Sequence[str]) -> None:
 
     (gold,) = corpora
     check_limits(limits := dict(args.fail_if_worse), judge_documents(gold, gold))
-    found, compare = _run(systems[0], gold, args), {system.name: _run(system, gold, args) for system in others}
+    found, threshold, candidates = _run(systems[0], gold, args, curve=bool(args.html))
+    compare = {system.name: _run(system, gold, args).found for system in others}
     scores = evaluate_entities(found, gold, by_score=args.by_score, compare=compare, **sampling)
     if args.errors:
         write_errors(found, gold, args.errors)
     if args.html:
-        write_file(args.html, [show_entities(found, gold, grid=args.grid).html])
+        source = Source(*systems[0], args.gold[0], threshold, judge_documents(candidates, gold))
+        write_file(args.html, [ErrorPage(judge_documents(found, gold), args.grid, source).html])
     print(json.dumps(scores, indent=2, ensure_ascii=False) if args.json else "\n".join(report_lines(scores)))
     failures = [(other, name) for other in scores.get("comparisons", []) for name in too_much_worse(other, limits)]
     for other, name in failures:
         change = describe_change(name, other["differences"][name])
-        logger.error("Worse than %s: %s, and the limit is %g points.", other["name"], change, limits[name])
+        logger.error("Worse than %s: %s, and the limit is %g.", other["name"], change, limits[name])
     if failures:
         sys.exit(1)
 
@@ -147,16 +153,29 @@ def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[
     return args, systems, others
 
 
-def _run(system: System, gold: list[Document], args: argparse.Namespace) -> list[Document]:
-    found: Iterable[Sequence[Entity]]
-    if system.is_model:
-        pipeline, texts = open_pipeline(system.name, args), [document.text for document in gold]
-        scored = scored_gold(gold)
-        report_coverage(pipeline.preprocess([own.text for own in scored]), scored, pipeline.processor, "gold")
-        found = pipeline.tag(texts, read_call(pipeline, args), progress=sys.stderr.isatty())
-    else:
+class Run(NamedTuple):
+    found: list[Document]
+    threshold: Threshold
+    candidates: list[Document]  # those below the threshold too, if they were asked for
+
+
+def _run(system: System, gold: list[Document], args: argparse.Namespace, *, curve: bool = False) -> Run:
+    def changed(found: Iterable[Sequence[Entity]]) -> list[Document]:
+        return list(map(TypeChanges(args).apply, gold, found))
+
+    if not system.is_model:
         stored = align_predictions(read_corpus(system.name, Reading(keep_unannotated=True)), gold, system.name)
         named = stored if args.rename_types else gold  # as with a model, a threshold names a type before its renaming
         judged = judge_documents(stored, [document.entities for document in named])
-        found = (own.predicted for own in select_predictions(judged, threshold=args.threshold))
-    return list(map(TypeChanges(args).apply, gold, found))
+        found = changed(own.predicted for own in select_predictions(judged, threshold=args.threshold))
+        return Run(found, args.threshold, changed(own.entities for own in stored) if curve else [])
+    pipeline, texts, scored = open_pipeline(system.name, args), [own.text for own in gold], scored_gold(gold)
+    report_coverage(pipeline.preprocess([own.text for own in scored]), scored, pipeline.processor, "gold")
+    call = read_call(pipeline, args)
+    found, threshold = changed(pipeline.tag(texts, call, progress=sys.stderr.isatty())), call.decoding.threshold
+    lowest = min(CURVE_FLOOR, *(threshold_of(threshold, label) for label in pipeline.processor.entity_types))
+    if not curve or not threshold:
+        return Run(found, threshold, found)
+    with warnings.catch_warnings(action="ignore"):  # of crowded grids, which the scores above do not come from
+        call = call._replace(decoding=call.decoding._replace(threshold=lowest))
+        return Run(found, threshold, changed(pipeline.tag(texts, call, progress=sys.stderr.isatty())))

@@ -32,7 +32,7 @@ def score_exact(documents: Sequence[Judged]) -> dict[str, Any]:
     by_type: dict[str, Counter[str]] = defaultdict(Counter)
     by_kind: dict[str, Counter[str]] = {kind: Counter() for kind in KINDS}
     for document in documents:
-        found, wanted = _kinds(document.predicted), _kinds(document.gold)
+        found, wanted = kinds_by_key(document.predicted), kinds_by_key(document.gold)
         kinds = found | wanted  # a right prediction is of its gold entity's kind
         for count, keys in (("predicted", found), ("gold", wanted), ("correct", found.keys() & wanted.keys())):
             for key in keys:
@@ -65,7 +65,7 @@ def score_groups(counts: Mapping[str, Counter[str]], name: str) -> dict[str, Any
     return _scores(sum(counts.values(), Counter())) | {name: {own: _scores(counts[own]) for own in sorted(counts)}}
 
 
-def _kinds(entities: Sequence[Entity]) -> dict[Key, str]:
+def kinds_by_key(entities: Sequence[Entity]) -> dict[Key, str]:
     return {entity.key: kind for entity, kind in zip(entities, entity_kinds(entities), strict=True)}
 
 

@@ -37,7 +37,7 @@ def confusion_matrix(documents: Sequence[Judged]) -> dict[str, Any]:
 
 
 def frequent_mentions(documents: Sequence[Judged], kind: str) -> list[dict[str, Any]]:
-    counts = Counter(_mention(own.text, match.entities[0]) for own, match in _errors(documents) if match.kind == kind)
+    counts = Counter(mention_of(own.text, match.entities[0]) for own, match in _errors(documents) if match.kind == kind)
     return [{"type": label, "text": text, "count": count} for (label, text), count in counts.most_common(FREQUENT)]
 
 
@@ -45,15 +45,15 @@ def likely_slips(documents: Sequence[Judged]) -> list[dict[str, Any]]:
     """Confident predictions that the gold lacks. Those that it labels most often in other places come first."""
     if not _are_graded(documents):
         return []
-    labelled = Counter(_mention(own.text, entity) for own in documents for entity in own.gold)
+    labelled = Counter(mention_of(own.text, entity) for own in documents for entity in own.gold)
     slips = [
         {
-            "document_id": _name(document),
+            "document_id": document_name(document),
             "type": entity.label,
             "text": _words(document.text, entity),
             "spans": list(map(list, entity.spans)),
             "score": entity.score,
-            "labelled_elsewhere": labelled[_mention(document.text, entity)],
+            "labelled_elsewhere": labelled[mention_of(document.text, entity)],
             "context": _context(document.text, match),
         }
         for document, match in _errors(documents)
@@ -74,7 +74,7 @@ def _errors(documents: Sequence[Judged]) -> Iterator[tuple[Judged, Match]]:
 
 def _row(document: Judged, match: Match | Detail, graded: bool) -> dict[str, Any]:
     row = {
-        "document_id": _name(document),
+        "document_id": document_name(document),
         "kind": match.kind,
         "score": match.predicted and match.predicted.score,
         "context": _context(document.text, match),
@@ -102,7 +102,7 @@ def _is_slip(match: Match | Detail) -> bool:
     return match.kind == SPURIOUS and (match.entities[0].score or 0) >= CONFIDENT
 
 
-def _name(document: Judged) -> Any:
+def document_name(document: Judged) -> Any:
     return document.number if document.id is None else document.id
 
 
@@ -110,8 +110,12 @@ def _type(entity: Entity | None) -> str | None:
     return None if entity is None else entity.label
 
 
-def _mention(text: str, entity: Entity) -> tuple[str, str]:
-    return entity.label, " ".join(_words(text, entity).lower().split())
+def mention_of(text: str, entity: Entity) -> tuple[str, str]:
+    return mention_key(entity.label, _words(text, entity))
+
+
+def mention_key(label: str, words: str) -> tuple[str, str]:
+    return label, " ".join(words.lower().split())
 
 
 def _words(text: str, entity: Entity | Relation) -> str:

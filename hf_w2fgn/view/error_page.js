@@ -1,8 +1,8 @@
 "use strict";
 const STEP = 20; // documents drawn at a time
-const [filters, type, kind, search, shown, more] = ["filters", "type", "kind", "search", "shown", "more"].map((id) =>
-  document.getElementById(id),
-);
+const $ = (id) => document.getElementById(id);
+const [filters, search, shown, more, slider] = ["filters", "search", "shown", "more", "point"].map($);
+const controls = [...filters.querySelectorAll("select, input")];
 const sections = [...document.querySelectorAll("section")];
 let limit = STEP;
 
@@ -35,11 +35,12 @@ function* hits(section, pattern) {
 }
 
 function update() {
-  const wanted = [type.value, kind.value].filter(Boolean);
-  const query = search.value.trim();
+  const wanted = [...filters.querySelectorAll("select")].map(({ value }) => value).filter(Boolean);
+  const [query, name] = [search.value.trim(), $("name").value.trim()];
   const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+"), "giu");
   const hasMark = (mark) => wanted.every((name) => mark.split(" ").includes(name));
-  const found = sections.filter(({ dataset }) => dataset.marks.split(",").some(hasMark) && dataset.text.search(pattern) >= 0);
+  const fits = (own) => (!name || own.name === name) && own.marks.split(",").some(hasMark) && own.text.search(pattern) >= 0;
+  const found = sections.filter(({ dataset }) => fits(dataset));
   const visible = new Set(found.slice(0, limit));
   const highlight = window.Highlight && new Highlight();
   for (const section of sections) section.hidden = !visible.has(section);
@@ -56,6 +57,7 @@ function update() {
 filters.addEventListener("input", () => {
   limit = STEP;
   update();
+  history.replaceState(controls.map(({ value }) => value), "");
   const top = document.querySelector(".legend").getBoundingClientRect().bottom;
   if (top < 0) scrollBy(0, top);
 });
@@ -63,12 +65,29 @@ more.addEventListener("click", () => {
   limit += STEP;
   update();
 });
-for (const button of document.querySelectorAll("[data-kind]")) {
+for (const button of document.querySelectorAll("[data-filter]")) {
   button.addEventListener("click", () => {
-    [type.value, kind.value, search.value] = ["", button.dataset.kind, button.dataset.search];
+    for (const control of controls) control.value = control.id === button.dataset.filter ? button.value : "";
     filters.dispatchEvent(new Event("input"));
     filters.scrollIntoView();
   });
 }
+
+const points = [...document.querySelectorAll(".point")];
+function choose(number) {
+  points.forEach((point, index) => point.classList.toggle("chosen", index === number));
+  slider.value = number;
+  $("chosen").value = slider.ariaValueText = points[number].textContent;
+  $("command").textContent = points[number].dataset.command;
+}
+if (slider) {
+  points.forEach((point, number) => point.addEventListener("click", () => choose(number)));
+  slider.addEventListener("input", () => choose(slider.valueAsNumber));
+  slider.hidden = false;
+  choose(slider.valueAsNumber);
+}
+
+history.state?.forEach((value, index) => (controls[index].value = value)); // after Back or a reload
+for (const control of controls) if (control.selectedIndex < 0) control.value = "";
 filters.hidden = false;
 update();

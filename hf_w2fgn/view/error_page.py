@@ -1,18 +1,24 @@
 """The error page: each text once, with its gold and its predicted entities on it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..core.entities import Entity, Key, Relation
+from ..core.decoding import Threshold
+from ..core.entities import KINDS, Entity, Key, Relation
 from ..scoring.bands import has_scores, precision_recall_curve
 from ..scoring.details import Detail, Details
 from ..scoring.matching import CORRECT, ERROR_KINDS, MISSED, Judged, Match
+from ..scoring.metrics import kinds_by_key
+from ..scoring.mistakes import document_name, mention_of
 from ..scoring.report import describe_matches
+from .curve import draw_curve
 from .frame import asset, styled, whole_page
 from .labels import Bar, Note, entity_notes, show
 from .layout import Hues, draw_text
-from .overview import draw_overview, kind_class
+from .overview import Overview, kind_class
+from .score_tables import Scores
+from .terminal import percents
 from .word_grid import draw_grid
 
 _LEGEND = """<p class="note legend">
@@ -25,19 +31,39 @@ _LEGEND = """<p class="note legend">
 class Section(NamedTuple):
     errors: int
     marks: str  # the classes of its bars
-    searched: str
+    name: str
+    text: str
     drawn: str
+
+
+class Source(NamedTuple):
+    """What was scored. `candidates` are the predictions with no threshold, for the curve."""
+
+    predictions: str
+    is_model: bool
+    gold: str
+    threshold: Threshold
+    candidates: Sequence[Judged]
+
+    def describe(self) -> str:
+        if isinstance(self.threshold, dict):
+            floors = ", ".join(f"{label} {floor:g}" for label, floor in self.threshold.items())
+        else:
+            floors = f"{self.threshold:g}" if self.threshold else "none" if self.is_model else "as in the file"
+        role = "Model" if self.is_model else "Predictions"
+        return f"{role}: {self.predictions} · Gold: {self.gold} · Threshold: {floors}"
 
 
 class ErrorPage:
     """A notebook shows it inline, without the filters, and `html` is the whole page."""
 
-    def __init__(self, documents: Sequence[Judged], grid: bool = False) -> None:
+    def __init__(self, documents: Sequence[Judged], grid: bool = False, source: Source | None = None) -> None:
         scores = describe_matches(documents)
         self._types = {label: f"t{number}" for number, label in enumerate(scores["by_type"])}
         self._hues = Hues()
         self._hues.add(self._types)
-        self._overview = draw_overview(scores, precision_recall_curve(documents) if has_scores(documents) else [])
+        overview = Overview(scores, self._types, _curve(documents, scores, source))
+        self._cases, self._overview = overview.cases, _heading(scores, source) + overview.html
         details = Details(documents)
         self._kinds = [*ERROR_KINDS, *details.kinds]
         sections = (self._section(*own, grid) for own in zip(documents, details.errors, strict=True))
@@ -50,7 +76,8 @@ class ErrorPage:
         # A browser that runs scripts takes the inside of <noscript> as plain text, which costs it next to nothing.
         # The script draws a few documents at a time from it. A browser that runs none draws them all.
         sections = (
-            f'<section data-marks="{own.marks}" data-text="{own.searched}"><noscript>{own.drawn}</noscript></section>\n'
+            f'<section data-marks="{own.marks}" data-name="{own.name}" data-text="{own.text}">'
+            f"<noscript>{own.drawn}</noscript></section>\n"
             for own in self._sections
         )
         more = '<button id="more" type="button" hidden>Show more documents</button>\n'
@@ -62,12 +89,22 @@ class ErrorPage:
         return "".join(styled([self._overview, self._count, *sections]))
 
     def _filters(self) -> str:
-        types = "".join(f'<option value="{name}">{show(label)}</option>' for label, name in self._types.items())
-        kinds = "".join(f'<option value="{kind_class(kind)}">{kind}</option>' for kind in self._kinds)
-        return f"""<div id="filters" role="search" hidden>
-<label>Type <select id="type"><option value="">all</option>{types}</select></label>
-<label>Kind <select id="kind"><option value="">all</option><option value="any">any error</option>{kinds}</select>
-</label><label>Search <input id="search" type="search" placeholder="words or an id"></label>
+        """A browser must not fill them in again on going back, since the script would not hear of it."""
+        choices: dict[tuple[str, str], Iterable[tuple[str, str]]] = {
+            ("Type", "type"): ((name, label) for label, name in self._types.items()),
+            ("Shape", "shape"): ((name, name) for name in KINDS),
+            ("Kind", "kind"): [("any", "any error"), *((kind_class(kind), kind) for kind in self._kinds)],
+            ("Mistake", "case"): self._cases.values(),
+        }
+        selects = "".join(
+            f'<label>{label} <select id="{name}" autocomplete="off"><option value="">all</option>'
+            + "".join(f'<option value="{value}">{show(text)}</option>' for value, text in options)
+            + "</select></label>\n"
+            for (label, name), options in choices.items()
+        )
+        return f"""<div id="filters" role="search" hidden>{selects}
+<label>Words <input id="search" type="search" size="14" autocomplete="off"></label>
+<label>Document <input id="name" type="search" size="6" placeholder="id" autocomplete="off"></label>
 <output id="shown" class="note"></output></div>
 """
 
@@ -76,7 +113,8 @@ class ErrorPage:
         for detail in details:
             for key in {entity.key for entity in detail.entities}:
                 by_entity.setdefault(key, []).append(detail)
-        bars = [bar for match in document.matches for bar in self._bars(match, by_entity)]
+        shapes = kinds_by_key(document.predicted) | kinds_by_key(document.gold)
+        bars = [bar for match in document.matches for bar in self._bars(document.text, match, by_entity, shapes)]
         errors, heading = len(document.errors) + len(details), _title(document)
         heading += f" · {errors} error{'s' * (errors != 1)}"
         if document.annotated_types is not None:
@@ -85,16 +123,21 @@ class ErrorPage:
         if grid:
             for name, entities in (("Gold", document.gold), ("Predicted", document.predicted)):
                 drawn.append(f"<h3>{name}</h3>{draw_grid(document.text, entities, self._hues)}")
-        searched = show(" ".join(f"{_title(document)} {document.text}".split()))
-        return Section(errors, ",".join(sorted({bar.classes for bar in bars})), searched, "".join(drawn))
+        name, text = (show(" ".join(own.split())) for own in (str(document_name(document)), document.text))
+        return Section(errors, ",".join(sorted({bar.classes for bar in bars})), name, text, "".join(drawn))
 
-    def _bars(self, match: Match, details: Mapping[Key, Sequence[Detail]]) -> Iterator[Bar]:
+    def _bars(
+        self, text: str, match: Match, details: Mapping[Key, Sequence[Detail]], shapes: Mapping[Key, str]
+    ) -> Iterator[Bar]:
         """Their classes are what the filters look for."""
+        cases = tuple(own.label for own in match.entities), (match.kind, *mention_of(text, match.entities[0]))
+        shared = {self._types[own.label] for own in match.entities} | {shapes[own.key] for own in match.entities}
+        shared |= {self._cases[case][0] for case in cases if case in self._cases}
 
         def bar(entity: Entity, verdict: str = "", style: str = "") -> Bar:
             own = details.get(entity.key, ())
             kinds = {match.kind, *(detail.kind for detail in own)} - {CORRECT}
-            classes = {*map(kind_class, kinds), *(self._types[side.label] for side in match.entities)}
+            classes = {*map(kind_class, kinds), *shared}
             notes = [Note(verdict, "fault")] * bool(verdict) + _notes(entity, own)
             return Bar(entity, notes, " ".join([*sorted(classes), *["any"] * bool(kinds), *style.split()]))
 
@@ -105,6 +148,24 @@ class ErrorPage:
             yield bar(replace(match.gold, score=None), f"✗ {MISSED}" if match.kind == MISSED else "gold", "error gold")
         if match.predicted:
             yield bar(match.predicted, f"✗ {match.kind}", "error")
+
+
+def _heading(scores: Scores, source: Source | None) -> str:
+    precision, recall, whole = percents(scores)
+    about = [source.describe()] if source else []
+    if scores["calibration_error"] is not None:
+        about.append(f"Expected calibration error: {scores['calibration_error']:.3f}")
+    return (
+        f"<h1>F1 {whole} <small>precision {precision}, recall {recall}</small></h1>\n"
+        f'<p class="note source">{show(" · ".join(about))}</p>\n'
+    )
+
+
+def _curve(documents: Sequence[Judged], scores: Scores, source: Source | None) -> str:
+    candidates = source.candidates if source else documents
+    curve = precision_recall_curve(candidates) if has_scores(candidates) else []
+    model = source.predictions if source and source.is_model else "MODEL"
+    return draw_curve(curve, scores, model, source.gold if source else "DEV")
 
 
 def _notes(entity: Entity, details: Sequence[Detail]) -> list[Note]:

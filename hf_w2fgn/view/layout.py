@@ -10,8 +10,7 @@ import regex
 from ..core.entities import Entity
 from ..core.words import Span
 from .direction import text_levels
-from .labels import UNIT, Bar, Line, columns, label_lines, object_letters
-from .labels import show as show
+from .labels import UNIT, Bar, Line, columns, label_lines, object_letters, show
 
 RUN_WIDTH = 36  # columns; a run cannot wrap, so it must fit on a phone
 LABEL_SCALE = 0.8  # a label's characters are about so much narrower than the text's

@@ -1,49 +1,66 @@
-"""The top of the error page: the scores, the errors by kind, the confusion of types and the precision-recall curve."""
+"""The top of the error page: the scores, the errors by kind, the confusion of types and the commonest mistakes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from ..scoring.details import WRONG_CODE
 from ..scoring.matching import MISSED, SPURIOUS
-from ..scoring.mistakes import CONFIDENT
-from .layout import show
-from .score_tables import NO_ENTITY, Scores, attribute_rows
+from ..scoring.mistakes import CONFIDENT, mention_key
+from .labels import show
+from .score_tables import NO_ENTITY, Scores, attribute_rows, code_summary, relation_rows
 from .terminal import percents
 
 LISTED = 8
-PLOT_WIDTH, PLOT_HEIGHT = 250, 170
 
-Curve = Sequence[tuple[float, float, float]]  # threshold, precision, recall
+Case = tuple[str, ...]  # a kind of error with a type and a mention, or a gold type with a predicted one
 
 
 def kind_class(kind: str) -> str:
     return kind.replace(" ", "-")
 
 
-def draw_overview(scores: Scores, curve: Curve) -> str:
-    slips = {(slip["type"], slip["text"]): slip["score"] for slip in reversed(scores["likely_slips"][:LISTED])}
-    panels = {
-        "Scores": _scores(scores),
-        "Errors": _table([], ([_button(kind, kind), count] for kind, count in scores["error_kinds"].items())),
-        "Confusion of types: gold in rows, predicted in columns": _confusion(scores),
-        "Precision and recall at each threshold": _plot(curve, scores),
-        "Attributes, on the entities that match": _table(
-            ["", "precision", "recall", "F1", "gold"],
-            ([show(name), *percents(row), row["gold"]] for name, row in attribute_rows(scores)),
-        ),
-        **{
-            f"Most often {kind}": _mentions(kind, [(r["type"], r["text"], r["count"]) for r in scores[f"most_{kind}"]])
-            for kind in (MISSED, SPURIOUS)
-        },
-        f"Likely annotation slips: spurious at {CONFIDENT} or more": _mentions(
-            SPURIOUS, [(*mention, f"{score:.2f}") for mention, score in reversed(slips.items())]
-        ),
-    }
-    precision, recall, whole = percents(scores)
-    return (
-        f"<h1>F1 {whole} <small>precision {precision}, recall {recall}</small></h1>\n"
-        + '<div class="panels">'
-        + "".join(f"<div><h3>{name}</h3>{panel}</div>\n" for name, panel in panels.items() if panel)
-        + "</div>\n"
-    )
+class Overview:
+    """Its buttons set the filters. Those of single mistakes are `cases`, each with a class and a name."""
+
+    def __init__(self, scores: Scores, types: Mapping[str, str], curve: str) -> None:
+        self.cases: dict[Case, tuple[str, str]] = {}
+        errors = scores["error_kinds"] | scores["detail_errors"]
+        slips = {(slip["type"], slip["text"]): slip["score"] for slip in reversed(scores["likely_slips"][:LISTED])}
+        shapes = {name: row for name, row in scores["by_kind"].items() if row["gold"] or row["predicted"]}
+        frequent = {
+            kind: [(r["type"], r["text"], r["count"]) for r in scores[f"most_{kind}"]] for kind in (MISSED, SPURIOUS)
+        }
+        panels = {
+            "Scores by type, the worst first": _types(scores, types),
+            "Scores by shape": _scores((_button(name, "shape", name), row) for name, row in shapes.items()),
+            "Errors": _table([], ([_button(kind, "kind", kind_class(kind)), n] for kind, n in errors.items())),
+            "Precision and recall at each threshold": curve,
+            "Most often confused: gold → predicted": self._confusions(scores),
+            **{f"Most often {kind}": self._mentions(kind, rows) for kind, rows in frequent.items()},
+            f"Likely annotation slips: spurious at {CONFIDENT} or more": self._mentions(
+                SPURIOUS, [(*mention, f"{score:.2f}") for mention, score in reversed(slips.items())]
+            ),
+            "Attributes, on the entities that match": _scores((show(n), row) for n, row in attribute_rows(scores)),
+            "Codes": _codes(scores),
+            "Relations": scores["relations"] and _scores((show(n), r) for n, r in relation_rows(scores["relations"])),
+            "Confusion of types: gold in rows, predicted in columns": _matrix(scores),
+        }
+        drawn = "".join(f"<div><h3>{name}</h3>{panel}</div>\n" for name, panel in panels.items() if panel)
+        self.html = f'<div class="panels">{drawn}</div>\n'
+
+    def _case(self, case: Case, name: str, label: str) -> str:
+        return _button(label, "case", self.cases.setdefault(case, (f"c{len(self.cases)}", name))[0])
+
+    def _mentions(self, kind: str, rows: Sequence[tuple[str, ...]]) -> str:
+        def button(label: str, text: str) -> str:
+            return self._case((kind, *mention_key(label, text)), f"{kind} {label}: {text:.60}", text)
+
+        return _table([], ([button(label, text), show(label), figure] for label, text, figure in rows[:LISTED]))
+
+    def _confusions(self, scores: Scores) -> str:
+        types, counts = scores["confusion"]["types"], scores["confusion"]["counts"]
+        pairs = [(-counts[i][j], a, b) for i, a in enumerate(types) for j, b in enumerate(types) if i != j]
+        commonest = [((a, b), f"{a} → {b}", -count) for count, a, b in sorted(pairs)[:LISTED] if count]
+        return _table([], ([self._case(case, name, name), count] for case, name, count in commonest))
 
 
 def _table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -52,14 +69,19 @@ def _table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return body and f"<table><thead><tr>{''.join(f'<th>{head}</th>' for head in heads)}</tr></thead>{body}</table>"
 
 
-def _button(label: str, kind: str, search: str = "") -> str:
-    """It sets the filters."""
-    return f'<button type="button" data-kind="{kind_class(kind)}" data-search="{show(search)}">{show(label)}</button>'
+def _button(label: str, control: str, value: str) -> str:
+    return f'<button type="button" data-filter="{control}" value="{value}">{show(label)}</button>'
 
 
-def _scores(scores: Scores) -> str:
-    overlap = scores["overlap"]
-    rows = [(show(label), row, overlap["by_type"][label]) for label, row in scores["by_type"].items()]
+def _scores(rows: Iterable[tuple[str, Scores]]) -> str:
+    return _table(
+        ["", "precision", "recall", "F1", "gold"], ([name, *percents(row), row["gold"]] for name, row in rows)
+    )
+
+
+def _types(scores: Scores, types: Mapping[str, str]) -> str:
+    overlap, ranked = scores["overlap"], sorted(scores["by_type"].items(), key=lambda item: item[1]["f1"])
+    rows = [(_button(label, "type", types[label]), row, overlap["by_type"][label]) for label, row in ranked]
     return _table(
         ["", "precision", "recall", "F1", "overlap F1", "gold"],
         (
@@ -69,12 +91,14 @@ def _scores(scores: Scores) -> str:
     )
 
 
-def _mentions(kind: str, rows: Sequence[tuple[str, str, object]]) -> str:
-    # The fragments of a discontinuous mention do not stand together in the text, so the search is for its first.
-    return _table([], ([_button(text, kind, text.split(" … ")[0]), show(label), n] for label, text, n in rows[:LISTED]))
+def _codes(scores: Scores) -> str:
+    if WRONG_CODE not in scores["detail_errors"]:
+        return ""
+    summary = f'<p class="note narrow">{code_summary(scores["codes"]).capitalize()}.</p>'
+    return summary + _scores([("end to end", scores["codes"]["end_to_end"])])
 
 
-def _confusion(scores: Scores) -> str:
+def _matrix(scores: Scores) -> str:
     labels, counts = [*map(show, scores["confusion"]["types"]), NO_ENTITY], scores["confusion"]["counts"]
     most = max(count for i, row in enumerate(counts) for j, count in enumerate(row) if i != j or not count)
 
@@ -86,31 +110,3 @@ def _confusion(scores: Scores) -> str:
     heads = "".join(f"<th><span>{label}</span></th>" for label in labels)
     body = "".join(f"<tr><th>{label}</th>{''.join(cells(i))}</tr>" for i, label in enumerate(labels))
     return f'<table class="matrix"><thead><tr><th></th>{heads}</tr></thead>{body}</table>'
-
-
-def _plot(curve: Curve, scores: Scores) -> str:
-    if not curve:
-        return '<p class="note">The curve needs predictions with scores from 0 to 1.</p>'
-
-    def place(precision: float, recall: float) -> tuple[int, int]:
-        return round(PLOT_WIDTH * recall), round(PLOT_HEIGHT * (1 - precision))
-
-    parts = []
-    for tick in (0, 25, 50, 75, 100):
-        x, y = place(tick / 100, tick / 100)
-        parts += [
-            f'<path class="rule" d="M{x} 0V{PLOT_HEIGHT}M0 {y}H{PLOT_WIDTH}"/>',
-            f'<text x="{x}" y="{PLOT_HEIGHT + 14}">{tick}</text><text x="-14" y="{y + 4}">{tick}</text>',
-        ]
-    points = dict.fromkeys(place(precision, recall) for _, precision, recall in curve)
-    threshold, precision, recall = max(curve, key=lambda point: point[1] * point[2] / (point[1] + point[2] or 1))
-    best, (x, y) = 2 * precision * recall / (precision + recall or 1), place(precision, recall)
-    return (
-        f'<svg role="img" aria-label="Precision against recall" width="{PLOT_WIDTH + 56}" '
-        f'viewBox="-44 -8 {PLOT_WIDTH + 56} {PLOT_HEIGHT + 40}">{"".join(parts)}'
-        f'<text x="{PLOT_WIDTH // 2}" y="{PLOT_HEIGHT + 28}">recall</text>'
-        f'<text transform="translate(-32 {PLOT_HEIGHT // 2}) rotate(-90)">precision</text>'
-        f'<polyline points="{" ".join(f"{x},{y}" for x, y in points)}"/><circle cx="{x}" cy="{y}" r="4"/></svg>'
-        f'<p class="note">● The best F1 on this data, {100 * best:.1f}, is at a threshold of '
-        f"{int(1000 * threshold) / 1000}.<br>Expected calibration error: {scores['calibration_error']:.3f}</p>"
-    )

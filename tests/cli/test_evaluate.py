@@ -32,7 +32,7 @@ def test_a_type_that_got_worse_stops_a_model_that_is_better_in_all(w2fgn, capsys
     with pytest.raises(SystemExit, match="1"):
         w2fgn(*command, "A.1.recall=34.9", "--json")
     assert json.loads(capsys.readouterr().out)["comparisons"][0]["difference"] > 0
-    assert "A.1.recall fell from 100.00 to 65.00, and the limit is 34.9" in caplog.text
+    assert "A.1.recall fell from 100.00 to 65.00, and the limit is 34.9." in caplog.text
     status, _, log = w2fgn(*command, "b.recall=2")
     assert status == 2 and "no score 'b.recall'" in log and "A.1, B" in log
 
@@ -53,6 +53,14 @@ def test_the_errors_are_explained(w2fgn, scored_file, corpus_file, tmp_path):
     assert "0.99  LOC in document 4: «Mira» lives in Oslo." in out and "1  LOC: mira" in out
     assert "\n2. LOC       .  1  1  .     .\n" in out
     assert len((tmp_path / "errors.csv").read_text("utf-8").splitlines()) == 3
+
+
+def test_the_page_of_a_model_has_the_curve_below_its_threshold(w2fgn, checkpoint, corpus_file, tmp_path):
+    flags = ["--threshold=1", "--json", "--samples=1", "--html", tmp_path / "page.html"]
+    assert json.loads(w2fgn("evaluate", checkpoint, corpus_file, *flags)[1])["f1"] == 0
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert f"Model: {checkpoint} · Gold: {corpus_file} · Threshold: 1" in page
+    assert "The best F1 on the curve, 100.0," in page and f"w2fgn tune {checkpoint} {corpus_file} " in page
 
 
 def test_a_threshold_applies_to_a_file(w2fgn, scored_file, corpus_file):

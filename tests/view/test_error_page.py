@@ -1,13 +1,16 @@
 """The error page in a browser."""
 
+import copy
 import random
 import re
+import shlex
 
 import pytest
 from browser import PHONE, scrolls_sideways
-from helpers import CORPUS, data_path, document
+from helpers import CORPUS, data_path, document, random_corpus
+from predictions import DOSED, perturbed
 
-from hf_w2fgn import evaluate_entities, show_entities
+from hf_w2fgn import evaluate_entities, score_entities, show_entities, write_corpus
 from hf_w2fgn.corpus.loading import read_corpus
 
 pytestmark = pytest.mark.process
@@ -52,13 +55,73 @@ def test_filters_and_search(tab, visit):
     tab.select_option("#kind", label="missed")
     assert (shown(tab), tab.inner_text("#shown")) == ([], "0 documents match.")
     tab.get_by_role("button", name="numbness in … toes").click()
-    assert (shown(tab), tab.input_value("#search")) == (["Document 1"], "numbness in")
-    tab.select_option("#kind", label="all")
+    assert (shown(tab), tab.input_value("#type")) == (["Document 1"], "")
+    tab.select_option("#case", label="all")
     tab.fill("#search", "KNEE  since")
     assert shown(tab) == ["Document 6"]
     assert tab.evaluate("[...CSS.highlights.get('found')].map(r => r.endContainer.data[r.endOffset - 1])") == ["e"]
-    tab.fill("#search", ".*")
-    assert shown(tab) == []
+    for words in (".*", "Document", "6"):
+        tab.fill("#search", words)
+        assert shown(tab) == []
+    tab.fill("#search", "")
+    tab.fill("#name", "6")
+    assert shown(tab) == ["Document 6"]
+
+
+def test_a_click_shows_what_it_counts_even_after_going_back(tab, visit):
+    texts = ["Pain", "pain", "pain relief", "knee pain", "numb and sore toes"]
+    entities = [[("S", "Pain")], [("S", "pain")], [("D", "pain")], [("S", "knee pain")], [("S", "numb", "toes")]]
+    gold = [document(text, *own) for text, own in zip(texts, entities, strict=True)]
+    visit([[], [], document(texts[2], ("S", "pain"))["entities"], [], []], gold)
+    for name, numbers in [("pain", "12"), ("D → S", "3"), ("D", "3"), ("discontinuous", "5")]:
+        tab.get_by_role("button", name=name, exact=True).click()
+        assert shown(tab) == [f"Document {number}" for number in numbers]
+    tab.goto("about:blank")
+    tab.go_back()
+    assert (tab.input_value("#shape"), shown(tab)) == ("discontinuous", ["Document 5"])
+
+
+def test_wrong_attributes_codes_and_relations_are_scored_and_can_be_chosen(tab, visit):
+    found = [copy.deepcopy(DOSED) for _ in range(3)]
+    found[0]["entities"][-1]["attributes"], found[1]["entities"][0]["code"] = {}, "X"
+    del found[2]["entities"][3]["relations"]
+    visit(found, [DOSED] * 3)
+    assert {"Accuracy 83.33", "dose\t100.00\t83.33"} == {
+        *re.findall(r"Accuracy \S+|dose\t\S+\t\S+", tab.inner_text(".panels"))
+    }
+    for number, (kind, word) in enumerate(
+        [("wrong attribute", "rash"), ("wrong code", "aspirin"), ("missed relation", "naproxen")], 1
+    ):
+        tab.get_by_role("button", name=kind).click()
+        assert shown(tab) == [f"Document {number}"]
+        assert [bar[2] for bar in tab.locator("section:visible .bar:not(.other)").evaluate_all(BARS)] == [word]
+    tab.set_viewport_size(PHONE)
+    assert not scrolls_sideways(tab)
+
+
+def test_the_curve_is_whole_and_each_point_gives_its_command(tab, w2fgn, tmp_path):
+    gold = random_corpus(3, 30)
+    found = [row | {"entities": own} for row, own in zip(gold, perturbed(gold, 3), strict=True)]
+    write_corpus(gold, tmp_path / "my gold"), write_corpus(found, tmp_path / "found")
+    flags = ["--threshold=0.7", "--samples=1", "--html", tmp_path / "page.html"]
+    assert w2fgn("evaluate", tmp_path / "found", tmp_path / "my gold", *flags)[0] == 0
+    tab.goto((tmp_path / "page.html").as_uri())
+    assert f"Gold: {tmp_path / 'my gold'} · Threshold: 0.7" in tab.inner_text(".source")
+
+    def scores(threshold):
+        return score_entities([[e for e in row["entities"] if e["score"] >= threshold] for row in found], gold)
+
+    best = max(scores(step / 40)["f1"] for step in range(41))
+    assert best > scores(0.7)["f1"] and f"The best F1 on the curve, {100 * best:.1f}," in tab.inner_text(".curve")
+    for point in tab.locator(".point").all_text_contents()[::7]:
+        threshold, *shares = map(float, re.findall(r" ([\d.]+)", point))
+        assert shares == [round(100 * scores(threshold)[name], 1) for name in ("precision", "recall", "f1")]
+    for key, threshold, aim in [("Home", 0, "recall"), ("End", 0.999, "precision")]:
+        tab.press("#point", key)
+        *command, least = shlex.split(tab.inner_text("#command"))
+        assert tab.inner_text("#chosen").startswith(f"Threshold {threshold}:")
+        assert command[3::3] == [str(tmp_path / "my gold"), f"--min_{aim}"]
+        assert 0 <= scores(threshold)[aim] - float(least) < 0.001
 
 
 def test_documents_are_drawn_as_they_are_needed(tab, visit):
@@ -83,7 +146,7 @@ def test_markup_stays_text(tab, visit):
     row = document(markup, (markup, markup)) | {"id": markup}
     row["entities"][0]["attributes"] = {markup: markup}
     visit([[], [row["entities"][0] | {"score": 1.0}]], [row, document(markup)])
-    tab.get_by_role("button", name=markup).first.click()
+    tab.locator("[data-filter=case]", has_text=markup).first.click()
     assert shown(tab) == [markup] and tab.locator("img").count() == 0
     assert "".join(tab.locator("section:visible .words").all_text_contents()) == markup
 

@@ -1,0 +1,92 @@
+"""The precision-recall curve of the error page, with the `tune` command for each of its points."""
+
+import shlex
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from math import floor
+from typing import NamedTuple
+
+from .labels import show
+from .score_tables import Scores
+
+WIDTH, HEIGHT = 280, 190
+THRESHOLDS = [step / 1000 for step in (0, *range(10, 1000, 10), 995, 999)]
+NAMED = (0.5, 0.1, 0.9, 0.3, 0.7, 0.01, 0.99)  # as far as there is room
+
+Curve = Sequence[tuple[float, float, float]]  # threshold, precision, recall; the highest threshold first
+
+
+class Point(NamedTuple):
+    threshold: float
+    precision: float
+    recall: float
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.precision * self.recall / (self.precision + self.recall or 1)
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return round(WIDTH * self.recall), round(HEIGHT * (1 - self.precision))
+
+    def describe(self) -> str:
+        shares = f"precision {100 * self.precision:.1f}, recall {100 * self.recall:.1f}, F1 {100 * self.f1:.1f}"
+        return f"Threshold {self.threshold:g}: {shares}"
+
+
+def draw_curve(curve: Curve, scores: Scores, model: str, gold: str) -> str:
+    """`scores` are those of the page's own threshold. The script lets a reader choose another point."""
+    if not curve:
+        return '<p class="note">The curve needs predictions with scores from 0 to 1.</p>'
+    points = _points(curve)
+    best, tune = max(points, key=lambda point: point.f1), ["w2fgn", "tune", model, gold, "--output_dir", "tuned"]
+
+    def command(point: Point) -> str:
+        aim, least = ("recall", point.recall) if point.threshold <= best.threshold else ("precision", point.precision)
+        return show(shlex.join([*tune, f"--min_{aim}", f"{floor(1000 * least + 1e-9) / 1000:g}"]))
+
+    dots = "".join(
+        '<circle class="point" cx="{}" cy="{}" r="5"'.format(*point.place)
+        + f' data-command="{command(point)}"><title>{point.describe()}</title></circle>'
+        for point in points
+    )
+    line = " ".join(f"{x},{y}" for x, y in dict.fromkeys(Point(*own).place for own in curve))
+    x, y = Point(0, scores["precision"], scores["recall"]).place
+    return f"""<div class="curve"><svg role="img" aria-label="Precision against recall" width="{WIDTH + 72}" \
+viewBox="-44 -18 {WIDTH + 72} {HEIGHT + 50}">{"".join(_axes())}<polyline points="{line}"/>{"".join(_names(points))}
+<path class="working" d="M{x} {y - 6}l6 6-6 6-6-6z"/>{dots}</svg>
+<div class="narrow"><p class="note">◆ marks this page's scores. The numbers are thresholds. The best F1 on the curve, \
+{100 * best.f1:.1f}, is at {best.threshold:g}.</p>
+<input id="point" type="range" aria-label="Threshold" max="{len(points) - 1}" value="{points.index(best)}" \
+autocomplete="off" hidden>
+<p class="note"><output id="chosen">{best.describe()}</output>. To aim for it, run this on dev data:</p>
+<code id="command">{command(best)}</code></div></div>"""
+
+
+def _points(curve: Curve) -> list[Point]:
+    """What round thresholds and the best one give, the lowest first. None lies far below the lowest score."""
+    falling = [-threshold for threshold, _, _ in curve]
+    best = max(map(Point._make, curve), key=lambda point: point.f1).threshold
+    above = max([-1, *(own for own, _, _ in curve if own < best)])
+    rounded = next((own for digits in range(2, 17) if (own := floor(best * 10**digits) / 10**digits) > above), best)
+    lowest = max(own for own in THRESHOLDS if own <= curve[-1][0])
+    thresholds = sorted(own for own in {*THRESHOLDS, min(rounded, best)} if lowest <= own <= curve[0][0])
+    return [Point(own, *curve[bisect_right(falling, -own) - 1][1:]) for own in thresholds]
+
+
+def _axes() -> Iterator[str]:
+    for tick in (0, 25, 50, 75, 100):
+        x, y = Point(0, tick / 100, tick / 100).place
+        yield f'<path class="rule" d="M{x} 0V{HEIGHT}M0 {y}H{WIDTH}"/>'
+        yield f'<text x="{x}" y="{HEIGHT + 14}">{tick}</text><text x="-14" y="{y + 4}">{tick}</text>'
+    yield f'<text x="{WIDTH // 2}" y="{HEIGHT + 28}">recall</text>'
+    yield f'<text transform="translate(-32 {HEIGHT // 2}) rotate(-90)">precision</text>'
+
+
+def _names(points: Sequence[Point]) -> Iterator[str]:
+    places, taken = {point.threshold: point.place for point in points}, list[tuple[int, int]]()
+    for threshold in (own for own in NAMED if own in places):
+        x, y = places[threshold]
+        if all(abs(x - other[0]) > 26 or abs(y - other[1]) > 13 for other in taken):
+            taken.append((x, y))
+            yield f'<circle cx="{x}" cy="{y}" r="2.5"/><text class="named" x="{x + 5}" y="{y - 5}">{threshold}</text>'
