@@ -13,10 +13,13 @@ if TYPE_CHECKING:
     from .core.modeling_w2ner import W2NERModel as W2NERModel
     from .core.pipeline_w2fgn import W2FGNPipeline as W2FGNPipeline
     from .core.processing_w2fgn import W2FGNProcessor as W2FGNProcessor
+    from .corpus.dataframes import to_dataframe as to_dataframe
     from .corpus.dataset import load_corpus as load_corpus
     from .corpus.splitting import split_corpus as split_corpus
     from .corpus.writing import write_corpus as write_corpus
     from .export.writing import export_model as export_model
+    from .jobs.arrow import tag_batches as tag_batches
+    from .labelling.llm import label_with_llm as label_with_llm
     from .runtime.loading import load_pipeline as load_pipeline
     from .runtime.models import register as register
     from .runtime.tuning import tune_model as tune_model
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
     from .scoring.report import evaluate_entities as evaluate_entities
     from .scoring.report import summarize_runs as summarize_runs
     from .serving.server import serve as serve
+    from .terms.loading import load_terms as load_terms
     from .training.arguments import W2FGNTrainingArguments as W2FGNTrainingArguments
     from .training.distillation.run import distill as distill
     from .training.trainer import W2FGNTrainer as W2FGNTrainer
@@ -50,13 +54,17 @@ _MODULES = {
     "list_errors": "scoring.mistakes",
     "export_model": "export.writing",
     "distill": "training.distillation.run",
+    "label_with_llm": "labelling.llm",
     "load_corpus": "corpus.dataset",
     "load_pipeline": "runtime.loading",
+    "load_terms": "terms.loading",
     "register": "runtime.models",
     "score_entities": "scoring.metrics",
     "serve": "serving.server",
     "show_entities": "view.page",
     "summarize_runs": "scoring.report",
+    "tag_batches": "jobs.arrow",
+    "to_dataframe": "corpus.dataframes",
     "tune_model": "runtime.tuning",
     "split_corpus": "corpus.splitting",
     "write_corpus": "corpus.writing",

@@ -38,6 +38,10 @@ def tiny_models() -> list[Any]:
     encoder = BertConfig(vocab_size=len(PIECES), max_position_embeddings=16, **sizes)
     common: dict[str, Any] = {"encoder_config": encoder.to_dict(), "entity_types": TYPES, "lstm_hidden_size": 4}
     common["attributes"] = {"negated": [True], "time": ["past", "未来"]}
+    common |= {
+        "relations": {"部位": [["症状", "Body"]], "with": [["症状", "症状"], ["Body", "Body"]]},
+        "relation_size": 2,
+    }
     grid: dict[str, Any] = {"conv_hidden_size": 2, "biaffine_size": 2, "grid_mlp_size": 2, "none_bias": 0.0}
     glyphs: dict[str, Any] = {"glyph_slice_size": 8}
     return [W2NERModel(W2NERConfig(**common, **grid)), FGNModel(FGNConfig(**common, **glyphs))]
@@ -57,10 +61,11 @@ def write_fixture(model: Any, font: Path, folder: Path) -> None:
         "calibration": [0.9, -0.1],
         "nested_types": {"症状": ["Body"]},
         "aim": {"min_recall": 0.8, "by_type": True},
+        "relation_threshold": 0.05,
     }
     processor = W2FGNProcessor(tokenizer, TYPES, "doses", max_pieces=16, font=font, **decoding)
     ner = W2FGNPipeline(model.eval(), processor, device="cpu")
-    while not any("attributes" in entity for entity in ner(TEXT)):
+    while not {"attributes", "relations"} <= {name for entity in ner(TEXT) for name in entity}:
         randomize(model)
     ner.save_pretrained(folder)
     for code in folder.glob("*.py"):

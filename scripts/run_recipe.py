@@ -9,6 +9,11 @@ from hf_w2fgn.cli.main import main as w2fgn
 
 # By the first word of a recipe: the corpus's name, its files, and its credit and terms.
 CORPORA = {
+    "conll04": (
+        "CoNLL04",
+        "{}.json.gz",
+        "Roth and Yih (2004), from LorrinWWW/two-are-better-than-one. No terms are stated.",
+    ),
     "craft": (
         "An extract of CRAFT",
         "{}.json",

@@ -37,6 +37,7 @@ def add_pipeline_flags(parser: argparse.ArgumentParser) -> None:
         metavar="[TYPE=]SCORE",
         help="the least score; repeat it for several types (default: the model's)",
     )
+    add("--relation_threshold", type=float, metavar="SCORE", help="a relation's least score (default: the model's)")
     add_overlap_flags(group)
     add(
         "--max_entity_length",

@@ -13,7 +13,7 @@ ABOUT = (
     "the package, and names the encoder too. Flags override either."
 )
 SHOWN = {
-    "model": "model_name_or_path architecture use_glyphs attributes",
+    "model": "model_name_or_path architecture use_glyphs attributes relations",
     "data": "train_file validation_file test_file dataset_name",
     "output": "output_dir resume_from_checkpoint overwrite_output_dir push_to_hub hub_model_id hub_private_repo",
     "training": "num_train_epochs per_device_train_batch_size learning_rate head_learning_rate freeze_encoder "

@@ -17,7 +17,8 @@ class Word(NamedTuple):
 Row = list[Word]
 Features = dict[str, np.ndarray]
 
-_PADDING = {"piece_to_word": -1, "glyph_to_word": -1, "labels": IGNORE, "entity_attributes": IGNORE}  # others: 0
+_PADDING = {"piece_to_word": -1, "glyph_to_word": -1}  # the others' is 0
+_PADDING |= dict.fromkeys(("labels", "entity_attributes", "relation_labels"), IGNORE)
 
 
 class Budget(NamedTuple):

@@ -10,6 +10,7 @@ from transformers import AutoConfig, PreTrainedConfig
 from .attributes import read_attributes
 from .errors import InputError, check_count
 from .pushing import PrivateByDefault
+from .relations import read_relations
 from .schemes import SCHEMES, read_types
 from .slices import GLYPH_SLICE_SIZE, Slices, choose_slices
 from .versions import FORMAT_VERSION, check_format_version
@@ -26,6 +27,7 @@ class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
     encoder_name: str | None = None  # its Hub id, for the model card; never a local path
     entity_types: list[str] | None = None
     attributes: dict[str, list[Any]] | None = None  # the values of each, and [True] for a flag
+    relations: dict[str, list[list[str]]] | None = None  # the types of subject and object that each kind joins
     format_version: int = FORMAT_VERSION
 
     use_last_four_layers: bool = False
@@ -37,6 +39,7 @@ class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
     glyph_slice_size: int = GLYPH_SLICE_SIZE
     glyph_slice_stride: int | None = None
     word_dropout: float = 0.2
+    relation_size: int = 128  # has no effect without relations
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format_version(self.format_version)
@@ -60,11 +63,11 @@ class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
     def settings(cls) -> dict[str, dataclasses.Field[Any]]:
         """The fields that a user chooses."""
         others = {field.name for field in dataclasses.fields(PreTrainedConfig)}
-        others |= {"encoder_config", "encoder_name", "entity_types", "attributes", "format_version"}
+        others |= {"encoder_config", "encoder_name", "entity_types", "attributes", "relations", "format_version"}
         return {field.name: field for field in dataclasses.fields(cls) if field.name not in others}
 
     def validate_settings(self) -> None:
-        self.attributes = read_attributes(self.attributes)
+        self.attributes, self.relations = read_attributes(self.attributes), read_relations(self.relations)
         for name, field in self.settings().items():
             value = getattr(self, name)
             if name.endswith(("_size", "_stride")) and (value, field.default) != (None, None):

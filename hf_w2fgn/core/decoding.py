@@ -20,7 +20,10 @@ MIN_FLOOR = 0.0002  # under the threshold rule, a less likely cell or span is no
 
 DECODING_RULES = ("argmax", "threshold")  # the papers' likeliest reading, or all that is likely enough
 # What a checkpoint keeps of a `Decoding`.
-STORED = ("decoding_rule", "threshold", "allow_overlaps", "allow_gaps", "calibration", "nested_types", "aim")
+STORED = (
+    *("decoding_rule", "threshold", "allow_overlaps", "allow_gaps", "calibration", "nested_types", "aim"),
+    "relation_threshold",
+)
 
 
 class Search(NamedTuple):
@@ -101,6 +104,7 @@ class Decoding(NamedTuple):
     drop_gaps: bool = False  # leave out the discontinuous entities, and change nothing else
     ignore_labels: frozenset[str] = frozenset()
     max_entity_length: int | None = None
+    relation_threshold: float | None = None  # None for the usual one
 
     @property
     def search(self) -> Search:

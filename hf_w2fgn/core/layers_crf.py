@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers import initialization as init
 
 from .entities import IGNORE
-from .lattice import legal_transitions
+from .lattice import OUTSIDE, legal_transitions
 
 RANGE = 60.0  # a tag that scores further below a word's best counts as this far below, so that no sum underflows
 ILLEGAL = 1e-100  # the weight of an illegal transition. At 0, illegal labels would give a NaN gradient
@@ -27,13 +27,20 @@ class CRF(nn.Module):
     def reset_parameters(self) -> None:
         init.zeros_(self.transitions)
 
-    def forward(self, emissions: Tensor, labels: Tensor | None, mask: Tensor) -> tuple[Tensor | None, Tensor]:
-        """-log P(labels) for each row, in at least float32, and the transitions. A word labelled -100 has any tag."""
+    def forward(
+        self, emissions: Tensor, labels: Tensor | None, mask: Tensor, unmarked: Tensor | None = None
+    ) -> tuple[Tensor | None, Tensor]:
+        """-log P(labels) for each row, in at least float32, and the transitions.
+
+        A word labelled -100 has any tag. One labelled O has any of its row's [B, T] `unmarked` tags.
+        """
         if labels is None:
             return None, self.transitions
-        tags = torch.arange(emissions.shape[-1], device=labels.device)
-        ruled_out = (labels[..., None] != tags) & (labels != IGNORE)[..., None]
-        both = torch.cat([emissions, emissions.masked_fill(ruled_out, -math.inf)])
+        tags, labels = torch.arange(emissions.shape[-1], device=labels.device), labels[..., None]
+        allowed = (labels == tags) | (labels == IGNORE)
+        if unmarked is not None:
+            allowed = allowed | ((labels == OUTSIDE) & unmarked[:, None])
+        both = torch.cat([emissions, emissions.masked_fill(~allowed, -math.inf)])
         every_path, labelled_paths = log_partition(both, self.transitions, mask.repeat(2, 1)).chunk(2)
         dtype = torch.promote_types(emissions.dtype, torch.float32)
         return (every_path - labelled_paths).to(dtype).to(emissions.device), self.transitions

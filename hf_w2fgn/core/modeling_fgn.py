@@ -30,9 +30,11 @@ class FGNModel(W2FGNModel):
         self.crf = CRF(tags=tags)
         self.post_init()
 
-    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None, limits: Limits | None) -> CRFOutput:
+    def run_head(
+        self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, limits: Limits | None
+    ) -> CRFOutput:
         logits = self.classifier(words if self.bilstm is None else self.bilstm(words, word_mask))
-        losses, transitions = self.crf(logits, labels, word_mask)
+        losses, transitions = self.crf(logits, labels, word_mask, unmarked)
         return CRFOutput(
             loss=None if losses is None else losses.sum(),
             logits=logits,

@@ -25,6 +25,7 @@ from .encoders import has_even_layers, load_encoder_config
 from .entities import IGNORE
 from .errors import InputError
 from .hooks import prepare_push
+from .layers_relation import RelationHead, relation_loss
 from .layers_word import attribute_loss, pool_pieces
 from .memory import own_weights
 from .picking import Limits, pick_arrays
@@ -32,6 +33,7 @@ from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries o
 from .processing_w2fgn import HUB_ARGUMENTS, hub_arguments_of
 from .pushing import PrivateByDefault
 from .relabelling import copy_shared_weights
+from .relations import DISTANCES, Relations, read_relations
 from .schemes import read_types
 from .tiling_glyph import ChunkedGlyphFusion
 
@@ -68,7 +70,7 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
             self.word_size = self.fusion.output_size
             with_quick_dropout(self.fusion)
         self.dropout = nn.Dropout(config.word_dropout)
-        self.attribute_head = self._new_attribute_head()
+        self.attribute_head, self.relation_head = self._new_attribute_head(), self._new_relation_head()
 
     @classmethod
     def from_encoder_pretrained(
@@ -141,6 +143,21 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         attributes = self.config.attributes
         return nn.Linear(self.word_size, sum(class_counts(attributes))) if attributes else None
 
+    def set_relations(self, relations: Relations | None) -> None:
+        """Find these relations from now on. The head keeps what it has learned of the kinds that stay."""
+        old, known = self.relation_head, list(self.config.relations or ())
+        self.config.relations = read_relations(relations)
+        head = self._new_relation_head()
+        if old is not None and head is not None:
+            rows = {new: known.index(kind) for new, kind in enumerate(self.config.relations) if kind in known}
+            head.projection, head.weights.data[:DISTANCES] = old.projection, old.weights.data[:DISTANCES]
+            head.weights.data[DISTANCES:][list(rows)] = old.weights.data[DISTANCES:][list(rows.values())].cpu().float()
+        self.relation_head = head and head.to(self.device, self.dtype)
+
+    def _new_relation_head(self) -> RelationHead | None:
+        sizes = {"word_size": self.word_size, "hidden_size": self.config.relation_size}
+        return RelationHead(kinds=len(self.config.relations), **sizes) if self.config.relations else None
+
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         super().save_pretrained(save_directory, *args, **kwargs)
         # safetensors writes files that only their owner can read. The config's mode follows the umask.
@@ -181,15 +198,21 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
         limits: Limits | None = None,
+        relation_words: Tensor | None = None,
+        relation_pairs: Tensor | None = None,
+        relation_labels: Tensor | None = None,
+        unmarked: Tensor | None = None,
         **kwargs: object,
     ) -> ModelOutput:
         """Return the logits and, given labels, the loss.
 
         `piece_to_word` [B, P] holds each piece's word, or -1, as `glyph_to_word` [B, C] does for the `glyphs`
         [B, C, 50, 50]. `word_mask` [B, L] is 1 at real words. `word_states`, from `encode_words`, spare the encoder.
+        `unmarked` [B, classes] is for incomplete labels: the classes that a label of "no entity" may stand for.
         `num_items_in_batch` replaces the loss's divisor, for a batch that is part of a larger one.
-        `entity_words` [B, N, L] and `entity_attributes` [B, N, A] teach the attributes of N entities. The hidden
-        states and the attentions are the encoder's. With `limits`, a head may leave out what decoding will not read.
+        `entity_words` [B, N, L] and `entity_attributes` [B, N, A] teach the attributes of N entities, and the three
+        of `relation_features` teach relations. The hidden states and the attentions are the encoder's. With `limits`,
+        a head may leave out what decoding will not read.
         """
         name = type(self).__name__
         if piece_to_word is None or word_mask is None:
@@ -216,12 +239,17 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         # `self.dtype` fails in a DataParallel replica, which has its weights as plain attributes.
         words = words.to(attrgetter(next(iter(self.label_weights)))(self).dtype)
         words = self.dropout(words if self.fusion is None else self.fusion(words, word_mask, glyphs, glyph_to_word))
-        outputs = self.run_head(words, word_mask, labels, limits)
+        outputs = self.run_head(words, word_mask, labels, unmarked, limits)
         for key, value in inner.items():
             outputs[key] = value
         if self.attribute_head is not None:
             outputs["attribute_logits"] = self.attribute_head(words)
+        if self.relation_head is not None:
+            outputs["relation_states"], outputs["relation_weights"] = scorer = self.relation_head(words)
         if labels is not None:
+            if self.relation_head is not None and relation_labels is not None:
+                taught: Any = relation_words, relation_pairs, relation_labels
+                outputs["loss"] = outputs["loss"] + relation_loss(*scorer, *taught)
             if self.attribute_head is not None and entity_words is not None and entity_attributes is not None:
                 classes, logits = class_counts(self.config.attributes), outputs["attribute_logits"]
                 outputs["loss"] = outputs["loss"] + attribute_loss(logits, classes, entity_words, entity_attributes)
@@ -272,7 +300,9 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         options = {} if watched or not is_cpu(word_mask) else {"limits": limits}
         return pick_arrays(self(**inputs, **options, return_dict=True), word_mask, limits)
 
-    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None, limits: Limits | None) -> ModelOutput:
+    def run_head(
+        self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, limits: Limits | None
+    ) -> ModelOutput:
         """From [B, L, word_size] vectors to the logits and the summed loss, in an output that has `pick`."""
         raise NotImplementedError
 

@@ -23,6 +23,7 @@ from .layers_grid import (
 )
 from .modeling_w2fgn import W2FGNModel
 from .picking import GridOutput, Limits
+from .scheme_grid import NONE
 from .tiling_grid import score_grid, search_grid
 
 
@@ -55,7 +56,9 @@ class W2NERModel(W2FGNModel):
         with_quick_dropout(self.predictor)
         self.post_init()
 
-    def run_head(self, words: Tensor, word_mask: Tensor, labels: Tensor | None, limits: Limits | None) -> GridOutput:
+    def run_head(
+        self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, limits: Limits | None
+    ) -> GridOutput:
         words = self.bilstm(words, word_mask)
         biaffine = self.predictor.score_words(words)
         pairs = self.pairs(torch.arange(DISTANCE_IDS, device=words.device)).expand(words.shape[0], -1, -1)
@@ -68,9 +71,7 @@ class W2NERModel(W2FGNModel):
         logits = score_grid(self, cells, biaffine, word_mask)
         if labels is None:
             return GridOutput(logits=logits)
-        loss: Any = functional.cross_entropy(
-            logits.flatten(0, 2).float(), labels.flatten(), ignore_index=IGNORE, reduction="sum"
-        )
+        loss: Any = grid_loss(logits.float(), labels, unmarked)
         return GridOutput(loss=loss, logits=logits)
 
     def loss_units(self, labels: Tensor) -> Tensor:
@@ -83,3 +84,11 @@ class W2NERModel(W2FGNModel):
             values += config.conv_hidden_size * (1 + 3 * len(config.dilations)) + 2 * config.grid_mlp_size
         grid = words**2 * (values * itemsize + 8)  # with the distance ids
         return max(grid, super().window_bytes(words, pieces, itemsize=itemsize, training=training))
+
+
+def grid_loss(logits: Tensor, labels: Tensor, unmarked: Tensor | None) -> Tensor:
+    """The summed cross-entropy. A cell labelled NONE has any of its row's [B, K] `unmarked` classes."""
+    if unmarked is None:
+        return functional.cross_entropy(logits.flatten(0, 2), labels.flatten(), ignore_index=IGNORE, reduction="sum")
+    losses = logits.logsumexp(-1) - logits.masked_fill(~unmarked[:, None, None], -torch.inf).logsumexp(-1)
+    return (losses * (labels == NONE)).sum() + grid_loss(logits, labels.masked_fill(labels == NONE, IGNORE), None)

@@ -37,6 +37,8 @@ class GridOutput(TokenClassifierOutput):
 
     attribute_logits: Tensor | None = None
     cells: Tensor | None = None
+    relation_states: Tensor | None = None
+    relation_weights: Tensor | None = None
 
     def pick(self, word_mask: Tensor, limits: Limits) -> dict[str, Tensor]:
         cells, logits = self.cells, self["logits"]
@@ -55,13 +57,16 @@ class CRFOutput(ModelOutput):
     hidden_states: tuple[Tensor, ...] | None = None
     attentions: tuple[Tensor, ...] | None = None
     attribute_logits: Tensor | None = None
+    relation_states: Tensor | None = None
+    relation_weights: Tensor | None = None
 
     def pick(self, word_mask: Tensor, limits: Limits) -> dict[str, Tensor]:
         return {"logits": self["logits"], "transitions": self["transitions"][0]} | _of_other_heads(self)
 
 
 def _of_other_heads(outputs: ModelOutput) -> dict[str, Tensor]:
-    return {name: own for name, own in outputs.items() if name.endswith("_logits")}
+    found = {name: own for name, own in outputs.items() if name.startswith(("attribute_", "relation_"))}
+    return {name: own[0] if name == "relation_weights" else own for name, own in found.items()}
 
 
 def pick_outputs(outputs: Mapping[str, Any], lengths: Sequence[int], search: Search) -> dict[str, np.ndarray]:

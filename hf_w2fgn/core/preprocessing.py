@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from .decoding import (
     read_aim,
     read_calibration,
     read_nested_types,
+    read_share,
     read_switch,
     read_threshold,
     threshold_of,
@@ -29,8 +30,9 @@ from .entities import WordEntity
 from .errors import InputError, check_count, check_text
 from .glyphs import GlyphRenderer
 from .layout import LAYOUT_FIXES, Words, read_fixes, read_words
+from .relations import Held, PairScorer, Relations, read_relations, relation_features
 from .schemes import SCHEMES, Scheme, check_label_scheme, read_types
-from .split_text import SplitText
+from .split_text import Found, SplitText
 from .subwords import Tokenizer, measure_words, special_pieces, tokenize_words
 from .versions import FORMAT_VERSION
 from .windows import MAX_SENTENCE, check_window, plan_sentences, plan_windows
@@ -39,13 +41,21 @@ from .words import check_word_rule, join_words
 FONT_NAME = "glyph_font.otf"
 SEVERAL_SENTENCES = 0.1  # the share of such texts that a corpus of sentences may have
 
-Gold = Sequence[Sequence[WordEntity]] | None  # each row's entities, from which their attributes are learned
+
+class Taught(NamedTuple):
+    """The entities of a row whose attributes are taught there, and those whose relations are."""
+
+    judged: Sequence[WordEntity]
+    held: Held
+
+
+Gold = Sequence[Taught] | None
 
 
 class Preprocessor:
     """`window_size` and `window_overlap` count words. `max_pieces` is the encoder's limit, special tokens included.
 
-    `label_scheme`, `use_glyphs` and `attributes` are the model's. `font` is a file to draw glyphs with.
+    `label_scheme`, `use_glyphs`, `attributes` and `relations` are the model's. `font` is a file to draw glyphs with.
     `decoding.STORED` names the settings that are the stored part of a `Decoding`.
     """
 
@@ -74,6 +84,8 @@ class Preprocessor:
         layout_fixes: Sequence[str] = LAYOUT_FIXES,
         nested_types: NestedTypes = None,
         aim: dict[str, Any] | None = None,
+        relations: Relations | None = None,
+        relation_threshold: float | None = None,
     ) -> None:
         check_word_rule(word_rule)
         check_label_scheme(label_scheme)
@@ -94,7 +106,8 @@ class Preprocessor:
         self.decoding_rule, self.calibration = decoding_rule, read_calibration(calibration, decoding_rule)
         self.nested_types, self.aim = read_nested_types(nested_types), read_aim(aim).to_dict()
         self.layout_fixes = read_fixes(layout_fixes)
-        self.attributes = read_attributes(attributes)
+        self.attributes, self.relations = read_attributes(attributes), read_relations(relations)
+        self.relation_threshold = relation_threshold and read_share(relation_threshold, "relation_threshold")
         self._renderer = None if font is None else GlyphRenderer.from_file(font)
         self.special_pieces = special_pieces(tokenizer)
         check_count("max_pieces", self.max_pieces, minimum=sum(map(len, self.special_pieces)) + 1)
@@ -171,7 +184,8 @@ class Preprocessor:
         if isinstance(chosen, dict):
             chosen = {name: threshold_of(chosen, name) for name in types}
         nested, calibration = None if allow_overlaps else self.nested_types, Calibration(*self.calibration)
-        return Decoding(self.decoding_rule, chosen, overlaps, gaps, calibration, nested, self.aim, gaps != wanted)
+        decoding = Decoding(self.decoding_rule, chosen, overlaps, gaps, calibration, nested, self.aim, gaps != wanted)
+        return decoding._replace(relation_threshold=self.relation_threshold)
 
     def store(self, decoding: Decoding) -> None:
         """From now on, this is the decoding that calls start from and that is saved."""
@@ -179,15 +193,18 @@ class Preprocessor:
 
     def read_outputs(
         self, outputs: Mapping[str, np.ndarray], lengths: Sequence[int], searches: Sequence[Search]
-    ) -> list[list[WordEntity]]:
+    ) -> list[Found]:
         """The candidates of each row of a batch, over that row's words."""
-        found = self.scheme.decode(outputs, lengths, searches)
-        if not self.attributes:
-            return found
-        return [
-            [with_attributes(self.attributes, logits, entity) for entity in own]
-            for own, logits in zip(found, outputs["attribute_logits"], strict=True)
-        ]
+        found = []
+        for row, entities in enumerate(self.scheme.decode(outputs, lengths, searches)):
+            if self.attributes:
+                entities = [with_attributes(self.attributes, outputs["attribute_logits"][row], own) for own in entities]
+            scorer = None
+            if self.relations:  # a copy, since a view would keep the whole batch
+                states = outputs["relation_states"][row, : lengths[row]].copy()
+                scorer = PairScorer(self.relations, states, outputs["relation_weights"])
+            found.append(Found(entities, scorer))
+        return found
 
     def _features(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None, gold: Gold = None) -> list[Features]:
         features = [piece_features(row, *self.special_pieces) for row in rows]
@@ -197,5 +214,7 @@ class Preprocessor:
             if labels is not None:
                 features[index]["labels"] = labels[index]
             if gold is not None and self.attributes:
-                features[index] |= attribute_features(self.attributes, len(row), gold[index])
+                features[index] |= attribute_features(self.attributes, len(row), gold[index].judged)
+            if gold is not None and self.relations:
+                features[index] |= relation_features(self.relations, len(row), gold[index].held)
         return features

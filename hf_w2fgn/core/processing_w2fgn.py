@@ -16,14 +16,15 @@ from .batches import Features, Row, count_pieces
 from .decoding import Search, Threshold
 from .documents import read_documents, read_entities
 from .encoders import load_encoder_config, position_limit
-from .entities import WordEntity, locate_entities, locate_entity
+from .entities import locate_entities, locate_entity
 from .errors import InputError
 from .layout import LAYOUT_FIXES, Words, given_words
 from .learning import learn_word_rule
 from .picking import pick_outputs
-from .preprocessing import FONT_NAME, Gold, Preprocessor
+from .preprocessing import FONT_NAME, Gold, Preprocessor, Taught
 from .pushing import PrivateByDefault
-from .split_text import Candidates, SplitText
+from .relations import hold_entities
+from .split_text import Candidates, Found, SplitText
 from .streams import is_single_input
 from .versions import upgrade_settings
 from .windows import choose_window
@@ -174,11 +175,11 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
         decoding = self.decoding(threshold, allow_overlaps, allow_gaps)
         splits = [SplitText(own.text, own.spans, [], [range(len(own.spans))]) for own in inputs]
         return [
-            [entity.to_dict() for entity in Candidates(split, [found]).entities(decoding)]
+            [entity.to_dict() for entity in Candidates(split, [found]).result(decoding)]
             for split, found in zip(splits, self.find_candidates(outputs, lengths, decoding.search), strict=True)
         ]
 
-    def find_candidates(self, outputs: Any, lengths: Sequence[int], search: Search) -> list[list[WordEntity]]:
+    def find_candidates(self, outputs: Any, lengths: Sequence[int], search: Search) -> list[Found]:
         """Of each row of a model's whole outputs."""
         return self.read_outputs(pick_outputs(outputs, lengths, search), lengths, [search] * len(lengths))
 
@@ -189,7 +190,8 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
                 f"The model has the entity types {config.entity_types} and the processor {self.entity_types}. "
                 "Load both from one checkpoint, or build the model with entity_types=processor.entity_types."
             )
-        self.label_scheme, self.use_glyphs, self.attributes = config.label_scheme, config.use_glyphs, config.attributes
+        for name in ("label_scheme", "use_glyphs", "attributes", "relations"):
+            setattr(self, name, getattr(config, name))
         return self
 
     def collate(
@@ -216,8 +218,8 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
 
     def _encode_gold(
         self, text: str, words: list[Span], entities: Iterable[Mapping[str, Any]]
-    ) -> tuple[np.ndarray, list[WordEntity]]:
-        exact, inexact = locate_entities(read_entities(entities, text), words)
+    ) -> tuple[np.ndarray, Taught]:
+        exact, inexact = locate_entities(given := read_entities(entities, text), words)
         if unknown := {entity.label for entity in exact} - set(self.entity_types):
             raise InputError(f"The entity types {sorted(unknown)} are not among the processor's: {self.entity_types}.")
         if count := len(inexact) + len(self.scheme.partition(exact)[1]):
@@ -226,7 +228,9 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
                 f"{self.scheme.limit}.",
                 stacklevel=2,
             )
-        return self.scheme.encode(len(words), exact, inexact), exact
+        return self.scheme.encode(len(words), exact, inexact), Taught(
+            exact, *hold_entities(given, words, [range(len(words))])
+        )
 
 
 def hub_arguments_of(arguments: Mapping[str, Any]) -> dict[str, Any]:

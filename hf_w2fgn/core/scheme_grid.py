@@ -55,6 +55,10 @@ class GridScheme:
             grid[entity.words[-1], entity.words[0]] = self._classes[entity.label]
         return grid
 
+    def unmarked(self, open_types: Sequence[bool]) -> list[bool]:
+        """The classes that a cell labelled NONE may have, if entities of some types may be unmarked."""
+        return [True, any(open_types), *open_types]
+
     def decode(
         self, outputs: Mapping[str, np.ndarray], lengths: Sequence[int], searches: Sequence[Search]
     ) -> list[list[WordEntity]]:

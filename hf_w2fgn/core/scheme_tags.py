@@ -48,6 +48,10 @@ class TagScheme:
             tags[list(entity.words)] = self._first_tags[entity.label] + np.array(positions)
         return tags
 
+    def unmarked(self, open_types: Sequence[bool]) -> list[bool]:
+        """The tags that a word labelled O may have, if entities of some types may be unmarked."""
+        return [True, *(own for own in open_types for _ in "BMES")]
+
     def decode(
         self, outputs: Mapping[str, np.ndarray], lengths: Sequence[int], searches: Sequence[Search]
     ) -> list[list[WordEntity]]:

@@ -6,8 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from .batches import Row
-from .decoding import Calibration, Decoding
+from .decoding import USUAL_THRESHOLD, Calibration, Decoding
 from .entities import VISIBLE, Entity, WordEntity, make_entity, unique_entities
+from .relations import PairScorer, hold_entities, with_relations
 from .windows import merge_windows
 from .words import Span
 
@@ -28,20 +29,39 @@ class SplitText(NamedTuple):
         return [end - start for start, end in pairwise([0, *ends])] if self.windows else []
 
 
+class Found(NamedTuple):
+    """What a search found in one window, scored by the network's own probabilities."""
+
+    entities: Sequence[WordEntity] = ()
+    scorer: PairScorer | None = None  # of the relations between any of its entities
+
+
 class Candidates(NamedTuple):
-    """What a search found in each window of a text, scored by the network's own probabilities."""
+    """What was found in each window of a text."""
 
     split: SplitText
-    found: list[list[WordEntity]]
+    found: list[Found]
 
     def calibrated(self, calibration: Calibration) -> "Candidates":
         if calibration == Calibration():
             return self
-        return self._replace(found=[[e._replace(score=calibration.score(e.score)) for e in own] for own in self.found])
+        scaled = ([e._replace(score=calibration.score(e.score)) for e in own.entities] for own in self.found)
+        return self._replace(
+            found=[Found(entities, own.scorer) for entities, own in zip(scaled, self.found, strict=True)]
+        )
+
+    def result(self, decoding: Decoding) -> list[Entity]:
+        """The entities, with the relations between them."""
+        entities, scorers = self.entities(decoding), [own.scorer for own in self.found]
+        if not any(scorers):
+            return entities
+        least = USUAL_THRESHOLD if decoding.relation_threshold is None else decoding.relation_threshold
+        return with_relations(entities, hold_entities(entities, self.split.words, self.split.windows), scorers, least)
 
     def entities(self, decoding: Decoding) -> list[Entity]:
         """Of two that may not stand together, the one with the higher score stays."""
-        (text, words, _, windows, sentences), found = self.calibrated(decoding.calibration)
+        (text, words, _, windows, sentences), results = self.calibrated(decoding.calibration)
+        found = [own.entities for own in results]
         if decoding.finds_unlikely:  # these must not be joined to likely ones across windows
             found = [list(filter(decoding.passes, own)) for own in found]
         merged = filter(decoding.passes, merge_windows(windows, found, sentences))

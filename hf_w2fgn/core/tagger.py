@@ -9,12 +9,21 @@ from typing import Any, NamedTuple
 
 from .attributes import with_attributes
 from .batches import CPU_BUDGET, Budget, Features, Row, plan_batches
-from .decoding import Decoding, Search, Threshold, overlay_threshold, read_switch, read_threshold, widest_search
+from .decoding import (
+    Decoding,
+    Search,
+    Threshold,
+    overlay_threshold,
+    read_share,
+    read_switch,
+    read_threshold,
+    widest_search,
+)
 from .documents import read_documents
-from .entities import Entity, WordEntity, locate_entity
+from .entities import Entity, locate_entity
 from .errors import InputError, check_count, check_text
 from .preprocessing import Preprocessor
-from .split_text import Candidates, SplitText
+from .split_text import Candidates, Found, SplitText
 from .streams import SizedResults, character_bar, is_single_input, read_ahead
 from .windows import check_window, judging_window
 from .words import join_words
@@ -22,7 +31,7 @@ from .words import join_words
 LOOK_AHEAD_BATCHES = 32  # texts are read about this many batches ahead, so that windows of like length can share one
 
 SPLITTING = ("is_split_into_words", "delimiter", "window_size", "stride")
-SELECTING = ("threshold", "allow_overlaps", "allow_gaps", "ignore_labels", "max_entity_length")
+SELECTING = ("threshold", "allow_overlaps", "allow_gaps", "ignore_labels", "max_entity_length", "relation_threshold")
 # Entities are always whole, and there is one framework. `pipeline()` passes on `local_files_only`.
 _UNUSED = ("aggregation_strategy", "framework", "local_files_only")
 _WHOLE_ENTITIES = ("simple", "first", "average", "max")
@@ -58,6 +67,7 @@ class Tagger:
             allow_gaps: With False, give no discontinuous entity.
             ignore_labels: Entity types to drop.
             max_entity_length: Look for no entity of more words than this, gaps included. It makes a long grid cheaper.
+            relation_threshold: The least score of a relation. It defaults to the checkpoint's.
             window_size, stride: The window and the overlap, in words. Given here, no window grows to hold a sentence.
             is_split_into_words, delimiter: Each input is a list of words, and offsets count in `delimiter.join(words)`.
         """
@@ -97,6 +107,10 @@ class Tagger:
             ignore_labels=_read_ignored(options.get("ignore_labels", ()), types),
             max_entity_length=None if longest is None else check_count("max_entity_length", longest),
         )
+        if "relation_threshold" in options:
+            decoding = decoding._replace(
+                relation_threshold=read_share(options["relation_threshold"], "relation_threshold")
+            )
         return Call({name: options[name] for name in SPLITTING if name in options}, decoding)
 
     def default_options(self) -> dict[str, Any]:
@@ -140,7 +154,7 @@ class Tagger:
         shares = [share for text in texts for share in text.window_shares()]
         progress = progress or (lambda characters: None)
         progress(sum(len(text.text) for text in texts) - sum(shares))  # blank texts have no window
-        found: dict[int, list[WordEntity]] = {}
+        found: dict[int, Found] = {}
         for batch in self.run_windows(rows, search, batch_size):
             found |= batch
             progress(sum(shares[index] for index in batch))
@@ -148,11 +162,9 @@ class Tagger:
         return [Candidates(text, list(islice(in_order, len(text.windows)))) for text in texts]
 
     def postprocess(self, model_outputs: Iterable[Candidates], decoding: Decoding) -> list[list[Entity]]:
-        return [candidates.entities(decoding) for candidates in model_outputs]
+        return [candidates.result(decoding) for candidates in model_outputs]
 
-    def run_windows(
-        self, rows: Sequence[Row], search: Search, batch_size: int | None
-    ) -> Iterator[dict[int, list[WordEntity]]]:
+    def run_windows(self, rows: Sequence[Row], search: Search, batch_size: int | None) -> Iterator[dict[int, Found]]:
         """For each batch, the candidates of its windows by their indices."""
         for batch in self.plan(rows, batch_size):
             yield dict(zip(batch, self.run_batch([rows[i] for i in batch], [search] * len(batch)), strict=True))
@@ -161,7 +173,7 @@ class Tagger:
         """The indices of the windows that share each batch."""
         return list(plan_batches(rows, self.processor.scheme, self.budget, self._windows_a_batch(batch_size)))
 
-    def run_batch(self, rows: Sequence[Row], searches: Sequence[Search]) -> list[list[WordEntity]]:
+    def run_batch(self, rows: Sequence[Row], searches: Sequence[Search]) -> list[Found]:
         """The candidates of each window. The windows may come from calls with different options."""
         outputs = self._network(self.processor.arrays(rows), widest_search(searches))
         return self.processor.read_outputs(outputs, list(map(len, rows)), searches)

@@ -8,11 +8,11 @@ from .errors import InputError
 from .layout import READING_FIXES
 
 # Version 2 adds the processor's decoding settings. Version 3 adds calibration, thresholds by type and attributes.
-# Version 4 adds `decoding_rule`, `layout_fixes`, `nested_types`, `aim` and two word rules.
+# Version 4 adds `decoding_rule`, `layout_fixes`, `nested_types`, `aim`, relations and two word rules.
 FORMAT_VERSION = 4
 SETTINGS = (
-    *("format_version", "entity_types", "attributes", "label_scheme", "use_glyphs", "word_rule", "layout_fixes"),
-    *("window_size", "window_overlap", "max_pieces", "fold_unknown_words", *STORED),
+    *("format_version", "entity_types", "attributes", "relations", "label_scheme", "use_glyphs", "word_rule"),
+    *("layout_fixes", "window_size", "window_overlap", "max_pieces", "fold_unknown_words", *STORED),
 )
 
 
@@ -32,6 +32,6 @@ def upgrade_settings(settings: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"The model's stored settings have the key {name!r:.80}, which the processor lacks.{hint}")
     if version < 4:
         rule = "argmax" if settings.get("calibration") is None else "threshold"
-        added = {"decoding_rule": rule, "layout_fixes": list(READING_FIXES), "nested_types": None, "aim": None}
-        settings = settings | added
+        added = {"decoding_rule": rule, "layout_fixes": list(READING_FIXES)}
+        settings = settings | added | dict.fromkeys(("nested_types", "aim", "relations", "relation_threshold"))
     return settings | {"format_version": FORMAT_VERSION}

@@ -37,7 +37,7 @@ _PAGE = """\
 
 {about} It was made with `hf_w2fgn`.
 
-Entity types: {types}.{attributes}
+Entity types: {types}.{others}
 
 ## Use
 
@@ -117,15 +117,20 @@ def model_card(
         mark=MARK,
         title=escape(title),
         about=_about(config, decoding),
-        attributes=f" Attributes: {', '.join(map(escape, config.attributes))}." if config.attributes else "",
+        others=other_heads(config.attributes, config.relations),
         types=", ".join(map(escape, config.entity_types)),
         where="" if repo_id else " Run this in the model's folder, or put its path or its Hub id in place of the dot.",
         name=json.dumps(repo_id or "."),
-        scores="\n\n".join(_score_table(*item) for item in (scores or {}).items()) or "None were recorded.",
+        scores="\n\n".join(_scores(*item) for item in (scores or {}).items()) or "None were recorded.",
         training=_training({"Encoder": config.encoder_name, "Corpus": dataset, **(facts or {})}, command),
         settings=_table(["Setting", "Value"], ([f"`{k}`", f"`{v}`"] for k, v in settings.items() if v is not None)),
         limit=_LIMITS[config.label_scheme],
     )
+
+
+def other_heads(attributes: Iterable[str] | None, relations: Iterable[str] | None) -> str:
+    named = {"Attributes": attributes, "Relations": relations}
+    return "".join(f" {title}: {', '.join(map(escape, names))}." for title, names in named.items() if names)
 
 
 def fill_blank_card(folder: str | os.PathLike[str], config: Any, repo_id: str) -> None:
@@ -160,19 +165,25 @@ def _training(facts: Mapping[str, str | None], command: str | None) -> str:
     return "\n\n".join(["## Training", *filter(None, parts), ""]) if any(parts) else ""
 
 
-def _score_table(split: str, result: Mapping[str, Any]) -> str:
+def _scores(split: str, result: Mapping[str, Any]) -> str:
+    parts = [f"Exact matches on the {escape(split)} data:", _score_table("Type", result, "Gold entities")]
+    if "f1_interval" in result:
+        low, high = result["f1_interval"]
+        parts.append(f"The 95% bootstrap interval of F1 over documents is {100 * low:.2f} to {100 * high:.2f}.")
+    if "relations" in result:
+        parts.append("A relation is right if its type, its direction and both its entities are:")
+        parts.append(_score_table("Relation", result["relations"], "Gold relations"))
+    return "\n\n".join(parts)
+
+
+def _score_table(head: str, result: Mapping[str, Any], gold: str) -> str:
     rows = [("**All**", result), *((escape(label), row) for label, row in result["by_type"].items())]
     kinds = {f"*{kind}*": row for kind, row in result.get("by_kind", {}).items() if row["gold"]}
     rows += kinds.items() if len(kinds) > 1 else []
-    interval = ""
-    if "f1_interval" in result:
-        low, high = result["f1_interval"]
-        interval = f"\n\nThe 95% bootstrap interval of F1 over documents is {100 * low:.2f} to {100 * high:.2f}."
-    table = _table(
-        ["Type", "Precision", "Recall", "F1", "Gold entities"],
+    return _table(
+        [head, "Precision", "Recall", "F1", gold],
         ([label, *(f"{100 * row[name]:.2f}" for name in _MEASURES), str(row["gold"])] for label, row in rows),
     )
-    return f"Exact matches on the {escape(split)} data:\n\n{table}{interval}"
 
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:

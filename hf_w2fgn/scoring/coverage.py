@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 from ..core.documents import Document
 from ..core.entities import Entity, WordEntity, locate_entity
 from ..core.glyphs import is_chinese, word_characters
+from ..core.relations import hold_entities
 from ..core.scheme_grid import GridScheme
 from ..core.schemes import Scheme
 from ..core.split_text import SplitText
 from ..core.windows import windows_holding
 from ..core.words import WORD_RULES, Span, split_words
+from .relations import links
 
 logger = logging.getLogger(__name__)
 
@@ -130,8 +132,19 @@ def report_coverage(texts: Sequence[SplitText], gold: Sequence[Document], proces
     logger.info("The %s data has %d documents, %d windows and %d entities.", split, *counts)
     for line in coverage.describe(split):
         logger.warning(line)
+    if processor.relations and (apart := sum(map(count_apart, texts, gold))):
+        logger.warning(
+            "%d %s relations join entities that share no window, so they cannot be found. Raise window_size and "
+            "window_overlap, or train on texts of several sentences.",
+            *(apart, split),
+        )
     if processor.use_glyphs:
         report_glyphs(texts, processor, split)
+
+
+def count_apart(text: SplitText, gold: Document) -> int:
+    held = ([entity for entity, _ in own] for own in hold_entities(gold.entities, text.words, text.windows))
+    return len(links(gold.entities).keys() - {link for entities in held for link in links(entities)})
 
 
 def report_glyphs(texts: Sequence[SplitText], processor: Any, split: str) -> None:

@@ -23,6 +23,7 @@ from .annotated import check_scored, scored_entities
 from .bands import binned_error
 from .calibration import fit_calibration
 from .metrics import score_counts
+from .relations import links
 
 MIN_DEV_ENTITIES = 100  # on fewer, the best threshold is mostly chance
 MIN_TYPE_ENTITIES = 30  # a type with fewer shares the common threshold
@@ -99,7 +100,26 @@ def tune_decoding(
         "table": table,
         "notes": notes,
     }
-    return Tuning(decoding._replace(threshold=threshold, calibration=calibration, aim=aim.to_dict()), found, report)
+    decoding = decoding._replace(threshold=threshold, calibration=calibration, aim=aim.to_dict())
+    if any(window.scorer for own in found for window in own.found):
+        decoding = decoding._replace(relation_threshold=_relation_threshold(found, gold, decoding))
+        report["relation_threshold"] = decoding.relation_threshold
+    return Tuning(decoding, found, report)
+
+
+def _relation_threshold(found: Sequence[Candidates], gold: Sequence[Document], decoding: Decoding) -> float | None:
+    """The one with the best F1. Where the dev data has too few relations, the model keeps its own."""
+    judged, total = [], 0
+    for own, document in zip(found, gold, strict=True):
+        sides = own.result(decoding._replace(relation_threshold=COARSE[0])), document.entities
+        predicted, wanted = (links(scored_entities(side, document.annotated_types)) for side in sides)
+        judged += [(relation.score, link in wanted) for link, (_, relation) in predicted.items()]
+        total += len(wanted)
+    if total < MIN_TYPE_ENTITIES:
+        return decoding.relation_threshold
+    kept = {least: [right for score, right in judged if (score or 0) >= least] for least in COARSE}
+    rows = [{"threshold": least} | score_counts(sum(own), len(own), total) for least, own in kept.items()]
+    return _choose(rows, Aim(), USUAL_THRESHOLD, lambda row: row["f1"])["threshold"]
 
 
 def _choose(

@@ -9,8 +9,8 @@ from threading import Thread
 from typing import Any, NamedTuple
 
 from ..core.batches import Row, count_pieces
-from ..core.entities import Entity, WordEntity
-from ..core.split_text import Candidates, SplitText
+from ..core.entities import Entity
+from ..core.split_text import Candidates, Found, SplitText
 from ..core.streams import read_ahead
 from ..core.tagger import Call, Tagger
 from .limits import Limits
@@ -42,7 +42,7 @@ class Job:
             if (pieces := pieces - count_pieces(row)) <= 0:
                 return
 
-    def take(self, window: Window, found: list[WordEntity]) -> None:
+    def take(self, window: Window, found: Found) -> None:
         self._waiting.remove((window.text, window.number))
         self._chunk[window.text].found[window.number] = found
 
@@ -69,7 +69,7 @@ class Job:
         results: list[list[Entity]] = []
         while chunks:
             split, sizes = chunks.popleft()
-            self._chunk = [Candidates(text, [[] for _ in text.windows]) for text in split]
+            self._chunk = [Candidates(text, [Found()] * len(text.windows)) for text in split]
             self._waiting.extend((index, number) for _, index, number in sizes)
             while self._waiting:
                 yield

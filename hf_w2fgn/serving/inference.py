@@ -32,6 +32,7 @@ class Parameters(BaseModel, extra="allow"):
     allow_gaps: SkipValidation[bool | None] = None
     ignore_labels: SkipValidation[list[str] | None] = None
     max_entity_length: Count | None = None
+    relation_threshold: SkipValidation[float | None] = None
     window_size: Count | None = Field(default=None, description="In words.")
     stride: Count | None = Field(default=None, description="The least number of subword tokens that windows share.")
     is_split_into_words: SkipValidation[bool | None] = None
@@ -111,6 +112,16 @@ class Tasks(BaseModel):
     tasks: list[Any]
 
 
+class Relation(BaseModel):
+    """It stands on its subject, and names its object."""
+
+    type: str
+    entity_group: str
+    word: str
+    spans: list[tuple[int, int]]
+    score: float
+
+
 class Entity(BaseModel):
     """Offsets count Unicode code points, and ends are exclusive."""
 
@@ -124,6 +135,7 @@ class Entity(BaseModel):
     code: str | None = None
     code_name: str | None = None
     code_score: float | None = None
+    relations: list[Relation] = []
 
 
 class Refusal(BaseModel):

@@ -94,21 +94,30 @@ class W2FGNTrainingArguments(RunArguments, TrainingArguments):  # type: ignore[m
         return min(super().n_gpu, 1)
 
 
-def suited_to(eval_dataset: Any, args: W2FGNTrainingArguments, *, attributes: bool) -> W2FGNTrainingArguments:
-    """A copy with its metric named, that evaluates nothing if there is no dev data, or chooses on the first set."""
+def suited_to(eval_dataset: Any, args: W2FGNTrainingArguments) -> W2FGNTrainingArguments:
+    """A copy, which evaluates nothing if there is no dev data."""
     if not isinstance(args, W2FGNTrainingArguments):
         raise InputError("W2FGNTrainer needs W2FGNTrainingArguments, which add the head's learning rate.")
     args = copy.copy(args)
-    if args.metric_for_best_model == "auto":
-        args.metric_for_best_model = "end_to_end_f1" if attributes else "f1"
     if eval_dataset is None:
         if args.early_stopping_patience is not None:
             raise InputError("early_stopping_patience needs dev data.")
         args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
-    elif isinstance(eval_dataset, dict) and args.metric_for_best_model is not None:
-        if not eval_dataset:
-            raise InputError("eval_dataset is an empty dict. Pass None to train without dev data.")
-        metric = args.metric_for_best_model.removeprefix("eval_")
-        if not metric.startswith(tuple(f"{name}_" for name in eval_dataset)):
-            args.metric_for_best_model = f"{next(iter(eval_dataset))}_{metric}"
+    elif isinstance(eval_dataset, dict) and not eval_dataset:
+        raise InputError("eval_dataset is an empty dict. Pass None to train without dev data.")
     return args
+
+
+def name_metric(metric: str | None, dev: Any, heads: Any) -> str | None:
+    """The metric that picks the best checkpoint. Of several dev sets, it is the first's unless it names another."""
+    first = next(iter(dev.values())) if isinstance(dev, dict) else dev
+    if metric == "auto":
+        usual = "end_to_end_f1" if heads.attributes or heads.relations else "f1"
+        metric = "held_out_score" if first is not None and first.is_listed else usual
+    if (
+        metric is None
+        or not isinstance(dev, dict)
+        or metric.removeprefix("eval_").startswith(tuple(f"{name}_" for name in dev))
+    ):
+        return metric
+    return f"{next(iter(dev))}_{metric.removeprefix('eval_')}"

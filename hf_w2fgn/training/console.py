@@ -14,6 +14,7 @@ from ..scoring.metrics import MEASURES
 from ..scoring.thresholds import MIN_DEV_ENTITIES
 from ..view.tables import printable
 from ..view.terminal import MEASURE_HEADS, aligned, percents
+from .incomplete import HELD_OUT_TERMS, MIN_MENTIONS, is_mostly_listed, measured
 
 FEW_EXAMPLES = 30  # of a type, in the training data
 STILL_IMPROVING = 0.002  # the last evaluation's F1 over the best before it
@@ -111,7 +112,7 @@ def _log_before_evaluating(args: Any, control: TrainerControl) -> None:
 
 def _describe(key: str, value: Any) -> str:
     name = key.removeprefix("eval_")
-    if name.endswith(MEASURES):
+    if name.endswith((*MEASURES, "held_out_score")):
         return f"{name.replace('f1', 'F1')} {100 * value:.2f}"
     return f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
 
@@ -120,19 +121,40 @@ def summary_lines(trainer: Any, dev_file: str | None) -> Iterator[str]:
     """The end of a run: which weights were kept, their scores, advice, and what to do next."""
     state, scores, folder = trainer.state, trainer.record.scores, str(trainer.args.output_dir)
     epoch = round(state.epoch * trainer.record.step / max(state.global_step, 1), 2)
-    kept = "the best on the dev data" if trainer.args.load_best_model_at_end else "the last"
+    best = "the best on held-out terms" if HELD_OUT_TERMS in scores else "the best on the dev data"
+    kept = best if trainer.args.load_best_model_at_end else "the last"
     yield f"\nKept the weights of epoch {epoch:g} of {round(state.epoch, 2):g}, {kept}."
-    for split, result in scores.items():
+    if HELD_OUT_TERMS in scores:
+        yield from _held_out_lines(scores[HELD_OUT_TERMS])
+    for split, result in measured(scores).items():
         low, high = result["f1_interval"]
         name = "Dev" if split == "validation" else "Test"
         yield f"\n{name} F1 is {100 * result['f1']:.2f} (95% interval {100 * low:.2f} to {100 * high:.2f})."
-        yield from _score_table(result)
+        yield from _score_table(result, "type")
+        if "relations" in result:
+            yield ""
+            yield from _score_table(result["relations"], "relation")
     if advice := list(advice_lines(trainer)):
         yield "\nAdvice:"
         yield from (f"- {line}" for line in advice)
     yield f"\nThe model is in {printable(folder)}. Next:"
-    for command in (["evaluate", folder, dev_file or "DEV_FILE", "--errors", "errors.csv"], ["serve", folder]):
+    gold = "ANNOTATED_FILE" if HELD_OUT_TERMS in scores else dev_file or "DEV_FILE"
+    terms = ["--terms", "TERM_LIST"] * is_mostly_listed(trainer.train_dataset.documents)
+    for command in (["evaluate", folder, gold, "--errors", "errors.csv"], ["serve", folder, *terms]):
         yield f"  w2fgn {printable(shlex.join(command))}"
+
+
+def _held_out_lines(scores: Mapping[str, Any]) -> Iterator[str]:
+    yield "\nAccuracy was not measured, because the labels come from a term list and miss entities."
+    if scores["listed"] < MIN_MENTIONS:
+        yield "The dev documents have too few terms that training never saw, so the threshold was not tuned."
+    else:
+        yield (
+            f"The dev documents have {scores['listed']} mentions of terms that training never saw, and the model finds "
+            f"{scores['recall']:.0%} of them."
+        )
+    yield f"It marks {scores['unlisted']} mentions there that the list lacks, which may be right or wrong."
+    yield "To measure accuracy, have a person annotate about 50 documents fully."
 
 
 def advice_lines(trainer: Any) -> Iterator[str]:
@@ -163,6 +185,6 @@ def advice_lines(trainer: Any) -> Iterator[str]:
         )
 
 
-def _score_table(scores: Mapping[str, Any]) -> list[str]:
+def _score_table(scores: Mapping[str, Any], head: str) -> list[str]:
     rows = [*scores["by_type"].items(), ("(all)", scores)]
-    return aligned(["type", *MEASURE_HEADS, "gold"], ([label, *percents(row), row["gold"]] for label, row in rows))
+    return aligned([head, *MEASURE_HEADS, "gold"], ([label, *percents(row), row["gold"]] for label, row in rows))

@@ -10,6 +10,8 @@ from ..corpus.loading import read_corpus
 from ..corpus.opening.dataset_records import open_dataset
 from ..corpus.reading import Reading
 from ..corpus.splitting import hold_out
+from ..scoring.annotated import report_unscored
+from .incomplete import hold_out_terms, is_listed
 
 logger = logging.getLogger(__name__)
 
@@ -33,19 +35,44 @@ def load_splits(args: Any, seed: int) -> tuple[Corpus, Corpus | None, Corpus | N
     # Only training is harmed by a text that may never have been read, so only there is doubt enough to drop it.
     train = read_corpus(origins[0], replace(reading, keep_unannotated=args.keep_unannotated))
     dev, test = (None if origin is None else read_corpus(origin, reading) for origin in origins[1:])
+    if test:
+        report_unscored(test, "the test data")
     if not any(document.entities for document in train):
         name = args.train_file if isinstance(args.train_file, str) else args.dataset_name or "The training data"
         raise InputError(f"{name} has no entities, so there is nothing to learn. Check its labels.")
     if dev is None and args.validation_share:
-        train, dev = hold_out(train, args.validation_share, seed)
-        if dev:
-            logger.warning(
-                "There is no dev file, so %d of the %d training documents are held back as dev data, with the seed %d. "
-                "--validation_share 0 trains on all of them.",
-                *(len(dev), len(train) + len(dev), seed),
-            )
-        else:
-            logger.warning("The training data is too small to hold back a dev set with an entity.")
+        train, dev = hold_back(train, args.validation_share, seed)
+    if dev and not any(own.entities for own in dev if not is_listed(own)):
+        dev = list(filter(is_listed, dev)) or dev
+    if dev and all(map(is_listed, dev)):
+        train = hold_out_terms(train, dev)
+    elif dev:
+        report_unscored(dev, "the dev data")
     if args.max_train_samples is not None:
         check_count("max_train_samples", args.max_train_samples)
     return train[: args.max_train_samples], dev or None, test
+
+
+def hold_back(corpus: Corpus, share: float, seed: int) -> tuple[Corpus, Corpus]:
+    """Labels from a term list measure no accuracy, so the share comes from the other documents, as far as they go."""
+    listed, others = [own for own in corpus if is_listed(own)], [own for own in corpus if not is_listed(own)]
+    if not (listed and _types(others)):
+        train, dev = hold_out(corpus, share, seed)
+    elif len(others) <= share * len(corpus) and _types(others) <= _types(listed):
+        train, dev = listed, others
+    else:
+        train, dev = hold_out(others, min(share * len(corpus) / len(others), 0.5), seed)
+        train = listed + train
+    if dev:
+        logger.warning(
+            "There is no dev file, so %d of the %d training documents are held back as dev data, with the seed %d. "
+            "--validation_share 0 trains on all of them.",
+            *(len(dev), len(corpus), seed),
+        )
+    else:
+        logger.warning("The training data is too small to hold back a dev set with an entity.")
+    return train, dev
+
+
+def _types(corpus: Corpus) -> set[str]:
+    return {entity.label for document in corpus for entity in document.entities}

@@ -14,9 +14,12 @@ from ..core.batches import Row, pad
 from ..core.documents import Document, read_documents
 from ..core.entities import IGNORE, Entity, WordEntity, locate_entities
 from ..core.errors import InputError
+from ..core.preprocessing import Taught
 from ..core.processing_w2fgn import W2FGNProcessor
+from ..core.relations import Held, hold_entities, learn_relations
 from ..core.windows import windows_judging, windows_touching
 from ..scoring.coverage import report_coverage
+from .incomplete import is_complete, is_listed, open_types
 from .variants import PERIOD, from_capitals, without_final_stop
 
 TARGETS = "teacher_targets"  # in a batch, but not an input of the model
@@ -28,6 +31,8 @@ class Window(NamedTuple):
     entities: list[WordEntity]  # counted from the window's start, as are the masked ones
     masked: list[WordEntity]  # what is seen of entities that cannot be taught here, and must not be taught as none
     judged: list[WordEntity]  # the entities whose attributes are taught here: a cue may lie anywhere in their sentence
+    held: Held  # and those whose relations are
+    open_types: Sequence[bool] = ()  # for each type, whether its entities may be unmarked
     states: np.ndarray | None = None  # a frozen encoder's word vectors
     targets: np.ndarray | None = None  # a teacher's probabilities
     annotated: bool = True  # if not, its entities are unknown, and only a teacher has something to say
@@ -50,10 +55,14 @@ class WindowDataset(Dataset[Window]):
     ) -> None:
         self.documents = list(read_documents(corpus))
         self.annotated = all(document.annotated for document in self.documents)
+        self.is_listed = bool(self.documents) and all(map(is_listed, self.documents))
         self.documents += [Document(text, annotated=False) for text in unlabeled]
         self.texts = processor.make_windows([processor.split(document.text) for document in self.documents], size=size)
-        types = processor.entity_types
-        self.windows = [window for index in range(len(self.texts)) for window in self._windows_of(index, types)]
+        self.windows = [
+            window._replace(open_types=types)
+            for index, types in enumerate(open_types(self.documents, processor.entity_types))
+            for window in self._windows_of(index, processor.entity_types)
+        ]
         self.variants = list(self.windows)  # and after them, each other form in which a window is read
         self._turns: dict[tuple[int, int], int] = {}  # by a window and its turn, the variant that is read then
 
@@ -84,9 +93,11 @@ class WindowDataset(Dataset[Window]):
 
     def _windows_of(self, index: int, types: Sequence[str]) -> list[Window]:
         document, text = self.documents[index], self.texts[index]
+        # Of any other entity, nobody is known to have marked the attributes or the relations.
+        complete = (entity for entity in document.entities if is_complete(document, entity.label))
         windows = [
-            Window(text.window_row(number), [], [], [], annotated=document.annotated)
-            for number in range(len(text.windows))
+            Window(text.window_row(number), [], [], [], held, annotated=document.annotated)
+            for number, held in enumerate(hold_entities(complete, text.words, text.windows))
         ]
         exact, inexact = locate_entities(document.entities, text.words)
         for entities, teachable in ((exact, True), (inexact, False)):
@@ -96,7 +107,8 @@ class WindowDataset(Dataset[Window]):
                     seen = entity._replace(words=tuple(word - span.start for word in entity.words if word in span))
                     if teachable and len(seen.words) == len(entity.words) and entity.label in types:
                         windows[number].entities.append(seen)
-                        if number in windows_judging(text.windows, text.sentences, entity):
+                        is_judged = number in windows_judging(text.windows, text.sentences, entity)
+                        if is_judged and is_complete(document, entity.label):
                             windows[number].judged.append(seen)
                     elif seen.words:
                         windows[number].masked.append(seen)
@@ -119,6 +131,11 @@ def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence
             "to from_pretrained, for both the model and the processor."
         )
     _check_attributes(dataset, processor.attributes or {})
+    if absent := sorted((processor.relations or {}).keys() - (learn_relations(dataset.entities()) or {}).keys()):
+        raise InputError(
+            f"The training data has no relations of the kinds {absent}, so the model would unlearn them. Add data "
+            "that has them, or pass --relations to learn only those of the data, or --no_relations for none."
+        )
     report_coverage(dataset.texts, dataset.documents, processor, "training")
     if not any(processor.scheme.partition(window.entities)[0] for window in dataset.windows):
         raise InputError("None of the training entities can be learned, for the reasons above.")
@@ -164,8 +181,10 @@ class WindowCollator:
         labels = [
             own if window.annotated else np.full_like(own, IGNORE) for window, own in zip(windows, labels, strict=True)
         ]
-        rows, gold = [window.row for window in windows], [window.judged for window in windows]
+        rows, gold = [window.row for window in windows], [Taught(window.judged, window.held) for window in windows]
         batch = dict(self.processor.collate(rows, labels, gold=gold))
+        if any(any(window.open_types) for window in windows):
+            batch["unmarked"] = torch.tensor([scheme.unmarked(window.open_types) for window in windows])
         if states := [window.states for window in windows if window.states is not None]:
             batch["word_states"] = torch.from_numpy(pad(states, 0))
         if targets := [window.targets for window in windows if window.targets is not None]:

@@ -13,19 +13,22 @@ from transformers.utils import PROCESSOR_NAME
 
 from ..core.batches import Row
 from ..core.decoding import MIN_FLOOR, MIN_SPAN_SCORE, STORED, Decoding, Search, read_aim
-from ..core.entities import Entity, WordEntity
+from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.learning import learn_decoding
 from ..core.processing_w2fgn import W2FGNProcessor
+from ..core.split_text import Found
 from ..core.tagger import Tagger
 from ..core.versions import upgrade_settings
 from ..scoring.attributes import end_to_end_f1, score_attributes
 from ..scoring.matching import judge_documents
 from ..scoring.metrics import MEASURES, score_exact
+from ..scoring.relations import score_relations
 from ..scoring.significance import f1_interval
 from ..scoring.thresholds import MIN_DEV_ENTITIES, tune_decoding
 from .checkpoints import read_json
 from .data import WindowDataset
+from .incomplete import HELD_OUT_TERMS, PROBABILITIES, count_terms, is_listed, score_held_out, tune_on_held_out
 
 logger = logging.getLogger(__name__)
 
@@ -39,10 +42,8 @@ class LoopTagger(Tagger):
         """`loop` takes the windows in this `order`, and gives each batch's outputs to `take`."""
         self.processor, self._order, self._loop = processor, order, loop
 
-    def run_windows(
-        self, rows: Sequence[Row], search: Search, batch_size: int | None
-    ) -> Iterator[dict[int, list[WordEntity]]]:
-        self._search, self._found = search, list[list[WordEntity]]()
+    def run_windows(self, rows: Sequence[Row], search: Search, batch_size: int | None) -> Iterator[dict[int, Found]]:
+        self._search, self._found = search, list[Found]()
         self.output = self._loop()
         # Several processes fill up their last batches with repeats.
         yield dict(zip(self._order, self._found, strict=False))
@@ -63,13 +64,15 @@ class Evaluation(TrainerCallback):
 
     def run(self, dataset: WindowDataset, loop: Callable[[], EvalLoopOutput], prefix: str) -> EvalLoopOutput:
         tagger = self.tagger = LoopTagger(self.processors[0], dataset.by_length(), loop)
+        is_estimate = dataset.is_listed and dataset is self.trainer.dev_dataset
         try:
-            found = self._tag(tagger, dataset)
+            found, metrics = self._estimate(tagger, dataset) if is_estimate else (self._tag(tagger, dataset), {})
         finally:
             self.tagger = None
         predictions: Any = [[entity.to_dict() for entity in own] for own in found]
-        if not dataset.annotated:
-            return tagger.output._replace(predictions=predictions, metrics={})
+        if not dataset.annotated or dataset.is_listed:
+            metrics = {f"{prefix}_{name}": value for name, value in metrics.items()}
+            return tagger.output._replace(predictions=predictions, metrics=metrics)
         gold: Any = [[entity.to_dict() for entity in document.entities] for document in dataset.documents]
         metrics = self._score(found, dataset, prefix)
         if self.trainer.extra_metrics is not None:
@@ -81,7 +84,7 @@ class Evaluation(TrainerCallback):
     def _tag(self, tagger: Tagger, dataset: WindowDataset) -> list[list[Entity]]:
         decoding, texts, gold = tagger.processor.decoding(), dataset.texts, dataset.documents
         aim = read_aim(decoding.aim)
-        is_enough = aim.measure or len(list(dataset.entities())) >= MIN_DEV_ENTITIES
+        is_enough = aim.measure or sum(len(own.entities) for own in gold if not is_listed(own)) >= MIN_DEV_ENTITIES
         if self._tunes and dataset is self.trainer.dev_dataset and is_enough:
             floor = MIN_FLOOR if aim.min_recall else MIN_SPAN_SCORE
             decoding, found, _ = tune_decoding(tagger, texts, gold, decoding, aim, floor)
@@ -90,9 +93,23 @@ class Evaluation(TrainerCallback):
             found = tagger.forward(texts, decoding.search)
         return tagger.postprocess(found, decoding)
 
+    def _estimate(self, tagger: Tagger, dataset: WindowDataset) -> tuple[list[list[Entity]], dict[str, float]]:
+        """With only a term list's labels for dev data, the terms that training never saw stand in for gold."""
+        decoding, train = tagger.processor.decoding(), self.trainer.train_dataset
+        known = count_terms(train.documents if train else ())
+        found = tagger.forward(
+            dataset.texts, Search(decoding.allow_gaps, PROBABILITIES[0]) if self._tunes else decoding.search
+        )
+        if self._tunes:
+            self.store(decoding := tune_on_held_out(found, dataset.documents, known, decoding))
+        scores = self.trainer.record.scores[HELD_OUT_TERMS] = score_held_out(found, dataset.documents, known, decoding)
+        return tagger.postprocess(found, decoding), {f"held_out_{name}": scores[name] for name in ("recall", "score")}
+
     def _score(self, found: list[list[Entity]], dataset: WindowDataset, prefix: str) -> dict[str, float]:
         judged, is_dev = judge_documents(found, dataset.documents), dataset is self.trainer.dev_dataset
         scores, attributes = score_exact(judged), score_attributes(judged)
+        if self.processors[0].relations:
+            scores["relations"] = score_relations([own.predicted for own in judged], [own.gold for own in judged])
         if is_dev or prefix == "test":
             scores["f1_interval"] = f1_interval(judged)
             self.trainer.record.scores["validation" if is_dev else "test"] = scores
@@ -100,6 +117,9 @@ class Evaluation(TrainerCallback):
         if names := self.processors[0].attributes:
             metrics |= {f"attribute_{name}_f1": attributes.get(name, {"f1": 0.0})["f1"] for name in names}
             metrics["end_to_end_f1"] = end_to_end_f1(judged, names)
+        if relations := scores.get("relations"):
+            metrics |= {f"relation_{name}": relations[name] for name in MEASURES}
+            metrics["end_to_end_f1"] = (metrics.get("end_to_end_f1", scores["f1"]) + relations["f1"]) / 2
         return metrics
 
     def begin(self, train: WindowDataset) -> None:

@@ -27,6 +27,7 @@ class ModelArguments:
     )
     architecture: str | None = flag(None, "By default w2ner. fgn finds flat entities only.", choices=["w2ner", "fgn"])
     attributes: list[str] | None = flag(None, "Attributes to learn too, such as negated.", nargs="*", metavar="NAME")
+    relations: bool | None = flag(None, "Learn the relations between entities too, such as a drug's dose.")
     command: str | None = field(default=None, init=False)  # for the card; the parser sets it
 
 
@@ -117,7 +118,7 @@ class RunArguments:
         None, "End on the best checkpoint. By default on, if there are evaluations and checkpoints."
     )
     metric_for_best_model: str | None = flag(
-        "auto", "The dev metric that picks the best checkpoint: f1, or with attributes end_to_end_f1."
+        "auto", "The dev metric that picks the best checkpoint: f1, or end_to_end_f1 with attributes or relations."
     )
     logging_steps: float = flag(50, "Steps between logs of the loss.")
 

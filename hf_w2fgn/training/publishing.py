@@ -19,6 +19,7 @@ from ..hub.card import CARD_NAME, MARK, hub_id, model_card
 from ..hub.language import guess_languages
 from .adapters import merged_model
 from .checkpoints import PUSHING, no_bars
+from .incomplete import is_mostly_listed, measured
 
 logger = logging.getLogger(__name__)
 
@@ -134,11 +135,13 @@ class Publisher(TrainerCallback):
         if trainer.state.global_step:
             settings |= self._training_settings()
             options["decoding"] = learn_decoding(train.documents)
+            if is_mostly_listed(train.documents):
+                facts["Labels"] = "incomplete, as from a term list, which is not part of this model"
             if self._origin:
                 facts["Continued from"] = self._origin_id or "a trained model in a local folder"
                 options |= {"base_model": self._origin_id} if self._origin_id else {}
         facts |= self.facts | {"Time, with evaluations": self._effort()}
-        options |= self._options | {"facts": facts, "command": self.command, "scores": trainer.record.scores}
+        options |= self._options | {"facts": facts, "command": self.command, "scores": measured(trainer.record.scores)}
         options["tags"] = [*options.get("tags", ()), *(trainer.model.model_tags or ())]
         return model_card(trainer.model.config, trainer.hub_model_id, settings=settings, **options)
 

@@ -14,6 +14,7 @@ from transformers.trainer import TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
 
 from ..core.decoding import STORED
+from ..core.documents import Document
 from ..core.errors import InputError
 from ..core.processing_w2fgn import FONT_NAME
 from ..core.versions import upgrade_settings
@@ -69,7 +70,7 @@ class RunRecord(TrainerCallback):
         """Note what the run depends on, and refuse a checkpoint that depended on something else."""
         trainer, processor = self.trainer, self.trainer.processing_class
         self._hashes = {
-            "training data": _hash_corpora([trainer.train_dataset], bool(processor.attributes)),
+            "training data": _hash_corpora([trainer.train_dataset], processor),
             "dev data": _hash_corpora(trainer.dev_datasets),
             "teacher": trainer.teacher and trainer.teacher.fingerprint,
             "subword tokens": _hash([sorted(processor.tokenizer.get_vocab().items())]),
@@ -147,6 +148,7 @@ class RunRecord(TrainerCallback):
         names = [
             "model_type",
             "attributes",
+            "relations",
             *config.settings(),
             *["encoder_name"] * all([config.encoder_name, saved.get("encoder_name")]),
         ]
@@ -169,12 +171,16 @@ def _differences(saved: dict[str, Any], current: dict[str, Any]) -> Iterator[str
     return (f"{name}={saved[name]} (now {value})" for name, value in current.items() if saved.get(name, value) != value)
 
 
-def _hash_corpora(datasets: Iterable[Any], attributes: bool = False) -> str:
-    return _hash(
-        [each.text, sorted(e.key for e in each.entities), *(e.attributes or None for e in each.entities if attributes)]
-        for dataset in datasets
-        for each in dataset.documents
-    )
+def _hash_corpora(datasets: Iterable[Any], processor: Any = None) -> str:
+    return _hash(_learned(document, processor) for dataset in datasets for document in dataset.documents)
+
+
+def _learned(document: Document, processor: Any) -> list[Any]:
+    """What a model with this processor learns from."""
+    parts: list[Any] = [document.text, sorted(entity.key for entity in document.entities)]
+    for name in ("attributes", "relations"):
+        parts += [getattr(entity, name) or None for entity in document.entities if getattr(processor, name, None)]
+    return parts if document.annotated_types is None else [*parts, document.annotated_types]
 
 
 def _hash(items: Iterable[Any]) -> str:

@@ -12,6 +12,7 @@ from ..core.attributes import learn_attributes
 from ..core.errors import InputError
 from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
+from ..core.relations import learn_relations
 from ..hub.authors_config import tokenized_settings
 from ..runtime.models import ARCHITECTURES, load_model, read_model_type
 from .arguments import W2FGNTrainingArguments
@@ -116,6 +117,12 @@ def build_model(
         model = model_class.from_encoder_pretrained(name, processor.entity_types, **settings)
     if model_args.attributes is not None:  # with no name, a trained model loses its attributes
         model.set_attributes(learn_attributes(model_args.attributes, entities))
+    if model_args.relations is not None:
+        model.set_relations(learn_relations(entities) if model_args.relations else None)
+        if model_args.relations and not model.config.relations:
+            raise InputError(
+                "The training data has no relations. Remove --relations, or check it with `w2fgn inspect`."
+            )
     if "font" in processor_settings and not model.config.use_glyphs:
         raise InputError("--font has no effect on a model without glyphs. Add --use_glyphs, or remove it.")
     return model, processor

@@ -11,9 +11,12 @@ from ..core.errors import InputError
 USUAL_EPOCHS = 10
 MIN_STEPS = 600  # a small corpus gets a multiple of the usual epochs, to reach about so many steps
 MAX_EPOCHS = 100
+BRIEF_EPOCHS, BRIEF_STEPS = 3, 300  # for a term list's labels, which a model must not learn by heart
 
 
-def default_epochs(steps_per_epoch: float) -> int:
+def default_epochs(steps_per_epoch: float, *, briefly: bool = False) -> int:
+    if briefly:
+        return min(max(BRIEF_EPOCHS, round(BRIEF_STEPS / math.ceil(steps_per_epoch))), MAX_EPOCHS)
     return min(USUAL_EPOCHS * math.ceil(MIN_STEPS / (USUAL_EPOCHS * math.ceil(steps_per_epoch))), MAX_EPOCHS)
 
 

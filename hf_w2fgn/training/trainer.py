@@ -18,7 +18,7 @@ from ..core.errors import InputError
 from ..core.memory import check_memory
 from ..core.processing_w2fgn import W2FGNProcessor
 from .adapters import add_lora, check_head_trains, merged_model
-from .arguments import W2FGNTrainingArguments, suited_to
+from .arguments import W2FGNTrainingArguments, name_metric, suited_to
 from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, remove_replaced, saving
 from .console import install_console
 from .data import (
@@ -32,6 +32,7 @@ from .data import (
     training_windows,
 )
 from .evaluation import Evaluation
+from .incomplete import is_mostly_listed
 from .publishing import Publisher
 from .record import RunRecord
 from .stages import first_stage_model, run_first_stage
@@ -73,8 +74,7 @@ class W2FGNTrainer(Trainer):
             raise InputError("W2FGNTrainer needs a W2FGNProcessor as its processing_class.")
         if kwargs.get("preprocess_logits_for_metrics") is not None:
             raise InputError("preprocess_logits_for_metrics is not supported: evaluation keeps entities, not logits.")
-        attributes = bool((processing_class if model is None else model.config).attributes)
-        args = suited_to(eval_dataset, W2FGNTrainingArguments() if args is None else args, attributes=attributes)
+        args = suited_to(eval_dataset, W2FGNTrainingArguments() if args is None else args)
         if args.lora_rank is not None:
             if model is None:
                 raise InputError("lora_rank needs a model. With model_init, add the adapters there.")
@@ -88,6 +88,7 @@ class W2FGNTrainer(Trainer):
             adapted.adapt_to(self.model.config)
         self.train_dataset = None if train_dataset is None else training_windows(train_dataset, processor)
         self.eval_dataset = None if eval_dataset is None else evaluation_windows(eval_dataset, processor)
+        args.metric_for_best_model = name_metric(args.metric_for_best_model, self.eval_dataset, processor)
         self.extra_metrics = compute_metrics
         self.teacher = teacher  # in a distillation
         self.model_accepts_loss_kwargs = True
@@ -164,7 +165,8 @@ class W2FGNTrainer(Trainer):
     def set_initial_training_values(self, args: Any, dataloader: Any, *others: Any) -> Any:
         if args.num_train_epochs is None:
             args = copy.copy(args)
-            args.num_train_epochs = default_epochs(len(dataloader) / args.gradient_accumulation_steps)
+            steps = len(dataloader) / args.gradient_accumulation_steps
+            args.num_train_epochs = default_epochs(steps, briefly=is_mostly_listed(self.train_dataset.documents))
         epochs, steps_per_epoch, *rest, max_steps = super().set_initial_training_values(args, dataloader, *others)
         if self.record.resumed_step == max_steps:  # Trainer would take a step before it saw that the run is over
             epochs = max_steps // steps_per_epoch

@@ -7,7 +7,7 @@ from hf_w2fgn.demo.toy import FLAGS, SENTENCES
 
 def test_the_shown_sentences_are_unseen():
     texts = [text for name in ("train", "dev") for text in load_corpus(ROOT / f"hf_w2fgn/demo/{name}.jsonl")["text"]]
-    assert len({*texts, *SENTENCES}) == len(texts) + len(SENTENCES) == 184
+    assert len({*texts, *SENTENCES}) == len(texts) + len(SENTENCES) == 218
 
 
 @pytest.mark.parametrize("architecture", ["w2ner", "fgn"])
@@ -25,5 +25,6 @@ def test_the_demo_runs_on_any_encoder(w2fgn, encoder, monkeypatch, tmp_path, arc
 @pytest.mark.slow
 def test_the_real_demo_finds_every_kind_in_both_languages(w2fgn):
     _, out, _ = w2fgn("demo")
-    for half in out.split(SENTENCES[2]):
+    for half in out.split(SENTENCES[3]):
         assert all(f"  {kind} " in half for kind in ("flat", "nested", "discontinuous"))
+        assert "dose" in half

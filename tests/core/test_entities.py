@@ -5,7 +5,7 @@ from hf_w2fgn.core.decoding import Decoding
 from hf_w2fgn.core.documents import read_document, read_entities
 from hf_w2fgn.core.entities import WordEntity, entity_kinds, locate_entity
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.split_text import Candidates, SplitText
+from hf_w2fgn.core.split_text import Candidates, Found, SplitText
 from hf_w2fgn.core.words import split_words
 
 TEXT = "Numbness in fingers and toes"
@@ -13,7 +13,7 @@ WORDS = split_words(TEXT, "mixed")
 
 
 def select_entities(found, **options):
-    candidates = Candidates(SplitText(TEXT, WORDS, [], [range(len(WORDS))]), [found])
+    candidates = Candidates(SplitText(TEXT, WORDS, [], [range(len(WORDS))]), [Found(found)])
     return [entity.to_dict() for entity in candidates.entities(Decoding(**options))]
 
 

@@ -8,7 +8,7 @@ from hf_w2fgn.core.decoding import Decoding
 from hf_w2fgn.core.documents import read_documents
 from hf_w2fgn.core.entities import WordEntity
 from hf_w2fgn.core.learning import learn_decoding, learn_word_rule
-from hf_w2fgn.core.split_text import Candidates, SplitText
+from hf_w2fgn.core.split_text import Candidates, Found, SplitText
 from hf_w2fgn.core.words import split_words
 
 
@@ -52,7 +52,7 @@ def test_a_mention_comes_once_and_entities_that_share_a_word_stay():
     scores = {(0, 1, 2): 0.6, (1, 2): 0.8, (4, 5): 0.9, (4, 7): 0.7}
     found = [WordEntity(words, "Symptom", score) for words, score in scores.items()] + [WordEntity((1,), "Body", 0.9)]
     random.Random(0).shuffle(found)
-    candidates = Candidates(SplitText(text, split_words(text, "mixed"), [], [range(8)]), [found])
+    candidates = Candidates(SplitText(text, split_words(text, "mixed"), [], [range(8)]), [Found(found)])
 
     def words(nested):
         return [entity.word for entity in candidates.entities(Decoding(nested_types=nested))]

@@ -9,7 +9,7 @@ from hf_w2fgn.core.decoding import Aim, Calibration, Decoding
 from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.entities import WordEntity, make_entity
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.split_text import Candidates, SplitText
+from hf_w2fgn.core.split_text import Candidates, Found, SplitText
 from hf_w2fgn.core.words import split_words
 from hf_w2fgn.scoring.annotated import scored_entities
 from hf_w2fgn.scoring.calibration import fit_calibration
@@ -37,7 +37,7 @@ def made_up_dev(seed, count=120):
         right = [e for e in candidates if generator.random() < TRUTH.score(e.score) * (0.6 if e.label == "B" else 1)]
         right += [WordEntity((7,), "A")] * (number % 10 == 0)  # which no threshold finds
         seen = [[e.shifted(-own.start) for e in candidates if set(e.words) <= set(own)] for own in windows]
-        found.append(Candidates(SplitText(text, words, [], windows), seen))
+        found.append(Candidates(SplitText(text, words, [], windows), list(map(Found, seen))))
         gold.append(
             Document(text).with_entities(make_entity(text, e.label, [words[i] for i in e.words]) for e in right)
         )
@@ -61,7 +61,7 @@ def tune(dev, overlaps=True, **aim):
 @pytest.mark.parametrize(("right", "wrong"), [(0.35, 0.15), (0.95, 0.65), (0.9, 0.1)])
 def test_scores_are_calibrated_and_a_perfect_f1_gives_a_half(right, wrong):
     split = SplitText("a b", [(0, 1), (2, 3)], [], [range(2)])
-    found = Candidates(split, [[WordEntity((0,), "A", right), WordEntity((1,), "A", wrong)]])
+    found = Candidates(split, [Found([WordEntity((0,), "A", right), WordEntity((1,), "A", wrong)])])
     result = tune(([found] * 100, [Document("a b", [make_entity("a b", "A", [(0, 1)])])] * 100))
     scale = Calibration(*result["calibration"])
     assert scale.score(wrong) < 0.2 < result["threshold"] == 0.5 < 0.8 < scale.score(right)

@@ -5,7 +5,7 @@ from helpers import CORPUS, data_path, document, keys, make_trainer
 
 from hf_w2fgn import W2FGNProcessor, load_corpus
 from hf_w2fgn.core.decoding import Decoding
-from hf_w2fgn.core.split_text import Candidates
+from hf_w2fgn.core.split_text import Candidates, Found
 from hf_w2fgn.scoring.coverage import measure_coverage
 from hf_w2fgn.training.data import LikeLengthSampler, WindowCollator, WindowDataset, training_windows
 
@@ -49,7 +49,9 @@ def test_gold_comes_back_through_the_windows_of_a_long_text(encoder):
         entities += [e | {"spans": [[a + shift, b + shift] for a, b in e["spans"]]} for e in row["entities"]]
         text += row["text"] + " "
     dataset, _ = windows_of(encoder, [{"text": text, "entities": entities}], window_size=16)
-    merged = Candidates(dataset.texts[0], [own.entities + own.masked for own in dataset.windows]).entities(Decoding())
+    merged = Candidates(dataset.texts[0], [Found(own.entities + own.masked) for own in dataset.windows]).entities(
+        Decoding()
+    )
     assert any(window.masked for window in dataset.windows)
     assert [entity.key for entity in merged] == keys(entities)
 

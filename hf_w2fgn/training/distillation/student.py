@@ -20,7 +20,7 @@ def student_model(teacher: Any, encoder: str | None, layers: int | None, setting
     """A new head of the teacher's kind, for the teacher's types. `settings` override those of the narrow head."""
     config, model_class = teacher.config, type(teacher)
     check_model_settings(config.model_type, settings)
-    settings = HEADS[config.model_type] | settings | {"attributes": config.attributes}
+    settings = HEADS[config.model_type] | settings | {"attributes": config.attributes, "relations": config.relations}
     if encoder is None:
         return _on_first_layers(teacher, layers or min(LAYERS, config.encoder_config.num_hidden_layers), settings)
     model = model_class.from_encoder_pretrained(encoder, config.entity_types, **settings)

@@ -1,0 +1,108 @@
+"""Training on documents that lack some of their entities, as their `annotated_types` say.
+
+A term list's labels are taught as they are, but only briefly: a model learns what the terms have in common before it
+learns them by heart. What the list lacks then gets a low score, and how low depends on how much it lacks. So terms that
+training never saw stand in for gold. They choose the threshold and the epoch, and measure no accuracy.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..core.decoding import USUAL_THRESHOLD, Calibration, Decoding, logit
+from ..core.documents import Document
+from ..core.split_text import Candidates
+from ..terms.folding import fold
+
+HELD_OUT_TERMS = "held_out_terms"  # among a run's scores
+HELD_OUT = 0.2  # of the different terms in the dev documents, training sees at least this share nowhere
+MIN_MENTIONS = 10  # on fewer held-out mentions, nothing is chosen
+PROBABILITIES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7)  # one of them becomes the threshold
+
+
+def is_complete(document: Document, label: str) -> bool:
+    return document.annotated_types is None or label in document.annotated_types
+
+
+def is_listed(document: Document) -> bool:
+    """Whether it is complete for no type, as after `w2fgn label --terms`."""
+    return document.annotated_types == ()
+
+
+def is_mostly_listed(documents: Sequence[Document]) -> bool:
+    return 2 * sum(map(is_listed, documents)) > sum(document.annotated for document in documents)
+
+
+def open_types(documents: Sequence[Document], types: Sequence[str]) -> list[list[bool]]:
+    """For each document and type, whether its unmarked words may be of that type, so that they teach nothing of it.
+
+    That needs enough other documents to teach what is not of the type: one, or as many as have a term list's labels.
+    """
+    marked = {entity.label for document in documents for entity in document.entities}
+    complete = {name: sum(is_complete(own, name) for own in documents) for name in marked}
+    listed = sum(map(is_listed, documents))
+    return [
+        [
+            not is_complete(own, name) and complete.get(name, math.inf) >= (listed if is_listed(own) else 1)
+            for name in types
+        ]
+        for own in documents
+    ]
+
+
+def count_terms(documents: Sequence[Document]) -> Counter[str]:
+    return Counter(fold(entity.word) for document in documents for entity in document.entities)
+
+
+def hold_out_terms(train: Sequence[Document], dev: Sequence[Document]) -> list[Document]:
+    """Unmark the rarest of the dev documents' terms in `train`. With a long list, it has none of them anyway."""
+    counts, terms = count_terms(train), count_terms(dev)
+    held = set(sorted(terms, key=lambda term: (counts[term], term))[: int(HELD_OUT * len(terms))])
+    if sum(terms[term] for term in terms if term in held or not counts[term]) < MIN_MENTIONS:
+        return list(train)
+    kept = {(entity.label, fold(entity.word)) for own in train for entity in own.entities}
+    taught = {label for label, term in kept if term not in held}  # a type keeps its only terms
+    return [
+        replace(own, entities=[e for e in own.entities if fold(e.word) not in held or e.label not in taught])
+        if is_listed(own)
+        else own
+        for own in train
+    ]
+
+
+def score_held_out(
+    found: Sequence[Candidates], dev: Sequence[Document], known: Collection[str], decoding: Decoding
+) -> dict[str, Any]:
+    """Of the mentions that are not `known` from training: how many the list has, and the model, and both.
+
+    The `score` is the geometric mean of precision and recall against the list. Right mentions that the list lacks
+    lower it by one factor for any model, so it ranks models much as gold would (Lee and Liu 2003).
+    """
+    sides = zip((own.entities(decoding) for own in found), (own.entities for own in dev), strict=True)
+    keys = [[{entity.key for entity in side if fold(entity.word) not in known} for side in both] for both in sides]
+    predicted, listed = (sum(len(both[side]) for both in keys) for side in (0, 1))
+    common = sum(len(a & b) for a, b in keys)
+    scores = {"recall": common / max(listed, 1), "score": common / math.sqrt(predicted * listed or 1)}
+    return scores | {"listed": listed, "unlisted": predicted - common}
+
+
+def tune_on_held_out(
+    found: Sequence[Candidates], dev: Sequence[Document], known: Collection[str], decoding: Decoding
+) -> Decoding:
+    """Shift the scores so that the best of `PROBABILITIES` becomes the usual threshold. Its neighbours count too."""
+    decoding = decoding._replace(decoding_rule="threshold", threshold=USUAL_THRESHOLD)
+    choices = [decoding._replace(calibration=Calibration(shift=-logit(own))) for own in PROBABILITIES]
+    rows = [score_held_out(found, dev, known, choice) for choice in choices]
+    if rows[0]["listed"] < MIN_MENTIONS:
+        return decoding
+    steadied = np.convolve(np.pad([row["score"] for row in rows], 1, "edge"), [1, 2, 1], "valid")
+    return choices[int(steadied.argmax())] if steadied.any() else decoding._replace(calibration=Calibration())
+
+
+def measured(scores: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's scores against gold."""
+    return {split: own for split, own in scores.items() if split != HELD_OUT_TERMS}
