@@ -15,6 +15,7 @@ from hf_w2fgn.training import stopping
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SLOWER = ("tutorial.md", "exporting.md", "speed.md", "fgn.md", "spacy.md", "training.md", "distilling.md", "README.md")
+SLOWER += ("start.md", "relations.md")
 CONVERTING = ("exporting.md", "speed.md")  # a CRF becomes ONNX three times as fast as a grid
 CLINICAL = [
     row | {"entities": [entity | {"attributes": {"negated": True, "time": "historical"}} for entity in row["entities"]]}
@@ -36,7 +37,7 @@ def examples(page):
     if page.name in ("serving.md", "label-studio.md"):  # they need a server, so tests/serving runs them
         return []
     shell = [code for code in blocks(page, "(?:bash|sh)") if commands(code)]
-    if page.name == "tutorial.md":  # each step needs the one before
+    if page.name in ("tutorial.md", "start.md"):  # each step needs the one before
         return [("shell", "\n".join(shell))]
     return [("python", code) for code in blocks(page, "python")] + [("shell", code) for code in shell]
 
@@ -48,9 +49,13 @@ def add_files(code, encoder, checkpoint):
             Path(name).write_text("\n".join(TEXTS), encoding="utf-8")
         elif name.endswith(".bmes"):
             write_corpus(FLAT_CORPUS, name, "bmes")
+        elif name == "doses.jsonl":
+            shutil.copy(ROOT / "hf_w2fgn/demo/dev.jsonl", name)
         else:
             write_corpus(CLINICAL if name == "clinical.jsonl" else CORPUS, name)
     shutil.copy(ROOT / "docs/tutorial/annotations.json", ".")
+    if "terms.csv" in code:
+        shutil.copytree(ROOT / "docs/start", ".", dirs_exist_ok=True)
     settings = {"model_name_or_path": str(encoder), "train_file": "train.jsonl", "output_dir": "runs/settings"}
     if "settings.json" in code:
         write_corpus(CORPUS, "train.jsonl")
