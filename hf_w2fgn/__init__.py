@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .export.writing import export_model as export_model
     from .jobs.arrow import tag_batches as tag_batches
     from .labelling.llm import label_with_llm as label_with_llm
+    from .labelling.selecting import select_texts as select_texts
     from .runtime.loading import load_pipeline as load_pipeline
     from .runtime.models import register as register
     from .runtime.tuning import tune_model as tune_model
@@ -60,6 +61,7 @@ _MODULES = {
     "load_terms": "terms.loading",
     "register": "runtime.models",
     "score_entities": "scoring.metrics",
+    "select_texts": "labelling.selecting",
     "serve": "serving.server",
     "show_entities": "view.page",
     "summarize_runs": "scoring.report",

@@ -16,6 +16,7 @@ TESTS = [
     *("training/test_arguments.py", "training/test_fine_tuning.py", "training/test_run_folder.py"),
     *("training/test_upstream.py", "core/test_ecosystem.py", "scoring/test_metrics.py", "view/test_terminal.py"),
     *("serving/test_app.py", "serving/test_server.py", "serving/test_spacy.py"),
+    *("terms", "labelling/test_llm.py", "corpus/test_excel.py", "corpus/test_entity_table.py"),
 ]
 
 

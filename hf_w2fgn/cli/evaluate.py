@@ -71,6 +71,11 @@ def main(argv: Sequence[str]) -> None:
     found, threshold, candidates = _run(systems[0], gold, args, curve=bool(args.html))
     compare = {system.name: _run(system, gold, args).found for system in others}
     scores = evaluate_entities(found, gold, by_score=args.by_score, compare=compare, **sampling)
+    if absent := [name for name, row in scores["by_type"].items() if not row["gold"]]:
+        logger.warning(
+            "The gold has no %s, so all that are found count as wrong. If nobody annotated that, use --exclude_types.",
+            " and no ".join(absent),
+        )
     if args.errors:
         write_errors(found, gold, args.errors)
     if args.html:

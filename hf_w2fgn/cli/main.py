@@ -23,6 +23,7 @@ from ..view.escapes import HarmlessOutput, HarmlessRecord, harmless
 COMMANDS = {
     "demo": "train a toy model on the spot and tag new sentences",
     "label": "label texts from a term list or a language model, with no annotations",
+    "select": "choose the texts that are most worth annotating",
     "train": "fine-tune a model on an annotated corpus",
     "distill": "train a small, fast student from a trained model",
     "predict": "find the entities in texts",

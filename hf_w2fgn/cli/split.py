@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..core.documents import Document
-from ..corpus.loading import read_corpus
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.splitting import split_documents
@@ -30,14 +29,17 @@ def main(argv: Sequence[str]) -> None:
     how.add_argument("--shares", type=float, nargs="+", metavar="SHARE", help="train, dev and test (default: 80 10 10)")
     how.add_argument("--folds", type=int, metavar="K", help="write K folders, each with its train and dev files")
     parser.add_argument("--seed", type=int, default=42, help="the same seed gives the same split (default: 42)")
+    parser.add_argument(
+        "--keep_split", metavar="EARLIER_DIR", help="an earlier split, whose documents stay in their parts and shares"
+    )
     add_reading_flags(parser)
     add_writing_flags(parser, "jsonl")
     args = parser.parse_args(argv)
     check_apart(args.output, [args.input, args.text_dir])
     output, options = check_output(args.output, folder=True), writing_options(args)
     with locked(output):
-        corpus = read_corpus(args.input, Reading.from_flags(args))
-        parts = split_documents(corpus, args.shares, folds=args.folds, seed=args.seed)
+        how_to = {"folds": args.folds, "seed": args.seed, "keep_split": args.keep_split}
+        parts = split_documents(args.input, Reading.from_flags(args), args.shares, **how_to)
         with writing(check_output(output, folder=True), folder=True) as draft:
             for name, documents in parts.items():
                 write_documents(documents, draft / f"{name}{WRITERS[args.to].suffix}", args.to, **options)

@@ -57,6 +57,10 @@ class Document:
         return public if self.words is None else public | {"words": list(map(list, self.words))}
 
 
+def types_in(documents: Iterable[Document]) -> set[str]:
+    return {entity.label for document in documents for entity in document.entities}
+
+
 def read_documents(corpus: Iterable[Any]) -> Iterator[Document]:
     """From records, a `datasets` data set or a DataFrame. Documents pass as they are."""
     for number, row in enumerate(iter_records(corpus)):

@@ -35,6 +35,19 @@ def learn_decoding(documents: Sequence[Document]) -> Decoding:
     return Decoding("threshold", None, overlaps, any(entity.spans[1:] for entity in entities), nested_types=nested)
 
 
+def allowing_both(learned: Decoding, other: Decoding) -> Decoding:
+    """`learned`, with the overlaps and gaps that the `other` allows too."""
+    tables = [own.nested_types for own in (learned, other) if own.allow_overlaps]
+    nested: dict[str, list[str]] = {}
+    for outer, inner in (item for table in tables for item in (table or {}).items()):
+        nested[outer] = sorted({*nested.get(outer, ()), *inner})
+    return learned._replace(
+        allow_overlaps=bool(tables),
+        allow_gaps=learned.allow_gaps or other.allow_gaps,
+        nested_types=None if None in tables else nested,
+    )
+
+
 def _nested(entities: Sequence[Entity]) -> Iterator[tuple[str, str]]:
     """The types of each two entities of which the first has all of the second."""
     open_ones: list[Entity] = []

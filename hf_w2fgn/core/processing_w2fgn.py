@@ -14,7 +14,7 @@ from transformers.utils import cached_file
 
 from .batches import Features, Row, count_pieces
 from .decoding import Search, Threshold
-from .documents import read_documents, read_entities
+from .documents import read_documents, read_entities, types_in
 from .encoders import load_encoder_config, position_limit
 from .entities import locate_entities, locate_entity
 from .errors import InputError
@@ -58,7 +58,7 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
     ) -> Self:
         """Take an encoder's tokenizer, and learn the entity types and each setting not given from a training corpus."""
         documents = list(read_documents(corpus))
-        types = sorted({entity.label for document in documents for entity in document.entities})
+        types = sorted(types_in(documents))
         if not types:
             raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")
         word_rule = word_rule or learn_word_rule(documents)

@@ -77,7 +77,7 @@ def find_pairs(relations: Relations, length: int, held: Held) -> tuple[np.ndarra
     types, starts, ends = (
         np.array([(names.index(entity.label), own[0], own[-1] + 1) for entity, own in held], np.int64).reshape(-1, 3).T
     )
-    fit = kinds.any(-1)[types[:, None], types] & ~np.eye(len(held), dtype=bool)
+    fit = (kinds.sum(-1) > 0)[types[:, None], types] & ~np.eye(len(held), dtype=bool)
     gaps = np.maximum.outer(starts, starts) - np.minimum.outer(ends, ends)
     ranks = np.where(fit, gaps, length).argsort(1, kind="stable").argsort(1)
     subjects, objects = np.nonzero(fit & (ranks < NEAREST))

@@ -1,11 +1,10 @@
 """A corpus to train on or to score against: the documents and types that are kept, and a report of the others."""
 
 import logging
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from ..core.documents import Document
+from ..core.documents import Document, types_in
 from ..core.entities import Entity
 from ..core.errors import InputError
 from .formats.docbin import with_kb_id
@@ -39,7 +38,7 @@ def read_corpus(origin: Any, reading: Reading | None = None) -> list[Document]:
     ]
     merge_members([documents for format, documents in parts if format == "doccano"], reading)
     found = [(format, document) for format, documents in parts for document in documents]
-    changes.check(_types(document for _, document in found), name)
+    changes.check(types_in(document for _, document in found), name)
     annotated = [(format, own) for format, own in found if _is_kept(own, format, reading)]
     fix = "--keep_unannotated reads them as having no entities"
     unread = len(found) - len(annotated)
@@ -51,7 +50,7 @@ def read_corpus(origin: Any, reading: Reading | None = None) -> list[Document]:
             document = _change_types(_completed(_linked(document, reading), format, reading), changes, reading)
             kept.append(document if is_checked else settle_copies(document, reading))
     reading.report(name)
-    _report_spellings(name, _types(kept))
+    _report_spellings(name, types_in(kept))
     if not kept:
         raise InputError(f"{name} holds no annotated documents; {fix}." if unread else f"{name} holds no documents.")
     return kept
@@ -71,10 +70,6 @@ def _take_kb_id(entity: Entity) -> Entity:
     if entity.code or not isinstance(kb_id := fields.pop("kb_id", None), str):
         return entity
     return with_kb_id(replace(entity, fields=fields), kb_id)
-
-
-def _types(documents: Iterable[Document]) -> set[str]:
-    return {entity.label for document in documents for entity in document.entities}
 
 
 def _is_kept(document: Document, format: str, reading: Reading) -> bool:

@@ -152,3 +152,7 @@ class TextReading(Reading):
     """A reading for the texts alone, which keeps every one of them."""
 
     gold = False
+
+
+class SuggestionReading(TextReading):
+    """For texts that keep the entities of our own JSON Lines, as `label` and `predict` write them."""

@@ -8,25 +8,26 @@ from ..core.documents import Document
 from ..core.errors import InputError
 from .loading import read_corpus
 from .readers import FORMATS, Opened, Part, name_of, read_parts
-from .reading import Reading, TextReading
+from .reading import Reading, SuggestionReading, TextReading
 
 logger = logging.getLogger(__name__)
 
 TEXT_FORMATS = ("text", *FORMATS)
 
 
-def read_texts(path: str, reading: Reading | None = None) -> Iterator[Document]:
-    """Yield every document, without any entities that it had. The path `-` is standard input.
+def read_texts(path: str, reading: Reading | None = None, *, with_suggestions: bool = False) -> Iterator[Document]:
+    """Yield every document, without any entities that it had unless `with_suggestions`. The path `-` is standard input.
 
     Lines, JSON Lines, CSV, Parquet and a folder's files are read as they are needed. Any other format is read whole.
     """
-    reading = TextReading.from_flags(reading)
+    reading = (SuggestionReading if with_suggestions else TextReading).from_flags(reading)
     name = name_of(path, reading)
     for _, documents in read_parts(path, reading):
         if documents == []:  # of a corpus, which was read whole
             reading.report(name)
             raise InputError(f"{name} holds no documents.")
-        yield from (replace(own, entities=(), annotated=False) if own.annotated else own for own in documents)
+        for own in documents:
+            yield replace(own, entities=(), annotated=False) if own.annotated and not with_suggestions else own
     reading.report(name)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from .. import __version__
 from ..core.errors import InputError
 from ..core.preprocessing import FONT_NAME
-from ..view.markdown import escape
+from ..view.markdown import escape, other_heads
 
 PACKAGE = Path(__file__).parent.parent
 # The graph has ONNX's format 10, and onnxruntime 1.18, the first to read that, breaks beside numpy 2.
@@ -80,7 +80,7 @@ _CARD = """\
 
 A named-entity model in ONNX ({precision}), exported by `hf_w2fgn` {version}. It runs on a CPU, and needs no torch.
 
-Entity types: {types}.{attributes}
+Entity types: {types}.{others}
 
 ```sh
 pip install .
@@ -139,14 +139,13 @@ def _imported(path: Path, seen: set[Path]) -> set[Path]:
 
 def export_card(name: str, settings: Mapping[str, Any], report: Mapping[str, Any], *, source_card: bool) -> str:
     processor = settings["processor"]
-    attributes = ", ".join(map(escape, processor["attributes"] or ()))
     parts = [
         _CARD.format(
             name=name,
             precision=settings["quantize"] or "float32",
             version=__version__,
             types=", ".join(map(escape, processor["entity_types"])),
-            attributes=attributes and f" Attributes: {attributes}.",
+            others=other_heads(processor["attributes"], processor["relations"]),
         )
     ]
     if "f1" in report:

@@ -12,7 +12,7 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from ..core.decoding import Decoding
 from ..core.schemes import SCHEMES
-from ..view.markdown import escape
+from ..view.markdown import escape, other_heads
 
 CARD_NAME = "README.md"
 MARK = "<!-- hf_w2fgn rewrites this card with each save. Remove this line to keep your edits. -->"
@@ -126,11 +126,6 @@ def model_card(
         settings=_table(["Setting", "Value"], ([f"`{k}`", f"`{v}`"] for k, v in settings.items() if v is not None)),
         limit=_LIMITS[config.label_scheme],
     )
-
-
-def other_heads(attributes: Iterable[str] | None, relations: Iterable[str] | None) -> str:
-    named = {"Attributes": attributes, "Relations": relations}
-    return "".join(f" {title}: {', '.join(map(escape, names))}." for title, names in named.items() if names)
 
 
 def fill_blank_card(folder: str | os.PathLike[str], config: Any, repo_id: str) -> None:

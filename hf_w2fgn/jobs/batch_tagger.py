@@ -51,7 +51,7 @@ class BatchTagger:
         self.model, self.text_column, self.id_column = model, text_column, id_column
         self.context, self.options = context, options
         table = Table(context)
-        table.declare(processor.attributes or {}, relation_types=())
+        table.declare(processor.attributes or {}, processor.relations or ())
         self.columns = {name: kind for name, kind in table.columns().items() if name != ID}
 
         if input_schema is None:

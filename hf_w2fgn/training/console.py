@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -130,10 +130,10 @@ def summary_lines(trainer: Any, dev_file: str | None) -> Iterator[str]:
         low, high = result["f1_interval"]
         name = "Dev" if split == "validation" else "Test"
         yield f"\n{name} F1 is {100 * result['f1']:.2f} (95% interval {100 * low:.2f} to {100 * high:.2f})."
-        yield from _score_table(result, "type")
+        yield from _score_table(result, "type", trainer.processing_class.entity_types)
         if "relations" in result:
             yield ""
-            yield from _score_table(result["relations"], "relation")
+            yield from _score_table(result["relations"], "relation", trainer.processing_class.relations)
     if advice := list(advice_lines(trainer)):
         yield "\nAdvice:"
         yield from (f"- {line}" for line in advice)
@@ -173,7 +173,7 @@ def advice_lines(trainer: Any) -> Iterator[str]:
         yield "The model finds no entities yet. Train for longer, or raise --head_learning_rate."
     counts = Counter(entity.label for entity in trainer.train_dataset.entities())
     types = sorted(trainer.processing_class.entity_types, key=counts.__getitem__)
-    if rare := [f"{printable(name)} ({counts[name]})" for name in types if counts[name] < FEW_EXAMPLES]:
+    if rare := [f"{printable(name)} ({counts[name]})" for name in types if 0 < counts[name] < FEW_EXAMPLES]:
         yield (
             f"These types have fewer than {FEW_EXAMPLES} training examples: {', '.join(rare)}. Annotate more of them, "
             "or merge them with similar types."
@@ -185,6 +185,11 @@ def advice_lines(trainer: Any) -> Iterator[str]:
         )
 
 
-def _score_table(scores: Mapping[str, Any], head: str) -> list[str]:
-    rows = [*scores["by_type"].items(), ("(all)", scores)]
-    return aligned([head, *MEASURE_HEADS, "gold"], ([label, *percents(row), row["gold"]] for label, row in rows))
+def _score_table(scores: Mapping[str, Any], head: str, known: Iterable[str]) -> Iterator[str]:
+    """A row for each of the model's types, whether or not the gold has it."""
+    by_type = {name: scores["by_type"].get(name, {"gold": 0}) for name in sorted({*known, *scores["by_type"]})}
+    rows = [*by_type.items(), ("(all)", scores)]
+    cells = ([name, *(percents(row) if row["gold"] else "---"), row["gold"]] for name, row in rows)
+    yield from aligned([head, *MEASURE_HEADS, "gold"], cells)
+    if unscored := [printable(name) for name, row in by_type.items() if not row["gold"]]:
+        yield f"That data has no example of {' or '.join(unscored)}, so it cannot show whether the model finds them."

@@ -1,17 +1,20 @@
 """The training, dev and test data that a run's settings name."""
 
 import logging
+import os
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from ..core.documents import Document
+from ..core.documents import Document, types_in
 from ..core.errors import InputError, check_count
 from ..corpus.loading import read_corpus
 from ..corpus.opening.dataset_records import open_dataset
 from ..corpus.reading import Reading
 from ..corpus.splitting import hold_out
 from ..scoring.annotated import report_unscored
-from .incomplete import hold_out_terms, is_listed
+from .incomplete import hold_out_terms, is_complete, is_listed
+from .new_types import mark_unannotated
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +23,8 @@ SPLIT_NAMES = (("train",), ("validation", "valid", "dev"), ("test",))
 Corpus = list[Document]
 
 
-def load_splits(args: Any, seed: int) -> tuple[Corpus, Corpus | None, Corpus | None]:
+def load_splits(args: Any, seed: int, kept: Collection[str] = ()) -> tuple[Corpus, Corpus | None, Corpus | None]:
+    """`kept` are the types of a trained model, which it must not unlearn from data that lacks them."""
     if not 0 <= args.validation_share < 1:
         raise InputError(f"validation_share must be at least 0 and less than 1, not {args.validation_share}.")
     origins = [args.train_file, args.validation_file, args.test_file]
@@ -33,13 +37,24 @@ def load_splits(args: Any, seed: int) -> tuple[Corpus, Corpus | None, Corpus | N
             raise InputError(f"{args.dataset_name} has no split named train, only {', '.join(splits)}.")
     reading = replace(Reading.from_flags(args), keep_unannotated=args.keep_unannotated or None)
     # Only training is harmed by a text that may never have been read, so only there is doubt enough to drop it.
-    train = read_corpus(origins[0], replace(reading, keep_unannotated=args.keep_unannotated))
+    files = {
+        name: read_corpus(origin, replace(reading, keep_unannotated=args.keep_unannotated))
+        for name, origin in _by_name(origins[0]).items()
+    }
     dev, test = (None if origin is None else read_corpus(origin, reading) for origin in origins[1:])
     if test:
         report_unscored(test, "the test data")
-    if not any(document.entities for document in train):
-        name = args.train_file if isinstance(args.train_file, str) else args.dataset_name or "The training data"
-        raise InputError(f"{name} has no entities, so there is nothing to learn. Check its labels.")
+    train = [document for corpus in files.values() for document in corpus]
+    if not types_in(train):
+        raise InputError(
+            f"There are no entities in {' or '.join(files)}, so there is nothing to learn. Check the labels."
+        )
+    if not reading.fully_annotated:
+        types = {*types_in(train), *kept}
+        train = [own for name, corpus in files.items() for own in mark_unannotated(name, corpus, types, types)]
+        partly = {name for name in types for own in train if own.annotated_types and not is_complete(own, name)}
+        if dev and partly:
+            dev = mark_unannotated("the dev data", dev, partly, types | types_in(dev), train)
     if dev is None and args.validation_share:
         train, dev = hold_back(train, args.validation_share, seed)
     if dev and not any(own.entities for own in dev if not is_listed(own)):
@@ -56,9 +71,9 @@ def load_splits(args: Any, seed: int) -> tuple[Corpus, Corpus | None, Corpus | N
 def hold_back(corpus: Corpus, share: float, seed: int) -> tuple[Corpus, Corpus]:
     """Labels from a term list measure no accuracy, so the share comes from the other documents, as far as they go."""
     listed, others = [own for own in corpus if is_listed(own)], [own for own in corpus if not is_listed(own)]
-    if not (listed and _types(others)):
+    if not (listed and types_in(others)):
         train, dev = hold_out(corpus, share, seed)
-    elif len(others) <= share * len(corpus) and _types(others) <= _types(listed):
+    elif len(others) <= share * len(corpus) and types_in(others) <= types_in(listed):
         train, dev = listed, others
     else:
         train, dev = hold_out(others, min(share * len(corpus) / len(others), 0.5), seed)
@@ -74,5 +89,9 @@ def hold_back(corpus: Corpus, share: float, seed: int) -> tuple[Corpus, Corpus]:
     return train, dev
 
 
-def _types(corpus: Corpus) -> set[str]:
-    return {entity.label for document in corpus for entity in document.entities}
+def _by_name(origin: Any) -> dict[str, Any]:
+    """From one or several paths, or from a corpus in memory."""
+    paths = origin if isinstance(origin, list | tuple) and origin else [origin]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        return {os.fspath(path): path for path in paths}
+    return {"the training data": origin}

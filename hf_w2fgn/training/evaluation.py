@@ -13,9 +13,10 @@ from transformers.utils import PROCESSOR_NAME
 
 from ..core.batches import Row
 from ..core.decoding import MIN_FLOOR, MIN_SPAN_SCORE, STORED, Decoding, Search, read_aim
+from ..core.documents import types_in
 from ..core.entities import Entity
 from ..core.errors import InputError
-from ..core.learning import learn_decoding
+from ..core.learning import allowing_both, learn_decoding
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.split_text import Found
 from ..core.tagger import Tagger
@@ -28,7 +29,15 @@ from ..scoring.significance import f1_interval
 from ..scoring.thresholds import MIN_DEV_ENTITIES, tune_decoding
 from .checkpoints import read_json
 from .data import WindowDataset
-from .incomplete import HELD_OUT_TERMS, PROBABILITIES, count_terms, is_listed, score_held_out, tune_on_held_out
+from .incomplete import (
+    HELD_OUT_TERMS,
+    PROBABILITIES,
+    count_terms,
+    is_complete,
+    is_listed,
+    score_held_out,
+    tune_on_held_out,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -130,6 +139,9 @@ class Evaluation(TrainerCallback):
                 f"This model is tuned for a {aim.measure} of {aim.least:.1%}. To meet that again, training must "
                 "evaluate dev data. Give it some, or drop the aim with `w2fgn tune`."
             )
+        untaught = {*self.processors[0].entity_types} - types_in(train.documents)
+        if any(not is_complete(own, name) for own in train.documents for name in untaught):
+            learned = allowing_both(learned, stored)  # the data cannot show how those types nest, or have gaps
         if aim.min_recall and stored.allow_overlaps and stored.nested_types is None:  # it may need them all
             learned = learned._replace(allow_overlaps=True, nested_types=None)
         self.store(learned._replace(aim=stored.aim))

@@ -40,7 +40,9 @@ class GlyphArguments:
 
 @dataclass
 class CorpusArguments:
-    train_file: str | None = flag(None, "The annotated training corpus: a file, a folder or a pattern.", metavar="F")
+    train_file: list[str] | None = flag(
+        None, "One or more annotated corpora: files, folders or patterns.", nargs="+", metavar="F"
+    )
     validation_file: str | None = flag(
         None, "Picks the best checkpoint. By default a tenth of the training data.", metavar="F"
     )

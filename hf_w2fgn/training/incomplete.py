@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..core.decoding import USUAL_THRESHOLD, Calibration, Decoding, logit
-from ..core.documents import Document
+from ..core.documents import Document, types_in
 from ..core.split_text import Candidates
 from ..terms.folding import fold
 
@@ -42,8 +42,7 @@ def open_types(documents: Sequence[Document], types: Sequence[str]) -> list[list
 
     That needs enough other documents to teach what is not of the type: one, or as many as have a term list's labels.
     """
-    marked = {entity.label for document in documents for entity in document.entities}
-    complete = {name: sum(is_complete(own, name) for own in documents) for name in marked}
+    complete = {name: sum(is_complete(own, name) for own in documents) for name in types_in(documents)}
     listed = sum(map(is_listed, documents))
     return [
         [

@@ -9,10 +9,12 @@ from typing import Any
 from transformers import set_seed
 
 from ..core.attributes import learn_attributes
+from ..core.documents import types_in
 from ..core.errors import InputError
 from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.relations import learn_relations
+from ..corpus.renaming import TypeChanges
 from ..hub.authors_config import tokenized_settings
 from ..runtime.models import ARCHITECTURES, load_model, read_model_type
 from .arguments import W2FGNTrainingArguments
@@ -40,10 +42,11 @@ def run_training(
     with holding(args) as folder:
         # The trainer checks this too, but only after the encoder has been downloaded and loaded.
         find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
-        train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed)
+        kept = kept_types(str(model_args.model_name_or_path), TypeChanges(data_args))
+        train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed, kept)
         set_seed(args.seed)
         settings = processor_settings(processor_args, [*train, *(dev or ()), *(test or ())])
-        model, processor = build_model(model_args, settings, given_fields(config_args), train)
+        model, processor = build_model(model_args, settings, given_fields(config_args), train, kept)
         trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
         trainer.publisher.command = model_args.command
         metrics = train_and_save(trainer, test)
@@ -87,8 +90,20 @@ def check_model_settings(architecture: str, settings: dict[str, Any]) -> None:
         )
 
 
+def kept_types(name: str, changes: TypeChanges) -> set[str]:
+    """Those of a trained model, but for any that the flags leave out or rename."""
+    if (model_type := read_model_type(name)) not in ARCHITECTURES:
+        return set()
+    types = ARCHITECTURES[model_type].config_class.from_pretrained(name).entity_types
+    return {label for label in types if changes.keeps(label) and changes.renamed.get(label, label) == label}
+
+
 def build_model(
-    model_args: ModelArguments, processor_settings: dict[str, Any], settings: dict[str, Any], train: Corpus
+    model_args: ModelArguments,
+    processor_settings: dict[str, Any],
+    settings: dict[str, Any],
+    train: Corpus,
+    kept: set[str],
 ) -> tuple[W2FGNModel, W2FGNProcessor]:
     """Load a trained model, or put a new head on an encoder."""
     name = str(model_args.model_name_or_path)
@@ -103,12 +118,10 @@ def build_model(
         processor = W2FGNProcessor.from_pretrained(name, trust_remote_code=False, **processor_settings)
         processor.suit_sentences(document.text for document in train)
         model = load_model(name, "float32", **settings)
-        known, types = set(processor.entity_types), {entity.label for entity in entities}
-        if types - known:
+        known, types = set(processor.entity_types), types_in(train) | kept
+        if types != known:
             changes = (", ".join(sorted(names)) or "none" for names in (types & known, types - known, known - types))
-            logger.warning(
-                "The model takes the training data's entity types. Kept: %s. New: %s. Dropped: %s.", *changes
-            )
+            logger.warning("The model's entity types change. Kept: %s. New: %s. Dropped: %s.", *changes)
             processor.entity_types = sorted(types)
             with warnings.catch_warnings(action="ignore"):  # of the dropped types, which were just named
                 model = model.with_entity_types(processor.entity_types)

@@ -60,10 +60,10 @@ class Table:
         self._kinds: dict[str, set[type]] = {ID: set(), **{name: {kind} for name, kind in ENTITY_COLUMNS.items()}}
         self._kinds |= {name: set() for name in (context, with_text and TEXT) if name}
 
-    def declare(self, attributes: Mapping[str, Iterable[Any]], relation_types: Iterable[str] = ()) -> None:
+    def declare(self, attributes: Mapping[str, Iterable[Any]], relations: Iterable[str]) -> None:
         """Add the columns of all that a model can find."""
         self._kinds |= {ATTRIBUTE + name: set(map(type, values)) for name, values in attributes.items()}
-        self._kinds |= {RELATION + name: {str} for name in relation_types}
+        self._kinds |= {RELATION + name: {str} for name in relations}
 
     def rows(self, documents: Iterable[Document], first: int = 1) -> Iterator[Row]:
         """A document with no id has its position, counted from `first`."""
@@ -155,4 +155,4 @@ def arrow_schema(columns: Mapping[str, type]) -> Any:
 def arrow_table(cells: Iterable[list[Any]], schema: Any) -> Any:
     import pyarrow
 
-    return pyarrow.table(list(zip(*cells, strict=True)) or [[] for _ in schema], schema=schema)
+    return pyarrow.table(list(zip(*cells, strict=True)) or [() for _ in schema], schema=schema)

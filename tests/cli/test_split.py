@@ -77,3 +77,54 @@ def test_the_command_writes_a_folder_whole_and_prints_the_counts(w2fgn, tmp_path
     assert w2fgn("split", tmp_path / "in", tmp_path / "folds", "--folds", 2, "--to", "brat")[0] == 0
     assert sorted(path.name for path in (tmp_path / "folds").iterdir()) == ["fold_1", "fold_2"]
     assert len(read_corpus(tmp_path / "folds/fold_2/dev")) == 100
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_texts_with_no_entity_are_shared_out_too(seed):
+    chance = random.Random(seed)
+    words = [list("abcdefghij")[: int(chance.paretovariate(1))] for _ in range(336)] + [[]] * 64
+    corpus = [document(f"a b c d e f g h i j {n}", *(("A", w) for w in own)) for n, own in enumerate(words)]
+    empty = [sum(not row["entities"] for row in part) for part in split_corpus(corpus, seed=seed).values()]
+    assert empty == pytest.approx([51, 6.5, 6.5], abs=1)
+
+
+def ids(folder):
+    return {str(path.relative_to(folder)): {own.id for own in read_corpus(path)} for path in folder.rglob("*.jsonl")}
+
+
+@pytest.mark.parametrize("flags", [[], ["--shares", 3, 1], ["--folds", 4]])
+@pytest.mark.parametrize("with_earlier", [True, False])
+def test_earlier_documents_keep_their_parts_and_new_ones_their_shares(w2fgn, tmp_path, flags, with_earlier):
+    new = [document(f"later {n}", ("Common", "later")) | {"id": 200 + n} for n in range(40)]
+    write_corpus(skewed(0), tmp_path / "old")
+    write_corpus(new + skewed(0) * with_earlier, tmp_path / "new")
+    assert w2fgn("split", tmp_path / "old", tmp_path / "1", *flags)[0] == 0
+    assert w2fgn("split", tmp_path / "new", tmp_path / "2", "--keep_split", tmp_path / "1", "--seed=1")[0] == 0
+    before, after = ids(tmp_path / "1"), ids(tmp_path / "2")
+    assert {name: own & {*range(200)} for name, own in after.items()} == before
+    assert {name: len(own) for name, own in after.items()} == {name: len(own) * 6 // 5 for name, own in before.items()}
+
+
+def test_corrections_edits_and_a_new_type_in_later_months(tmp_path):
+    def month(name, corpus, **options):
+        parts = split_corpus(corpus, **options)
+        for part, records in parts.items():
+            write_corpus(records, tmp_path / name / f"{part}.jsonl")
+        return {row["text"]: (part, row) for part, records in parts.items() for row in records}
+
+    old = [document(f"old {n}", ("Drug", "old")) | {"id": n} for n in range(10)]
+    first = month("1", old)
+    held = next(row for part, row in first.values() if part == "dev")
+    new = [document(f"new {n}", ("Drug", "new"), ("Dose", str(n))) for n in range(20)]
+    changed = [held | {"entities": []}, held | {"text": "old, edited"}]
+    second = month("2", changed + new, keep_split=tmp_path / "1")
+    assert second[held["text"]] == ("dev", held | {"entities": [], "annotated_types": ["Drug"]})
+    assert second["old, edited"][0] == "dev"
+    assert [second[row["text"]][1].get("annotated_types") for row in old + new] == [["Drug"]] * 10 + [None] * 20
+    assert {second[row["text"]][0] for row in new} == {"train", "dev", "test"}
+    old[0] = document("old 0", ("Drug", "old"), ("Dose", "0"))
+    third = month("3", old + new, keep_split=tmp_path / "2")
+    assert [third[f"old {n}"][1]["annotated_types"] for n in (0, 1)] == [["Dose", "Drug"], ["Drug"]]
+    for options in ({"keep_split": tmp_path}, {"keep_split": tmp_path / "1", "folds": 3}):
+        with pytest.raises(InputError, match=r"no earlier split|To keep them"):
+            split_corpus(new, **options)

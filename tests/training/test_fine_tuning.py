@@ -48,10 +48,11 @@ def test_shared_types_keep_their_logits_and_transitions(encoder, tmp_path, kind)
 def test_the_command_goes_on_with_new_types(checkpoint_of, tmp_path, w2fgn, caplog, kind):
     write_corpus([CORPUS[3], document("take aspirin", ("Drug", "aspirin"))], tmp_path / "new.jsonl")
     flags = ["--train_file", tmp_path / "new.jsonl", "--validation_share=0", "--max_steps=1", "--joint_training"]
+    flags += ["--exclude_types", "Body", "--rename_types", "ORG=Company"]
     assert w2fgn("train", "--model_name_or_path", checkpoint_of(kind), *flags, "--output_dir", tmp_path / "out")[0] == 0
-    assert "Kept: LOC. New: Drug. Dropped: Body, ORG, Symptom." in caplog.text
+    assert "Kept: LOC, Symptom. New: Drug. Dropped: Body, ORG." in caplog.text
     ner = load_pipeline(tmp_path / "out")
-    assert ner.model.config.entity_types == ["Drug", "LOC"]
+    assert ner.model.config.entity_types == ["Drug", "LOC", "Symptom"]
     assert ("LOC", "Oslo") in [(entity["entity_group"], entity["word"]) for entity in ner(TEXTS[3])]
 
 

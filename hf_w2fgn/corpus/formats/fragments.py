@@ -51,7 +51,7 @@ def read_fragments(records: Records) -> list[Document]:
     ]
     if "fragment_number" in names.values():
         rows = _join_fragments(records, rows)
-    documents = []
+    documents: list[Document] = []
     for gathered in _gather(records, rows):
         with records.reading.skippable():
             entities = []

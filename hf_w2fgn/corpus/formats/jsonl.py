@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ...core.documents import Document, read_key
+from ...core.documents import Document, read_entities, read_key
 from ...core.entities import Entity
 from ...core.errors import InputError, check_text
 from ..counting import Mark, check_mark
 from ..opening.records import Record, Records, read_text
-from ..reading import Reading
+from ..reading import Reading, SuggestionReading
 from .edges import check_exclusive, cuts_a_word
 
 
@@ -46,7 +46,11 @@ def _read_text(records: Records, record: Record) -> Document:
         raise InputError(f'the output keeps "{column}" as "text", which is taken. Rename the field "text".')
     if not isinstance(record.get("words"), list | None):  # such as a count of them
         record["source_words"] = record.pop("words")
-    return check_words(records.document(text, None, record))
+    document = check_words(records.document(text, None, record))
+    if isinstance(records.reading, SuggestionReading) and record.get("entities") is not None:
+        with suppress(InputError):  # they are another tool's
+            return document.with_entities(read_entities(record["entities"], text))
+    return document
 
 
 def _read_record(records: Records, record: Record) -> Document:

@@ -9,9 +9,11 @@ from typing import Any
 
 from transformers import set_seed
 
+from ...core.documents import types_in
 from ...core.errors import InputError, check_text
 from ...core.processing_w2fgn import W2FGNProcessor
 from ...corpus.reading import Reading
+from ...corpus.renaming import TypeChanges
 from ...corpus.texts import read_texts
 from ...hub.card import hub_id
 from ...runtime.models import load_model
@@ -20,7 +22,7 @@ from ..console import summary_lines
 from ..corpora import Corpus, load_splits
 from ..data import training_windows
 from ..flags import DistillArguments
-from ..run import train_and_save
+from ..run import kept_types, train_and_save
 from ..settings import given_fields
 from ..trainer import W2FGNTrainer
 from .comparison import measure
@@ -47,14 +49,15 @@ def run_distillation(
         raise InputError(f"The student would replace its teacher in {args.output_dir}. Choose another output_dir.")
     with holding(args) as folder:
         find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
-        train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed)
+        kept = kept_types(name, TypeChanges(data_args))
+        train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed, kept)
         if dev and data_args.validation_file is None and data_args.dataset_name is None:
             logger.warning("If the teacher was trained on the documents that are held back, its dev F1 is too high.")
         texts = _unlabeled_texts(options, data_args.encoding, [*(dev or ()), *(test or ())])
         with no_bars():
             teacher = load_model(name, "float32")
             theirs = W2FGNProcessor.from_pretrained(name, trust_remote_code=False)
-            if new := {entity.label for document in train for entity in document.entities} - {*theirs.entity_types}:
+            if new := types_in(train) - {*theirs.entity_types}:
                 raise InputError(
                     f"The training data has types that the teacher lacks: {', '.join(sorted(new))}. "
                     "Leave them out with --types, or train the teacher on them first."

@@ -1,0 +1,52 @@
+"""`w2fgn select`"""
+
+import argparse
+from collections.abc import Sequence
+from itertools import chain
+
+from ..core.errors import InputError, check_count
+from ..core.streams import character_bar
+from ..corpus.output import check_apart
+from ..corpus.reading import Reading
+from ..corpus.renaming import TypeChanges
+from ..corpus.texts import read_texts, with_ids
+from ..labelling.selecting import select
+from ..runtime.model_files import check_outside_model
+from .corpus_flags import claimed_output, write_output
+from .streaming import add_stream_flags
+from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_pipeline, read_call
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="w2fgn select",
+        description="Choose the texts that are most worth annotating: those with most expected errors for each word, "
+        "or without a model the most varied. Near-duplicates are skipped.",
+    )
+    add = parser.add_argument
+    add("--model", help="a trained model, which chooses the texts and suggests their entities")
+    add("--count", type=int, default=50, metavar="N", help="how many texts to choose (default: %(default)s)")
+    add("--exclude", nargs="+", action="extend", default=[], metavar="FILE", help="corpora or texts that are done")
+    add("--seed", type=int, default=42, help="without a model, it draws the sample to choose from (default: 42)")
+    add_stream_flags(parser)
+    add_pipeline_flags(parser)
+    args = parser.parse_intermixed_args(argv)
+    check_count("--count", args.count)
+    if args.model is None and (given := [name for name in PIPELINE_FLAGS if getattr(args, name) is not None]):
+        parser.error(f"--{given[0]} needs --model")
+    with claimed_output(args):
+        if args.output is not None:
+            check_apart(args.output, args.exclude)
+            if args.model is not None:
+                check_outside_model(args.output, args.model)
+        pool = read_texts(args.input, Reading.from_flags(args), with_suggestions=args.model is None)
+        pool = pool if args.id_column is None else with_ids(pool, args.id_column)
+        done = [own.text for own in chain.from_iterable(map(read_texts, args.exclude))]
+        tagger = None if args.model is None else open_pipeline(args.model, args)
+        with character_bar(None, show=args.progress) as bar:
+            call = None if tagger is None else read_call(tagger, args)
+            chosen = select(pool, args.count, done, tagger, call, seed=args.seed, progress=bar.update)
+        if not chosen:
+            raise InputError(f"{args.input} has no text that is not done. Give other texts.")
+        changes = TypeChanges(args)
+        write_output([changes.apply(own, own.entities) if own.annotated else own for own in chosen], args)

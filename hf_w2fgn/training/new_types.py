@@ -1,0 +1,85 @@
+"""Finding the documents in which a type was not annotated. They would teach that its mentions are no entities."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+
+from ..core.documents import Document, types_in
+from ..corpus.partial import IF_COMPLETE, absent_types, not_annotated_for
+from ..terms.folding import fold
+from ..terms.matching import Matcher
+from ..terms.reading import TermList
+
+logger = logging.getLogger(__name__)
+
+# A mention that is also an ordinary word stands unlabelled in any corpus, so it takes several, and most of them.
+DOUBT, MOST = 2, 2 / 3
+
+Mention = tuple[str, str]  # a type and a folded text
+
+
+def mark_unannotated(
+    name: str,
+    documents: Sequence[Document],
+    doubted: Collection[str],
+    types: Collection[str],
+    train: Sequence[Document] = (),
+) -> list[Document]:
+    """Give `annotated_types` to the documents that lack one of the `doubted` types because nobody looked for it.
+
+    For dev data, `train` shows what that type's mentions are. A document that is left with no type at all goes.
+    """
+    absent, unlabelled = absent_types(name, documents, doubted), unlabelled_types(documents, doubted, train)
+    for label, mentions in unlabelled.items():
+        lacking = sum(own.annotated_types is None and label not in types_in([own]) for own in documents)
+        logger.warning(
+            "In %s, mentions of %s such as %s mostly stand unlabelled. So it is taken as not annotated in the %d of %d "
+            "documents that have none. %s",
+            *(name, label, ", ".join(f"{own!r:.60}" for own in mentions[:3]), lacking, len(documents), IF_COMPLETE),
+        )
+    marked = [not_annotated_for(own, absent | (unlabelled.keys() - types_in([own])), types) for own in documents]
+    return [new for new, old in zip(marked, documents, strict=True) if new is old or new.annotated_types]
+
+
+def unlabelled_types(
+    documents: Sequence[Document], doubted: Collection[str], train: Sequence[Document] = ()
+) -> dict[str, list[str]]:
+    """The types whose mentions mostly recur in documents without that type, each with these, the commonest first."""
+    complete = [own for own in documents if own.annotated_types is None]
+    labelled = Counter(mention for own in complete for mention in _mentions(own))
+    taught = {mention for own in train for mention in _mentions(own)}
+    unlabelled = _count_unlabelled(complete, [*train, *complete], doubted)
+    shares = defaultdict(list)
+    for mention in unlabelled.keys() | labelled.keys():
+        # One labelled document only makes it known, and is no evidence.
+        if others := unlabelled[mention] + labelled[mention] - (mention not in taught):
+            shares[mention[0]].append(unlabelled[mention] / others)
+    return {
+        label: [word for (own, word), _ in unlabelled.most_common() if own == label]
+        for label in sorted(types_in(documents) & {*doubted})
+        if sum(shares[label]) > MOST * (len(shares[label]) + DOUBT)
+    }
+
+
+def _mentions(document: Document) -> set[Mention]:
+    return {(entity.label, fold(entity.word)) for entity in document.entities if not entity.spans[1:]}
+
+
+def _count_unlabelled(
+    documents: Sequence[Document], known: Sequence[Document], doubted: Collection[str]
+) -> Counter[Mention]:
+    """For each mention of the `known` documents, the others without its type in which it lies in no entity."""
+    entities = [own for document in known for own in document.entities if own.label in doubted and not own.spans[1:]]
+    labels = defaultdict(set)
+    for entity in entities:
+        labels[fold(entity.word)].add(entity.label)
+    words = sorted({entity.word for entity in entities if fold(entity.word)})
+    matcher = Matcher(TermList(words, ["mention"] * len(words), [None] * len(words), [None] * len(words)))
+    counts = Counter[Mention]()
+    for document in documents:
+        if lacking := {*doubted} - types_in([document]):
+            covered = {offset for own in document.entities for offset in range(own.start, own.end)}
+            free = (own for own in matcher.matches(document.text) if covered.isdisjoint(range(own.start, own.end)))
+            found = sorted({fold(words[own.row]) for own in free})
+            counts.update((label, word) for word in found for label in labels[word] & lacking)
+    return counts
