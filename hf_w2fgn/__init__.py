@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .core.processing_w2fgn import W2FGNProcessor as W2FGNProcessor
     from .corpus.dataframes import to_dataframe as to_dataframe
     from .corpus.dataset import load_corpus as load_corpus
-    from .corpus.splitting import split_corpus as split_corpus
+    from .corpus.splitting.dealing import split_corpus as split_corpus
     from .corpus.writing import write_corpus as write_corpus
     from .export.writing import export_model as export_model
     from .jobs.arrow import tag_batches as tag_batches
@@ -68,7 +68,7 @@ _MODULES = {
     "tag_batches": "jobs.arrow",
     "to_dataframe": "corpus.dataframes",
     "tune_model": "runtime.tuning",
-    "split_corpus": "corpus.splitting",
+    "split_corpus": "corpus.splitting.dealing",
     "write_corpus": "corpus.writing",
     "write_errors": "view.score_tables",
 }

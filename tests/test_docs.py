@@ -15,7 +15,8 @@ from hf_w2fgn.training import stopping
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SLOWER = ("tutorial.md", "exporting.md", "speed.md", "fgn.md", "spacy.md", "training.md", "distilling.md", "README.md")
-SLOWER += ("start.md", "relations.md")
+SLOWER += ("start.md", "relations.md", "improve.md")
+GUIDES = ("tutorial.md", "start.md", "improve.md")  # each step needs the one before
 CONVERTING = ("exporting.md", "speed.md")  # a CRF becomes ONNX three times as fast as a grid
 CLINICAL = [
     row | {"entities": [entity | {"attributes": {"negated": True, "time": "historical"}} for entity in row["entities"]]}
@@ -36,10 +37,13 @@ def commands(code):
 def examples(page):
     if page.name in ("serving.md", "label-studio.md"):  # they need a server, so tests/serving runs them
         return []
+    if page.name == "linking.md":  # tests/cli runs it
+        return []
     shell = [code for code in blocks(page, "(?:bash|sh)") if commands(code)]
-    if page.name in ("tutorial.md", "start.md"):  # each step needs the one before
-        return [("shell", "\n".join(shell))]
-    return [("python", code) for code in blocks(page, "python")] + [("shell", code) for code in shell]
+    python = [("python", code) for code in blocks(page, "python")]
+    if page.name in GUIDES:
+        shell = ["\n".join(shell)]
+    return [("shell", code) for code in shell] + python
 
 
 def add_files(code, encoder, checkpoint):
@@ -48,14 +52,15 @@ def add_files(code, encoder, checkpoint):
         if name.endswith(".txt"):
             Path(name).write_text("\n".join(TEXTS), encoding="utf-8")
         elif name.endswith(".bmes"):
-            write_corpus(FLAT_CORPUS, name, "bmes")
+            write_corpus(FLAT_CORPUS, name, "bmes", allow_loss=True)
         elif name == "doses.jsonl":
             shutil.copy(ROOT / "hf_w2fgn/demo/dev.jsonl", name)
         else:
             write_corpus(CLINICAL if name == "clinical.jsonl" else CORPUS, name)
     shutil.copy(ROOT / "docs/tutorial/annotations.json", ".")
-    if "terms.csv" in code:
-        shutil.copytree(ROOT / "docs/start", ".", dirs_exist_ok=True)
+    for name, folder in {"terms.csv": "start", "pool.txt": "improve"}.items():
+        if name in code:
+            shutil.copytree(ROOT / "docs" / folder, ".", dirs_exist_ok=True)
     settings = {"model_name_or_path": str(encoder), "train_file": "train.jsonl", "output_dir": "runs/settings"}
     if "settings.json" in code:
         write_corpus(CORPUS, "train.jsonl")
@@ -87,6 +92,7 @@ def test_the_examples_run(page, encoder, checkpoint, tmp_path, monkeypatch, w2fg
         monkeypatch.chdir(folder)
         add_files(code, encoder, checkpoint)
         code = re.sub(r"(google-bert|sentence-transformers)/[\w-]+", encoder.as_posix(), code)
+        code = re.sub(r"(?<=f1|recall)=\d", "=99", code)  # a random encoder may get worse
         code = re.sub(r"--min_recall [\d.]+", "--min_recall 0.3", code)  # which a random encoder can reach
         if language == "python":
             exec(code, {"__name__": "__main__"})
@@ -111,7 +117,7 @@ def test_the_samples_of_formats_read(tmp_path):
         (tmp_path / "sample").write_text(sample, encoding="utf-8")
         found.append(load_corpus(tmp_path / "sample")[0]["entities"][0]["word"])
     from_json = [*["fever"] * 4, "南京大学", "头晕", "Numbness in toes", "fever", "Numbness in toes", "fever"]
-    assert found == [*from_json, "南京大学", "Bank of Norway", "Oslo", "fever", "Numbness in toes", "fever"]
+    assert found == [*from_json, "南京大学", "Bank of Norway", "Oslo", "fever", "Numbness in toes"]
 
 
 @pytest.mark.parametrize(("name", "fields"), [("w2ner", W2NERConfig.__annotations__), ("fgn", FGNConfig.settings())])

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..core.documents import Document
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
-from ..corpus.splitting import split_documents
+from ..corpus.splitting.dealing import split_documents
 from ..corpus.writing import WRITERS, write_documents
 from ..files import check_output, locked, writing
 from ..view.terminal import aligned

@@ -14,7 +14,7 @@ from ..scoring.metrics import MEASURES
 from ..scoring.thresholds import MIN_DEV_ENTITIES
 from ..view.tables import printable
 from ..view.terminal import MEASURE_HEADS, aligned, percents
-from .incomplete import HELD_OUT_TERMS, MIN_MENTIONS, is_mostly_listed, measured
+from .corpora.incomplete import HELD_OUT_TERMS, MIN_MENTIONS, is_mostly_listed, measured
 
 FEW_EXAMPLES = 30  # of a type, in the training data
 STILL_IMPROVING = 0.002  # the last evaluation's F1 over the best before it

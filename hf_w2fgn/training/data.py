@@ -19,7 +19,7 @@ from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.relations import Held, hold_entities, learn_relations
 from ..core.windows import windows_judging, windows_touching
 from ..scoring.coverage import report_coverage
-from .incomplete import is_complete, is_listed, open_types
+from .corpora.incomplete import is_complete, is_listed, open_types
 from .variants import PERIOD, from_capitals, without_final_stop
 
 TARGETS = "teacher_targets"  # in a batch, but not an input of the model

@@ -28,8 +28,7 @@ from ..scoring.relations import score_relations
 from ..scoring.significance import f1_interval
 from ..scoring.thresholds import MIN_DEV_ENTITIES, tune_decoding
 from .checkpoints import read_json
-from .data import WindowDataset
-from .incomplete import (
+from .corpora.incomplete import (
     HELD_OUT_TERMS,
     PROBABILITIES,
     count_terms,
@@ -38,6 +37,7 @@ from .incomplete import (
     score_held_out,
     tune_on_held_out,
 )
+from .data import WindowDataset
 
 logger = logging.getLogger(__name__)
 

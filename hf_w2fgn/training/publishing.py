@@ -19,7 +19,7 @@ from ..hub.card import CARD_NAME, MARK, hub_id, model_card
 from ..hub.language import guess_languages
 from .adapters import merged_model
 from .checkpoints import PUSHING, no_bars
-from .incomplete import is_mostly_listed, measured
+from .corpora.incomplete import is_mostly_listed, measured
 
 logger = logging.getLogger(__name__)
 

@@ -20,7 +20,7 @@ from ..runtime.models import ARCHITECTURES, load_model, read_model_type
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import find_start, holding
 from .console import summary_lines
-from .corpora import Corpus, load_splits
+from .corpora.loading import Corpus, load_splits
 from .data import evaluation_windows
 from .flags import ModelArguments, ProcessorArguments
 from .settings import given_fields

@@ -21,6 +21,7 @@ from .adapters import add_lora, check_head_trains, merged_model
 from .arguments import W2FGNTrainingArguments, name_metric, suited_to
 from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, remove_replaced, saving
 from .console import install_console
+from .corpora.incomplete import is_mostly_listed
 from .data import (
     TARGETS,
     LikeLengthSampler,
@@ -32,7 +33,6 @@ from .data import (
     training_windows,
 )
 from .evaluation import Evaluation
-from .incomplete import is_mostly_listed
 from .publishing import Publisher
 from .record import RunRecord
 from .stages import first_stage_model, run_first_stage

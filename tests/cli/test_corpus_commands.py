@@ -38,11 +38,11 @@ def test_a_brat_folder_goes_through_every_command(w2fgn, train, checkpoint, tmp_
 def test_two_systems_are_compared(w2fgn, checkpoint, checkpoint_of, corpus_file, tmp_path):
     w2fgn("predict", checkpoint_of("fgn"), corpus_file, "--output", tmp_path / "fgn")
     results = [
-        w2fgn("evaluate", checkpoint, corpus_file, "--compare", other)[1]
+        w2fgn("evaluate", checkpoint, corpus_file, "--compare", other)[1].replace(str(other), "OLD")
         for other in (tmp_path / "fgn", checkpoint_of("fgn"))
     ]
     assert results[0] == results[1]
-    assert f"The other scores {1200 / 17:.2f}. Difference: +{500 / 17:.2f}" in results[0]
+    assert f"OLD scores {1200 / 17:.2f}. Difference in F1: +{500 / 17:.2f}" in results[0]
 
 
 def test_predictions_must_cover_the_gold_and_types_apply_to_both(w2fgn, checkpoint, corpus_file, tmp_path):

@@ -153,7 +153,7 @@ def test_the_convolutions_get_the_right_gradients_under_bf16(encoder, monkeypatc
 
     def gradients(dtype):
         with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
-            loss = model.run_head(words, mask, None, None).logits.float().square().sum()
+            loss = model.run_head(words, mask, None, None, None).logits.float().square().sum()
         return torch.autograd.grad(loss, list(model.convolutions.parameters()))
 
     for half, full in zip(gradients(torch.bfloat16), gradients(torch.float32), strict=True):

@@ -6,7 +6,7 @@ from helpers import CORPUS, data_path, document, random_corpus
 from hf_w2fgn.core.documents import read_documents
 from hf_w2fgn.corpus import statistics
 from hf_w2fgn.corpus.loading import read_corpus
-from hf_w2fgn.corpus.splitting import hold_out
+from hf_w2fgn.corpus.splitting.dealing import hold_out
 
 
 def inspect_corpora(splits):

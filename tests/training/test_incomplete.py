@@ -12,9 +12,15 @@ from hf_w2fgn.core.documents import Document, read_document
 from hf_w2fgn.core.entities import WordEntity
 from hf_w2fgn.core.split_text import Candidates, Found, SplitText
 from hf_w2fgn.core.words import split_words
-from hf_w2fgn.training.corpora import hold_back
+from hf_w2fgn.training.corpora.incomplete import (
+    count_terms,
+    hold_out_terms,
+    open_types,
+    score_held_out,
+    tune_on_held_out,
+)
+from hf_w2fgn.training.corpora.loading import hold_back
 from hf_w2fgn.training.data import WindowCollator, WindowDataset
-from hf_w2fgn.training.incomplete import count_terms, hold_out_terms, open_types, score_held_out, tune_on_held_out
 from hf_w2fgn.training.stopping import default_epochs
 
 

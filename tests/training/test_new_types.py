@@ -7,8 +7,8 @@ from helpers import CORPUS, TEXTS, data_path, document, keys
 from hf_w2fgn import load_pipeline, write_corpus
 from hf_w2fgn.core.documents import types_in
 from hf_w2fgn.corpus.loading import read_corpus
-from hf_w2fgn.training.corpora import load_splits
-from hf_w2fgn.training.new_types import unlabelled_types
+from hf_w2fgn.training.corpora.loading import load_splits
+from hf_w2fgn.training.corpora.new_types import unlabelled_types
 from hf_w2fgn.training.settings import SettingsParser
 
 DRUG, BOTH = ("Drug",), None

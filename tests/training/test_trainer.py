@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -21,7 +22,7 @@ from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, score_entities
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.training.arguments import suited_to
+from hf_w2fgn.training.arguments import name_metric, suited_to
 
 
 @pytest.mark.parametrize(
@@ -67,8 +68,9 @@ def test_each_epoch_is_scored_and_the_best_is_kept(encoder, tmp_path):
 
 def test_the_best_checkpoint_is_that_of_the_highest_f1_by_default():
     for options in ({}, {"save_strategy": "steps", "save_steps": 7}, {"eval_strategy": "steps", "eval_steps": 7}):
-        args = suited_to(CORPUS, W2FGNTrainingArguments(**options), attributes=False)
-        assert (args.load_best_model_at_end, args.metric_for_best_model, args.greater_is_better) == (True, "f1", True)
+        args = suited_to(CORPUS, W2FGNTrainingArguments(**options))
+        metric = name_metric(args.metric_for_best_model, None, SimpleNamespace(attributes=None, relations=None))
+        assert (args.load_best_model_at_end, metric, args.greater_is_better) == (True, "f1", True)
         assert not options or args.eval_steps == args.save_steps == 7
 
 

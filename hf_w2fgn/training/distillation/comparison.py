@@ -7,7 +7,7 @@ from typing import Any
 from ...runtime.loading import load_pipeline
 from ...scoring.significance import micro_f1
 from ...view.terminal import aligned
-from ..corpora import Corpus
+from ..corpora.loading import Corpus
 
 WARM_UP_TEXTS = 8
 TIMED_TEXTS = 500  # of the training data, if there is no other

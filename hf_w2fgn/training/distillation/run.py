@@ -19,7 +19,7 @@ from ...hub.card import hub_id
 from ...runtime.models import load_model
 from ..checkpoints import find_start, holding, no_bars
 from ..console import summary_lines
-from ..corpora import Corpus, load_splits
+from ..corpora.loading import Corpus, load_splits
 from ..data import training_windows
 from ..flags import DistillArguments
 from ..run import kept_types, train_and_save

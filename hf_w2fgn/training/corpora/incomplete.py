@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.decoding import USUAL_THRESHOLD, Calibration, Decoding, logit
-from ..core.documents import Document, types_in
-from ..core.split_text import Candidates
-from ..terms.folding import fold
+from ...core.decoding import USUAL_THRESHOLD, Calibration, Decoding, logit
+from ...core.documents import Document, types_in
+from ...core.split_text import Candidates
+from ...terms.folding import fold
 
 HELD_OUT_TERMS = "held_out_terms"  # among a run's scores
 HELD_OUT = 0.2  # of the different terms in the dev documents, training sees at least this share nowhere

@@ -6,13 +6,13 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from ..core.documents import Document, types_in
-from ..core.errors import InputError, check_count
-from ..corpus.loading import read_corpus
-from ..corpus.opening.dataset_records import open_dataset
-from ..corpus.reading import Reading
-from ..corpus.splitting import hold_out
-from ..scoring.annotated import report_unscored
+from ...core.documents import Document, types_in
+from ...core.errors import InputError, check_count
+from ...corpus.loading import read_corpus
+from ...corpus.opening.dataset_records import open_dataset
+from ...corpus.reading import Reading
+from ...corpus.splitting.dealing import hold_out
+from ...scoring.annotated import report_unscored
 from .incomplete import hold_out_terms, is_complete, is_listed
 from .new_types import mark_unannotated
 
@@ -46,9 +46,8 @@ def load_splits(args: Any, seed: int, kept: Collection[str] = ()) -> tuple[Corpu
         report_unscored(test, "the test data")
     train = [document for corpus in files.values() for document in corpus]
     if not types_in(train):
-        raise InputError(
-            f"There are no entities in {' or '.join(files)}, so there is nothing to learn. Check the labels."
-        )
+        name = "The training data" if len(files) > 1 else next(iter(files))
+        raise InputError(f"{name} has no entities, so there is nothing to learn. Check its labels.")
     if not reading.fully_annotated:
         types = {*types_in(train), *kept}
         train = [own for name, corpus in files.items() for own in mark_unannotated(name, corpus, types, types)]

@@ -4,11 +4,11 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
-from ..core.documents import Document, types_in
-from ..corpus.partial import IF_COMPLETE, absent_types, not_annotated_for
-from ..terms.folding import fold
-from ..terms.matching import Matcher
-from ..terms.reading import TermList
+from ...core.documents import Document, types_in
+from ...corpus.partial import IF_COMPLETE, absent_types, not_annotated_for
+from ...terms.folding import fold
+from ...terms.matching import Matcher
+from ...terms.reading import TermList
 
 logger = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core.documents import Document
-from ..core.errors import InputError, check_count
-from .earlier_split import PARTS, join_earlier, read_earlier, same_text
-from .loading import read_corpus
-from .reading import Reading
+from ...core.documents import Document
+from ...core.errors import InputError, check_count
+from ..loading import read_corpus
+from ..reading import Reading
+from .earlier import PARTS, join_earlier, read_earlier, same_text
 
 MOST_FOLDS = 10_000
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..core.documents import Document, types_in
-from ..core.errors import InputError
-from .loading import read_corpus
-from .partial import absent_types, not_annotated_for
-from .reading import Reading
+from ...core.documents import Document, types_in
+from ...core.errors import InputError
+from ..loading import read_corpus
+from ..partial import absent_types, not_annotated_for
+from ..reading import Reading
 
 logger = logging.getLogger(__name__)
 

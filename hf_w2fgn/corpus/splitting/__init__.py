@@ -1,0 +1,1 @@
+"""Dividing a corpus into parts, and adding to an earlier split."""

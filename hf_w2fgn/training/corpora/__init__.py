@@ -1,0 +1,1 @@
+"""The corpora of a run, and what their labels lack."""
