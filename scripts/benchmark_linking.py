@@ -26,7 +26,7 @@ Row = tuple[str, str, str, str]
 
 def read_rows(path: str | None) -> list[Row]:
     if path is None:
-        terms = list(islice(made_up_terms(chinese=False), 76_000))
+        terms = list(islice(made_up_terms(0, chinese=False), 76_000))
         return [(term, "Disease", f"D{number // 6}", terms[number // 6 * 6]) for number, term in enumerate(terms)]
     own = read_terms(path)
     rows = zip(own.terms, own.codes, own.names, strict=True)

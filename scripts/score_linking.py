@@ -39,7 +39,7 @@ def main() -> None:
     parser.add_argument("--terms", required=True)
     parser.add_argument("--examples")
     parser.add_argument("--encoder")
-    parser.add_argument("--thresholds", type=float, nargs="+", default=[0, 0.6, THRESHOLD, 0.8, 0.9, 0.99])
+    parser.add_argument("--thresholds", type=float, nargs="+", default=[0, 0.7, THRESHOLD, 0.9, 0.99])
     args = parser.parse_args()
     gold, terms = read_corpus(args.gold), read_terms(args.terms)
     examples = read_corpus(args.examples) if args.examples else []

@@ -11,6 +11,7 @@ from ..core.errors import InputError
 from .folding import fold
 from .ngrams import NgramIndex
 from .reading import TermList
+from .synonyms import Synonyms
 from .wording import Qualifiers, normalise
 
 IN_USE = 1.15  # the factor for a code that the examples have
@@ -72,6 +73,7 @@ class Catalogue:
         codes: dict[str, int] = {}
         concepts = np.array([codes.setdefault(entry.code, len(codes)) for entry in self._rows], np.int32)
         self._index = NgramIndex(self._bags, concepts)
+        self._synonyms = Synonyms(zip(self._bags, (entry.code for entry in self._rows), strict=True))
         self._type_numbers = {label: number for number, label in enumerate([None, *self.types - {None}])}
         self._row_types = np.array([self._type_numbers[entry.type] for entry in self._rows], np.int32)
         self._factors = np.array(
@@ -98,6 +100,14 @@ class Catalogue:
         if not entries and mention.text.endswith("s") and mention.text[:-1].isupper():  # as in UTIs
             return self.same_words(mention._replace(text=mention.text[:-1]))
         return entries
+
+    def other_words(self, mention: Mention) -> Counter[str]:
+        """The codes of the terms that have a synonym for one of its words, each with the evidence for that."""
+        evidence = Counter[str]()
+        for words, count in self._synonyms.variants(_bag(normalise(mention.text))):
+            entries = [entry for entry in self._groups.get(words, ()) if entry.type in (None, mention.type)]
+            evidence.update({entry.code: count for entry in entries})
+        return evidence
 
     def similar(self, mentions: Sequence[Mention], count: int) -> Iterator[list[Candidate]]:
         """For each mention, so many entries that are spelled most like it, in the order of the list."""

@@ -10,7 +10,7 @@ from .composites import readings
 from .folding import fold
 from .wording import normalise
 
-EXACT, SAME_WORDS, MOST_SIMILAR = 1.0, 0.99, 0.98
+EXACT, SAME_WORDS, MOST_SIMILAR, SYNONYM = 1.0, 0.99, 0.98, 0.95
 TIED = 0.5  # the factor for a code that fits no better than another
 CANDIDATES, RERANKED = 10, 30
 ENCODER_WEIGHT = 0.7
@@ -32,7 +32,7 @@ class Chooser:
             self._encoder = Encoder(encoder, [text.lower() for text in catalogue.sample(SAMPLE)])
 
     def choose(self, mentions: Sequence[Mention]) -> dict[Mention, Link | None]:
-        links = {mention: self._look_up(mention) or self._look_up_parts(mention) for mention in mentions}
+        links = {own: self._look_up(own) or self._look_up_parts(own) or self._look_up_synonyms(own) for own in mentions}
         others = [mention for mention, link in links.items() if link is None]
         candidates = list(self._catalogue.similar(others, RERANKED if self._encoder else CANDIDATES))
         if self._encoder and others:
@@ -65,6 +65,10 @@ class Chooser:
                 codes = dict.fromkeys(code for link in links for code in link.code.split("|"))
                 return Link("|".join(codes), min(MOST_SIMILAR, *(link.score for link in links)))
         return None
+
+    def _look_up_synonyms(self, mention: Mention) -> Link | None:
+        evidence = self._catalogue.other_words(mention)
+        return next((Link(code, SYNONYM) for code, own in evidence.items() if 2 * own > evidence.total()), None)
 
     def _most_similar(self, candidates: Sequence[Candidate]) -> Link | None:
         if not candidates:

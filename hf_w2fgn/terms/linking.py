@@ -19,7 +19,7 @@ from .tuning import choose_threshold
 
 logger = logging.getLogger(__name__)
 
-THRESHOLD = 0.7
+THRESHOLD = 0.8
 BATCH_CHARACTERS = 200_000
 BATCH_MENTIONS = 1024
 

@@ -47,6 +47,10 @@ def _normal_word(word: str) -> str:
     return _ROMAN.get(word, word)
 
 
+def is_qualifier(word: str) -> bool:
+    return bool(_QUALIFIER.search(word) or _REVERSAL.search(word))
+
+
 class Qualifiers:
     """Of normalised words. "Type 1 diabetes" is spelled almost as "type 2 diabetes" is, and must not get its code."""
 

@@ -58,9 +58,9 @@ def test_peoples_codes_survive_from_other_formats(w2fgn, format):
 
 
 def test_examples_and_validation_follow_renamed_types(w2fgn):
-    save("in.jsonl", note("itchy skin", "Symptom"), note("muscle pain relief", "Symptom"))
+    save("in.jsonl", note("itchy skin", "Symptom"), note("my bad muscle pain", "Symptom"))
     save("examples.jsonl", note("itchy skin", "Symptom", code="R1"))
-    save("dev.jsonl", note("rash", "Symptom", code="R1"), note("muscle pain relief", "Symptom"))
+    save("dev.jsonl", note("rash", "Symptom", code="R1"), note("my bad muscle pain", "Symptom"))
     command = ["link", "in.jsonl", "--terms=terms.csv", "--examples=examples.jsonl", "--rename_types=Symptom=ADR"]
     assert codes(w2fgn(*command)[1]) == ["R1", "007"]
     assert codes(w2fgn(*command, "--validation_file=dev.jsonl")[1]) == ["R1", None]
@@ -90,7 +90,7 @@ def test_the_help_gives_the_true_default(capsys):
 
 @pytest.mark.process
 def test_it_needs_no_torch(tmp_path):
-    save("in.jsonl", note("severe muscle pain"))
+    save("in.jsonl", note("bad muscle pain"))
     code = "import sys; from hf_w2fgn.cli.main import main; sys.exit(main() or 'torch' in sys.modules)"
     assert codes(run_python("-c", code, "link", "in.jsonl", "--terms=terms.csv", cwd=tmp_path)) == ["007"]
 

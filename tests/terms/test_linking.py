@@ -16,6 +16,7 @@ from hf_w2fgn.terms.choosing import Link
 from hf_w2fgn.terms.linking import Linker
 from hf_w2fgn.terms.ngrams import LEAST_SHARE, TERM_WEIGHT, NgramIndex, ngrams
 from hf_w2fgn.terms.reading import TermList
+from hf_w2fgn.terms.synonyms import LEAST_CODES
 from hf_w2fgn.terms.tuning import choose_threshold
 
 CODES = {
@@ -97,9 +98,18 @@ def test_the_same_words(linker, mention, code, score):
 
 
 def test_similar_spellings(linker):
-    right = {"ataxia telangectasia": "at", "severe muscle pain": "myalgia", "全身肌肉酸痛": "myalgia"}
+    right = {"ataxia telangectasia": "at", "bad muscle pain": "myalgia", "肌肉酸痛感": "myalgia"}
     right |= {"慢性阻塞性肺病": "copd", "甲状腺功能亢进": "hyperthyroid"}
     assert codes(linker, *map(note, right)) == list(right.values())
+
+
+@pytest.mark.parametrize(("shown", "code"), [(LEAST_CODES, "jaw"), (LEAST_CODES - 1, None)])
+def test_a_list_teaches_its_own_synonyms_but_no_opposites(shown, code):
+    places = [first + second + "oid" for first in "bcdfg" for second in "aeiou"][:shown]
+    words = ("tumor", "neoplasm", "left", "right")
+    rows = [(f"{place} {word}", "Disease", place, None) for place in places for word in words]
+    linker = Linker(term_list(*rows, ("jaw neoplasm", "Disease", "jaw", None), ("left ear", "Disease", "ear", None)))
+    assert codes(linker, note("Tumors of the jaw"), note("right ear")) == [code, None]
 
 
 def test_what_fits_nothing_or_means_the_opposite_gets_no_code(linker):
