@@ -147,7 +147,7 @@ def summary_lines(trainer: Any, dev_file: str | None) -> Iterator[str]:
 def _held_out_lines(scores: Mapping[str, Any]) -> Iterator[str]:
     yield "\nAccuracy was not measured, because the labels come from a term list and miss entities."
     if scores["listed"] < MIN_MENTIONS:
-        yield "The dev documents have too few terms that training never saw, so the threshold was not tuned."
+        yield "The dev documents have too few terms that training never saw, so they chose no epoch and no threshold."
     else:
         yield (
             f"The dev documents have {scores['listed']} mentions of terms that training never saw, and the model finds "

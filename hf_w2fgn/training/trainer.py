@@ -21,7 +21,7 @@ from .adapters import add_lora, check_head_trains, merged_model
 from .arguments import W2FGNTrainingArguments, name_metric, suited_to
 from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, remove_replaced, saving
 from .console import install_console
-from .corpora.incomplete import is_mostly_listed
+from .corpora.incomplete import has_held_out_terms, is_mostly_listed
 from .data import (
     TARGETS,
     LikeLengthSampler,
@@ -89,6 +89,9 @@ class W2FGNTrainer(Trainer):
         self.train_dataset = None if train_dataset is None else training_windows(train_dataset, processor)
         self.eval_dataset = None if eval_dataset is None else evaluation_windows(eval_dataset, processor)
         args.metric_for_best_model = name_metric(args.metric_for_best_model, self.eval_dataset, processor)
+        is_estimated = args.metric_for_best_model == "held_out_score" and self.train_dataset is not None
+        if is_estimated and not has_held_out_terms(self.train_dataset.documents, self.dev_dataset.documents):
+            args.metric_for_best_model, args.load_best_model_at_end = None, False
         self.extra_metrics = compute_metrics
         self.teacher = teacher  # in a distillation
         self.model_accepts_loss_kwargs = True

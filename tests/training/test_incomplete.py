@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 import torch
-from helpers import FLAT_CORPUS, build, document, no_dropout
+from helpers import FLAT_CORPUS, build, document, no_dropout, trained
 
 from hf_w2fgn import load_pipeline, write_corpus
 from hf_w2fgn.core.decoding import Decoding
@@ -66,6 +66,14 @@ def test_a_short_lists_rarest_terms_are_held_out():
     assert count_terms(hold_out_terms(train, dev)).keys() == {*"bcde"}
     assert hold_out_terms(train, dev[1:]) == train  # too few mentions to choose anything on
     assert hold_out_terms(train[1:], dev) == train[1:]  # it has never seen one in five already
+    longer = train + [marked(word, word) for word in "vwxyz"]
+    assert count_terms(hold_out_terms(longer, dev[:5])).keys() == {*"cdevwxyz"}  # few dev documents take more terms
+
+
+def test_with_too_few_held_out_terms_the_last_weights_stay(encoder, tmp_path):
+    corpus = [marked(f"pain {n} in toes", "toes").to_dict() for n in range(4)]
+    trainer = trained(encoder, tmp_path, train=corpus, dev=corpus, num_train_epochs=2)
+    assert trainer.record.step == trainer.state.global_step > trainer.state.log_history[0]["step"]
 
 
 @pytest.mark.parametrize("probability", [0.03, 0.6])

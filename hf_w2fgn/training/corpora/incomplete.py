@@ -58,10 +58,19 @@ def count_terms(documents: Sequence[Document]) -> Counter[str]:
 
 
 def hold_out_terms(train: Sequence[Document], dev: Sequence[Document]) -> list[Document]:
-    """Unmark the rarest of the dev documents' terms in `train`. With a long list, it has none of them anyway."""
-    counts, terms = count_terms(train), count_terms(dev)
-    held = set(sorted(terms, key=lambda term: (counts[term], term))[: int(HELD_OUT * len(terms))])
-    if sum(terms[term] for term in terms if term in held or not counts[term]) < MIN_MENTIONS:
+    """Unmark the rarest of the dev documents' terms in `train`. With a long list, it has none of them anyway.
+
+    Few dev documents need more of their terms for enough mentions, but `train` then loses at most a like share.
+    """
+    counts, terms, held = count_terms(train), count_terms(dev), set[str]()
+    mentions = lost = 0
+    for term in sorted(terms, key=lambda term: (counts[term], term)):
+        is_enough = mentions >= MIN_MENTIONS or lost >= int(HELD_OUT * len(counts))
+        if is_enough and counts[term] and len(held) >= int(HELD_OUT * len(terms)):
+            break
+        held.add(term)
+        mentions, lost = mentions + terms[term], lost + bool(counts[term])
+    if mentions < MIN_MENTIONS:
         return list(train)
     kept = {(entity.label, fold(entity.word)) for own in train for entity in own.entities}
     taught = {label for label, term in kept if term not in held}  # a type keeps its only terms
@@ -71,6 +80,12 @@ def hold_out_terms(train: Sequence[Document], dev: Sequence[Document]) -> list[D
         else own
         for own in train
     ]
+
+
+def has_held_out_terms(train: Sequence[Document], dev: Sequence[Document]) -> bool:
+    """Whether there are enough to choose anything on."""
+    known = count_terms(train)
+    return sum(count for term, count in count_terms(dev).items() if term not in known) >= MIN_MENTIONS
 
 
 def score_held_out(
