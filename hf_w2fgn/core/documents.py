@@ -31,7 +31,7 @@ class Document:
 
     @property
     def id(self) -> Any:
-        return self.fields.get("id")
+        return next((self.fields[name] for name in ("id", "ID", "Id") if name in self.fields), None)
 
     def with_entities(self, entities: Iterable[Entity]) -> "Document":
         """The document with these entities, sorted and each once. A relation goes when its object has gone."""

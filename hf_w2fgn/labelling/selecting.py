@@ -10,7 +10,7 @@ import math
 import os
 import re
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from hashlib import blake2b
@@ -18,6 +18,7 @@ from itertools import pairwise, tee
 from typing import Any, NamedTuple
 
 from ..core.documents import Document, iter_records, read_document
+from ..core.entities import Entity
 from ..core.errors import InputError, check_count, check_text
 from ..core.tagger import Call, Progress, Tagger
 from ..core.words import split_words
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 SHORTLIST, LEAST_SHORTLIST = 10, 2000  # texts, for each that is wanted and at least
 UNLIKELY = 0.02  # a mention with a lower score adds too few errors to look for
 OPENING = 10  # words. Opening a text costs an annotator as much as reading so many
-REPEAT = 0.25  # what a mention or a word is still worth, each time that a chosen text has it
+REPEAT = 0.25  # what a mention or a word is still worth, each time that it comes again
 
 Worth = Mapping[str, float]
 
@@ -129,17 +130,21 @@ def _by_commonness(sample: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _by_errors(texts: Iterable[tuple[Document, list[str], Wording]], tagger: Tagger, call: Call) -> Iterator[Candidate]:
-    """Whether it is given or left out, a mention with the score p is wrong with a chance of min(p, 1 - p) at best."""
     options: dict[str, Any] = {"decoding_rule": "threshold", "threshold": UNLIKELY, "allow_overlaps": True}
     wide, (ahead, behind) = call._replace(decoding=call.decoding._replace(nested_types=None, **options)), tee(texts)
     found = tagger.tag((document.text for document, *_ in ahead), wide)
     for number, (entities, (document, words, wording)) in enumerate(zip(found, behind, strict=True)):
-        errors: dict[str, float] = {}
-        for entity in entities:
-            key, score = fold(entity.word), entity.score or 0.0
-            errors[key] = errors.get(key, 0.0) + min(score, 1 - score)
+        errors, seen = defaultdict[str, float](float), Counter[str]()
+        for chance, mention in sorted(map(_chance_of_error, entities), reverse=True):
+            errors[mention] += chance * REPEAT ** seen[mention]
+            seen[mention] += 1
         cost = len(words) + OPENING
         yield Candidate(sum(errors.values()) / cost, -number, document, wording, errors, cost)
+
+
+def _chance_of_error(entity: Entity) -> tuple[float, str]:
+    """Whether it is given or left out, a mention with the score p is wrong with a chance of min(p, 1 - p) at best."""
+    return min(score := entity.score or 0.0, 1 - score), fold(entity.word)
 
 
 def _shortlist(candidates: Iterable[Candidate], size: int, held: Wordings) -> list[Candidate]:

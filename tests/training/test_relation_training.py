@@ -1,11 +1,24 @@
 import json
 
 import pytest
+import spacy
 import torch
+from fastapi.testclient import TestClient
 from helpers import KINDS, build, document, flags, no_dropout, run_python
 
-from hf_w2fgn import W2FGNTrainer, W2FGNTrainingArguments, distill, export_model, load_pipeline, write_corpus
+from hf_w2fgn import (
+    W2FGNTrainer,
+    W2FGNTrainingArguments,
+    distill,
+    export_model,
+    load_pipeline,
+    tag_batches,
+    write_corpus,
+)
 from hf_w2fgn.core.relations import DISTANCES
+from hf_w2fgn.serving.app import create_app
+from hf_w2fgn.serving.limits import Limits
+from hf_w2fgn.serving.model import Model
 
 pytestmark = pytest.mark.heavy
 
@@ -67,6 +80,23 @@ def test_relations_are_learned_tuned_saved_and_scored(run, w2fgn):
     assert json.loads((run / "model/all_results.json").read_bytes())["eval_relation_f1"] == 1
     assert json.loads(w2fgn("evaluate", run / "model", run / "data.jsonl", "--json")[1])["relations"]["f1"] == 1
     assert "| Relation | Precision" in (run / "model/README.md").read_text(encoding="utf-8")
+
+
+def test_relations_reach_the_server_label_studio_spacy_and_the_tables(run, w2fgn):
+    labels = '<Labels name="ner" toName="t"><Label value="Symptom"/><Label value="Body"/></Labels>'
+    config = f'<View><Relations><Relation value="in"/></Relations><Text name="t" value="$text"/>{labels}</View>'
+    with TestClient(create_app(Model.load(run / "model"), None, Limits())) as client:
+        assert relations_of(client.post("/", json={"inputs": TEXTS}).json()) == EXPECTED
+        none = client.post("/", json={"inputs": TEXTS, "parameters": {"relation_threshold": 1}})
+        assert not any(relations_of(none.json()))
+        reply = client.post("/predict", json={"tasks": [{"data": {"text": TEXTS[1]}}], "label_config": config}).json()
+        assert [own["labels"] for own in reply["results"][0]["result"] if own["type"] == "relation"] == [["in"]]
+    (nlp := spacy.blank("en")).add_pipe("w2fgn", config={"model": str(run / "model")})
+    doc = nlp(TEXTS[1])
+    assert [span.text for span in doc.spans["w2fgn"][0]._.w2fgn_relations["in"]] == ["knee"]
+    rows = tag_batches(run / "model")({"id": ["a"], "text": TEXTS[:1]})
+    assert rows["relations.in"].to_pylist() == ["fingers | toes", None, None]
+    assert ",fingers | toes," in w2fgn("predict", run / "model", run / "data.jsonl", "--to=csv")[1]
 
 
 def test_a_wrong_relation_counts_in_the_choice_of_the_best_checkpoint(run, tmp_path):
