@@ -182,12 +182,6 @@ def test_ids_and_fields_keep_their_types(tmp_path):
     ],
     ids=["stops", "chinese", "list", "wrapped", "dotted", "lower", "across", "endless"],
 )
-@pytest.mark.parametrize("name", ["id", "ID", "Id"])
-def test_the_column_of_ids_may_be_in_any_letter_case(name):
-    entities = [{"entity_group": "Drug", "start": 0, "end": 7}]
-    assert list(to_dataframe([{name: "007", "text": "aspirin", "entities": entities}])["document_id"]) == ["007"]
-
-
 def test_the_sentence(text, mention, sentence):
     assert to_dataframe([document(text, ("S", mention))], "sentence").sentence.tolist() == [sentence]
 
@@ -236,3 +230,9 @@ def test_the_commands_write_tables(w2fgn, corpus_file, tmp_path):
     for flags, message in {("--context=sentence",): "--context needs", ("--to=xlsx",): "cannot be printed"}.items():
         status, _, err = w2fgn("convert", corpus_file, "-", *flags)
         assert (status, message in err) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["id", "ID", "Id"])
+def test_the_column_of_ids_may_be_in_any_letter_case(name):
+    entities = [{"entity_group": "Drug", "start": 0, "end": 7}]
+    assert list(to_dataframe([{name: "007", "text": "aspirin", "entities": entities}])["document_id"]) == ["007"]
