@@ -37,7 +37,7 @@ class Tally:
                 self._missed[key := (fold(entity.word), entity.label)] += 1
                 link = links[entity.key]
                 name = link and (catalogue.name_of(link.code) or "")[:SHOWN_CHARACTERS]
-                nearest = f"{link.code} {name} ({link.score:.2f})" if link else ""
+                nearest = f"{link.code} {name} ({int(100 * link.score + 1e-9) / 100:.2f})" if link else ""
                 self._rows.setdefault(key, (entity.word[:SHOWN_CHARACTERS], nearest))
         if len(self._missed) > MOST_COUNTED:
             self._missed = Counter(dict(self._missed.most_common(MOST_COUNTED // 2)))

@@ -13,7 +13,6 @@ from transformers.utils import PROCESSOR_NAME
 
 from ..core.batches import Row
 from ..core.decoding import MIN_FLOOR, MIN_SPAN_SCORE, STORED, Decoding, Search, read_aim
-from ..core.documents import types_in
 from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.learning import allowing_both, learn_decoding
@@ -139,9 +138,9 @@ class Evaluation(TrainerCallback):
                 f"This model is tuned for a {aim.measure} of {aim.least:.1%}. To meet that again, training must "
                 "evaluate dev data. Give it some, or drop the aim with `w2fgn tune`."
             )
-        untaught = {*self.processors[0].entity_types} - types_in(train.documents)
-        if any(not is_complete(own, name) for own in train.documents for name in untaught):
-            learned = allowing_both(learned, stored)  # the data cannot show how those types nest, or have gaps
+        is_known = (any(is_complete(own, name) for own in train.documents) for name in self.processors[0].entity_types)
+        if stored.decoding_rule == "threshold" and not all(is_known):
+            learned = allowing_both(learned, stored)  # the data cannot show how a trained model's other types nest
         if aim.min_recall and stored.allow_overlaps and stored.nested_types is None:  # it may need them all
             learned = learned._replace(allow_overlaps=True, nested_types=None)
         self.store(learned._replace(aim=stored.aim))

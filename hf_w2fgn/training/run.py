@@ -16,11 +16,13 @@ from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.relations import learn_relations
 from ..corpus.renaming import TypeChanges
 from ..hub.authors_config import tokenized_settings
+from ..runtime.loading import load_pipeline
 from ..runtime.models import ARCHITECTURES, load_model, read_model_type
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import find_start, holding
 from .console import summary_lines
 from .corpora.loading import Corpus, load_splits
+from .corpora.new_types import with_own_labels
 from .data import evaluation_windows
 from .flags import ModelArguments, ProcessorArguments
 from .settings import given_fields
@@ -42,8 +44,10 @@ def run_training(
     with holding(args) as folder:
         # The trainer checks this too, but only after the encoder has been downloaded and loaded.
         find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
-        kept = kept_types(str(model_args.model_name_or_path), TypeChanges(data_args))
+        kept = kept_types(name := str(model_args.model_name_or_path), TypeChanges(data_args))
         train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed, kept)
+        if absent := kept - types_in(train):
+            train = with_own_labels(train, absent, load_pipeline(name, device=args.device, dtype="float32"))
         set_seed(args.seed)
         settings = processor_settings(processor_args, [*train, *(dev or ()), *(test or ())])
         model, processor = build_model(model_args, settings, given_fields(config_args), train, kept)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.entities import entity_kinds
+from ..scoring.attributes import attribute_words, set_attributes
 
 # A spreadsheet would run it, unless an apostrophe comes first. After a cell's own apostrophe it gets one more.
 _FORMULA = re.compile(r"'*+\s*+[=+\-@＝＋－＠]")
@@ -43,5 +44,8 @@ def table_lines(documents: Iterable[Document]) -> Iterator[str]:
         for entity, kind, place in zip(entities, entity_kinds(entities), offsets, strict=True):
             score = "" if entity.score is None else f"{entity.score:.2f}  "
             words = " … ".join(text[start:end] for start, end in entity.spans)
+            notes = [attribute_words(set_attributes(entity)), " ".join(filter(None, [entity.code, entity.code_name]))]
+            notes += [f"{own.type} → {own.word}" for own in entity.relations]
+            words += "".join(f"  ({note})" for note in notes if note)
             yield f"  {kind:<15}{place:<{width}}  {score}{printable(entity.label)}: {printable(words)}\n"
         yield "\n" if entities else "  no entities\n\n"

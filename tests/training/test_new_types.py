@@ -5,10 +5,10 @@ import pytest
 from helpers import CORPUS, TEXTS, data_path, document, keys
 
 from hf_w2fgn import load_pipeline, write_corpus
-from hf_w2fgn.core.documents import types_in
+from hf_w2fgn.core.documents import read_document, types_in
 from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.training.corpora.loading import load_splits
-from hf_w2fgn.training.corpora.new_types import unlabelled_types
+from hf_w2fgn.training.corpora.new_types import unlabelled_types, with_own_labels
 from hf_w2fgn.training.settings import SettingsParser
 
 DRUG, BOTH = ("Drug",), None
@@ -69,6 +69,14 @@ def test_only_a_type_that_is_taken_out_of_a_real_corpus_is_caught(path, label):
     without = [replace(own, entities=[e for e in own.entities if e.label != label]) for own in corpus]
     mixed = [chance.choices(pair, [1, 4])[0] for pair in zip(corpus, without, strict=True)]
     assert list(unlabelled_types(mixed, types_in(corpus))) == [label]
+
+
+def test_a_model_labels_the_types_that_the_data_lacks_where_nobody_else_has(ner):
+    text, rows = TEXTS[0], [("Dose", "toes")]
+    marked = replace(read_document(document(text, *rows)), annotated_types=("Dose",))
+    taught, complete = with_own_labels([marked, replace(marked, annotated_types=None)], {"Body"}, ner)
+    assert [(own.label, own.word) for own in taught.entities] == [("Body", "fingers"), *rows]
+    assert complete.entities == marked.entities
 
 
 def test_training_further_keeps_the_types_nesting_and_gaps_that_the_data_lacks(checkpoint, ner, tmp_path, w2fgn):

@@ -3,12 +3,15 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from ...core.documents import Document, types_in
+from ...core.tagger import Tagger
 from ...corpus.partial import IF_COMPLETE, absent_types, not_annotated_for
 from ...terms.folding import fold
 from ...terms.matching import Matcher
 from ...terms.reading import TermList
+from .incomplete import is_complete
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +42,24 @@ def mark_unannotated(
         )
     marked = [not_annotated_for(own, absent | (unlabelled.keys() - types_in([own])), types) for own in documents]
     return [new for new, old in zip(marked, documents, strict=True) if new is old or new.annotated_types]
+
+
+def with_own_labels(documents: Sequence[Document], labels: Collection[str], tagger: Tagger) -> list[Document]:
+    """Add what a trained model finds of the types that the data lacks. With nothing to hold them, those would drift."""
+    call, result, count = tagger.read_options(), [], 0
+    for document, found in zip(documents, tagger.tag([own.text for own in documents], call), strict=True):
+        taken = {offset for own in document.entities for span in own.spans for offset in range(*span)}
+        same = {own.spans for own in document.entities}
+        added = [
+            replace(own, relations=())
+            for own in found
+            if own.label in labels and not is_complete(document, own.label) and own.spans not in same
+            if call.decoding.allow_overlaps or taken.isdisjoint(range(own.start, own.end))
+        ]
+        result.append(document.with_entities([*document.entities, *added]))
+        count += len(added)
+    logger.warning("To keep %s, the model is taught the %d that it finds now.", " and ".join(sorted(labels)), count)
+    return result
 
 
 def unlabelled_types(
