@@ -62,6 +62,7 @@ def ray(model: str, tag: Any) -> Iterator[Job]:
         yield (
             lambda notes, output: (
                 session.data.read_parquet(str(notes))
+                .repartition(FILES)
                 .map_batches(tag, batch_format="pyarrow")
                 .write_parquet(str(output))
             )

@@ -11,13 +11,13 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, chain, count, islice
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from transformers import set_seed
 
-from hf_w2fgn import FGNModel, W2FGNProcessor, score_entities
+from hf_w2fgn import FGNConfig, FGNModel, W2FGNProcessor, score_entities
 from hf_w2fgn.core.decoding import Decoding, Search
 from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.tagger import Tagger
@@ -54,7 +54,7 @@ class Learner:
 
     def train(self, documents: Sequence[Document], steps: int, seed: int) -> Tagger:
         set_seed(seed)
-        model = FGNModel(self.base.config, self.base.encoder).train()
+        model = FGNModel(cast(FGNConfig, self.base.config), self.base.encoder).train()
         self.base.eval()
         windows, collate = WindowDataset(documents, self.processor).windows, WindowCollator(self.processor)
         optimizer = torch.optim.AdamW([own for own in model.parameters() if own.requires_grad], RATE, fused=True)

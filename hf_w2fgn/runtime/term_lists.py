@@ -63,10 +63,10 @@ class TermLists:
         coded = None if examples is None else read_coded(examples, rename_types)
         options: dict[str, Any] = {"threshold": code_threshold, "replace_codes": bool(replace_codes)}
         self.linker = Linker(codes, examples=coded, encoder=encoder, **options)
-        mentions = coded and [(own.text, [(e.key, e.code) for e in own.entities]) for own in coded]
+        mentions = [(own.text, [(e.key, e.code) for e in own.entities]) for own in coded or ()]
         self.digests |= {
             "--link": codes.digest(),
-            "--examples": mentions and hashlib.sha256(json.dumps(mentions).encode()).hexdigest(),
+            "--examples": hashlib.sha256(json.dumps(mentions).encode()).hexdigest() if mentions else None,
             "--encoder": encoder and model_digest(os.fspath(encoder)),
             "--code_threshold": self.linker.threshold,
             "--replace_codes": self.linker.replace_codes,

@@ -98,7 +98,7 @@ def kept_types(name: str, changes: TypeChanges) -> set[str]:
     """Those of a trained model, but for any that the flags leave out or rename."""
     if (model_type := read_model_type(name)) not in ARCHITECTURES:
         return set()
-    types = ARCHITECTURES[model_type].config_class.from_pretrained(name).entity_types
+    types = ARCHITECTURES[model_type].config_class.from_pretrained(name).entity_types or ()
     return {label for label in types if changes.keeps(label) and changes.renamed.get(label, label) == label}
 
 

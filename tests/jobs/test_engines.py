@@ -73,7 +73,7 @@ def ray_job(model, folder):
     from hf_w2fgn.jobs.arrow import tag_batches
 
     with local_ray() as ray:
-        notes = ray.data.read_parquet(str(folder / "notes"), override_num_blocks=FILES)
+        notes = ray.data.read_parquet(str(folder / "notes")).repartition(FILES)
         tag = tag_batches(model, text_column="note", input_schema=notes.schema().base_schema, context="sentence")
         notes.map_batches(tag, batch_format="pyarrow").write_parquet(str(folder / "calm"))
         check_loopback()
