@@ -92,7 +92,7 @@ def test_the_examples_run(page, encoder, checkpoint, tmp_path, monkeypatch, w2fg
         monkeypatch.chdir(folder)
         add_files(code, encoder, checkpoint)
         code = re.sub(r"(google-bert|sentence-transformers)/[\w-]+", encoder.as_posix(), code)
-        code = re.sub(r"(?<=f1|recall)=\d", "=99", code)  # a random encoder may get worse
+        code = re.sub(r"(f1|\.recall)=\d", r"\1=99", code)  # a random encoder may get worse
         code = re.sub(r"--min_recall [\d.]+", "--min_recall 0.3", code)  # which a random encoder can reach
         if language == "python":
             exec(code, {"__name__": "__main__"})

@@ -35,6 +35,7 @@ def test_a_recipe_is_valid_documented_and_has_a_card_unless_it_is_an_unrun_paper
         settings.pop("as_tokenized", None)  # the card shows the word rule and the windows that it leads to
         card = (ROOT / f"model_cards/{name}.md").read_text(encoding="utf-8")
         assert f"w2fgn train {name} " in card
+        assert settings.pop("relations", False) == ("| Relation |" in card)
         shown = dict(re.findall(r"\| `(\w+)` \| `(.+)` \|", card))
         chosen = {key: value for key, value in settings.items() if not isinstance(value, str)}
         assert {key: literal_eval(shown[key]) for key in chosen} == chosen
