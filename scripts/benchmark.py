@@ -23,6 +23,7 @@ from benchmark_start import START_HEADER, start_row
 from benchmark_work import (
     Comparison,
     Job,
+    both_passes,
     made_up_corpus,
     save_random_encoder,
     spacy_pipeline,
@@ -32,20 +33,24 @@ from benchmark_work import (
 )
 
 from hf_w2fgn import FGNModel, W2FGNPipeline, W2FGNProcessor, W2NERModel, export_model, load_corpus, load_pipeline
+from hf_w2fgn.training.data import WindowDataset
+from hf_w2fgn.training.distillation.student import HEADS
 
+WINDOW = 192  # words, where the work does not use the model's own windows
 CPU_CASES = ("int8", "export", "student", "spacy", "fgn_export", "start")
-CASES = ("w2ner", "stock", "grid128", "grid500", "w2ner_step", "fgn", "fgn_step", *CPU_CASES)
+CASES = ("w2ner", "stock", "grid", "w2ner_step", "w2ner_pass", "fgn", "fgn_step", *CPU_CASES)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, help="by default, all that suit the device")
-    parser.add_argument("--corpus", help="the annotated sentences to tag and to train on")
-    parser.add_argument("--sentences", type=int, default=477, help="use the first so many")
+    parser.add_argument("--corpus", help="annotated sentences or whole documents, to tag and to train on")
+    parser.add_argument("--documents", action="store_true", help="with no corpus, make up documents, not sentences")
+    parser.add_argument("--texts", type=int, default=120, help="use the first so many")
     parser.add_argument("--encoder", help="a pretrained encoder, in place of a random one")
     parser.add_argument("--w2ner", help="a trained model, in place of a new head, which finds no entity")
     parser.add_argument("--fgn", help="likewise")
-    parser.add_argument("--student", help="a model from `w2fgn distill`, which the student case needs")
+    parser.add_argument("--student", help="a model from `w2fgn distill`, in place of a new student's head")
     parser.add_argument("--layers", type=int, default=12, help="of the random encoder")
     parser.add_argument("--width", type=int, default=768, help="likewise")
     parser.add_argument("--device", default="cpu", type=torch.device)
@@ -55,17 +60,17 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--profile", action="store_true", help="in place of the table, break down tagging on the CPU")
     args = parser.parse_args()
     args.bf16 = args.device.type != "cpu" if args.bf16 is None else args.bf16
-    unsuited = CPU_CASES if args.device.type != "cpu" else () if args.student else ("student",)
+    unsuited = CPU_CASES if args.device.type != "cpu" else ()
     if args.cases and {*args.cases} & {*unsuited}:
-        parser.error(f"these cases need the CPU, and student needs --student: {', '.join(CPU_CASES)}")
+        parser.error(f"these cases need the CPU: {', '.join(CPU_CASES)}")
     args.cases = args.cases or [case for case in CASES if case not in unsuited]
     return args
 
 
 def comparisons(args: argparse.Namespace, folder: Path, saved: dict[str, tuple[str, Any]]) -> Iterator[Comparison]:
     """`saved` gets the loader and the folder of each model that is compared on the corpus."""
-    corpus = list(load_corpus(args.corpus))[: args.sentences] if args.corpus else made_up_corpus(args.sentences)
-    texts = [row["text"] for row in corpus]
+    corpus = list(load_corpus(args.corpus)) if args.corpus else made_up_corpus(args.texts, 12 if args.documents else 1)
+    texts = [row["text"] for row in corpus[: args.texts]]
     if args.encoder is None and not (args.w2ner and args.fgn):
         save_random_encoder(folder, args.layers, args.width, texts)
 
@@ -74,23 +79,23 @@ def comparisons(args: argparse.Namespace, folder: Path, saved: dict[str, tuple[s
         if trained := getattr(args, kind):
             return trained
         processor = W2FGNProcessor.from_encoder_pretrained(args.encoder or folder, corpus)
-        model_class = W2NERModel if kind == "w2ner" else FGNModel
-        model = model_class.from_encoder_pretrained(args.encoder or folder, processor.entity_types)
+        model_class, head = FGNModel if kind == "fgn" else W2NERModel, HEADS["w2ner"] if kind == "student" else {}
+        model = model_class.from_encoder_pretrained(args.encoder or folder, processor.entity_types, **head)
+        model.config.make_room_for(WindowDataset(corpus, processor).taught())
         W2FGNPipeline(model, processor, device="cpu").save_pretrained(folder / kind)
         return folder / kind
 
     def load(kind: str) -> W2FGNPipeline:
         return load_pipeline(checkpoint(kind), device=args.device, dtype="bfloat16" if args.bf16 else "float32")
 
-    def windows(count: int, size: int) -> Comparison:
-        text = "".join("".join(texts).split())
-        text *= 1 + count * size // len(text)
-        rows = [text[number * size :][:size] for number in range(count)]
-        return tagging(f"W2NER, {count} x {size} words", load("w2ner"), rows, window_size=size, batch_size=count)
+    def whole_grid() -> Comparison:
+        ner = load("w2ner")
+        ner.model.config.use_band = False
+        return tagging(f"W2NER, whole grids of up to {WINDOW} words", ner, texts, window_size=WINDOW)
 
     def steps(name: str, kind: str, batch_size: int) -> Comparison:
         options = {"steps": args.steps, "batch_size": batch_size, "bf16": args.bf16}
-        return training(name, load(kind), corpus, frozen=kind == "fgn", **options)
+        return training(name, load(kind), corpus[: args.texts], frozen=kind == "fgn", **options)
 
     def add_export(comparison: Comparison, name: str, kind: str) -> None:
         export_model(checkpoint(kind), folder / f"{kind}_export", quantize="int8")
@@ -117,8 +122,8 @@ def comparisons(args: argparse.Namespace, folder: Path, saved: dict[str, tuple[s
             comparison.jobs[name], saved[name] = lambda: list(nlp.pipe(texts)), ("spacy", folder / "spacy")
         yield comparison
     others: dict[str, Callable[[], Comparison]] = {
-        "grid128": lambda: windows(8, 128),
-        "grid500": lambda: windows(1, 500),
+        "grid": whole_grid,
+        "w2ner_pass": lambda: both_passes(load("w2ner"), texts, rows=4, words=WINDOW, bf16=args.bf16),
         "w2ner_step": lambda: steps("W2NER, training steps", "w2ner", 12),
         "fgn_step": lambda: steps("FGN, second-stage steps", "fgn", 16),
     }

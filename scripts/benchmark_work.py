@@ -4,7 +4,7 @@ import copy
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -29,16 +29,20 @@ class Comparison:
     encoder: Any = None  # of the first job, if it tags
 
 
-def made_up_corpus(sentences: int) -> list[dict[str, Any]]:
-    """Random Han characters, with about the lengths of Resume's sentences and as many types."""
+def made_up_corpus(texts: int, sentences: int = 1) -> list[dict[str, Any]]:
+    """Texts of so many sentences of random Han characters, with about Resume's lengths and as many types."""
     generator = random.Random(0)
-    lengths = [min(max(round(generator.lognormvariate(3.25, 0.7)), 3), 170) for _ in range(sentences)]
+
+    def sentence() -> str:
+        length = min(max(round(generator.lognormvariate(3.25, 0.7)), 4), 170)
+        return "".join(generator.choices(CHARACTERS, k=length - 1)) + "。"
+
     return [
         {
-            "text": "".join(generator.choices(CHARACTERS, k=length)),
+            "text": "".join(sentence() for _ in range(sentences)),
             "entities": [{"entity_group": f"T{number % 8}", "start": 0, "end": 3}],
         }
-        for number, length in enumerate(lengths)
+        for number in range(texts)
     ]
 
 
@@ -91,6 +95,33 @@ def spacy_pipeline(ner: W2FGNPipeline) -> Any:
     return nlp
 
 
+def both_passes(ner: W2FGNPipeline, texts: list[str], *, rows: int, words: int, bf16: bool) -> Comparison:
+    """One forward and backward pass, on rows of so many words."""
+    model: Any = ner.model.float().train()
+    source = cycle([word for text in ner.preprocess(texts) for word in text.row])
+    batch = [list(islice(source, words)) for _ in range(rows)]
+    inputs = ner.processor.collate(batch, [ner.processor.scheme.encode(words, [])] * rows).to(ner.device)
+
+    def passes(loss: Callable[[], torch.Tensor]) -> Job:
+        def run() -> None:
+            with torch.autocast(ner.device.type, torch.bfloat16, enabled=bf16):
+                value = loss()
+            value.backward()
+            model.zero_grad()
+
+        return run
+
+    return Comparison(
+        passes(lambda: _encoder_loss(model, inputs)),
+        {f"W2NER, both passes on {rows} x {words} words": passes(lambda: model(**inputs).loss)},
+        sum(len(word.text.strip()) for row in batch for word in row),
+    )
+
+
+def _encoder_loss(model: Any, batch: Any) -> torch.Tensor:
+    return model.encoder(batch["input_ids"], batch["attention_mask"]).last_hidden_state.square().mean()
+
+
 def training(
     name: str, ner: W2FGNPipeline, corpus: Sequence[Any], *, steps: int, batch_size: int, frozen: bool, bf16: bool
 ) -> Comparison:
@@ -127,12 +158,9 @@ def training(
 
         return run
 
-    def encoder_loss(batch: Any) -> torch.Tensor:
-        return model.encoder(batch["input_ids"], batch["attention_mask"]).last_hidden_state.square().mean()
-
     trained = [weight for key, weight in model.named_parameters() if not (frozen and key.startswith("encoder."))]
     return Comparison(
-        steps_of(list(model.encoder.parameters()), lambda: ready, encoder_loss),
+        steps_of(list(model.encoder.parameters()), lambda: ready, lambda batch: _encoder_loss(model, batch)),
         {name: steps_of(trained, collated, lambda batch: model(**batch).loss)},
         sum(len(word.text.strip()) for batch in batches for window in batch for word in window.row),
     )

@@ -9,6 +9,11 @@ from hf_w2fgn.cli.main import main as w2fgn
 
 # By the first word of a recipe: the corpus's name, its files, and its credit and terms.
 CORPORA = {
+    "bc5cdr": (
+        "BC5CDR",
+        "{}.pubtator.gz",
+        "Li et al. (2016), BioCreative V, from patverga/bran. Released for public research.",
+    ),
     "conll04": (
         "CoNLL04",
         "{}.json.gz",
@@ -18,6 +23,11 @@ CORPORA = {
         "An extract of CRAFT",
         "{}.json",
         "Bada et al. (2012), from UCDenver-ccp/CRAFT, under CC BY 3.0.",
+    ),
+    "ncbi": (
+        "NCBI Disease",
+        "{}.jsonl.gz",
+        "Doğan, Leaman and Lu (2014), from spyysalo/ncbi-disease. In the public domain.",
     ),
     "resume": ("Resume", "{}.char.bmes", "Zhang and Yang (2018), from jiesutd/LatticeLSTM. No terms are stated."),
     "weibo": (

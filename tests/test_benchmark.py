@@ -27,7 +27,7 @@ def table(benchmark, monkeypatch, capsys):
     """The cells of each row that the script prints for tiny random models, when its jobs take these `times`."""
 
     def run(*cases, times):
-        clock, sizes = cycle(times), ["--layers=1", "--width=32", "--sentences=4", "--steps=1", "--repeats=1"]
+        clock, sizes = cycle(times), ["--layers=1", "--width=32", "--texts=4", "--steps=1", "--repeats=1"]
         monkeypatch.setattr(benchmark, "seconds", lambda job, device: next(clock))  # the warm-up still runs each job
         monkeypatch.setattr(sys, "argv", ["benchmark.py", *sizes, "--cases", *cases])
         benchmark.main()

@@ -1,13 +1,14 @@
 """What every model's config holds: the encoder, the word vectors' settings and the entry points of its code."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
 from .attributes import read_attributes
+from .entities import WordEntity
 from .errors import InputError, check_count
 from .pushing import PrivateByDefault
 from .relations import read_relations
@@ -58,6 +59,9 @@ class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
         self.entity_types = read_types(entity_types)
         self.id2label = dict(enumerate(SCHEMES[self.label_scheme](self.entity_types).labels))
         self.label2id = {label: index for index, label in self.id2label.items()}
+
+    def make_room_for(self, entities: Iterable[WordEntity]) -> None:
+        """Raise any limit on an entity's size to hold these. The trainer calls it with those that it teaches."""
 
     @classmethod
     def settings(cls) -> dict[str, dataclasses.Field[Any]]:

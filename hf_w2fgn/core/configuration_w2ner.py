@@ -1,16 +1,19 @@
 """W2NER's settings."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from .band import Band, learn_band
 from .configuration_w2fgn import W2FGNConfig
+from .entities import WordEntity
 from .errors import InputError, check_count
 
 
 class W2NERConfig(W2FGNConfig):
-    """The sizes default to the paper's for Resume. The dropout rates and the last two fields depart from it.
+    """The sizes default to the paper's for Resume. The dropout rates and the last five fields depart from it.
 
     The paper's form is `word_dropout=0.5, channel_dropout=0.5, output_dropout=0.33, none_bias=0.0,
-    loss_normalization="cells"`. With it, a few hundred sentences teach far less.
+    loss_normalization="cells", use_band=False`. With it, a few hundred sentences teach far less.
     """
 
     model_type = "w2ner"
@@ -29,8 +32,24 @@ class W2NERConfig(W2FGNConfig):
     output_dropout: float = 0.2
     none_bias: float = 5.0  # added to the initial output bias of NONE, the class of nearly every cell
     loss_normalization: str = "words"  # the summed loss is divided by the number of "words" or of "cells"
+    use_band: bool = (
+        True  # compute only the cells of entities within the next two, which training raises to fit its data
+    )
+    max_entity_length: int | None = None  # in words, gaps included
+    max_entity_gap: int | None = None
+
+    @property
+    def band(self) -> Band:
+        return Band.of(self.max_entity_length, self.max_entity_gap) if self.use_band else Band()
+
+    def make_room_for(self, entities: Iterable[WordEntity]) -> None:
+        if self.use_band:
+            length, gap = learn_band(entities)
+            self.max_entity_length = max(length, self.max_entity_length or 0)
+            self.max_entity_gap = max(gap, self.max_entity_gap or 0)
 
     def __post_init__(self, **kwargs: Any) -> None:
+        self.use_band = self.use_band and self.format_version >= 4
         self.dilations = list(self.dilations)
         super().__post_init__(**kwargs)
 
@@ -42,5 +61,8 @@ class W2NERConfig(W2FGNConfig):
             )
         check_count("The number of dilations", len(self.dilations))
         self.dilations = [check_count("Each of dilations", dilation) for dilation in self.dilations]
+        for name, least in (("max_entity_length", 1), ("max_entity_gap", 0)):
+            if getattr(self, name) is not None:
+                setattr(self, name, check_count(name, getattr(self, name), minimum=least))
         if self.loss_normalization not in ("words", "cells"):
             raise InputError(f"loss_normalization must be words or cells, not {self.loss_normalization!r}.")

@@ -5,12 +5,11 @@ kernels, and shapes that the host knows without waiting for it. A compiler wants
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from .layers_word import BiLSTM
 
@@ -55,10 +54,24 @@ def in_groups(function: Callable[[list[int], int], Tensor], mask: Tensor, overhe
     return padded[torch.tensor([row for rows in groups for row in rows]).argsort()]
 
 
-class FlatLSTM(nn.LSTM):
-    """From Ampere on, cuDNN runs it in bfloat16. torch does not flatten such weights, so each call would copy them."""
+class DeviceLSTM(nn.LSTM):
+    def forward(self, input: Any, hx: Any = None, lengths: Tensor | None = None) -> Any:  # type: ignore[override]
+        """With the rows' `lengths`, it runs each direction by itself and returns only the states.
+
+        Packing the rows would give the same, but a CPU's backward pass then grows with the square of their length.
+        """
+        if lengths is None:
+            return super().forward(input, hx)
+        start = (input.new_zeros(1, len(input), self.hidden_size),) * 2
+        backward = ((lengths[:, None] - 1 - torch.arange(input.shape[1])) % input.shape[1])[..., None]
+        left, right = (
+            torch.lstm(own, start, cast(Any, weights), True, 1, 0.0, torch.is_grad_enabled(), False, True)[0]
+            for own, weights in zip((input, input.take_along_dim(backward, 1)), self.all_weights, strict=True)
+        )
+        return torch.cat([left, right.take_along_dim(backward, 1)], -1)
 
     def flatten_parameters(self) -> None:
+        """From Ampere on, cuDNN runs bfloat16. torch does not flatten such weights, so each call would copy them."""
         weight, known = self._flat_weights[0], torch.backends.cudnn.CUDNN_TENSOR_DTYPES
         runs = weight is not None and weight.is_cuda and torch.cuda.get_device_capability(weight.device)[0] >= 8
         added = {torch.bfloat16} - known if runs else set()
@@ -69,10 +82,10 @@ class FlatLSTM(nn.LSTM):
             known -= added
 
 
-class PackedBiLSTM(BiLSTM):
-    """On a CPU it packs the rows. On an accelerator it stays out of autocast, which cuDNN would make float16."""
+class DeviceBiLSTM(BiLSTM):
+    """On a CPU it reads each row once each way. On an accelerator it avoids autocast, which cuDNN makes float16."""
 
-    lstm_class = FlatLSTM
+    lstm_class = DeviceLSTM
 
     def both_ways(self, words: Tensor, word_mask: Tensor) -> Tensor:
         if not is_cpu(words):
@@ -80,23 +93,27 @@ class PackedBiLSTM(BiLSTM):
                 return super().both_ways(words, word_mask)
             with torch.autocast("cuda", enabled=False):
                 return super().both_ways(words.to(self.lstm.weight_ih_l0.dtype), word_mask)  # type: ignore[arg-type]
-        lengths = word_mask.sum(1).clamp(min=1)  # packing refuses an empty row
-        if torch.is_autocast_enabled("cpu") and (lengths == lengths[0]).all():
-            # torch gives float32 rows of one length to oneDNN, and only then casts them, to a type the CPU may lack.
+        if torch.is_autocast_enabled("cpu"):
+            # torch gives float32 rows to oneDNN, and only then casts them, to a type that the CPU may lack.
             words = words.to(torch.get_autocast_dtype("cpu"))
-        states, _ = self.lstm(pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False))
-        return pad_packed_sequence(states, batch_first=True, total_length=words.shape[1])[0]
+        return self.lstm(words, lengths=word_mask.sum(1)) * word_mask[..., None]
 
 
-class SafeConv2d(nn.Conv2d):
-    """A CPU trains it in float32 at least: in bfloat16, torch 2.13 gets the gradient of dilated weights wrong."""
+class DilatedConv2d(nn.Conv2d):
+    """3x3, with as much padding as dilation. A CPU trains it as plain convolutions over every d-th row and column.
+
+    There torch 2.13 takes twice as long for the gradient of dilated weights, and gets it wrong in bfloat16.
+    """
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Any) -> Tensor:
-        if not (input.is_cpu and torch.is_grad_enabled()):
+        if (d := self.dilation[0]) == 1 or not (is_cpu(input) and torch.is_grad_enabled()):
             return super()._conv_forward(input, weight, bias)
-        dtype = torch.promote_types(input.dtype, torch.float32)
-        with torch.autocast("cpu", enabled=False):
-            return super()._conv_forward(input.to(dtype), weight.to(dtype), bias.to(dtype)).to(input.dtype)
+        batch, _, rows, columns = input.shape
+        padded = functional.pad(input.permute(0, 2, 3, 1), (0, 0, 0, -columns % d, 0, -rows % d))
+        apart = padded.unflatten(2, (-1, d)).unflatten(1, (-1, d)).permute(0, 2, 4, 1, 3, 5).flatten(0, 2)
+        outputs = functional.conv2d(apart.permute(0, 3, 1, 2), weight, bias, padding=1, groups=self.groups)
+        together = outputs.unflatten(0, (batch, d, d)).permute(0, 4, 1, 5, 2, 3).flatten(3, 4).flatten(1, 2)
+        return together[:, :rows, :columns].permute(0, 3, 1, 2)
 
 
 def with_quick_dropout(layer: nn.Module) -> None:
@@ -106,12 +123,13 @@ def with_quick_dropout(layer: nn.Module) -> None:
 
 
 class Dropout(nn.Dropout):
-    """On a CPU one 64-bit draw decides four values. torch's own draws took a third of the grid's training time."""
-
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and self.p and is_cpu(input)):
-            return super().forward(input)
-        draws = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-        dropped = min(round(self.p * 2**16), 2**16 - 1)
-        kept = draws.view(torch.int16)[: input.numel()].view(input.shape) >= dropped - 2**15
-        return input * kept.view(torch.uint8).to(input.dtype).mul_(2**16 / (2**16 - dropped))
+        return quick_dropout(input, self.p) if self.training and self.p and is_cpu(input) else super().forward(input)
+
+
+def quick_dropout(input: Tensor, rate: float) -> Tensor:
+    """One 64-bit draw decides four values. On a CPU, torch's own draws take up to a third of training's time."""
+    draws = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+    dropped = min(round(rate * 2**16), 2**16 - 1)
+    kept = draws.view(torch.int16)[: input.numel()].view(input.shape) >= dropped - 2**15
+    return input * kept.view(torch.uint8).to(input.dtype).mul_(2**16 / (2**16 - dropped))

@@ -1,6 +1,6 @@
 """The grid's input as its factors. Multiplied out, it would be the network's largest tensor by far.
 
-Shapes: B batch, R rows and W columns of the grid, H word width, P pair width, C channels.
+Shapes: B batch, R rows of S cells each, W words that are some cell's column, H word width, P pair width, C channels.
 """
 
 from typing import NamedTuple
@@ -8,45 +8,63 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 
-class Cells(NamedTuple):
-    """x[i, j] = [pairs[ids[i, j]]; gain[j] * normed[i] + bias[j]]. It stands for a [B, R, W, P + H] tensor."""
+class Factors(NamedTuple):
+    """x[i, j] = [pairs[distance id]; gain[j] * normed[i] + bias[j]]"""
 
-    ids: Tensor  # [R, W]
     pairs: Tensor  # [B, distance ids, P]
     normed: Tensor  # [B, R, H]
     gain: Tensor  # [B, W, H]
     bias: Tensor  # [B, W, H]
 
-    def part(self, sentences: list[int] | slice, rows: slice, columns: slice) -> "Cells":
-        """x[sentences, rows, columns]"""
+    def part(self, sentences: list[int] | slice, rows: slice, columns: slice) -> "Factors":
         gain, bias = self.gain[sentences, columns], self.bias[sentences, columns]
-        return Cells(self.ids[rows, columns], self.pairs[sentences], self.normed[sentences, rows], gain, bias)
+        return Factors(self.pairs[sentences], self.normed[sentences, rows], gain, bias)
 
-    def scaled(self, scales: Tensor) -> "Cells":
+    def scaled(self, scales: Tensor) -> "Factors":
         """x * scales, which are [B, 1, P + H]."""
         pair, word = scales.split([self.pairs.shape[-1], self.gain.shape[-1]], -1)
         return self._replace(pairs=self.pairs * pair, gain=self.gain * word, bias=self.bias * word)
 
 
+class Cells(NamedTuple):
+    """Some cells of x. It stands for a [B, R, S, P + H] tensor."""
+
+    factors: Factors
+    ids: Tensor  # [R, S] distance ids
+    columns: Tensor | None = None  # [R, S] indices into the W words. Without them, each row has all in order
+
+    def spread(self, values: Tensor) -> Tensor:
+        """Give each cell its column's values: [B, W, X] -> [B, R or 1, S, X]."""
+        if self.columns is None:
+            return values[:, None]
+        starts = torch.arange(values.shape[0], device=values.device) * values.shape[1]
+        places = (starts[:, None, None] + self.columns).flatten()
+        return values.flatten(0, 1).index_select(0, places).unflatten(0, (-1, *self.columns.shape))
+
+
 class FactoredLinear(nn.Linear):
-    """A linear layer on cells: -> [B, R, W, C]. Each pair and each column's bias passes through it only once."""
+    """A linear layer on cells: -> [B, R, S, C]. Each pair and each column's bias passes through it only once."""
 
     def forward(self, cells: Cells) -> Tensor:  # type: ignore[override]
-        pair_weight, weight = self.weight.split([cells.pairs.shape[-1], cells.gain.shape[-1]], -1)
-        table, ids = functional.linear(cells.pairs, pair_weight, self.bias), cells.ids.flatten()
+        pairs, normed, gain, bias = cells.factors
+        pair_weight, weight = self.weight.split([pairs.shape[-1], gain.shape[-1]], -1)
+        table, ids = functional.linear(pairs, pair_weight, self.bias), cells.ids.flatten()
         if torch.is_grad_enabled():  # the gradient of a lookup this large is far slower than that of a product
-            pairs = functional.one_hot(ids, table.shape[1]).to(table.dtype) @ table
+            sums = functional.one_hot(ids, table.shape[1]).to(table.dtype) @ table
         else:
-            pairs = table.index_select(1, ids)
-        sums = pairs.unflatten(1, cells.ids.shape).add_(functional.linear(cells.bias, weight)[:, None])
-        return sums.add_(_products(cells.normed, cells.gain, weight))
+            sums = table.index_select(1, ids)
+        sums = sums.unflatten(1, cells.ids.shape).add_(cells.spread(functional.linear(bias, weight)))
+        if cells.columns is None and (torch.compiler.is_compiling() or gain.shape[1] > len(weight)):
+            # Past C columns it is cheaper to fold W into the rows: (W[c] * normed[i]) . gain[j]
+            folded = (normed[:, :, None] * weight).flatten(1, 2)  # [B, R * C, H]
+            return sums.add_((gain @ folded.mT).unflatten(-1, (-1, len(weight))).transpose(1, 2))
+        if torch.is_grad_enabled():  # making the products again is cheap, and keeping them would double the memory
+            return sums.add_(checkpoint(_products, cells, weight, use_reentrant=False, preserve_rng_state=False))
+        return sums.add_(_products(cells, weight))
 
 
-def _products(normed: Tensor, gain: Tensor, weight: Tensor) -> Tensor:
-    """W (gain[j] * normed[i]). Past C columns it is cheaper to fold W into the rows: (W[c] * normed[i]) . gain[j]."""
-    if torch.compiler.is_compiling() or gain.shape[1] > len(weight):
-        folded = (normed[:, :, None] * weight).flatten(1, 2)  # [B, R * C, H]
-        return (gain @ folded.mT).unflatten(-1, (-1, len(weight))).transpose(1, 2)
-    return functional.linear(normed[:, :, None] * gain[:, None], weight)
+def _products(cells: Cells, weight: Tensor) -> Tensor:
+    return functional.linear(cells.factors.normed[:, :, None] * cells.spread(cells.factors.gain), weight)

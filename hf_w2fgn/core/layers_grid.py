@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization as init
 
-from .devices import SafeConv2d
-from .factors import Cells, FactoredLinear
+from .devices import DilatedConv2d
+from .factors import Cells, FactoredLinear, Factors
 from .scheme_grid import NONE
 
 DISTANCE_IDS = 20
@@ -26,7 +26,7 @@ class ZeroLinear(nn.Linear):
 
 
 class ConditionalLayerNorm(nn.Module):
-    """V[i, j] = (g + Wg h_j) * norm(h_i) + (b + Wb h_j), as its three [B, L, H] factors. `Cells` holds them."""
+    """V[i, j] = (g + Wg h_j) * norm(h_i) + (b + Wb h_j), as its three [B, L, H] factors. `Factors` holds them."""
 
     def __init__(self, *, hidden_size: int) -> None:
         super().__init__()
@@ -44,12 +44,10 @@ class ConditionalLayerNorm(nn.Module):
         return normed, self.gain + self.gain_projection(words), self.bias + self.bias_projection(words)
 
 
-def distance_ids(length: int, device: torch.device | None = None) -> Tensor:
-    """[L, L] ids of d = i - j: min(floor(log2 |d|) + 1, 9), plus 9 where d < 0, and 19 where d = 0."""
-    positions = torch.arange(length, device=device)
-    buckets = (positions[:, None] >= 2 ** torch.arange(9, device=device)).sum(-1)
-    distance = positions[:, None] - positions
-    return (buckets[distance.abs()] + 9 * (distance < 0)).masked_fill(distance == 0, 19)
+def distance_ids(distance: Tensor) -> Tensor:
+    """The id of each d = i - j: min(floor(log2 |d|) + 1, 9), plus 9 where d < 0, and 19 where d = 0."""
+    buckets = (torch.arange(257)[:, None] >= 2 ** torch.arange(9)).sum(-1)
+    return (buckets[distance.abs().clamp(max=256)] + 9 * (distance < 0)).masked_fill(distance == 0, 19)
 
 
 class PairEmbedding(nn.Module):
@@ -72,7 +70,7 @@ class ChannelDropout(nn.Module):
         super().__init__()
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, cells: Cells) -> Cells:
+    def forward(self, cells: Factors) -> Factors:
         channels = cells.pairs.shape[-1] + cells.gain.shape[-1]
         return cells.scaled(self.dropout(cells.normed.new_ones(cells.normed.shape[0], 1, channels)))
 
@@ -95,7 +93,7 @@ class DilatedConvolutions(nn.Module):
         super().__init__()
         self.reach = sum(dilations)  # a cell's Q depends on no cell more rows or columns away
         self.layers = nn.ModuleList(
-            SafeConv2d(channels, channels, 3, padding=dilation, dilation=dilation, groups=channels)
+            DilatedConv2d(channels, channels, 3, padding=dilation, dilation=dilation, groups=channels)
             for dilation in dilations
         )
 
@@ -170,9 +168,9 @@ class CoPredictor(nn.Module):
         self.classifier = CellClassifier(input_size=mlp_size, classes=classes, none_bias=none_bias)
 
     def forward(self, biaffine: Tensor, cells: Tensor) -> Tensor:
-        """[..., K] from `score_words` and [..., nC] -> [..., K], for any cells."""
+        """[N, K] from `biaffine` and [N, nC] -> [N, K], for any cells."""
         return biaffine + self.classifier(self.cell_mlp(cells))
 
-    def score_words(self, words: Tensor) -> Tensor:
-        """The biaffine term: [B, L, H] -> [B, L, L, K]."""
-        return self.biaffine(self.row_mlp(words), self.column_mlp(words))
+    def sides(self, words: Tensor) -> tuple[Tensor, Tensor]:
+        """What `biaffine` takes: [B, L, H] -> two [B, L, size]."""
+        return self.row_mlp(words), self.column_mlp(words)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from .configuration_fgn import FGNConfig
-from .devices import PackedBiLSTM
+from .devices import DeviceBiLSTM
 from .layers_crf import CRF, log_partition
 from .modeling_w2fgn import W2FGNModel
 from .picking import CRFOutput, Limits
@@ -24,7 +24,7 @@ class FGNModel(W2FGNModel):
         size, tags = self.word_size, cast(int, config.num_labels)
         self.bilstm = None
         if config.use_bilstm:
-            self.bilstm = PackedBiLSTM(input_size=size, hidden_size=config.lstm_hidden_size, sum_directions=True)
+            self.bilstm = DeviceBiLSTM(input_size=size, hidden_size=config.lstm_hidden_size, sum_directions=True)
             size = config.lstm_hidden_size
         self.classifier = nn.Linear(size, tags)
         self.crf = CRF(tags=tags)

@@ -7,10 +7,11 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
 
+from .band import Band
 from .configuration_w2ner import W2NERConfig
-from .devices import PackedBiLSTM, with_quick_dropout
+from .devices import DeviceBiLSTM, with_quick_dropout
 from .entities import IGNORE
-from .factors import Cells
+from .factors import Factors
 from .layers_grid import (
     DISTANCE_IDS,
     ChannelDropout,
@@ -19,12 +20,13 @@ from .layers_grid import (
     DilatedConvolutions,
     GridProjection,
     PairEmbedding,
-    distance_ids,
 )
 from .modeling_w2fgn import W2FGNModel
 from .picking import GridOutput, Limits
 from .scheme_grid import NONE
-from .tiling_grid import score_grid, search_grid
+from .tiling_grid import Grid, score_band
+
+OUTSIDE = -100.0  # the logit of each class but NONE in a cell that is not computed
 
 
 class W2NERModel(W2FGNModel):
@@ -35,7 +37,7 @@ class W2NERModel(W2FGNModel):
     def __init__(self, config: W2NERConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config, encoder)
         hidden_size, channels = config.lstm_hidden_size, config.conv_hidden_size
-        self.bilstm = PackedBiLSTM(input_size=self.word_size, hidden_size=hidden_size)
+        self.bilstm = DeviceBiLSTM(input_size=self.word_size, hidden_size=hidden_size)
         self.layer_norm = ConditionalLayerNorm(hidden_size=hidden_size)
         self.pairs = PairEmbedding(
             distance_size=config.distance_embedding_size, region_size=config.region_embedding_size
@@ -60,35 +62,38 @@ class W2NERModel(W2FGNModel):
         self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, limits: Limits | None
     ) -> GridOutput:
         words = self.bilstm(words, word_mask)
-        biaffine = self.predictor.score_words(words)
+        sides = self.predictor.sides(words)
         pairs = self.pairs(torch.arange(DISTANCE_IDS, device=words.device)).expand(words.shape[0], -1, -1)
-        cells = self.channel_dropout(Cells(distance_ids(words.shape[1], words.device), pairs, *self.layer_norm(words)))
-        # Part by part, both compute predictor(biaffine, convolutions(projection(cells), mask)).
+        grid = Grid(self.channel_dropout(Factors(pairs, *self.layer_norm(words))), *sides, word_mask)
+        band = cast(W2NERConfig, self.config).band
         logits: Any
         if limits is not None and labels is None:
-            places, logits = search_grid(self, cells, biaffine, word_mask, limits)
-            return GridOutput(logits=logits, cells=places)
-        logits = score_grid(self, cells, biaffine, word_mask)
-        if labels is None:
-            return GridOutput(logits=logits)
-        loss: Any = grid_loss(logits.float(), labels, unmarked)
-        return GridOutput(loss=loss, logits=logits)
+            band = band if torch.compiler.is_compiling() else band.common(Band(*map(int, limits.band)))
+            cells, logits = score_band(self, grid, band, limits.band)
+            return GridOutput(logits=logits, cells=cells)
+        cells, logits = score_band(self, grid, band, band)
+        places, loss = cells.unbind(1), None
+        if labels is not None:
+            loss = grid_loss(logits.float(), labels[places], None if unmarked is None else unmarked[places[0]])
+        whole = logits.new_full((*word_mask.shape, word_mask.shape[1], logits.shape[1]), OUTSIDE)
+        whole[..., NONE] = 0.0
+        return GridOutput(loss=cast(Any, loss), logits=whole.index_put_(places, logits))
 
     def loss_units(self, labels: Tensor) -> Tensor:
         return labels.diagonal(dim1=1, dim2=2) if self.config.loss_normalization == "words" else labels
 
     def window_bytes(self, words: int, pieces: int, *, itemsize: int, training: bool) -> int:
         config: Any = self.config
-        values = 2 * cast(int, config.num_labels)  # the two terms of the logits
-        if training:  # what the backward pass needs of the convolutions and the MLP
-            values += config.conv_hidden_size * (1 + 3 * len(config.dilations)) + 2 * config.grid_mlp_size
-        grid = words**2 * (values * itemsize + 8)  # with the distance ids
+        cells = words * min(words, sum(config.band) + 1)
+        # What the backward pass needs of the convolutions and the MLP.
+        kept = training * cells * (config.conv_hidden_size * (1 + 3 * len(config.dilations)) + 2 * config.grid_mlp_size)
+        grid = (kept + (words**2 if training else cells) * config.num_labels) * itemsize + 24 * cells
         return max(grid, super().window_bytes(words, pieces, itemsize=itemsize, training=training))
 
 
 def grid_loss(logits: Tensor, labels: Tensor, unmarked: Tensor | None) -> Tensor:
-    """The summed cross-entropy. A cell labelled NONE has any of its row's [B, K] `unmarked` classes."""
+    """The summed cross-entropy of N cells. One that is labelled NONE has any of its [N, K] `unmarked` classes."""
     if unmarked is None:
-        return functional.cross_entropy(logits.flatten(0, 2), labels.flatten(), ignore_index=IGNORE, reduction="sum")
-    losses = logits.logsumexp(-1) - logits.masked_fill(~unmarked[:, None, None], -torch.inf).logsumexp(-1)
+        return functional.cross_entropy(logits, labels, ignore_index=IGNORE, reduction="sum")
+    losses = logits.logsumexp(-1) - logits.masked_fill(~unmarked, -torch.inf).logsumexp(-1)
     return (losses * (labels == NONE)).sum() + grid_loss(logits, labels.masked_fill(labels == NONE, IGNORE), None)

@@ -3,7 +3,7 @@
 Shapes: B batch, L words, N cells, K classes. A cell is given by its row of the batch, i and j.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
@@ -13,10 +13,9 @@ from torch import Tensor
 from transformers.modeling_outputs import TokenClassifierOutput
 from transformers.utils import ModelOutput
 
+from .band import Band
 from .decoding import Search
 from .scheme_grid import FIRST_THW, NNW, NONE
-
-Scorer = Callable[[Tensor], Tensor]  # from a [B, L, L] mask to the [N, K] logits of its cells, in row-major order
 
 
 class Limits(NamedTuple):
@@ -30,6 +29,11 @@ class Limits(NamedTuple):
     def of(cls, search: Search, length: int) -> "Limits":
         return cls(search.gaps, search.margin, min(search.max_length or length, length))
 
+    @property
+    def band(self) -> Band:
+        """The cells that it reads."""
+        return Band(self.max_length - 1, (self.max_length - 1) * self.gaps)
+
 
 @dataclass
 class GridOutput(TokenClassifierOutput):
@@ -41,10 +45,17 @@ class GridOutput(TokenClassifierOutput):
     relation_weights: Tensor | None = None
 
     def pick(self, word_mask: Tensor, limits: Limits) -> dict[str, Tensor]:
-        cells, logits = self.cells, self["logits"]
+        """The cells in which a class that decoding reads there scores more than NONE + `margin`."""
+        cells, logits = self.cells, self["logits"].detach()
         if cells is None:
-            cells, logits = pick_cells(logits.detach().__getitem__, word_mask, limits)
-        return {"cells": cells, "logits": logits} | _of_other_heads(self)
+            positions = torch.arange(word_mask.shape[1], device=word_mask.device)
+            cells = limits.band.holds(positions[:, None] - positions).expand(logits.shape[:3])
+            cells = (cells & (logits[..., NNW:].amax(-1) > logits[..., NONE] + limits.margin)).nonzero()
+            logits = logits[cells.unbind(1)]
+        rows, i, j = cells.unbind(1)
+        useful = torch.where(i < j, logits[:, NNW], logits[:, FIRST_THW:].amax(-1))
+        likely = (useful > logits[:, NONE] + limits.margin) & word_mask[rows, i] & word_mask[rows, j]
+        return {"cells": cells[likely], "logits": logits[likely]} | _of_other_heads(self)
 
 
 @dataclass
@@ -83,27 +94,3 @@ def pick_arrays(outputs: Any, word_mask: Tensor, limits: Limits) -> dict[str, np
         outputs = kind(**{field.name: outputs.get(field.name) for field in fields(kind)})
     on_host = {name: tensor.detach().cpu() for name, tensor in outputs.pick(word_mask, limits).items()}
     return {name: (own.float() if own.dtype == torch.bfloat16 else own).numpy() for name, own in on_host.items()}
-
-
-def pick_cells(score: Scorer, word_mask: Tensor, limits: Limits) -> tuple[Tensor, Tensor]:
-    """The [N, 3] cells in which a useful class scores more than NONE + `margin`, and their logits.
-
-    THW cells lie in the lower triangle. An NNW cell matters only between the head and the tail of one of those.
-    """
-    gaps, margin, max_length = limits
-    positions = torch.arange(word_mask.shape[1], device=word_mask.device)
-    below, real = positions[:, None] - positions, word_mask[:, :, None] & word_mask[:, None, :]
-    wanted = real & (below >= 0) & (below < max_length)
-    logits = score(wanted)
-    likely = logits[:, FIRST_THW:].amax(-1) > logits[:, NONE] + margin
-    cells, logits = wanted.nonzero()[likely], logits[likely]
-    if gaps is False:
-        return cells, logits
-    # [b, i, j] counts the candidates whose head is at most i and whose tail is at least j.
-    around = torch.zeros_like(real, dtype=torch.int32)
-    around[cells[:, 0], cells[:, 2], cells[:, 1]] = 1
-    around = around.cumsum(1, dtype=torch.int32).flip(2).cumsum(2, dtype=torch.int32).flip(2)
-    wanted = (around > 0) & (below < 0) & gaps
-    links = score(wanted)
-    likely = links[:, NNW] > links[:, NONE] + margin
-    return torch.cat([cells, wanted.nonzero()[likely]]), torch.cat([logits, links[likely]])

@@ -35,7 +35,7 @@ from .schemes import SCHEMES, Scheme, check_label_scheme, read_types
 from .split_text import Found, SplitText
 from .subwords import Tokenizer, measure_words, special_pieces, tokenize_words
 from .versions import FORMAT_VERSION
-from .windows import MAX_SENTENCE, check_window, plan_sentences, plan_windows
+from .windows import MAX_WINDOW, check_window, plan_sentences, plan_windows
 from .words import check_word_rule, join_words
 
 FONT_NAME = "glyph_font.otf"
@@ -59,7 +59,7 @@ class Preprocessor:
     `decoding.STORED` names the settings that are the stored part of a `Decoding`.
     """
 
-    max_sentence = MAX_SENTENCE  # the words to which a window may grow
+    max_sentence = MAX_WINDOW  # the words to which a window may grow
 
     # None of these may be keyword-only: transformers would save such an argument and not restore it.
     def __init__(

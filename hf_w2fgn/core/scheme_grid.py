@@ -83,19 +83,24 @@ class GridScheme:
             winners = np.where(rows < columns, NNW, log_probs[:, FIRST_THW:].argmax(-1) + FIRST_THW)
         values = log_probs[np.arange(len(winners)), winners]
         kept = (rows - columns < (search.max_length or length)) & (likeliest | (values >= search.margin))
-        classes, scores = np.full((length, length), NONE), np.zeros((length, length))
-        classes[rows[kept], columns[kept]], scores[rows[kept], columns[kept]] = winners[kept], values[kept]
-        found = self.decode_classes(classes, scores, search.gaps)
-        if search.floor is None or not search.gaps:
-            return found
-        return [entity._replace(score=_weakest_cell(scores, entity.words)) for entity in found]
+        # A word in no cell is left out of the grid, which so stays small however long the window is.
+        words, places = np.unique([rows[kept], columns[kept]], return_inverse=True)
+        classes, scores = np.full((len(words), len(words)), NONE), np.zeros((len(words), len(words)))
+        classes[*places.reshape(2, -1)], scores[*places.reshape(2, -1)] = winners[kept], values[kept]
+        found = []
+        for entity in self.decode_classes(classes, scores, search.gaps, length):
+            path = words[list(entity.words)].tolist()
+            if search.gaps and search.floor is not None:
+                entity = entity._replace(score=_weakest_cell(scores, entity.words))
+            found.append(entity._replace(words=tuple(path if search.gaps else range(path[0], path[-1] + 1))))
+        return found
 
     def decode_classes(
-        self, classes: np.ndarray, log_probs: np.ndarray | None = None, allow_gaps: bool = True
+        self, classes: np.ndarray, log_probs: np.ndarray | None = None, allow_gaps: bool = True, length: int = 0
     ) -> list[WordEntity]:
         """Return the entities of an [L, L] grid, best first. A score is the product of its cells' probabilities."""
         log_probs = np.zeros(classes.shape) if log_probs is None else log_probs.astype(np.float64)
-        limit = max(MIN_ENTITY_LIMIT, ENTITIES_PER_WORD * len(classes))
+        limit = max(MIN_ENTITY_LIMIT, ENTITIES_PER_WORD * (length or len(classes)))
         paths = list(islice((_best_paths if allow_gaps else _best_spans)(classes, log_probs), limit + 1))
         if len(paths) > limit:
             warnings.warn(

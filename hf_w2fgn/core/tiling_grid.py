@@ -1,117 +1,129 @@
-"""W2NER's grid in parts that stay in a cache. Each part goes through the model's own layers, so the values are those of
+"""A band of W2NER's grid, in tiles that stay in a cache. Each goes through the model's own layers, so the values are
 
     predictor(biaffine, convolutions(projection(cells), mask))
 
-A tile is a few whole sentences. A long sentence is a tile by itself, and is computed in bands of rows.
-Shapes: B batch, L words, R rows and W columns of a band, N cells, C channels, K classes.
+A tile is a few short sentences, or some rows of a long one. Its columns are worked out on the host, from shapes alone.
+Shapes: B batch, L words, R rows of S cells each, N cells, K classes.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from .band import UNBOUNDED, Band
 from .devices import extents, is_cpu, length_groups, part_size
-from .factors import Cells
-from .picking import Limits, pick_cells
+from .factors import Cells, Factors
+from .layers_grid import distance_ids
 
-TILE_CELLS = 6144
+TILE_CELLS = 8192
 TILE_OVERHEAD = 256  # one more tile costs about as much as so many padded cells
-BAND_CELLS = 4096
-BAND_ROWS = 24  # at least, since the convolutions also compute the rows within their reach of a band
-SCORED_CELLS = 512  # in a search, the co-predictor takes so many at a time
+TILE_ROWS = 48  # at least, since a tile also computes the rows within the convolutions' reach of its own
 ALL = slice(None)
 
 
-def score_grid(model: Any, cells: Cells, biaffine: Tensor, word_mask: Tensor) -> Tensor:
-    """The [B, L, L, K] logits. Those of padding mean nothing."""
+class Grid(NamedTuple):
+    """What the last three layers need of each word."""
+
+    factors: Factors
+    subjects: Tensor  # the two [B, L, size] sides of the biaffine term
+    objects: Tensor
+    word_mask: Tensor
+
+    def part(self, sentences: list[int] | slice, words: slice) -> "Grid":
+        return Grid(self.factors.part(sentences, words, words), *(own[sentences, words] for own in self[1:]))
+
+
+def score_band(model: Any, grid: Grid, band: Band, wanted: Band) -> tuple[Tensor, Tensor]:
+    """The [N, 3] cells that both bands hold, and their [N, K] logits. Those of padding mean nothing, or are left out.
+
+    `band` shapes the tiles, so it must have plain numbers. In an export's graph, `wanted` has tensors.
+    """
+    batch, length = grid.word_mask.shape
     if torch.compiler.is_compiling():
-        return Tile(model, cells, biaffine, word_mask).score_all()
-    order, parts = [], []
-    for sentences, tile in _tiles(model, cells, biaffine, word_mask):
-        margin = word_mask.shape[1] - tile.length
-        parts.append(functional.pad(tile.score_all(), (0, 0, 0, margin, 0, margin)))
-        order += sentences
-    logits = torch.cat(parts)
-    return logits if order == sorted(order) else logits[torch.tensor(order).argsort()]
+        return _score_tile(model, grid, torch.arange(batch), 0, length, band, wanted)
+    found = [_score_tile(model, *tile, band, wanted) for tile in _tiles(grid, band, _reach(model))]
+    return torch.cat([cells for cells, _ in found]), torch.cat([logits for _, logits in found])
 
 
-def search_grid(model: Any, cells: Cells, biaffine: Tensor, word_mask: Tensor, limits: Limits) -> tuple[Tensor, Tensor]:
-    """What `pick_cells` picks from the whole grid, without scoring the cells that it never reads."""
-    if torch.compiler.is_compiling():
-        return pick_cells(Tile(model, cells, biaffine, word_mask).score, word_mask, limits)
-    found = []
-    for sentences, tile in _tiles(model, cells, biaffine, word_mask):
-        places, logits = pick_cells(tile.score, tile.word_mask, limits)
-        places[:, 0] = torch.tensor(sentences)[places[:, 0]]
-        found.append((places, logits))
-    return torch.cat([places for places, _ in found]), torch.cat([logits for _, logits in found])
+def _reach(model: Any) -> int:
+    return getattr(model.convolutions, "reach", UNBOUNDED)
 
 
-def _tiles(model: Any, cells: Cells, biaffine: Tensor, word_mask: Tensor) -> Iterator[tuple[list[int], "Tile"]]:
-    lengths = extents(word_mask) if is_cpu(word_mask) else [word_mask.shape[1]] * len(word_mask)
-    most = part_size(TILE_CELLS, word_mask)
-    for group in length_groups([length**2 for length in lengths], TILE_OVERHEAD):
-        count = max(most // lengths[group[-1]] ** 2, 1)
+def _ring_width(band: Band, reach: int) -> int:
+    """The band's diagonals, twice the reach on each side of them, and the reach at each end of a row."""
+    return band.below + band.above + 1 + 6 * reach
+
+
+def _tiles(grid: Grid, band: Band, reach: int) -> Iterator[tuple[Grid, Tensor, int, int]]:
+    """Each tile's sentences, their places in the batch, its first row and its end."""
+    batch, padded = grid.word_mask.shape
+    lengths = extents(grid.word_mask) if is_cpu(grid.word_mask) else [padded] * batch
+    most, widths = part_size(TILE_CELLS, grid.word_mask), [min(own, _ring_width(band, reach)) for own in lengths]
+    for group in length_groups([length * width for length, width in zip(lengths, widths, strict=True)], TILE_OVERHEAD):
+        count = max(most // (lengths[group[-1]] * widths[group[-1]]), 1)
         for sentences in (group[start : start + count] for start in range(0, len(group), count)):
+            length, width = lengths[sentences[-1]], widths[sentences[-1]]
             # A list of indices would have to be copied to an accelerator.
-            chosen = sentences if is_cpu(word_mask) else slice(sentences[0], sentences[-1] + 1)
-            words = slice(lengths[sentences[-1]])
-            own = cells.part(chosen, words, words), biaffine[chosen, words, words], word_mask[chosen, words]
-            yield sentences, Tile(model, *own, in_bands=words.stop**2 > most and hasattr(model.convolutions, "reach"))
+            chosen = sentences if is_cpu(grid.word_mask) else slice(sentences[0], sentences[-1] + 1)
+            part, tiles = grid.part(chosen, slice(length)), max(length // max(TILE_ROWS, most // width, reach), 1)
+            for number in range(tiles):
+                yield part, torch.tensor(sentences), length * number // tiles, length * (number + 1) // tiles
 
 
-class Tile:
-    def __init__(self, model: Any, cells: Cells, biaffine: Tensor, word_mask: Tensor, in_bands: bool = False) -> None:
-        self.model, self.cells, self.biaffine, self.word_mask = model, cells, biaffine, word_mask
-        self.length, self.in_bands = word_mask.shape[1], in_bands
-        self._whole: Tensor | None = None  # Q of every cell, which is kept because a search asks twice
+def _score_tile(
+    model: Any, grid: Grid, sentences: Tensor, top: int, bottom: int, band: Band, wanted: Band
+) -> tuple[Tensor, Tensor]:
+    length, reach = grid.word_mask.shape[1], _reach(model)
+    rows = columns = near = slice(0, length)
+    if not torch.compiler.is_compiling():
+        around = partial(_around, length, top, bottom)
+        rows, columns = around(reach, reach), around(band.below, band.above)
+        near = around(band.below + reach, band.above + reach)
+    i, j = torch.arange(rows.start, rows.stop)[:, None], torch.arange(near.start, near.stop)[None]
+    scored = (i >= top) & (i < bottom)
+    width = _ring_width(band, reach)
+    if is_ring := width < UNBOUNDED and (torch.compiler.is_compiling() or width < j.shape[1]):
+        j, is_first = _ring(i, j, band, reach)
+        scored = scored & is_first
+    inside = (j >= near.start) & (j < near.stop)
+    slots = (scored & inside & band.holds(i - j) & wanted.holds(i - j)).flatten().nonzero()[:, 0]
+    pairs = torch.stack([own.expand(i.shape[0], j.shape[1]).flatten()[slots] for own in (i, j)], 1)
+    on_host = distance_ids(i - j), (j - near.start) * inside, inside, slots, pairs, sentences
+    ids, j, inside, slots, pairs, sentences = (own.to(grid.word_mask.device, non_blocking=True) for own in on_host)
 
-    def score_all(self) -> Tensor:
-        """[B, L, L, K]"""
-        return torch.cat([self.model.predictor(self.biaffine[:, rows], own) for rows, _, own in self._bands()], 1)
+    cells = Cells(grid.factors.part(ALL, rows, near), ids, j if is_ring else None)
+    mask = grid.word_mask[:, rows, None] & grid.word_mask[:, near][:, j] & inside
+    convolved = model.convolutions(model.projection(cells), None if is_cpu(mask) and mask.all() else mask)
+    biaffine = model.predictor.biaffine(grid.subjects[:, top:bottom], grid.objects[:, columns])
+    places = (pairs[:, 0] - top) * biaffine.shape[2] + pairs[:, 1] - columns.start
+    logits = model.predictor(_take(biaffine, places), _take(convolved, slots))
+    owners = sentences[:, None, None].expand(-1, pairs.shape[0], 1)
+    return torch.cat([owners, pairs.expand(owners.shape[0], -1, 2)], 2).flatten(0, 1), logits
 
-    def score(self, wanted: Tensor) -> Tensor:
-        """The [N, K] logits of the cells of a [B, L, L] mask."""
-        scores = []
-        for rows, columns, convolved in self._bands(wanted):
-            places = wanted[:, rows, columns].flatten().nonzero()[:, 0]
-            sides = self.biaffine[:, rows, columns].flatten(0, 2), convolved.flatten(0, 2)
-            for chunk in places.split(SCORED_CELLS) if is_cpu(places) else [places]:
-                scores.append(self.model.predictor(*(side.index_select(0, chunk) for side in sides)))
-        return torch.cat(scores)
 
-    def _bands(self, wanted: Tensor | None = None) -> Iterator[tuple[slice, slice, Tensor]]:
-        """Each band's rows, its columns and its Q. Cells that are not `wanted` may be wrong."""
-        if not self.in_bands:
-            if self._whole is None:
-                self._whole = self._convolve(self.model.projection(self.cells), ALL, ALL)
-            yield ALL, ALL, self._whole
-            return
-        reach, start, above = self.model.convolutions.reach, 0, list[Tensor]()
-        height = max(BAND_ROWS, part_size(BAND_CELLS, self.word_mask) // self.length, reach + 1)
-        for top in range(0, self.length, height):
-            bottom = min(top + height, self.length)
-            columns = self._columns(wanted, start, bottom + reach)
-            fresh = self.model.projection(self.cells.part(ALL, slice(top, bottom), columns))
-            projected = torch.cat([*(rows[:, :, columns] for rows in above), fresh], 1)
-            # The last rows wait for the next band, whose first rows they need. No row is projected twice.
-            first, stop = bottom - projected.shape[1], bottom - reach * (bottom < self.length)
-            convolved = self._convolve(projected, slice(first, bottom), columns)
-            yield slice(start, stop), columns, convolved[:, start - first : stop - first]
-            above = [functional.pad(projected[:, -2 * reach :], (0, 0, columns.start, self.length - columns.stop))]
-            start = stop
+def _around(length: int, top: int, bottom: int, before: int, after: int) -> slice:
+    return slice(max(top - before, 0), min(bottom + after, length))
 
-    def _columns(self, wanted: Tensor | None, start: int, stop: int) -> slice:
-        """Those within reach of a wanted cell of these rows."""
-        if wanted is None:
-            return slice(0, self.length)
-        reach, near = self.model.convolutions.reach, wanted[0, start:stop].any(0).nonzero()[:, 0].tolist()
-        return slice(max(near[0] - reach, 0), min(near[-1] + 1 + reach, self.length)) if near else slice(0, 1)
 
-    def _convolve(self, projected: Tensor, rows: slice, columns: slice) -> Tensor:
-        if is_cpu(self.word_mask) and self.word_mask.all():
-            return self.model.convolutions(projected, None)
-        return self.model.convolutions(projected, self.word_mask[:, rows, None] & self.word_mask[:, None, columns])
+def _take(values: Tensor, places: Tensor) -> Tensor:
+    """The same N cells of each sentence: [B, R, S, X] -> [B * N, X]."""
+    starts = torch.arange(values.shape[0], device=values.device) * (values.shape[1] * values.shape[2])
+    return values.flatten(0, 2).index_select(0, (starts[:, None] + places).flatten())
+
+
+def _ring(i: Tensor, j: Tensor, band: Band, reach: int) -> tuple[Tensor, Tensor]:
+    """The [R, S] columns of rows that hold only the band, and whether each is no repeat.
+
+    Column j stands at place j modulo a period, in every row. So neighbours in the grid stay neighbours, and plain
+    convolutions give the whole grid's values. Each end of a row repeats the other, since they are neighbours too.
+    A graph has one form for all lengths, so columns that are fewer than a ring's stay as they are.
+    """
+    width = _ring_width(band, reach)
+    period, first = width - 2 * reach, i - band.below - 2 * reach
+    places = torch.arange(torch.sym_min(width, j.shape[1]))
+    is_short = j[:, -1:] - j[:, :1] < width
+    ring = first + (places - first) % period
+    return torch.where(is_short, j[:, :1] + places, ring), is_short | ((places >= reach) & (places < reach + period))

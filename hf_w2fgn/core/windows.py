@@ -10,10 +10,9 @@ from .errors import InputError, check_count
 
 # Bounds on the window and overlap that are chosen from a corpus, in words. A user's own settings are not bound.
 MIN_WINDOW = 32
-MAX_WINDOW = 192
+MAX_WINDOW = 512  # beyond this, an encoder's attention costs more than the overlaps that it saves
 MIN_OVERLAP = 8
 LONGEST_ITEM = 4  # words, with the full stop
-MAX_SENTENCE = 512  # a window grows to so many words to hold a sentence. Beyond that a grid takes too much memory
 
 
 def check_window(size: int, overlap: int) -> tuple[int, int]:

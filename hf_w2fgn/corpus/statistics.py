@@ -12,7 +12,7 @@ from ..core.layout import read_words
 from ..core.learning import learn_word_rule
 from ..core.scheme_grid import GridScheme
 from ..core.scheme_tags import TagScheme
-from ..core.windows import MAX_SENTENCE, choose_window, plan_windows, windows_holding
+from ..core.windows import MAX_WINDOW, choose_window, plan_windows, windows_holding
 from ..core.words import split_words
 from ..scoring.coverage import count_invented, hold_gold
 from .conflicts import find_conflicts, place_of
@@ -118,7 +118,7 @@ def _describe_relations(documents: Sequence[Document], word_rule: str, window: t
             continue
         words = read_words(document.text, word_rule, (), lambda _: [])  # with no fixes, nothing is measured
         costs = [1] * len(words.spans)
-        windows = plan_windows(costs, words.sentences, size=size, overlap=overlap, room=ROOM, longest=MAX_SENTENCE)
+        windows = plan_windows(costs, words.sentences, size=size, overlap=overlap, room=ROOM, longest=MAX_WINDOW)
         located = {entity.key: locate_entity(entity, words.spans)[0].words for entity in document.entities}
         for entity in document.entities:
             for relation in entity.relations:

@@ -69,6 +69,7 @@ def trace_network(model: Any, *, int8: bool) -> Any:
     if model.fusion is not None:
         example["glyphs"] = torch.zeros(2, 9, 50, 50, dtype=torch.uint8)
         example["glyph_to_word"] = torch.arange(9).clamp(max=4).repeat(2, 1)
+    model.encoder.set_attn_implementation("eager")  # the graph of the other form looks for NaN in each attention score
     network = Network(model).eval()
     with torch.no_grad():
         outputs = list(network(example))

@@ -40,6 +40,7 @@ UNUSED = ("dataset", "save_path", "predict_path", "bert_hid_size")
 NO_DEPARTURES = {
     "none_bias": 0.0,
     "loss_normalization": "cells",
+    "use_band": False,
     "fold_unknown_words": False,
     "as_tokenized": True,
     "tune_decoding": False,

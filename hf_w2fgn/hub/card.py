@@ -124,7 +124,7 @@ def model_card(
         scores="\n\n".join(_scores(*item) for item in (scores or {}).items()) or "None were recorded.",
         training=_training({"Encoder": config.encoder_name, "Corpus": dataset, **(facts or {})}, command),
         settings=_table(["Setting", "Value"], ([f"`{k}`", f"`{v}`"] for k, v in settings.items() if v is not None)),
-        limit=_LIMITS[config.label_scheme],
+        limit=_LIMITS[config.label_scheme] + _band_limit(config),
     )
 
 
@@ -151,6 +151,11 @@ def _about(config: Any, decoding: Decoding | None) -> str:
     *kinds, last = ["flat", *["nested"] * decoding.allow_overlaps, *["discontinuous"] * decoding.allow_gaps]
     listed = f"{', '.join(kinds)} and {last}" if kinds else last
     return f"This is {'an' if name == 'FGN' else 'a'} {model}, trained to find {listed} entities."
+
+
+def _band_limit(config: Any) -> str:
+    longest = getattr(config, "use_band", False) and config.max_entity_length
+    return f"\n- It finds no entity of more than {longest} words, gaps included." if longest else ""
 
 
 def _training(facts: Mapping[str, str | None], command: str | None) -> str:

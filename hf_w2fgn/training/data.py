@@ -11,7 +11,7 @@ from transformers import TrainerCallback, TrainerState
 
 from ..core.attributes import Attributes, learn_attributes
 from ..core.batches import Row, pad
-from ..core.documents import Document, read_documents
+from ..core.documents import Document, read_documents, types_in
 from ..core.entities import IGNORE, Entity, WordEntity, locate_entities
 from ..core.errors import InputError
 from ..core.preprocessing import Taught
@@ -80,6 +80,9 @@ class WindowDataset(Dataset[Window]):
     def entities(self) -> Iterator[Entity]:
         return (entity for document in self.documents for entity in document.entities)
 
+    def taught(self) -> Iterator[WordEntity]:
+        return (entity for window in self.windows for entity in window.entities)
+
     def by_length(self) -> list[int]:
         return sorted(range(len(self)), key=lambda index: len(self.windows[index].row))
 
@@ -120,7 +123,7 @@ def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence
         return corpus
     # In training no window grows to hold a sentence, since the gradients take far more memory.
     dataset = WindowDataset(corpus, processor, unlabeled=unlabeled, size=processor.window_size)
-    types = {entity.label for entity in dataset.entities()}
+    types = types_in(dataset.documents)
     if not types:
         raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")
     if not dataset.annotated:

@@ -70,8 +70,8 @@ class RunRecord(TrainerCallback):
         """Note what the run depends on, and refuse a checkpoint that depended on something else."""
         trainer, processor = self.trainer, self.trainer.processing_class
         self._hashes = {
-            "training data": _hash_corpora([trainer.train_dataset], processor),
-            "dev data": _hash_corpora(trainer.dev_datasets),
+            "training data": _hash_corpus(trainer.train_dataset.documents, processor),
+            "dev data": _hash_corpus(own for dev in trainer.dev_datasets for own in dev.documents),
             "teacher": trainer.teacher and trainer.teacher.fingerprint,
             "subword tokens": _hash([sorted(processor.tokenizer.get_vocab().items())]),
         }
@@ -107,10 +107,11 @@ class RunRecord(TrainerCallback):
             logging.getLogger("transformers.trainer").removeFilter(_not_about_the_best_path)
             self._earlier_seconds, self._started = self.seconds, None
 
-    def save(self, folder: Path) -> None:
-        (folder / TIME_NAME).write_text(json.dumps({"seconds": self.seconds}))
+    def save(self, folder: Path, *, resumable: bool) -> None:
         (folder / RECORD_NAME).write_text(json.dumps({"settings": self._settings(), "hashes": self._hashes}, indent=2))
-        if is_adapted(self.trainer.model):  # resuming checks this file, which peft does not write
+        if resumable:
+            (folder / TIME_NAME).write_text(json.dumps({"seconds": self.seconds}))
+        if resumable and is_adapted(self.trainer.model):  # resuming checks this file, which peft does not write
             self.trainer.model.config.save_pretrained(folder)
 
     def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
@@ -162,6 +163,20 @@ class RunRecord(TrainerCallback):
             yield "another font"
 
 
+class PastRun:
+    """What a trained model's folder says of its run. One from the Hub, or from another loop, says nothing."""
+
+    def __init__(self, model: str) -> None:
+        path = Path(model, RECORD_NAME)
+        saved = read_json(path) if path.exists() else {"settings": {}, "hashes": {}}
+        seeds = (saved["settings"].get(name) for name in ("data_seed", "seed"))
+        self.data_seed: int | None = next((seed for seed in seeds if seed is not None), None)
+        self._dev = saved["hashes"].get("dev data")
+
+    def had_as_dev(self, documents: Iterable[Document]) -> bool:
+        return _hash_corpus(documents) == self._dev
+
+
 def _not_about_the_best_path(record: logging.LogRecord) -> bool:
     """Trainer says that it will ignore the best checkpoint of a run that has moved, but `RunRecord` finds it."""
     return "recorded in the resumed state" not in record.getMessage()
@@ -171,8 +186,8 @@ def _differences(saved: dict[str, Any], current: dict[str, Any]) -> Iterator[str
     return (f"{name}={saved[name]} (now {value})" for name, value in current.items() if saved.get(name, value) != value)
 
 
-def _hash_corpora(datasets: Iterable[Any], processor: Any = None) -> str:
-    return _hash(_learned(document, processor) for dataset in datasets for document in dataset.documents)
+def _hash_corpus(documents: Iterable[Document], processor: Any = None) -> str:
+    return _hash(_learned(document, processor) for document in documents)
 
 
 def _learned(document: Document, processor: Any) -> list[Any]:

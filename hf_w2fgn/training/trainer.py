@@ -32,6 +32,7 @@ from .data import (
     taught_labels,
     training_windows,
 )
+from .dropout import quick_encoder
 from .evaluation import Evaluation
 from .publishing import Publisher
 from .record import RunRecord
@@ -132,6 +133,7 @@ class W2FGNTrainer(Trainer):
             raise InputError("There is nothing to train on. Pass a train_dataset.")
         if self.model is None:  # a hyperparameter search frees it after each trial
             self.model = self.call_model_init(trial)
+        self.model.config.make_room_for(self.train_dataset.taught())
         with holding(self.args) as folder:
             start = find_start(folder, resume, overwrite=self.args.overwrite_output_dir)
             checkpoint = None if start == folder / FIRST_STAGE else start  # of the last stage
@@ -159,7 +161,7 @@ class W2FGNTrainer(Trainer):
         if checkpoint is not None:
             logger.info("Resuming from %s.", checkpoint)
         try:
-            with self.record.running(checkpoint), self.evaluation.tuning(checkpoint):
+            with self.record.running(checkpoint), self.evaluation.tuning(checkpoint), quick_encoder(self):
                 return super().train(None if checkpoint is None else str(checkpoint), *args, **kwargs)
         finally:
             self.is_in_train = False
@@ -254,9 +256,9 @@ class W2FGNTrainer(Trainer):
         folder = Path(str(output_dir or self.args.output_dir))
         with saving(folder, self.args) as draft, nullcontext() if _internal_call else merged_model(self):
             super().save_model(str(draft), _internal_call=True)
-            if self.args.should_save and _internal_call:
-                self.record.save(draft)
-            elif self.args.should_save:
+            if self.args.should_save:
+                self.record.save(draft, resumable=_internal_call)
+            if self.args.should_save and not _internal_call:
                 self.publisher.write_card(folder, draft)
         if push and self.args.push_to_hub and not _internal_call:
             self.push_to_hub("Model save")
@@ -293,6 +295,7 @@ class W2FGNTrainer(Trainer):
 
     def _inner_training_loop(self, batch_size: int | None = None, **kwargs: Any) -> TrainOutput:  # type: ignore[override]
         # Only here are a trial's model and folder known, and has the encoder the weights of a resumed checkpoint.
+        self.model.config.make_room_for(self.train_dataset.taught())
         if kwargs.get("trial") is not None and batch_size == self.args.train_batch_size:
             folder, resume = Path(self._get_output_dir(kwargs["trial"])), kwargs.get("resume_from_checkpoint")
             clear_checkpoints(self, folder, find_start(folder, resume, overwrite=self.args.overwrite_output_dir))

@@ -34,9 +34,9 @@ def free(monkeypatch):
 
 
 def test_tagging_that_cannot_fit_is_refused_before_the_model_runs(ner, free, monkeypatch):
-    free(200_000)
+    free(50_000)
     long = "a " * 60
-    assert len(ner([long] * 2, window_size=30, stride=0, batch_size=2)) == 2
+    assert len(ner([long] * 2, window_size=30, stride=0, batch_size=1)) == 2
     monkeypatch.setattr(ner.model, "forward", None)
     with pytest.raises(InputError, match=r"A window of 60 words needs .* Lower window_size\."):
         ner([TEXTS[0], long], window_size=60)

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNPipeline
 from hf_w2fgn.core import devices, modeling_w2fgn, tiling_grid
-from hf_w2fgn.core.devices import Dropout, PackedBiLSTM, length_groups
+from hf_w2fgn.core.devices import DeviceBiLSTM, Dropout, length_groups
 
 
 def head_inputs(encoder, kind):
@@ -119,7 +119,7 @@ def test_skipping_cells_changes_no_entity(encoder, monkeypatch, cells, options):
         bias[1] -= (logits[..., 1] - logits[..., 0]).quantile(0.8)
         bias[2:] -= (logits[..., 2:].amax(-1) - logits[..., 0]).quantile(0.9)
     with monkeypatch.context() as patch:
-        for name, value in {"TILE_CELLS": cells, "BAND_CELLS": cells, "BAND_ROWS": 1}.items():
+        for name, value in {"TILE_CELLS": cells, "TILE_ROWS": 1}.items():
             patch.setattr(tiling_grid, name, value)
         skipping = ner(texts, **options)
     assert any(entity["end"] - entity["start"] > 1 for row in skipping for entity in row)
@@ -145,7 +145,7 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
 
 @pytest.mark.parametrize(("capability", "flattened"), [((7, 5), False), ((8, 0), True)])
 def test_torch_is_told_to_flatten_bfloat16_where_cudnn_runs_it(monkeypatch, capability, flattened):
-    lstm, known = PackedBiLSTM(input_size=2, hidden_size=2).lstm.bfloat16(), torch.backends.cudnn.CUDNN_TENSOR_DTYPES
+    lstm, known = DeviceBiLSTM(input_size=2, hidden_size=2).lstm.bfloat16(), torch.backends.cudnn.CUDNN_TENSOR_DTYPES
     before, seen = set(known), []
     monkeypatch.setattr(torch.Tensor, "is_cuda", True, raising=False)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)

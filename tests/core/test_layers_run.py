@@ -41,10 +41,10 @@ def test_every_box_of_the_papers_is_among_the_layers():
     assert names >= {"CGSCNN", "OutOfSyncWindow", "OuterProduct", "SliceAttention", "GlyphFusion", "CRF"}
 
 
-@pytest.mark.parametrize(("kind", "in_bands"), [("w2ner", False), ("w2ner", True), ("fgn", False)])
-def test_each_edited_layer_changes_the_scores_and_the_loss(monkeypatch, kind, in_bands):
-    if in_bands:
-        for name in ("TILE_CELLS", "BAND_CELLS", "BAND_ROWS"):
+@pytest.mark.parametrize(("kind", "in_tiles"), [("w2ner", False), ("w2ner", True), ("fgn", False)])
+def test_each_edited_layer_changes_the_scores_and_the_loss(monkeypatch, kind, in_tiles):
+    if in_tiles:
+        for name in ("TILE_CELLS", "TILE_ROWS"):
             monkeypatch.setattr(tiling_grid, name, 1)
     folder = ROOT / "tests/formats/3" / kind
     ner, text = load_pipeline(folder, device="cpu"), json.loads((folder / "entities.jsonl").read_bytes())["text"]

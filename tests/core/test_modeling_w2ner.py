@@ -1,16 +1,19 @@
 import math
+import random
 
 import pytest
 import torch
 from helpers import CORPUS, NO_DROPOUT, TEXTS, build, scramble
 from torch.nn import functional
 from torch.testing import assert_close
+from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoModel
 
 from hf_w2fgn import W2NERConfig, W2NERModel
-from hf_w2fgn.core import modeling_w2ner, tiling_grid
+from hf_w2fgn.core import tiling_grid
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.layers_grid import distance_ids
+from hf_w2fgn.core.picking import Limits
 
 
 def literal_distance_id(d):
@@ -48,22 +51,17 @@ def literal_logits(model, inputs, channel_scale=1.0):
     return biaffine + predictor.classifier(functional.gelu(predictor.cell_mlp.linear(q)))
 
 
-def use_bands(monkeypatch, height):
-    for name, value in {"TILE_CELLS": 1, "BAND_CELLS": 1, "BAND_ROWS": height}.items():
+def use_tiles(monkeypatch, height):
+    for name, value in {"TILE_CELLS": 1, "TILE_ROWS": height}.items():
         monkeypatch.setattr(tiling_grid, name, value)
 
 
-def whole_grid(model, cells, biaffine, word_mask):
-    mask = word_mask[:, :, None] & word_mask[:, None]
-    return model.predictor(biaffine, model.convolutions(model.projection(cells), mask))
-
-
-@pytest.mark.parametrize("in_bands", [True, False])
+@pytest.mark.parametrize("in_tiles", [True, False])
 @pytest.mark.parametrize("last_four", [True, False])
 @pytest.mark.parametrize("text", ["Numbness in unknown toes", "abc d " * 8], ids=["short", "folded"])
-def test_both_forms_have_the_literal_values_and_gradients(encoder, monkeypatch, text, last_four, in_bands):
-    if in_bands:
-        use_bands(monkeypatch, 7)
+def test_both_forms_have_the_literal_values_and_gradients(encoder, monkeypatch, text, last_four, in_tiles):
+    if in_tiles:
+        use_tiles(monkeypatch, 7)
     model, processor = build(encoder, **NO_DROPOUT | {"channel_dropout": 0.5}, use_last_four_layers=last_four)
     scramble(model).double()
     scales = []
@@ -78,23 +76,50 @@ def test_both_forms_have_the_literal_values_and_gradients(encoder, monkeypatch, 
 
 
 def test_distance_ids():
-    assert distance_ids(600)[[0, 599]].tolist() == [[literal_distance_id(i - j) for j in range(600)] for i in (0, 599)]
+    assert distance_ids(torch.arange(-600, 600)).tolist() == [literal_distance_id(d) for d in range(-600, 600)]
 
 
-@pytest.mark.parametrize("height", [1, 8, 13, 29, 30, None])
-def test_tiles_give_the_values_and_gradients_of_the_whole_grid(encoder, monkeypatch, height):
-    model, processor = build(encoder)
-    scramble(model).double().eval()
-    inputs = processor(["a b c " * 10, "a b " * 9, ""])
-    real = (inputs["word_mask"][:, :, None] * inputs["word_mask"][:, None]).bool()
-    with monkeypatch.context() as patch:
-        patch.setattr(modeling_w2ner, "score_grid", whole_grid)
-        whole = model(**inputs).logits[real]
-    if height:
-        use_bands(monkeypatch, height)
-    tiled, direction = model(**inputs).logits[real], torch.randn_like(whole)
-    assert_close(tiled, whole)
-    assert_close(*(torch.autograd.grad(logits, list(model.parameters()), direction) for logits in (tiled, whole)))
+@pytest.mark.parametrize("seed", range(30))
+def test_a_band_in_tiles_has_the_logits_and_gradients_of_the_whole_grid(encoder, monkeypatch, seed):
+    generator = random.Random(seed)
+    longest, gap = generator.choice([1, 2, 5, 16, None]), generator.choice([0, 1, 7, None])
+    model = scramble(build(encoder, dilations=generator.choice([[1], [2, 1], [1, 2, 3]]))[0]).double().eval()
+    lengths = [generator.randint(50, 90), generator.randint(1, 50), generator.choice([0, 1, 60])]
+    mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
+    words = torch.randn(*mask.shape, 32, dtype=torch.float64)
+    alone = [
+        model.run_head(words[[row], :n], mask[[row], :n], None, None, None).logits[0]
+        for row, n in enumerate(lengths)
+        if n
+    ]
+
+    model.config.max_entity_length, model.config.max_entity_gap = longest, gap
+    if seed % 3 == 1:
+        use_tiles(monkeypatch, generator.choice([1, 8, 29]))
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: seed % 3 == 2)
+    banded, sides = model.run_head(words, mask, None, None, None).logits, [[], []]
+    for whole, own in zip(alone, banded, strict=False):
+        below = torch.arange(len(whole))[:, None] - torch.arange(len(whole))
+        inside = (below.abs() < (longest or 99)) & (-below <= (99 if gap is None else gap + 1))
+        own = own[: len(whole), : len(whole)]
+        assert own[~inside].softmax(-1)[:, 0].eq(1).all()
+        sides[0].append(whole[inside]), sides[1].append(own[inside])
+    expected, found = map(torch.cat, sides)
+    assert_close(found, expected)
+    head, direction = [own for name, own in model.named_parameters() if "encoder" not in name], torch.randn_like(found)
+    assert_close(*(torch.autograd.grad(logits, head, direction) for logits in (found, expected)))
+
+
+@pytest.mark.parametrize("limits", [None, Limits(True, 0.0, 10_000)], ids=["training", "tagging"])
+def test_the_work_in_a_band_grows_in_step_with_the_window(encoder, limits):
+    model = build(encoder, max_entity_length=16, max_entity_gap=0)[0]
+
+    def operations(length):
+        with FlopCounterMode(display=False) as counter:
+            model.run_head(torch.randn(1, length, 32), torch.ones(1, length).bool(), None, None, limits)
+        return counter.get_total_flops()
+
+    assert operations(1200) < 3.2 * operations(400)
 
 
 def test_swapped_convolutions_that_state_no_reach_get_whole_sentences(encoder, monkeypatch):
@@ -103,11 +128,11 @@ def test_swapped_convolutions_that_state_no_reach_get_whole_sentences(encoder, m
             return (cells + cells.mean(1, keepdim=True)).repeat(1, 1, 1, 3)
 
     model, processor = build(encoder)
-    model.convolutions, inputs = RowMeans(), processor("a b c " * 10)
-    use_bands(monkeypatch, 8)
-    tiled = scramble(model).eval()(**inputs).logits
-    monkeypatch.setattr(modeling_w2ner, "score_grid", whole_grid)
-    assert_close(tiled, model(**inputs).logits)
+    model.convolutions, inputs = RowMeans(), processor("a b c " * 20)
+    whole = scramble(model).eval()(**inputs).logits
+    use_tiles(monkeypatch, 8)
+    model.config.max_entity_length = 1
+    assert_close(model(**inputs).logits.diagonal(0, 1, 2), whole.diagonal(0, 1, 2))
 
 
 @pytest.mark.parametrize(("normalization", "count"), [("words", 5 + 9), ("cells", 5 * 5 + 9 * 9)])
@@ -148,7 +173,7 @@ def test_saving_keeps_weights_and_settings_and_no_path(encoder, tmp_path):
 def test_the_convolutions_get_the_right_gradients_under_bf16(encoder, monkeypatch, length, height):
     """Those of torch 2.13 are wrong from about 29 words, on a CPU with bf16 instructions."""
     model = build(encoder, conv_hidden_size=16)[0].eval()
-    use_bands(monkeypatch, height)
+    use_tiles(monkeypatch, height)
     words, mask = torch.randn(2, length, 32), torch.ones(2, length).bool()
 
     def gradients(dtype):
@@ -169,6 +194,8 @@ def test_the_convolutions_get_the_right_gradients_under_bf16(encoder, monkeypatc
         {"dilations": []},
         {"dilations": [0]},
         {"loss_normalization": "mean"},
+        {"max_entity_length": 0},
+        {"max_entity_gap": -1},
     ],
 )
 def test_bad_settings_are_named(setting):

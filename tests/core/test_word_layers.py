@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from hf_w2fgn.core.devices import PackedBiLSTM
+from hf_w2fgn.core.devices import DeviceBiLSTM
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
@@ -9,7 +9,7 @@ from hf_w2fgn.core.devices import PackedBiLSTM
 def test_the_lstm_follows_float32_under_autocast(lengths, dtype):
     """Rows of one length take a path in torch that fails on a CPU with no instructions for the type."""
     torch.manual_seed(0)
-    layer = PackedBiLSTM(input_size=8, hidden_size=8)
+    layer = DeviceBiLSTM(input_size=8, hidden_size=8)
     words, mask = torch.randn(len(lengths), 5, 8), torch.arange(5) < torch.tensor(lengths)[:, None]
 
     def states_and_gradients(mixed):

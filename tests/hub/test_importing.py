@@ -60,7 +60,10 @@ def test_parity_with_the_authors_implementation(run_import, parity, records, tmp
         inputs = processor(words, gold, is_split_into_words=True)
         assert inputs["input_ids"][0].tolist() == expected[f"{i}.input_ids"].tolist()
         assert inputs["labels"][0].tolist() == expected[f"{i}.grid_labels"].tolist()
-        assert distance_ids(len(words)).tolist() == expected[f"{i}.distance_ids"].tolist()
+        assert (
+            distance_ids(torch.arange(len(words))[:, None] - torch.arange(len(words))).tolist()
+            == expected[f"{i}.distance_ids"].tolist()
+        )
         assert_close(model(**inputs).logits[0], expected[f"{i}.logits"], atol=1e-5, rtol=0)
         assert_close(together[i, : len(words), : len(words)], expected[f"{i}.logits"], atol=1e-5, rtol=0)
         theirs = processor.post_process_entities({"logits": expected[f"{i}.logits"][None]}, " ".join(words))[0]

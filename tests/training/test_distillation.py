@@ -243,3 +243,16 @@ def test_unknown_keywords_are_refused_and_the_help_names_real_flags(w2fgn, check
         distill(checkpoint, output_dir=tmp_path, epochs=3)
     short, everything = (w2fgn("distill", name)[1] for name in ("--help", "--help_all"))
     assert set(re.findall(r"--\w+", short)) - set(re.findall(r"--\w+", everything)) == {"--help_all"}
+
+
+@pytest.mark.parametrize("held_back", [True, False])
+def test_a_teacher_is_scored_only_on_documents_that_it_did_not_train_on(w2fgn, encoder, tmp_path, held_back):
+    corpus = [document(f"{letter} lives in Oslo", ("LOC", "Oslo")) for letter in "abcdefghjkmpqrtuwxyz"]
+    write_corpus(corpus, tmp_path / "all.jsonl")
+    settings = QUICK | {"train_file": tmp_path / "all.jsonl", "max_steps": 1}
+    teacher = {"model_name_or_path": encoder, "output_dir": tmp_path / "teacher", "validation_share": 0.1 * held_back}
+    assert w2fgn("train", *flags(settings | teacher), "--seed=7")[0] == 0
+    result = distill(tmp_path / "teacher", output_dir=tmp_path / "student", **settings)
+    assert ("eval_f1" in result["teacher"]) == held_back
+    records = [json.loads((tmp_path / own / "training_record.json").read_bytes()) for own in ("teacher", "student")]
+    assert (len({own["hashes"]["training data"] for own in records}) == 1) == held_back

@@ -22,6 +22,7 @@ from ..console import summary_lines
 from ..corpora.loading import Corpus, load_splits
 from ..data import training_windows
 from ..flags import DistillArguments
+from ..record import PastRun
 from ..run import kept_types, train_and_save
 from ..settings import given_fields
 from ..trainer import W2FGNTrainer
@@ -50,9 +51,16 @@ def run_distillation(
     with holding(args) as folder:
         find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
         kept = kept_types(name, TypeChanges(data_args))
-        train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed, kept)
-        if dev and data_args.validation_file is None and data_args.dataset_name is None:
-            logger.warning("If the teacher was trained on the documents that are held back, its dev F1 is too high.")
+        past = PastRun(name)  # with its seed, the same documents are held back again
+        seed = next(own for own in (args.data_seed, past.data_seed, args.seed) if own is not None)
+        train, dev, test = load_splits(data_args, seed, kept)
+        is_given = data_args.validation_file is not None or data_args.dataset_name is not None
+        unseen = dev if not dev or is_given or past.had_as_dev(dev) else None
+        if dev and not unseen:
+            logger.warning(
+                "The teacher may have trained on the documents that are held back, so no dev F1 is compared. "
+                "For one, give the teacher's own dev data as --validation_file."
+            )
         texts = _unlabeled_texts(options, data_args.encoding, [*(dev or ()), *(test or ())])
         with no_bars():
             teacher = load_model(name, "float32")
@@ -82,7 +90,7 @@ def run_distillation(
             print(*summary_lines(trainer, dev_file), "", sep="\n", file=sys.stderr)
             with no_bars():
                 for role, path in (("teacher", name), ("student", str(folder))):
-                    metrics[role] = measure(path, train, dev, test, args.device)
+                    metrics[role] = measure(path, train, unseen, test, args.device)
             trainer.save_metrics("all", metrics, combined=False)
     return metrics
 

@@ -13,6 +13,7 @@ HEADS: dict[str, dict[str, Any]] = {
     "w2ner": {"lstm_hidden_size": 256, "conv_hidden_size": 24, "biaffine_size": 96, "grid_mlp_size": 48},
     "fgn": {"use_glyphs": False, "lstm_hidden_size": 128, "word_dropout": 0.2},
 }
+BAND_SETTINGS = ("max_entity_length", "max_entity_gap")
 SHARED_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words", "layout_fixes")
 
 
@@ -20,7 +21,9 @@ def student_model(teacher: Any, encoder: str | None, layers: int | None, setting
     """A new head of the teacher's kind, for the teacher's types. `settings` override those of the narrow head."""
     config, model_class = teacher.config, type(teacher)
     check_model_settings(config.model_type, settings)
-    settings = HEADS[config.model_type] | settings | {"attributes": config.attributes, "relations": config.relations}
+    inherited = {name: getattr(config, name) for name in BAND_SETTINGS if name in config.settings()}
+    settings = HEADS[config.model_type] | inherited | settings
+    settings |= {"attributes": config.attributes, "relations": config.relations}
     if encoder is None:
         return _on_first_layers(teacher, layers or min(LAYERS, config.encoder_config.num_hidden_layers), settings)
     model = model_class.from_encoder_pretrained(encoder, config.entity_types, **settings)
