@@ -48,20 +48,21 @@ def hold_gold(
 
 def count_invented(held: Sequence[WordEntity]) -> int:
     """How many entities decoding these gold labels would produce, although nobody annotated them."""
-    return sum(map(_count_invented, _clusters(held)))
+    return sum(map(_count_invented, overlapping(held)))
 
 
-def _clusters(entities: Sequence[WordEntity]) -> Iterator[list[WordEntity]]:
-    """Groups whose extents overlap, so that a long document needs no grid of its own size."""
+def overlapping(entities: Sequence[WordEntity]) -> Iterator[list[WordEntity]]:
+    """Groups whose extents overlap, in order. What becomes of one group does not depend on another."""
     cluster: list[WordEntity] = []
     reach = -1
-    for entity in sorted(entities):
+    for entity in sorted(entities, key=lambda own: own.words[0]):
         if entity.words[0] > reach and cluster:
             yield cluster
             cluster = []
         cluster.append(entity)
         reach = max(reach, entity.words[-1])
-    yield cluster
+    if cluster:
+        yield cluster
 
 
 def _count_invented(cluster: Sequence[WordEntity]) -> int:

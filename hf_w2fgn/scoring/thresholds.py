@@ -17,11 +17,14 @@ from ..core.decoding import (
     Threshold,
 )
 from ..core.documents import Document
-from ..core.split_text import Candidates, SplitText
+from ..core.entities import WordEntity
+from ..core.split_text import Candidates, Found, SplitText
 from ..core.tagger import Progress, Tagger
+from ..core.windows import windows_touching
 from .annotated import check_scored, scored_entities
 from .bands import binned_error
 from .calibration import fit_calibration
+from .coverage import overlapping
 from .metrics import score_counts
 from .relations import links
 
@@ -136,9 +139,34 @@ def _choose(
     )
 
 
+def _apart_from_cuts(found: Candidates) -> tuple[Candidates, Candidates]:
+    """The candidates that no window's edge bears on, and those that one does, even through others that they overlap."""
+    windows = found.split.windows
+    shifted = (
+        [own.shifted(window.start) for own in each.entities] for window, each in zip(windows, found.found, strict=True)
+    )
+    near_cut: set[int] = set()
+    for cluster in overlapping([entity for own in shifted for entity in own]):
+        first, last = cluster[0].words[0], max(entity.words[-1] for entity in cluster)
+        touching = [windows[index] for index in windows_touching(windows, WordEntity((first, last), ""))]
+        if touching[1:] and not all(window.start < first and last < window.stop - 1 for window in touching):
+            near_cut.update(range(first, last + 1))
+
+    def side(is_near: bool) -> Candidates:
+        return found._replace(
+            found=[
+                Found([own for own in each.entities if (window.start + own.words[0] in near_cut) == is_near])
+                for window, each in zip(windows, found.found, strict=True)
+            ]
+        )
+
+    return side(False), side(True)
+
+
 class _Dev:
     def __init__(self, found: Sequence[Candidates], gold: Sequence[Document], decoding: Decoding) -> None:
         self.rows, self.decoding = list(zip(found, gold, strict=True)), decoding
+        self._wanted = {id(own): {entity.key for entity in own.entities} for own in gold}
 
     def outcomes(self, threshold: Threshold) -> tuple[list[float], list[bool]]:
         """Each prediction's score, and whether it is right."""
@@ -152,18 +180,16 @@ class _Dev:
             for entity in scored_entities(gold.entities, gold.annotated_types):
                 counts[entity.label][:, 2] += 1
             # A higher threshold only removes entities, unless it changes how windows are joined.
-            if len(found.split.windows) == 1 and len(thresholds) > 1:
-                for label, score, right in self._judge(found, gold, thresholds[0]):
-                    counts[label][: np.searchsorted(thresholds, score, "right"), :2] += right, 1
-            else:
-                for index, threshold in enumerate(thresholds):
-                    for label, _, right in self._judge(found, gold, threshold):
-                        counts[label][index, :2] += right, 1
+            plain, cut = _apart_from_cuts(found)
+            for label, score, right in self._judge(plain, gold, thresholds[0]):
+                reached = np.searchsorted(thresholds, score, "right") if len(thresholds) > 1 else 1
+                counts[label][:reached, :2] += right, 1
+            for index, threshold in enumerate(thresholds if any(own.entities for own in cut.found) else ()):
+                for label, _, right in self._judge(cut, gold, threshold):
+                    counts[label][index, :2] += right, 1
         return counts
 
     def _judge(self, found: Candidates, gold: Document, threshold: Threshold) -> Iterator[tuple[str, float, bool]]:
-        wanted = {entity.key for entity in gold.entities}
-        for entity in scored_entities(
-            found.entities(self.decoding._replace(threshold=threshold)), gold.annotated_types
-        ):
-            yield entity.label, entity.score or 0.0, entity.key in wanted
+        entities = found.entities(self.decoding._replace(threshold=threshold))
+        for entity in scored_entities(entities, gold.annotated_types):
+            yield entity.label, entity.score or 0.0, entity.key in self._wanted[id(gold)]

@@ -10,6 +10,7 @@ from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.entities import WordEntity, make_entity
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.split_text import Candidates, Found, SplitText
+from hf_w2fgn.core.windows import plan_windows
 from hf_w2fgn.core.words import split_words
 from hf_w2fgn.scoring.annotated import scored_entities
 from hf_w2fgn.scoring.calibration import fit_calibration
@@ -134,3 +135,23 @@ def test_types_that_a_document_is_not_annotated_for_play_no_part():
     assert unfinished != gold and tune((found, unfinished), by_type=True) == result
     with pytest.raises(InputError, match="term list"):
         tune((found, [replace(own, annotated_types=()) for own in gold]))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_table_of_a_long_document_is_what_each_threshold_gives(seed):
+    """Each window has candidates of its own, some with gaps, and some that its edges cut."""
+    generator, text, overlaps = random.Random(seed), "a " * 120, seed % 2 == 0
+    words, breaks = split_words(text, "spaces"), sorted(generator.sample(range(1, 120), seed % 5 * 4))
+    windows = plan_windows([1] * 120, breaks, size=20, overlap=seed % 4 * 3, room=50)
+    starts = generator.sample(range(115), 35)
+    pool = [tuple(sorted({start, *generator.sample(range(start, start + 5), seed % 3 + 1)})) for start in starts]
+    found = []
+    for window in windows:
+        seen = {tuple(word - window.start for word in own if word in window) for own in pool} - {()}
+        found.append(Found([WordEntity(own, generator.choice("AAB"), generator.random()) for own in sorted(seen)]))
+    candidates = Candidates(SplitText(text, words, [], windows, breaks), found)
+    right = candidates.entities(Decoding("threshold", 0.3))
+    dev = [candidates], [Document(text).with_entities(own for own in right if generator.random() < own.score)]
+    result = tune(dev, overlaps)
+    for row in result["table"]:
+        assert row.items() >= measured(dev, result, row["threshold"], overlaps).items()
