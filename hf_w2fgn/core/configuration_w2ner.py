@@ -32,10 +32,8 @@ class W2NERConfig(W2FGNConfig):
     output_dropout: float = 0.2
     none_bias: float = 5.0  # added to the initial output bias of NONE, the class of nearly every cell
     loss_normalization: str = "words"  # the summed loss is divided by the number of "words" or of "cells"
-    use_band: bool = (
-        True  # compute only the cells of entities within the next two, which training raises to fit its data
-    )
-    max_entity_length: int | None = None  # in words, gaps included
+    use_band: bool = True  # compute only the cells of entities within the next two limits
+    max_entity_length: int | None = None  # in words, gaps included. Training raises both to fit its data
     max_entity_gap: int | None = None
 
     @property

@@ -26,7 +26,7 @@ KEYS = ("export_version", "architecture", "quantize", "tokenizer", "processor", 
 TOKENIZER_KEYS = ("unk_token_id", "pad_token_id")
 
 BATCH_PIECES = 512
-BATCH_CELLS = 1 << 15  # the graph holds a batch's whole grid
+BATCH_CELLS = 1 << 15  # of the square grids, since a graph is not tiled
 
 
 def find_export(path: str | os.PathLike[str]) -> Path | None:

@@ -7,7 +7,7 @@ from ..core.errors import check_count
 KEY_VARIABLE = "W2FGN_API_KEY"
 BODY_SECONDS = 60  # for a request's body to arrive
 STOP_SECONDS = 20  # for the requests in flight after SIGTERM; Kubernetes kills a process after 30
-MAX_WINDOW_SIZE = 512  # words; all other requests wait for a window, and its grid grows with the square
+MAX_WINDOW_SIZE = 512  # words; all other requests wait for a window, and a whole grid grows with the square
 MAX_DELIMITER = 16  # characters; it is repeated for every word, so a long one would multiply the body
 
 

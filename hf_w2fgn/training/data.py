@@ -41,8 +41,8 @@ class Window(NamedTuple):
 class WindowDataset(Dataset[Window]):
     """The windows of a corpus, as the pipeline would make them, with the gold entities of each."""
 
-    states: Any = None  # these two are indexed as `variants` is
-    targets: Any = None
+    states: Any = None  # indexed as `variants` is
+    targets: Any = None  # indexed as `windows` is: a teacher reads only the plain form
     epoch = 0
 
     def __init__(
@@ -90,9 +90,12 @@ class WindowDataset(Dataset[Window]):
         return len(self.windows)
 
     def __getitem__(self, index: int) -> Window:
-        index = self._turns.get((index, (index + self.epoch) % PERIOD), index)
-        states, targets = (None if own is None else own[index] for own in (self.states, self.targets))
-        return self.variants[index]._replace(states=states, targets=targets)
+        variant = self._turns.get((index, (index + self.epoch) % PERIOD), index)
+        window = self.variants[variant]
+        return window._replace(
+            states=None if self.states is None else self.states[variant],
+            targets=None if self.targets is None else self.targets.first(len(window.row), index),
+        )
 
     def _windows_of(self, index: int, types: Sequence[str]) -> list[Window]:
         document, text = self.documents[index], self.texts[index]

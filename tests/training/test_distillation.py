@@ -81,6 +81,20 @@ def test_few_cells_are_kept_and_they_give_back_the_teachers_probabilities(encode
     assert not list(tmp_path.iterdir())
 
 
+@both
+def test_a_window_without_its_full_stop_is_taught_what_the_teacher_read_with_it(encoder, checkpoint_of, tmp_path, kind):
+    teacher = teacher_of(checkpoint_of(kind), temperature=1.0)
+    trainer = student_trainer(encoder, tmp_path, teacher, kind)
+    dataset = trainer.train_dataset = WindowDataset([], trainer.processing_class, unlabeled=[f"{TEXTS[0]} ."])
+    dataset.vary(trainer.processing_class)
+    with teacher.teaching(trainer):
+        shorter, dataset.epoch = dataset[0], 2
+        plain, stored = dataset[0], len(dataset.targets.file.places)
+    assert (len(shorter.row), stored) == (len(plain.row) - 1, 1)
+    assert np.array_equal(shorter.targets, plain.targets[(slice(-1),) * teacher.model.label_axes])
+    assert shorter.targets[..., 1:].max() > 0.5
+
+
 def test_an_unsure_teacher_keeps_only_its_likeliest_cells(encoder, monkeypatch):
     monkeypatch.setattr(teaching, "CELLS_PER_WORD", 1)
     model, processor = build(encoder)

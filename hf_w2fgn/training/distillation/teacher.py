@@ -45,8 +45,7 @@ class Teacher:
         self.model.to(trainer.args.device)
         with stored_outputs(trainer, key, rows, self.cells, width, "teacher") as file:
             self.model.cpu()
-            lengths = [(len(window.row), len(row)) for window, row in zip(dataset.variants, rows, strict=True)]
-            dataset.targets = SoftTargets(file, lengths, axes)
+            dataset.targets = SoftTargets(file, list(map(len, rows)), axes)
             try:
                 yield
             finally:
@@ -78,9 +77,9 @@ class Teacher:
         """The student's windows in the teacher's subword tokens, each as far as the teacher can read."""
         rows = [
             row[: (np.cumsum([len(word.pieces) for word in row]) <= self.processor.room).sum()]
-            for row in self.processor.tokenize([[word.text for word in window.row] for window in dataset.variants])
+            for row in self.processor.tokenize([[word.text for word in window.row] for window in dataset.windows])
         ]
-        if cut := sum(len(row) < len(window.row) for row, window in zip(rows, dataset.variants, strict=True)):
+        if cut := sum(len(row) < len(window.row) for row, window in zip(rows, dataset.windows, strict=True)):
             logger.warning(
                 "%d windows are too long for the teacher, so it teaches only their first words. Lower window_size.", cut
             )
@@ -90,13 +89,15 @@ class Teacher:
 class SoftTargets:
     """Each window's probabilities in full, from the cells that were kept."""
 
-    def __init__(self, file: ArrayFile, lengths: list[tuple[int, int]], axes: int) -> None:
-        """`lengths` has each window's words, and how many of them the teacher read."""
-        self.file, self.lengths, self.axes = file, lengths, axes
+    def __init__(self, file: ArrayFile, read: list[int], axes: int) -> None:
+        """`read` says how many words of each window the teacher read."""
+        self.file, self.read, self.axes = file, read, axes
 
-    def __getitem__(self, index: int) -> np.ndarray:
-        (length, read), cells = self.lengths[index], self.file[index]
-        targets = np.zeros((*[length] * self.axes, cells.shape[1] - self.axes), np.float32)
-        targets[..., 0][(slice(read),) * self.axes] = 1
+    def first(self, words: int, index: int) -> np.ndarray:
+        """For so many words from the start of a window."""
+        cells = self.file[index]
+        cells = cells[(cells[:, : self.axes] < words).all(1)]
+        targets = np.zeros((*[words] * self.axes, cells.shape[1] - self.axes), np.float32)
+        targets[..., 0][(slice(self.read[index]),) * self.axes] = 1
         targets[tuple(cells[:, : self.axes].astype(np.int64).T)] = cells[:, self.axes :]
         return targets
