@@ -95,6 +95,24 @@ def test_a_window_without_its_full_stop_is_taught_what_the_teacher_read_with_it(
     assert shorter.targets[..., 1:].max() > 0.5
 
 
+@pytest.mark.parametrize("room", [16, 23, 40])
+def test_a_window_too_long_for_the_teacher_is_taught_to_its_end_and_each_cell_once(checkpoint, monkeypatch, room):
+    def probabilities(rows):  # each "in" spans to the word after it
+        found = torch.zeros(len(rows), *[max(map(len, rows))] * 2, 3)
+        found[..., 0] = 1
+        for own, row in zip(found, rows, strict=True):
+            assert sum(len(word.pieces) for word in row) <= room
+            for index in (index for index, word in enumerate(row[:-1]) if word.text.strip() == "in"):
+                own[index + 1, index] = torch.tensor([0.0, 0.0, 1.0])
+        return found
+
+    teacher = teacher_of(checkpoint)
+    (row,) = teacher.processor.tokenize([["Pain", "in", "toes"] * 30])
+    monkeypatch.setattr(teacher, "probabilities", probabilities)
+    monkeypatch.setattr(type(teacher.processor), "room", room)
+    assert sorted(teacher.cells([row])[0].tolist()) == [[index + 1, index, 0, 0, 1] for index in range(1, 90, 3)]
+
+
 def test_an_unsure_teacher_keeps_only_its_likeliest_cells(encoder, monkeypatch):
     monkeypatch.setattr(teaching, "CELLS_PER_WORD", 1)
     model, processor = build(encoder)
@@ -196,7 +214,7 @@ def test_a_student_does_not_inherit_what_was_tuned_for_its_teacher(checkpoint, t
     assert ours.decoding() == Decoding()
 
 
-def test_a_student_with_another_tokenizer_is_taught_as_far_as_the_teacher_reads(checkpoint, tmp_path, caplog):
+def test_a_student_with_another_tokenizer_may_have_longer_windows_than_its_teacher(checkpoint, tmp_path):
     vocabulary = {piece: index for index, piece in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "abcdef"])}
     BertTokenizer(vocab=vocabulary).save_pretrained(tmp_path / "other")
     config = AutoConfig.for_model("distilbert", vocab_size=6, dim=8, n_heads=2, hidden_dim=8, n_layers=3)
@@ -210,7 +228,6 @@ def test_a_student_with_another_tokenizer_is_taught_as_far_as_the_teacher_reads(
     distill(checkpoint, output_dir=tmp_path / "out", student=tmp_path / "other", layers=2, **QUICK | settings)
     ner = load_pipeline(tmp_path / "out")
     assert (ner.model.encoder.config.n_layers, len(ner.processor.tokenizer)) == (2, 6)
-    assert "1 windows are too long for the teacher" in caplog.text
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "deberta-v2", "modernbert"])

@@ -3,9 +3,9 @@
 Shapes: B batch, L words, C classes. A cell is a pair of words in W2NER, and a word in FGN. Class 0 is "no entity".
 """
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,8 @@ from torch.nn import functional
 
 from ...core.batches import Row
 from ...core.processing_w2fgn import W2FGNProcessor
-from ..data import WindowDataset
+from ...core.windows import plan_windows
 from ..states import ArrayFile, hash_weights, stored_outputs
-
-logger = logging.getLogger(__name__)
 
 MIN_PROBABILITY = 0.01  # a cell whose other classes add up to less is kept as a certain class 0
 CELLS_PER_WORD = 8  # at most so many are kept, the likeliest first
@@ -40,12 +38,12 @@ class Teacher:
     def teaching(self, trainer: Any) -> Iterator[None]:
         """Give the trainer's training windows the teacher's outputs."""
         dataset, axes = trainer.train_dataset, self.model.label_axes
-        rows = self._rows(dataset)
+        rows = self.processor.tokenize([[word.text for word in window.row] for window in dataset.windows])
         key, width = (self.fingerprint, self.temperature), axes + self.model.config.num_labels
         self.model.to(trainer.args.device)
         with stored_outputs(trainer, key, rows, self.cells, width, "teacher") as file:
             self.model.cpu()
-            dataset.targets = SoftTargets(file, list(map(len, rows)), axes)
+            dataset.targets = SoftTargets(file, axes)
             try:
                 yield
             finally:
@@ -53,13 +51,19 @@ class Teacher:
 
     def cells(self, rows: list[Row]) -> list[np.ndarray]:
         """For each row, one line for each cell that matters: its place, and then its C probabilities."""
-        found = []
-        for row, own in zip(rows, self.probabilities(rows), strict=True):
-            own = own[(slice(len(row)),) * self.model.label_axes]
+        axes, found = self.model.label_axes, [list[Tensor]() for _ in rows]
+        parts = [(index, *part) for index, row in enumerate(rows) for part in self._parts(row)]
+        read = self.probabilities([rows[index][part.start : part.stop] for index, part, _ in parts])
+        for (index, part, (low, high)), own in zip(parts, read, strict=True):
+            own = own[(slice(len(part)),) * axes]
             places = (own[..., 0] < 1 - MIN_PROBABILITY).nonzero()
-            kept = torch.cat([places, own[tuple(places.T)]], 1)
-            found.append(kept[kept[:, places.shape[1]].argsort()[: CELLS_PER_WORD * len(row)]].cpu().numpy())
-        return found
+            lines = torch.cat([places + part.start, own[tuple(places.T)]], 1)
+            middles = lines[:, :axes].mean(1)
+            found[index].append(lines[(low <= middles) & (middles < high)])
+        return [
+            lines[lines[:, axes].argsort()[: CELLS_PER_WORD * len(row)]].cpu().numpy()
+            for lines, row in zip(map(torch.cat, found), rows, strict=True)
+        ]
 
     def probabilities(self, rows: list[Row]) -> Tensor:
         """[B, L, L, C] or [B, L, C], softened by the temperature. A CRF gives each word's marginals."""
@@ -73,31 +77,25 @@ class Teacher:
         soft = functional.kl_div(student, targets, reduction="sum") * self.temperature**2 / divisor
         return (1 - self.weight) * gold_loss + self.weight * soft
 
-    def _rows(self, dataset: WindowDataset) -> list[Row]:
-        """The student's windows in the teacher's subword tokens, each as far as the teacher can read."""
-        rows = [
-            row[: (np.cumsum([len(word.pieces) for word in row]) <= self.processor.room).sum()]
-            for row in self.processor.tokenize([[word.text for word in window.row] for window in dataset.windows])
-        ]
-        if cut := sum(len(row) < len(window.row) for row, window in zip(rows, dataset.windows, strict=True)):
-            logger.warning(
-                "%d windows are too long for the teacher, so it teaches only their first words. Lower window_size.", cut
-            )
-        return rows
+    def _parts(self, row: Row) -> Iterator[tuple[range, tuple[float, float]]]:
+        """A student's window may be too long in the teacher's subword tokens. Each part judges half of an overlap."""
+        limits = {"size": len(row), "overlap": min(self.processor.window_overlap, len(row) // 2)}
+        parts = plan_windows([len(word.pieces) for word in row], (), room=self.processor.room, **limits)
+        cuts = [0, *((left.stop + right.start - 1) / 2 for left, right in pairwise(parts)), len(row)]
+        return zip(parts, pairwise(cuts), strict=True)
 
 
 class SoftTargets:
     """Each window's probabilities in full, from the cells that were kept."""
 
-    def __init__(self, file: ArrayFile, read: list[int], axes: int) -> None:
-        """`read` says how many words of each window the teacher read."""
-        self.file, self.read, self.axes = file, read, axes
+    def __init__(self, file: ArrayFile, axes: int) -> None:
+        self.file, self.axes = file, axes
 
     def first(self, words: int, index: int) -> np.ndarray:
         """For so many words from the start of a window."""
         cells = self.file[index]
         cells = cells[(cells[:, : self.axes] < words).all(1)]
         targets = np.zeros((*[words] * self.axes, cells.shape[1] - self.axes), np.float32)
-        targets[..., 0][(slice(self.read[index]),) * self.axes] = 1
+        targets[..., 0] = 1
         targets[tuple(cells[:, : self.axes].astype(np.int64).T)] = cells[:, self.axes :]
         return targets
