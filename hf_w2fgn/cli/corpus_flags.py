@@ -13,15 +13,9 @@ from ..corpus.formats.entity_table_writing import TABLE_WRITERS
 from ..corpus.loading import FORMATS
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
-from ..corpus.writing import WRITERS, render_corpus, write_documents
+from ..corpus.writing import WRITERS, format_by_suffix, render_corpus, write_documents
 from ..files import check_output, locked
 from ..view.entity_table import CONTEXTS
-
-# `.json` and `.txt` name no one format.
-SUFFIXES = {".bio": "columns", ".iob": "columns", ".iob2": "columns", ".conll": "columns", ".bioes": "bioes"}
-SUFFIXES |= {".bmes": "bmes", ".spacy": "docbin", ".html": "html", ".htm": "html"}
-SUFFIXES |= {WRITERS[name].suffix: name for name in ("pubtator", *TABLE_WRITERS)}
-UNWRITTEN_SUFFIXES = (".ann", ".conllu", ".xls", ".xml", ".pdf", ".docx", ".gz", ".zip")
 
 
 def add_reading_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS, *, gold: bool = True) -> None:
@@ -58,10 +52,7 @@ def claimed_output(args: argparse.Namespace) -> Iterator[None]:
                 f"{args.to} cannot be printed. Name a {'folder' if args.to == 'brat' else 'file'} as the output."
             )
     else:
-        suffix = Path(args.output).suffix.lower()
-        if args.to is None and suffix in UNWRITTEN_SUFFIXES:
-            raise InputError(f"{suffix} files are not written. Name another output, or choose its format with --to.")
-        args.to = args.to or SUFFIXES.get(suffix, "jsonl")
+        args.to = args.to or format_by_suffix(args.output, "--to")
         check_apart(args.output, [args.input, args.text_dir])
         check_output(args.output, folder=args.to == "brat")
     writing_options(args)

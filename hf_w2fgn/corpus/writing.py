@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ..core.documents import Document, iter_records, read_document
@@ -65,12 +66,24 @@ WRITERS = {
     "html": Writer(page_lines, ".html", options=("grid",), streamed=True, unannotated=False),
     "table": Writer(table_lines, ".txt", streamed=True, unannotated=False),
 }
+# `.json` and `.txt` name no one format.
+SUFFIXES = {".bio": "columns", ".iob": "columns", ".iob2": "columns", ".conll": "columns", ".bioes": "bioes"}
+SUFFIXES |= {".bmes": "bmes", ".spacy": "docbin", ".html": "html", ".htm": "html"}
+SUFFIXES |= {WRITERS[name].suffix: name for name in ("pubtator", *TABLE_WRITERS)}
+UNWRITTEN_SUFFIXES = (".ann", ".conllu", ".xls", ".xml", ".pdf", ".docx", ".gz", ".zip")
+
+
+def format_by_suffix(path: str | os.PathLike[str], option: str) -> str:
+    """`option` is how the caller could name a format."""
+    if (suffix := Path(path).suffix.lower()) in UNWRITTEN_SUFFIXES:
+        raise InputError(f"{suffix} files are not written. Name another output, or choose its format with {option}.")
+    return SUFFIXES.get(suffix, "jsonl")
 
 
 def write_corpus(
     documents: Iterable[Mapping[str, Any]],
     path: str | os.PathLike[str],
-    format: str = "jsonl",
+    format: str | None = None,
     *,
     allow_loss: bool = False,
     grid: bool = False,
@@ -79,17 +92,16 @@ def write_corpus(
 ) -> None:
     """Write documents, each with `text` and `entities`. The file, or brat's folder, appears whole or not at all.
 
-    With `allow_loss`, what the format cannot hold is left out and counted, and otherwise it is refused. `grid` adds
-    word-pair grids to HTML. `with_text` adds the documents' texts to CSV, so that it can be read back.
-    `context="sentence"` adds each entity's sentence to a table.
+    The `format` defaults to that of the path's suffix, or else JSON Lines. With `allow_loss`, what it cannot hold is
+    left out and counted, and otherwise it is refused. `grid` adds word-pair grids to HTML. `with_text` adds the
+    documents' texts to CSV, so that it can be read back. `context="sentence"` adds each entity's sentence to a table.
     """
+    format = format or format_by_suffix(path, "format=")
     checked = (_check_record(*numbered, allow_loss) for numbered in enumerate(iter_records(documents), 1))
     write_documents(checked, path, format, allow_loss=allow_loss, grid=grid, with_text=with_text, context=context)
 
 
-def write_documents(
-    documents: Iterable[Document], path: str | os.PathLike[str], format: str = "jsonl", **options: Any
-) -> None:
+def write_documents(documents: Iterable[Document], path: str | os.PathLike[str], format: str, **options: Any) -> None:
     parts = render_corpus(documents, format, **options)
     WRITERS[format].save(path, parts)
 

@@ -66,6 +66,15 @@ def test_seeded_corpora_come_back_through_tokens(tmp_path, caplog, format):
     assert (tmp_path / "again").read_bytes() == (tmp_path / "out").read_bytes()
 
 
+@pytest.mark.parametrize(("name", "format"), [("a.CSV", "csv"), ("a.html", "html"), ("a.json", "jsonl")])
+def test_without_a_format_the_suffix_names_it(tmp_path, name, format):
+    write_corpus(CORPUS, tmp_path / name)
+    write_corpus(CORPUS, tmp_path / "named", format)
+    assert (tmp_path / name).read_bytes() == (tmp_path / "named").read_bytes()
+    with pytest.raises(InputError, match=r"\.xml files are not written"):
+        write_corpus(CORPUS, tmp_path / "a.xml")
+
+
 def test_tag_schemes(tmp_path):
     for format, tags in {"columns": "BIIB", "bioes": "BIES", "bmes": "BMES"}.items():
         write_corpus([document("南京市长", ("big city", "南京市"), ("big city", "长"))], tmp_path / "out", format)
