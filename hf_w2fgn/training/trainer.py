@@ -111,7 +111,7 @@ class W2FGNTrainer(Trainer):
             self.evaluation,
             self.publisher,
         ]
-        if args.early_stopping_patience is not None:
+        if args.early_stopping_patience is not None and args.metric_for_best_model is not None:
             self.add_callback(EarlyStoppingCallback(args.early_stopping_patience))
         self.add_callback(StopIfDiverged())
         self.console = install_console(self)

@@ -72,7 +72,7 @@ def test_a_short_lists_rarest_terms_are_held_out():
 
 def test_with_too_few_held_out_terms_the_last_weights_stay(encoder, tmp_path):
     corpus = [marked(f"pain {n} in toes", "toes").to_dict() for n in range(4)]
-    trainer = trained(encoder, tmp_path, train=corpus, dev=corpus, num_train_epochs=2)
+    trainer = trained(encoder, tmp_path, train=corpus, dev=corpus, num_train_epochs=2, early_stopping_patience=1)
     assert trainer.record.step == trainer.state.global_step > trainer.state.log_history[0]["step"]
 
 

@@ -54,8 +54,9 @@ def test_examples_of_no_entity_and_a_records_own_types_stand(marks):
     assert marks(NEW, dev=OLD[:2])[1] == [BOTH] * 2  # all the training data has both types
 
 
-def test_with_one_type_the_documents_that_nobody_annotated_go(marks):
+def test_with_one_type_the_documents_that_nobody_annotated_go(marks, caplog):
     assert marks(posts(range(48)) + posts(range(48, 56), "Dose"))[0] == [BOTH] * 8
+    assert "48 documents of" in caplog.text
 
 
 @pytest.mark.heavy

@@ -41,7 +41,10 @@ def mark_unannotated(
             *(name, label, ", ".join(f"{own!r:.60}" for own in mentions[:3]), lacking, len(documents), IF_COMPLETE),
         )
     marked = [not_annotated_for(own, absent | (unlabelled.keys() - types_in([own])), types) for own in documents]
-    return [new for new, old in zip(marked, documents, strict=True) if new is old or new.annotated_types]
+    kept = [new for new, old in zip(marked, documents, strict=True) if new is old or new.annotated_types]
+    if lost := len(documents) - len(kept):
+        logger.warning("%d documents of %s then have no annotated type, and are left out.", lost, name)
+    return kept
 
 
 def with_own_labels(documents: Sequence[Document], labels: Collection[str], tagger: Tagger) -> list[Document]:
