@@ -43,6 +43,7 @@ def tiny_models() -> list[Any]:
         "relation_size": 2,
     }
     grid: dict[str, Any] = {"conv_hidden_size": 2, "biaffine_size": 2, "grid_mlp_size": 2, "none_bias": 0.0}
+    grid |= {"max_entity_length": 3, "max_entity_gap": 0}
     glyphs: dict[str, Any] = {"glyph_slice_size": 8}
     return [W2NERModel(W2NERConfig(**common, **grid)), FGNModel(FGNConfig(**common, **glyphs))]
 

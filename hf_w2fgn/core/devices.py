@@ -55,7 +55,7 @@ def in_groups(function: Callable[[list[int], int], Tensor], mask: Tensor, overhe
 
 
 class DeviceLSTM(nn.LSTM):
-    def forward(self, input: Any, hx: Any = None, lengths: Tensor | None = None) -> Any:  # type: ignore[override]
+    def forward(self, input: Any, hx: Any = None, lengths: Tensor | None = None) -> Any:
         """With the rows' `lengths`, it runs each direction by itself and returns only the states.
 
         Packing the rows would give the same, but a CPU's backward pass then grows with the square of their length.

@@ -152,7 +152,7 @@ def test_the_student_learns_entities_that_only_the_teacher_knows(checkpoint_of, 
     distill(checkpoint_of(kind), output_dir=tmp_path, layers=1, **QUICK | settings | no_dropout(kind))
     student, teacher = (load_pipeline(name, device="cpu") for name in (tmp_path, checkpoint_of(kind)))
     assert list(map(keys, student(TEXTS[:4]))) == list(map(keys, teacher(TEXTS[:4])))
-    assert all(student(TEXTS[:4])) and len(teacher_rows) == 4 + 2  # two also lose their stop
+    assert all(student(TEXTS[:4])) and len(teacher_rows) == 4
     assert (student.model.fusion, student.model.encoder.config.num_hidden_layers) == (None, 1)
 
 
@@ -176,7 +176,7 @@ def test_the_command_resumes_without_running_the_teacher_again(
     assert "temperature=1.0 (now 3.0)" in run("cut", "--resume_from_checkpoint", "--temperature=3")[2]
     assert "another teacher" in run("cut", "--resume_from_checkpoint", "--teacher_weight=0")[2]
     status, out, _ = run("cut", "--resume_from_checkpoint")
-    assert (status, len(teacher_rows)) == (0, 7 + 3) and "1 unlabelled texts are also dev or test" in caplog.text
+    assert (status, len(teacher_rows)) == (0, 7) and "1 unlabelled texts are also dev or test" in caplog.text
     assert re.search(
         r"teacher +student +change\ndev F1 +100.00 .*\ntest F1 .*\ncharacters per second .*\n.*\n.*MB", out
     )
