@@ -3,6 +3,7 @@
 import datetime
 import gzip
 import io
+import zipfile
 
 import pandas as pd
 import pytest
@@ -27,6 +28,16 @@ def workbook(**sheets):
 def texts(path, content, **options):
     path.write_bytes(content)
     return [{**own.fields, "text": own.text} for own in read_texts(str(path), Reading(**options))]
+
+
+def test_an_opendocument_sheet_is_read(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+    rows = "".join(f"<table:table-row>{cell(a)}{cell(b)}</table:table-row>" for a, b in [("id", "text"), ("7", "Pain")])
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="notes">{rows}</table:table>')
+    assert texts(tmp_path / "a.ods", content.getvalue()) == [{"id": "7", "text": "Pain"}]
 
 
 def test_cells_are_read_as_they_are_shown(tmp_path):

@@ -24,11 +24,12 @@ _TOP_ROWS = 30  # that are filled. The header is among them.
 class Sheet(NamedTuple):
     name: str
     cells: Any  # calamine's
+    reads_merges: bool  # calamine cannot in an .ods file
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each with the number that Excel shows. A cell that is merged down over several rows is in each of them."""
         merged: dict[int, list[int]] = {}
-        for (top, left), (bottom, _) in self.cells.merged_cell_ranges or ():
+        for (top, left), (bottom, _) in self.cells.merged_cell_ranges if self.reads_merges else ():
             for below in range(top + 1, min(bottom, self.cells.end[0]) + 1):
                 merged.setdefault(below, []).append(left - self.cells.start[1])
         above: list[str] = []
@@ -65,7 +66,8 @@ def open_sheets(file: File, reading: Reading) -> list[Sheet]:
         names = [own.name for own in workbook.sheets_metadata if str(own.typ).endswith("WorkSheet")]
         if reading.split is not None and reading.split not in names:
             raise InputError(f"{file} has the sheets {', '.join(names)}. Name one of them with --split.")
-        sheets = [Sheet(name, workbook.get_sheet_by_name(name)) for name in names if reading.split in (None, name)]
+        merges, chosen = file.suffix.lower() != ".ods", [name for name in names if reading.split in (None, name)]
+        sheets = [Sheet(name, workbook.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in chosen]
     return [sheet for sheet in sheets if sheet.cells.start is not None]
 
 
