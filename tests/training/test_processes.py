@@ -41,6 +41,7 @@ def test_two_processes_share_the_work_and_equal_one(encoder, checkpoint, tmp_pat
     exec(SCRIPT, script := {"__name__": "script"})
     script["train"](encoder, checkpoint, tmp_path / "one", 6)
     rows = [json.loads((tmp_path / f"{name}.json").read_text()) for name in ("one-0", "two-0", "two-1")]
-    assert rows == [{"student": count, "teacher": count} for count in (9, 5, 4)]  # three also lose their stop
+    # Three windows also lose their stop, and only the student reads that form.
+    assert rows == [{"student": student, "teacher": teacher} for student, teacher in ((9, 6), (5, 3), (4, 3))]
     assert_close(*(load_file(tmp_path / name / "model.safetensors") for name in ("one", "two")), atol=1e-5, rtol=0)
     assert not (tmp_path / "two/_states").exists()
