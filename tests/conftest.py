@@ -106,3 +106,8 @@ def read(tmp_path):
         return load_corpus(tmp_path / "data", **options)
 
     return read
+
+
+def pytest_make_parametrize_id(val):
+    """Packed bytes hold the time at which they were made, and all workers must collect the same ids."""
+    return "bytes" if isinstance(val, bytes) else None
