@@ -34,6 +34,9 @@ def start_row(name: str, loader: str, folder: str | Path, repeats: int) -> str:
         command = [sys.executable, "-c", PROGRAM.format(loader=LOADERS[loader]), str(folder)]
         kilobytes = float(subprocess.run(command, check=True, capture_output=True).stdout)
         times.append(time.perf_counter() - start)
-    files = Path(folder).glob("*" if loader == "checkpoint" else "**/*")  # a run's folder also holds checkpoints
-    size = sum(path.stat().st_size for path in files if path.is_file())
-    return f"| {name} | {median(times[1:]):.1f} | {kilobytes * 1024 / 1e6:,.0f} | {size / 1e6:,.0f} |"
+    return f"| {name} | {median(times[1:]):.1f} | {kilobytes * 1024 / 1e6:,.0f} | {megabytes(Path(folder)):,.0f} |"
+
+
+def megabytes(folder: Path) -> float:
+    files = folder.glob("*" if (folder / "config.json").exists() else "**/*")  # a run's folder also holds checkpoints
+    return sum(path.stat().st_size for path in files if path.is_file()) / 1e6

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchmark_start import megabytes
+
 from hf_w2fgn import load_corpus, load_pipeline
 from hf_w2fgn.scoring.matching import judge_documents
 from hf_w2fgn.scoring.significance import compare_systems, micro_f1
@@ -27,11 +29,6 @@ def load(folder: Path) -> Tag:
         [{"entity_group": own.label_, "start": own.start_char, "end": own.end_char} for own in doc.ents]
         for doc in nlp.pipe(texts)
     ]
-
-
-def megabytes(folder: Path) -> float:
-    files = folder.glob("*" if (folder / "config.json").exists() else "**/*")  # a run's folder also holds checkpoints
-    return sum(path.stat().st_size for path in files if path.is_file()) / 1e6
 
 
 def take_turns(models: list[Tag], texts: list[str]) -> tuple[list[list[Any]], list[float]]:

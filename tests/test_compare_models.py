@@ -13,6 +13,7 @@ def test_a_checkpoint_and_spacy_are_scored_and_timed_alike(checkpoint, corpus_fi
     nlp = spacy.blank("en")
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": word} for word in ("Oslo", "lives")])
     nlp.to_disk(tmp_path / "rules")
+    monkeypatch.syspath_prepend(ROOT / "scripts")
     script, clock = runpy.run_path(str(ROOT / "scripts/compare_models.py")), count()
     monkeypatch.setattr(sys, "argv", ["script", *map(str, (corpus_file, checkpoint, tmp_path / "rules"))])
     monkeypatch.setattr(time, "perf_counter", lambda: next(clock))

@@ -37,8 +37,9 @@ def test_a_recipe_is_valid_documented_and_has_a_card_unless_it_is_an_unrun_paper
         assert f"w2fgn train {name} " in card
         assert settings.pop("relations", False) == ("| Relation |" in card)
         shown = dict(re.findall(r"\| `(\w+)` \| `(.+)` \|", card))
+        shown.setdefault("use_band", "False")  # a model of 0.2.0 has no band
         chosen = {key: value for key, value in settings.items() if not isinstance(value, str)}
-        assert {key: literal_eval(shown.get(key, "False")) for key in chosen} == chosen
+        assert {key: literal_eval(shown[key]) for key in chosen} == chosen
 
 
 @pytest.mark.parametrize(
