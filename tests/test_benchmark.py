@@ -93,6 +93,14 @@ def test_the_benchmark_runs_offline_on_random_weights(benchmark, table):
     assert int(rows[0][4]) == sum(len(row["text"]) for row in benchmark.made_up_corpus(4))
 
 
+@pytest.mark.heavy
+def test_the_benchmark_times_the_whole_grid_and_both_passes_on_documents(benchmark, table):
+    rows = table("grid", "w2ner_pass", "--documents", times=[1, 2, 1, 3])[1:]
+    assert [row[1] for row in rows] == ["2.00", "3.00"] and "whole grids" in rows[0][0]
+    characters = sum(len(row["text"]) for row in benchmark.made_up_corpus(4, 12))
+    assert rows[0][4] == f"{characters:,}"
+
+
 @pytest.mark.process
 def test_the_benchmark_times_an_export_and_its_start(benchmark, table, monkeypatch):
     def export_model(model, folder, *, quantize):  # a stored graph, since tests/export traces real ones

@@ -25,6 +25,9 @@ class Band(NamedTuple):
     def holds(self, distance: Any) -> Any:
         return (distance <= self.below) & (distance >= -self.above)
 
+    def holds_entity(self, entity: WordEntity) -> bool:
+        return entity.extent - 1 <= self.below and min(widest_gap(entity) + 1, entity.extent - 1) <= self.above
+
     def common(self, other: "Band") -> "Band":
         return Band(min(self.below, other.below), min(self.above, other.above))
 

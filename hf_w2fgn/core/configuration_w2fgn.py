@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from transformers import AutoConfig, PreTrainedConfig
 
 from .attributes import read_attributes
+from .band import Band
 from .entities import WordEntity
 from .errors import InputError, check_count
 from .pushing import PrivateByDefault
@@ -59,6 +60,11 @@ class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
         self.entity_types = read_types(entity_types)
         self.id2label = dict(enumerate(SCHEMES[self.label_scheme](self.entity_types).labels))
         self.label2id = {label: index for index, label in self.id2label.items()}
+
+    @property
+    def band(self) -> Band:
+        """The pairs of words that an entity may join."""
+        return Band()
 
     def make_room_for(self, entities: Iterable[WordEntity]) -> None:
         """Raise any limit on an entity's size to hold these. The trainer calls it with those that it teaches."""

@@ -10,6 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from .devices import is_cpu
+
+CACHED_CELLS = 512  # the products of so many cells stay in a CPU's cache
+
 
 class Factors(NamedTuple):
     """x[i, j] = [pairs[distance id]; gain[j] * normed[i] + bias[j]]"""
@@ -35,6 +39,10 @@ class Cells(NamedTuple):
     factors: Factors
     ids: Tensor  # [R, S] distance ids
     columns: Tensor | None = None  # [R, S] indices into the W words. Without them, each row has all in order
+
+    def part(self, rows: slice) -> "Cells":
+        factors = self.factors._replace(normed=self.factors.normed[:, rows])
+        return Cells(factors, self.ids[rows], None if self.columns is None else self.columns[rows])
 
     def spread(self, values: Tensor) -> Tensor:
         """Give each cell its column's values: [B, W, X] -> [B, R or 1, S, X]."""
@@ -63,7 +71,12 @@ class FactoredLinear(nn.Linear):
             return sums.add_((gain @ folded.mT).unflatten(-1, (-1, len(weight))).transpose(1, 2))
         if torch.is_grad_enabled():  # making the products again is cheap, and keeping them would double the memory
             return sums.add_(checkpoint(_products, cells, weight, use_reentrant=False, preserve_rng_state=False))
-        return sums.add_(_products(cells, weight))
+        if not is_cpu(sums):
+            return sums.add_(_products(cells, weight))
+        step = max(CACHED_CELLS // (len(sums) * sums.shape[2]), 1)
+        for rows in (slice(top, top + step) for top in range(0, sums.shape[1], step)):
+            sums[:, rows] += _products(cells.part(rows), weight)
+        return sums
 
 
 def _products(cells: Cells, weight: Tensor) -> Tensor:

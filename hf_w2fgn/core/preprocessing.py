@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .attributes import Attributes, attribute_features, read_attributes, with_attributes
+from .band import Band
 from .batches import Features, Row, Word, glyph_features, pad_features, piece_features
 from .decoding import (
     STORED,
@@ -60,6 +61,7 @@ class Preprocessor:
     """
 
     max_sentence = MAX_WINDOW  # the words to which a window may grow
+    band = Band()  # the model's, once the processor is adapted to one
 
     # None of these may be keyword-only: transformers would save such an argument and not restore it.
     def __init__(

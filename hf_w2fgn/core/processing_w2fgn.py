@@ -190,7 +190,7 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
                 f"The model has the entity types {config.entity_types} and the processor {self.entity_types}. "
                 "Load both from one checkpoint, or build the model with entity_types=processor.entity_types."
             )
-        for name in ("label_scheme", "use_glyphs", "attributes", "relations"):
+        for name in ("label_scheme", "use_glyphs", "attributes", "relations", "band"):
             setattr(self, name, getattr(config, name))
         return self
 

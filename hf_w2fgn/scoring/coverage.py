@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ..core.band import Band
 from ..core.documents import Document
 from ..core.entities import Entity, WordEntity, locate_entity
 from ..core.glyphs import is_chinese, word_characters
@@ -20,6 +21,8 @@ from .relations import links
 
 logger = logging.getLogger(__name__)
 
+WHOLE_GRID = Band()
+
 
 class Holding(NamedTuple):
     """What becomes of each gold entity of one text."""
@@ -27,23 +30,30 @@ class Holding(NamedTuple):
     held: list[WordEntity]
     inside_a_word: list[Entity]
     beyond_windows: list[Entity]
+    beyond_band: list[Entity]
     beyond_scheme: list[Entity]
 
 
 def hold_gold(
-    gold: Iterable[Entity], words: Sequence[Span], scheme: Scheme, windows: Sequence[range] | None = None
+    gold: Iterable[Entity],
+    words: Sequence[Span],
+    scheme: Scheme,
+    windows: Sequence[range] | None = None,
+    band: Band = WHOLE_GRID,
 ) -> Holding:
-    inside, too_long, reachable = [], [], {}
+    inside, too_long, too_wide, reachable = [], [], [], {}
     for entity in gold:
         located, exact = locate_entity(entity, words)
         if not exact:
             inside.append(entity)
         elif windows is not None and not windows_holding(windows, located):
             too_long.append(entity)
+        elif not band.holds_entity(located):
+            too_wide.append(entity)
         else:
             reachable[located] = entity
     held, lost = scheme.partition(reachable)
-    return Holding(held, inside, too_long, [reachable[located] for located in lost])
+    return Holding(held, inside, too_long, too_wide, [reachable[located] for located in lost])
 
 
 def count_invented(held: Sequence[WordEntity]) -> int:
@@ -96,18 +106,22 @@ class Coverage:
         return lines
 
 
-def measure_coverage(texts: Sequence[SplitText], gold: Sequence[Document], processor: Any) -> Coverage:
+def measure_coverage(
+    texts: Sequence[SplitText], gold: Sequence[Document], processor: Any, band: Band = WHOLE_GRID
+) -> Coverage:
     coverage = Coverage(entities=sum(len(document.entities) for document in gold))
     scheme, types = processor.scheme, set(processor.entity_types)
     for text, document in zip(texts, gold, strict=True):
         known = [entity for entity in document.entities if entity.label in types]
-        holding = hold_gold(known, text.words, scheme, text.windows)
+        holding = hold_gold(known, text.words, scheme, text.windows, band)
         reasons = {
             "have a type that the model lacks": [e for e in document.entities if e.label not in types],
             **_by_word_rule(holding.inside_a_word, document.text),
             "fit in no window (raise window_size and window_overlap, within the encoder's limit)": (
                 holding.beyond_windows
             ),
+            "are longer, or have a wider gap, than the model allows (train with a larger max_entity_length or "
+            "max_entity_gap)": holding.beyond_band,
             scheme.limit: holding.beyond_scheme,
         }
         for reason, lost in reasons.items():
@@ -128,7 +142,8 @@ def _by_word_rule(inside_a_word: Sequence[Entity], text: str) -> dict[str, list[
 
 
 def report_coverage(texts: Sequence[SplitText], gold: Sequence[Document], processor: Any, split: str) -> None:
-    coverage = measure_coverage(texts, gold, processor)
+    band = WHOLE_GRID if split == "training" else processor.band  # training widens the band to hold its data
+    coverage = measure_coverage(texts, gold, processor, band)
     counts = len(texts), sum(len(text.windows) for text in texts), coverage.entities
     logger.info("The %s data has %d documents, %d windows and %d entities.", split, *counts)
     for line in coverage.describe(split):

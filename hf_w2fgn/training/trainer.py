@@ -55,7 +55,7 @@ class W2FGNTrainer(Trainer):
     args: W2FGNTrainingArguments
     model: Any
     processing_class: W2FGNProcessor
-    train_dataset: Any
+    train_dataset: Any = None
     eval_dataset: Any
 
     def __init__(
@@ -85,9 +85,11 @@ class W2FGNTrainer(Trainer):
         processor = copy.copy(processing_class)  # the caller's may go on to serve another model
         collator = data_collator or WindowCollator(processor)
         super().__init__(model, args, collator, None, eval_dataset, processor, **kwargs)
-        for adapted in (processor, processing_class):
-            adapted.adapt_to(self.model.config)
+        processor.adapt_to(self.model.config)
         self.train_dataset = None if train_dataset is None else training_windows(train_dataset, processor)
+        config = self._with_room(self.model).config
+        for adapted in (processor, processing_class):
+            adapted.adapt_to(config)
         self.eval_dataset = None if eval_dataset is None else evaluation_windows(eval_dataset, processor)
         args.metric_for_best_model = name_metric(args.metric_for_best_model, self.eval_dataset, processor)
         is_estimated = args.metric_for_best_model == "held_out_score" and self.train_dataset is not None
@@ -126,6 +128,9 @@ class W2FGNTrainer(Trainer):
         """The dev data that tunes the decoding and goes on the card: of several sets, the first."""
         return next(iter(self.dev_datasets), None)
 
+    def call_model_init(self, trial: Any = None) -> Any:
+        return self._with_room(super().call_model_init(trial))
+
     def train(self, resume_from_checkpoint: Any = None, trial: Any = None, *args: Any, **kwargs: Any) -> TrainOutput:
         """`resume_from_checkpoint=True` takes the newest complete checkpoint, or starts anew if there is none yet."""
         resume = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
@@ -133,7 +138,6 @@ class W2FGNTrainer(Trainer):
             raise InputError("There is nothing to train on. Pass a train_dataset.")
         if self.model is None:  # a hyperparameter search frees it after each trial
             self.model = self.call_model_init(trial)
-        self.model.config.make_room_for(self.train_dataset.taught())
         with holding(self.args) as folder:
             start = find_start(folder, resume, overwrite=self.args.overwrite_output_dir)
             checkpoint = None if start == folder / FIRST_STAGE else start  # of the last stage
@@ -295,7 +299,6 @@ class W2FGNTrainer(Trainer):
 
     def _inner_training_loop(self, batch_size: int | None = None, **kwargs: Any) -> TrainOutput:  # type: ignore[override]
         # Only here are a trial's model and folder known, and has the encoder the weights of a resumed checkpoint.
-        self.model.config.make_room_for(self.train_dataset.taught())
         if kwargs.get("trial") is not None and batch_size == self.args.train_batch_size:
             folder, resume = Path(self._get_output_dir(kwargs["trial"])), kwargs.get("resume_from_checkpoint")
             clear_checkpoints(self, folder, find_start(folder, resume, overwrite=self.args.overwrite_output_dir))
@@ -321,6 +324,11 @@ class W2FGNTrainer(Trainer):
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         self.publisher.push_checkpoint(Path(checkpoint_folder))
+
+    def _with_room(self, model: Any) -> Any:
+        if self.train_dataset is not None:
+            model.config.make_room_for(self.train_dataset.taught())
+        return model
 
     def _check_memory(self, dataset: Any, *, training: bool) -> None:
         if isinstance(dataset, WindowDataset):

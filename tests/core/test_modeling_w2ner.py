@@ -106,6 +106,8 @@ def test_a_band_in_tiles_has_the_logits_and_gradients_of_the_whole_grid(encoder,
         sides[0].append(whole[inside]), sides[1].append(own[inside])
     expected, found = map(torch.cat, sides)
     assert_close(found, expected)
+    with torch.no_grad():
+        assert_close(model.run_head(words, mask, None, None, None).logits, banded)
     head, direction = [own for name, own in model.named_parameters() if "encoder" not in name], torch.randn_like(found)
     assert_close(*(torch.autograd.grad(logits, head, direction) for logits in (found, expected)))
 

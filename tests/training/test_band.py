@@ -1,9 +1,13 @@
+import random
+
+import numpy as np
 import pytest
 from helpers import CORPUS, ROOT, document, trained
 
 from hf_w2fgn import W2NERModel, load_pipeline, write_corpus
 from hf_w2fgn.core.band import Band, learn_band
 from hf_w2fgn.core.entities import WordEntity
+from hf_w2fgn.core.scheme_grid import GridScheme
 
 LONG = document("x " + "a " * 28 + "y b", ("LOC", "x", "y"))
 
@@ -24,6 +28,29 @@ def of_lengths(*lengths):
 )
 def test_a_band_holds_the_corpus_and_longer_entities_of_its_usual_kind(entities, expected):
     assert learn_band(entities) == expected
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_band_holds_an_entity_if_it_holds_each_of_its_cells(seed):
+    generator = random.Random(seed)
+    for _ in range(100):
+        band = Band.of(generator.choice([1, 2, 5, None]), generator.choice([0, 1, 3, None]))
+        entity = WordEntity(tuple(sorted(generator.sample(range(8), generator.randint(1, 4)))), "A")
+        rows, columns = np.nonzero(GridScheme(["A"]).encode(8, [entity]))
+        assert band.holds_entity(entity) == band.holds(rows - columns).all()
+
+
+def test_dev_and_gold_entities_beyond_the_band_are_counted(w2fgn, checkpoint, corpus_file, tmp_path, caplog):
+    def counts(*command):
+        caplog.clear()
+        assert w2fgn(*command)[0] == 0
+        return [own.partition(" entities")[0] for own in caplog.messages if "larger max_entity_length" in own]
+
+    write_corpus([LONG], file := tmp_path / "long.jsonl")
+    train = ["train", "--model_name_or_path", checkpoint, "--validation_file", file, "--max_steps=1"]
+    assert counts(*train, "--train_file", corpus_file, "--output_dir", tmp_path / "narrow") == ["1 of 1 evaluation"]
+    assert counts(*train, "--train_file", file, "--output_dir", tmp_path / "wide") == []
+    assert counts("evaluate", checkpoint, file) == ["1 of 1 gold"]
 
 
 def test_further_training_widens_a_band_and_never_narrows_it(w2fgn, encoder, checkpoint, tmp_path):

@@ -86,6 +86,7 @@ def test_a_hyperparameter_search_runs_every_trial_in_its_own_folder(encoder, tmp
     assert trainer.hyperparameter_search(**search).run_id == "1"
     assert sorted(path.parent.name for path in tmp_path.glob("*/checkpoint-3")) == ["run-0", "run-1"]
     assert trainer.train().global_step == 3
+    assert trainer.model.config.max_entity_length == 16
     trainer.args.output_dir = str(tmp_path / "again")
     (tmp_path / "again").mkdir()
     (tmp_path / "run-0").rename(tmp_path / "again/run-0")
