@@ -101,6 +101,7 @@ def _write_model(ner: Any, folder: Path, quantize: str | None) -> None:
         "export_version": EXPORT_VERSION,
         "architecture": ner.model.config.model_type,
         "quantize": quantize,
+        "band": processor.band._asdict(),  # the graph has it built in. This is for counting the gold entities beyond it
         "tokenizer": {name: getattr(tokenizer, name) for name in TOKENIZER_KEYS},
         # Not the tokenizer's, which git may give other line ends.
         "sizes": {path.name: path.stat().st_size for path in sorted(folder.iterdir()) if path.name != TOKENIZER_NAME},

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.band import Band
 from ..core.batches import Budget, Features
 from ..core.decoding import Search
 from ..core.errors import InputError, check_count
@@ -18,11 +19,11 @@ from ..core.tagger import Tagger
 from ..core.versions import SETTINGS, upgrade_settings
 from .sessions import open_session
 
-EXPORT_VERSION = 2  # its processor has the checkpoint format 4
+EXPORT_VERSION = 2  # it has a band, and its processor has the checkpoint format 4
 SETTINGS_NAME, GRAPH_NAME, TOKENIZER_NAME = "export.json", "model.onnx", "tokenizer.json"
 WEIGHTS_NAME = f"{GRAPH_NAME}.data"  # only where the graph, which cannot pass 2 GB, does not hold them
 
-KEYS = ("export_version", "architecture", "quantize", "tokenizer", "processor", "sizes")
+KEYS = ("export_version", "architecture", "quantize", "band", "tokenizer", "processor", "sizes")
 TOKENIZER_KEYS = ("unk_token_id", "pad_token_id")
 
 BATCH_PIECES = 512
@@ -116,7 +117,9 @@ def read_processor(folder: Path) -> Preprocessor:
     font = folder / FONT_NAME if settings["processor"]["use_glyphs"] else None
     with _naming_damage(folder):
         tokenizer = PlainTokenizer(folder / TOKENIZER_NAME, **settings["tokenizer"])
-        return Preprocessor(tokenizer, font=font, **settings["processor"])
+        processor = Preprocessor(tokenizer, font=font, **settings["processor"])
+    processor.band = Band(**settings["band"])
+    return processor
 
 
 @contextmanager
@@ -150,7 +153,12 @@ def _checked(settings: Any, folder: Path) -> dict[str, Any]:
             f"This export has format version {version}, and this release of hf_w2fgn reads up to {EXPORT_VERSION}. "
             "Upgrade hf_w2fgn, or install the export with pip."
         )
+    if version == 1:
+        settings = settings | {"band": Band()._asdict()}
     _check_keys(settings, KEYS, "the file")
+    _check_keys(settings["band"], Band._fields, '"band"')
+    for name, words in settings["band"].items():
+        check_count(name, words, minimum=0)
     _check_keys(settings["tokenizer"], TOKENIZER_KEYS, '"tokenizer"')
     for name, index in settings["tokenizer"].items():
         if index is not None:

@@ -52,6 +52,7 @@ def copy(tmp_path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_export_gives_the_checkpoints_entities(checkpoint_of, export_of, kind):
     ner, exported = load_pipeline(checkpoint_of(kind), device="cpu"), load_pipeline(export_of(kind))
+    assert exported.processor.band == ner.model.config.band
     for options in OPTIONS:
         assert_same_entities(exported(MORE_TEXTS, **options), ner(MORE_TEXTS, **options), tolerance=1e-4)
     ner.processor.calibration = exported.processor.calibration = [0.7, -0.2]
@@ -149,6 +150,16 @@ def test_the_exports_of_every_format_version_open_whole(version):
         assert [own.get("attributes") for own in found] == [own.get("attributes") for own in written["entities"]]
 
 
+@pytest.mark.parametrize(("version", "counts"), [(1, []), (2, ["1 of 2 gold"])])
+def test_evaluate_counts_the_gold_entities_beyond_an_exports_band(w2fgn, tmp_path, caplog, version, counts):
+    folder = FIXTURE.with_name(str(version))
+    label = load_pipeline(folder).processor.entity_types[0]
+    entities = [{"label": label, "start": 0, "end": end} for end in (5, 7)]
+    (gold := tmp_path / "gold.jsonl").write_text(json.dumps({"text": "a b c d", "entities": entities}))
+    assert w2fgn("evaluate", folder, gold)[0] == 0
+    assert [own.partition(" entities")[0] for own in caplog.messages if "larger max_entity_length" in own] == counts
+
+
 @pytest.mark.parametrize("name", ["export.json", "model.onnx", "model.onnx.data", "tokenizer.json"])
 def test_a_half_copied_export_is_refused(copy, name):
     path = copy / "my_ner/model" / name
@@ -161,7 +172,7 @@ def test_a_half_copied_export_is_refused(copy, name):
 def test_every_misspelt_or_missing_key_is_named(tmp_path, version):
     path = shutil.copytree(FIXTURE.with_name(str(version)), tmp_path / "copy") / "my_ner/model/export.json"
     settings = json.loads(path.read_bytes())
-    for level in (settings, settings["tokenizer"], settings["processor"], settings["sizes"]):
+    for level in (settings, settings["tokenizer"], settings["processor"], settings["sizes"], settings.get("band", {})):
         for key, value in list(level.items()):
             del level[key]
             for misspelt in ({}, {f"{key}x": value}):
@@ -173,11 +184,12 @@ def test_every_misspelt_or_missing_key_is_named(tmp_path, version):
 
 
 @pytest.mark.parametrize("value", ["x", [[]], -1])
-def test_a_value_of_the_wrong_kind_gets_one_message(copy, value):
+def test_a_value_of_the_wrong_kind_gets_one_message(tmp_path, value):
+    copy = shutil.copytree(FIXTURE.with_name(str(EXPORT_VERSION)), tmp_path / "copy")
     path = copy / "my_ner/model/export.json"
     settings = json.loads(path.read_bytes())
-    changes = [{name: value} for name in ("export_version", "tokenizer", "processor", "sizes")]
-    inner = {"tokenizer": "pad_token_id", "processor": "word_rule", "sizes": "model.onnx"}
+    changes = [{name: value} for name in ("export_version", "band", "tokenizer", "processor", "sizes")]
+    inner = {"band": "above", "tokenizer": "pad_token_id", "processor": "word_rule", "sizes": "model.onnx"}
     for change in changes + [{name: settings[name] | {key: value}} for name, key in inner.items()]:
         path.write_text(json.dumps(settings | change))
         with pytest.raises(InputError):
