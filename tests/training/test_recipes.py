@@ -37,7 +37,7 @@ def test_a_recipe_is_valid_documented_and_has_a_card_unless_it_is_an_unrun_paper
         assert f"w2fgn train {name} " in card
         assert settings.pop("relations", False) == ("| Relation |" in card)
         shown = dict(re.findall(r"\| `(\w+)` \| `(.+)` \|", card))
-        shown.setdefault("use_band", "False")  # a model of 0.2.0 has no band
+        shown.setdefault("use_band", "False")  # the paper recipe's card is of 0.2.0, which always had the whole grid
         chosen = {key: value for key, value in settings.items() if not isinstance(value, str)}
         assert {key: literal_eval(shown[key]) for key in chosen} == chosen
 
