@@ -43,6 +43,12 @@ from .stopping import DefaultLength, StopIfDiverged, default_epochs
 logger = logging.getLogger(__name__)
 
 
+def _with_room(model: Any, train: WindowDataset | None) -> Any:
+    if train is not None:
+        model.config.make_room_for(train.taught())
+    return model
+
+
 class W2FGNTrainer(Trainer):
     """Takes data sets as `load_corpus` gives them, and makes the windows, the labels and the metrics itself.
 
@@ -87,7 +93,7 @@ class W2FGNTrainer(Trainer):
         super().__init__(model, args, collator, None, eval_dataset, processor, **kwargs)
         processor.adapt_to(self.model.config)
         self.train_dataset = None if train_dataset is None else training_windows(train_dataset, processor)
-        config = self._with_room(self.model).config
+        config = _with_room(self.model, self.train_dataset).config
         for adapted in (processor, processing_class):
             adapted.adapt_to(config)
         self.eval_dataset = None if eval_dataset is None else evaluation_windows(eval_dataset, processor)
@@ -129,7 +135,7 @@ class W2FGNTrainer(Trainer):
         return next(iter(self.dev_datasets), None)
 
     def call_model_init(self, trial: Any = None) -> Any:
-        return self._with_room(super().call_model_init(trial))
+        return _with_room(super().call_model_init(trial), self.train_dataset)
 
     def train(self, resume_from_checkpoint: Any = None, trial: Any = None, *args: Any, **kwargs: Any) -> TrainOutput:
         """`resume_from_checkpoint=True` takes the newest complete checkpoint, or starts anew if there is none yet."""
@@ -324,11 +330,6 @@ class W2FGNTrainer(Trainer):
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         self.publisher.push_checkpoint(Path(checkpoint_folder))
-
-    def _with_room(self, model: Any) -> Any:
-        if self.train_dataset is not None:
-            model.config.make_room_for(self.train_dataset.taught())
-        return model
 
     def _check_memory(self, dataset: Any, *, training: bool) -> None:
         if isinstance(dataset, WindowDataset):

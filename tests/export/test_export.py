@@ -184,12 +184,14 @@ def test_every_misspelt_or_missing_key_is_named(tmp_path, version):
 
 
 @pytest.mark.parametrize("value", ["x", [[]], -1])
-def test_a_value_of_the_wrong_kind_gets_one_message(tmp_path, value):
-    copy = shutil.copytree(FIXTURE.with_name(str(EXPORT_VERSION)), tmp_path / "copy")
+@pytest.mark.parametrize("version", range(1, EXPORT_VERSION + 1))
+def test_a_value_of_the_wrong_kind_gets_one_message(tmp_path, version, value):
+    copy = shutil.copytree(FIXTURE.with_name(str(version)), tmp_path / "copy")
     path = copy / "my_ner/model/export.json"
     settings = json.loads(path.read_bytes())
-    changes = [{name: value} for name in ("export_version", "band", "tokenizer", "processor", "sizes")]
-    inner = {"band": "above", "tokenizer": "pad_token_id", "processor": "word_rule", "sizes": "model.onnx"}
+    inner = {"tokenizer": "pad_token_id", "processor": "word_rule", "sizes": "model.onnx"}
+    inner |= {"band": "above"} if version > 1 else {}
+    changes = [{name: value} for name in ("export_version", *inner)]
     for change in changes + [{name: settings[name] | {key: value}} for name, key in inner.items()]:
         path.write_text(json.dumps(settings | change))
         with pytest.raises(InputError):

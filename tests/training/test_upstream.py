@@ -28,7 +28,7 @@ def arguments(folder, **settings):
 def test_the_trainer_is_one_class_with_four_private_overrides():
     assert W2FGNTrainer.__bases__ == (Trainer,)
     private = {name for name in vars(W2FGNTrainer) if name.startswith("_") and not name.startswith("__")}
-    assert private - {"_check_memory", "_with_room"} == OVERRIDES.keys() and len(OVERRIDES) <= 4
+    assert private - {"_check_memory"} == OVERRIDES.keys() and len(OVERRIDES) <= 4
 
 
 @pytest.mark.parametrize(("name", "parameters"), OVERRIDES.items())
