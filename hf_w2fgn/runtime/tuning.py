@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..core.decoding import STORED, Aim, read_switch
+from ..core.decoding import STORED, Aim, Decoding, read_switch
 from ..core.errors import InputError
 from ..core.streams import character_bar
 from ..corpus.loading import read_corpus
@@ -58,7 +58,7 @@ def tune_model(
         with character_bar(sum(len(document.text) for document in gold), show=None) as bar:
             decoding, _, result = tune_decoding(ner, texts, gold, decoding, aim, progress=bar.update)
         if not result["met"]:
-            result["notes"].append(_why_not(result, aim, decoding.allow_overlaps))
+            result["notes"].append(_why_not(result, aim, decoding))
             return result
         ner.processor.store(decoding)
         with writing(output, folder=True) as draft:
@@ -72,10 +72,11 @@ def tune_model(
     return result
 
 
-def _why_not(result: dict[str, Any], aim: Aim, allow_overlaps: bool) -> str:
+def _why_not(result: dict[str, Any], aim: Aim, decoding: Decoding) -> str:
     measure = str(aim.measure)
     reached = result["scores"][measure] if aim.by_type else max(row[measure] for row in result["table"])
-    more = "" if allow_overlaps or measure != "recall" else ", or add --allow_overlaps"
+    allows_all = decoding.allow_overlaps and decoding.nested_types is None
+    more = "" if allows_all or measure != "recall" else ", or add --allow_overlaps"
     return (
         f"A {measure} of {aim.least:.1%} cannot be met: {reached:.1%} is reached. Nothing was saved. "
         f"Ask for less{more}."

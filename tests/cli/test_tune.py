@@ -57,6 +57,18 @@ def test_an_aim_that_cannot_be_met_saves_nothing(w2fgn, checkpoint_of, corpus_fi
 
 
 @pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("nested_types", [None, {}])
+def test_a_missed_recall_names_the_flag_if_some_nesting_is_ruled_out(checkpoint_of, nested_types, tmp_path):
+    ner = load_pipeline(checkpoint_of("w2ner"), device="cpu")
+    ner.processor.allow_overlaps, ner.processor.nested_types = True, nested_types
+    ner.save_pretrained(tmp_path / "model")
+    dev = [{"text": "Mira", "entities": [{"label": name, "start": 0, "end": 4} for name in ("Body", "LOC")]}]
+    result = tune_model(tmp_path / "model", dev, tmp_path / "tuned", min_recall=1.0)
+    assert not result["met"]
+    assert ("--allow_overlaps" in result["notes"][-1]) == (nested_types is not None)
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
 @pytest.mark.parametrize("source", ["1/w2ner", "2/fgn", "exports/1"])
 @pytest.mark.parametrize("in_place", [True, False])
 def test_the_saved_model_scores_as_reported(source, in_place, tmp_path):
