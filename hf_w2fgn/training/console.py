@@ -83,9 +83,7 @@ class Console(ProgressCallback):
     def _open(self, args: Any, state: TrainerState, name: str, total: int, done: int = 0, unit: str = "step") -> None:
         self.close()
         if state.is_world_process_zero:
-            seconds = 0.1 if sys.stderr.isatty() else LOG_FILE_SECONDS
-            options: Any = {"mininterval": seconds, "maxinterval": seconds * 10, "dynamic_ncols": True, "leave": False}
-            self.bar = tqdm(desc=name, total=total, initial=done, disable=args.disable_tqdm, **options)
+            self.bar = progress_bar(desc=name, total=total, initial=done, disable=args.disable_tqdm)
             self.bar.unit = unit  # a disabled bar keeps none of its options
 
     def _say(self, state: TrainerState, scores: list[str]) -> None:
@@ -93,6 +91,11 @@ class Console(ProgressCallback):
             parts = [f"Epoch {round(state.epoch or 0, 2):g}/{state.num_train_epochs}", f"step {state.global_step}"]
             parts += [] if self.loss is None else [f"loss {self.loss:.3g}"]
             tqdm.write(printable("  ".join([*parts, *scores])), file=sys.stderr)
+
+
+def progress_bar(**options: Any) -> tqdm:
+    seconds = 0.1 if sys.stderr.isatty() else LOG_FILE_SECONDS
+    return tqdm(mininterval=seconds, maxinterval=seconds * 10, dynamic_ncols=True, leave=False, **options)
 
 
 def install_console(trainer: Any) -> Console:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate.utils import gather_object
-from tqdm import tqdm
 
 from ..core.batches import Row
 from ..files import writing
+from .console import progress_bar
 
 STATES = "_states"  # Trainer pushes nothing that starts with "_"
 DTYPE = np.dtype(np.float32)
@@ -83,8 +83,8 @@ def _run_in_batches(
     rows: Sequence[Row], run: Callable[[list[Row]], Sequence[np.ndarray]], args: Any, name: str
 ) -> Iterator[tuple[int, np.ndarray]]:
     order, size = sorted(range(len(rows)), key=lambda index: len(rows[index])), args.eval_batch_size * args.world_size
-    quiet = args.disable_tqdm or args.process_index > 0 or None  # None shows the bar on a terminal only
-    for start in tqdm(range(0, len(order), size), f"Running the {name}", disable=quiet, leave=False):
+    quiet = args.disable_tqdm or args.process_index > 0
+    for start in progress_bar(iterable=range(0, len(order), size), desc=f"Running the {name}", disable=quiet):
         own = order[start : start + size][args.process_index :: args.world_size]
         yield from gather_object(list(zip(own, run([rows[index] for index in own]) if own else [], strict=True)))
 

@@ -110,6 +110,12 @@ def test_a_frozen_encoder_runs_once_for_each_sentence_to_the_same_end(encoder, t
     assert_same_weights(*trainers, tolerance=1e-6)
 
 
+@pytest.mark.parametrize("quiet", [False, True])
+def test_a_log_file_shows_that_the_frozen_encoder_is_running(encoder, tmp_path, capsys, quiet):
+    with frozen_encoder(make_trainer(encoder, tmp_path, disable_tqdm=quiet)):
+        assert ("Running the frozen encoder" in capsys.readouterr().err) != quiet
+
+
 def test_states_are_never_read_for_other_weights_or_data(encoder, tmp_path):
     def states(change=lambda model: None, **options):
         trainer = make_trainer(encoder, tmp_path, dev=None, **options)
