@@ -44,15 +44,6 @@ def test_tagging_agrees_with_the_cpu(checkpoint_of, kind, dtype, tolerance):
     assert_same_entities(ner(TEXTS), load_pipeline(checkpoint_of(kind), device="cpu")(TEXTS), tolerance)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
-def test_the_lstms_weights_lie_in_one_buffer(checkpoint, dtype):
-    if dtype == torch.bfloat16 and torch.cuda.get_device_capability()[0] < 8:
-        pytest.skip("cuDNN does not run bfloat16 on this GPU")
-    loaded, cast = load_pipeline(checkpoint, dtype=dtype).model, load_pipeline(checkpoint).model.to(dtype)
-    for model in (loaded, cast):
-        assert len({weight.untyped_storage().data_ptr() for weight in model.bilstm.parameters()}) == 1
-
-
 @every_kind
 def test_logits_and_gradients_agree_with_the_cpu(encoder, kind):
     model, processor = build(encoder, kind=kind, **no_dropout(kind))

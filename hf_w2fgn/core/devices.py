@@ -14,10 +14,16 @@ from torch.nn import functional
 from .layers_word import BiLSTM
 
 ACCELERATOR_FACTOR = 64  # how many times larger a part is there
+SHUT, SHUTTING_INPUTS = -1000.0, 8  # a weight that closes any gate. Eight such inputs keep the rows aligned
 
 
 def is_cpu(tensor: Tensor) -> bool:
     return tensor.device.type == "cpu" and not torch.compiler.is_compiling()
+
+
+def to_device(tensor: Tensor, device: torch.device) -> Tensor:
+    """CUDA takes its copy at once, so the host need not wait. Apple's MPS may read the tensor after it is freed."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
 
 
 def part_size(on_cpu: int, like: Tensor) -> int:
@@ -55,48 +61,50 @@ def in_groups(function: Callable[[list[int], int], Tensor], mask: Tensor, overhe
 
 
 class DeviceLSTM(nn.LSTM):
-    def forward(self, input: Any, hx: Any = None, lengths: Tensor | None = None) -> Any:
-        """With the rows' `lengths`, it runs each direction by itself and returns only the states.
+    """Packed rows would make an accelerator wait for their lengths, and a CPU's backward pass grow with their square."""
 
-        Packing the rows would give the same, but a CPU's backward pass then grows with the square of their length.
-        """
-        if lengths is None:
+    def forward(self, input: Any, hx: Any = None, word_mask: Tensor | None = None) -> Any:
+        """With a `word_mask`, it returns only the states, which are zero at padding."""
+        if word_mask is None:
             return super().forward(input, hx)
-        start = (input.new_zeros(1, len(input), self.hidden_size),) * 2
-        backward = ((lengths[:, None] - 1 - torch.arange(input.shape[1])) % input.shape[1])[..., None]
-        left, right = (
-            torch.lstm(own, start, cast(Any, weights), True, 1, 0.0, torch.is_grad_enabled(), False, True)[0]
-            for own, weights in zip((input, input.take_along_dim(backward, 1)), self.all_weights, strict=True)
-        )
-        return torch.cat([left, right.take_along_dim(backward, 1)], -1)
+        read = self._each_way_alone if is_cpu(input) else self._with_shut_gates
+        device = input.device.type
+        if not (torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)):
+            return read(input, word_mask)
+        # Left to itself, autocast gives cuDNN float16 whatever was asked for, and oneDNN a type that it may lack.
+        with torch.autocast(device, torch.get_autocast_dtype(device), enabled=is_cpu(input)):
+            return read(input.to(torch.get_autocast_dtype(device)), word_mask)
+
+    def _each_way_alone(self, words: Tensor, word_mask: Tensor) -> Tensor:
+        backward = ((word_mask.sum(1, keepdim=True) - 1 - torch.arange(words.shape[1])) % words.shape[1])[..., None]
+        left, right = map(self._run, (words, words.take_along_dim(backward, 1)), cast(Any, self.all_weights))
+        return torch.cat([left, right.take_along_dim(backward, 1)], -1) * word_mask[..., None]
+
+    def _with_shut_gates(self, words: Tensor, word_mask: Tensor) -> Tensor:
+        """One call for both directions. More inputs, which are 1 at padding, shut every gate, so the state stays 0."""
+        ways: Any = self.all_weights
+        matrices = [own for way in ways for own in (functional.pad(way[0], (0, SHUTTING_INPUTS), value=SHUT), way[1])]
+        parts = [*matrices, *(bias for way in ways for bias in way[2:])]
+        # In one buffer and in this order, cuDNN takes them as they are.
+        buffer = torch.cat([part.flatten() for part in parts]).to(words.dtype)
+        parts = list(map(Tensor.view_as, buffer.split([part.numel() for part in parts]), parts))
+        is_padding = word_mask.logical_not()[..., None].expand(-1, -1, SHUTTING_INPUTS)
+        return self._run(torch.cat([words, is_padding], -1), [parts[index] for index in (0, 1, 4, 5, 2, 3, 6, 7)])
+
+    def _run(self, words: Tensor, weights: list[Tensor]) -> Tensor:
+        ways = len(weights) // 4
+        start = (words.new_zeros(ways, words.shape[0], self.hidden_size),) * 2
+        return torch.lstm(words, start, weights, True, 1, 0.0, torch.is_grad_enabled(), ways == 2, True)[0]
 
     def flatten_parameters(self) -> None:
-        """From Ampere on, cuDNN runs bfloat16. torch does not flatten such weights, so each call would copy them."""
-        weight, known = self._flat_weights[0], torch.backends.cudnn.CUDNN_TENSOR_DTYPES
-        runs = weight is not None and weight.is_cuda and torch.cuda.get_device_capability(weight.device)[0] >= 8
-        added = {torch.bfloat16} - known if runs else set()
-        known |= added
-        try:
-            super().flatten_parameters()
-        finally:
-            known -= added
+        """cuDNN never sees the weights themselves, so they need not share memory."""
 
 
 class DeviceBiLSTM(BiLSTM):
-    """On a CPU it reads each row once each way. On an accelerator it avoids autocast, which cuDNN makes float16."""
-
     lstm_class = DeviceLSTM
 
     def both_ways(self, words: Tensor, word_mask: Tensor) -> Tensor:
-        if not is_cpu(words):
-            if not (words.is_cuda and torch.is_autocast_enabled("cuda")):
-                return super().both_ways(words, word_mask)
-            with torch.autocast("cuda", enabled=False):
-                return super().both_ways(words.to(self.lstm.weight_ih_l0.dtype), word_mask)  # type: ignore[arg-type]
-        if torch.is_autocast_enabled("cpu"):
-            # torch gives float32 rows to oneDNN, and only then casts them, to a type that the CPU may lack.
-            words = words.to(torch.get_autocast_dtype("cpu"))
-        return self.lstm(words, lengths=word_mask.sum(1)) * word_mask[..., None]
+        return self.lstm(words, word_mask=word_mask)
 
 
 class DilatedConv2d(nn.Conv2d):

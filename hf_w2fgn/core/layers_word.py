@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 
 def pool_pieces(states: Tensor, piece_to_word: Tensor, length: int) -> Tensor:
@@ -31,13 +32,10 @@ class BiLSTM(nn.Module):
         return both.unflatten(-1, (2, -1)).sum(-2) if self.sum_directions else both
 
     def both_ways(self, words: Tensor, word_mask: Tensor) -> Tensor:
-        """The backward direction reads a copy that has its padding first."""
-        length = words.shape[1]
-        positions, lengths = torch.arange(length, device=words.device), word_mask.sum(1, keepdim=True)
-        shifted = words.take_along_dim(((positions + lengths) % length)[..., None], 1)
-        left, right = self.lstm(torch.cat([words, shifted]))[0].chunk(2)
-        backward = right.chunk(2, -1)[1].take_along_dim(((positions - lengths) % length)[..., None], 1)
-        return torch.cat([left.chunk(2, -1)[0], backward], -1) * word_mask[..., None]
+        """Both directions' states side by side, and zeros at padding. `devices.py` has faster ways to the same."""
+        rows = pack_padded_sequence(words, word_mask.sum(1).clamp(min=1).cpu(), batch_first=True, enforce_sorted=False)
+        states, _ = pad_packed_sequence(self.lstm(rows)[0], batch_first=True, total_length=words.shape[1])
+        return states * word_mask[..., None]
 
 
 def attribute_loss(logits: Tensor, classes: list[int], entity_words: Tensor, targets: Tensor) -> Tensor:

@@ -297,7 +297,7 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         word_mask = inputs["word_mask"].bool()
         limits = Limits.of(search, word_mask.shape[1])
         watched = type(self).forward is not W2FGNModel.forward or "forward" in vars(self) or self._forward_hooks
-        options = {} if watched or not is_cpu(word_mask) else {"limits": limits}
+        options = {} if watched else {"limits": limits}
         return pick_arrays(self(**inputs, **options, return_dict=True), word_mask, limits)
 
     def run_head(

@@ -68,8 +68,10 @@ class W2NERModel(W2FGNModel):
         band = cast(W2NERConfig, self.config).band
         logits: Any
         if limits is not None and labels is None:
-            band = band if torch.compiler.is_compiling() else band.common(Band(*map(int, limits.band)))
-            cells, logits = score_band(self, grid, band, limits.band)
+            wanted = limits.band
+            if not torch.compiler.is_compiling():
+                band = wanted = band.common(Band(*map(int, wanted)))
+            cells, logits = score_band(self, grid, band, wanted)
             return GridOutput(logits=logits, cells=cells)
         cells, logits = score_band(self, grid, band, band)
         places, loss = cells.unbind(1), None

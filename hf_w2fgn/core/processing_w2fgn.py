@@ -202,7 +202,7 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
         gold: Gold = None,
     ) -> BatchFeature:
         """Pad rows of words, and their labels, into a model's inputs."""
-        data = _with_float_glyphs(self.arrays(rows, labels, gold))
+        data = self.arrays(rows, labels, gold)
         if return_tensors is None:
             return BatchFeature({name: array.tolist() for name, array in data.items()})
         return BatchFeature(data, tensor_type=return_tensors)

@@ -7,14 +7,14 @@ Shapes: B batch, L words, R rows of S cells each, N cells, K classes.
 """
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from .band import UNBOUNDED, Band
-from .devices import extents, is_cpu, length_groups, part_size
+from .devices import extents, is_cpu, length_groups, part_size, to_device
 from .factors import Cells, Factors
 from .layers_grid import distance_ids
 
@@ -22,6 +22,7 @@ TILE_CELLS = 8192
 TILE_OVERHEAD = 256  # one more tile costs about as much as so many padded cells
 TILE_ROWS = 48  # at least, since a tile also computes the rows within the convolutions' reach of its own
 ALL = slice(None)
+KEPT_LAYOUTS = 64
 
 
 class Grid(NamedTuple):
@@ -73,10 +74,22 @@ def _tiles(grid: Grid, band: Band, reach: int) -> Iterator[tuple[Grid, Tensor, i
                 yield part, torch.tensor(sentences), length * number // tiles, length * (number + 1) // tiles
 
 
-def _score_tile(
-    model: Any, grid: Grid, sentences: Tensor, top: int, bottom: int, band: Band, wanted: Band
-) -> tuple[Tensor, Tensor]:
-    length, reach = grid.word_mask.shape[1], _reach(model)
+class Layout(NamedTuple):
+    """Where a tile's cells lie. It is the same for all sentences of one length."""
+
+    rows: slice  # those that are computed: the tile's own, and those within the convolutions' reach
+    near: slice  # likewise the columns
+    columns: slice  # those in which the tile's own rows meet the band
+    ids: Tensor  # [R, S] distance ids
+    words: Tensor  # [R, S] or [1, S]: each cell's column, counted within `near`
+    is_ring: bool
+    inside: Tensor  # whether that column exists
+    pairs: Tensor  # [N, 2]: i and j of the cells that are scored
+    slots: Tensor  # [N]: their places among the R * S cells
+    biaffine_slots: Tensor  # and among the tile's own rows times `columns`
+
+
+def _lay_out(length: int, top: int, bottom: int, band: Band, wanted: Band, reach: int) -> Layout:
     rows = columns = near = slice(0, length)
     if not torch.compiler.is_compiling():
         around = partial(_around, length, top, bottom)
@@ -90,18 +103,34 @@ def _score_tile(
         scored = scored & is_first
     inside = (j >= near.start) & (j < near.stop)
     slots = (scored & inside & band.holds(i - j) & wanted.holds(i - j)).flatten().nonzero()[:, 0]
-    pairs = torch.stack([own.expand(i.shape[0], j.shape[1]).flatten()[slots] for own in (i, j)], 1)
-    on_host = distance_ids(i - j), (j - near.start) * inside, inside, slots, pairs, sentences
-    ids, j, inside, slots, pairs, sentences = (own.to(grid.word_mask.device, non_blocking=True) for own in on_host)
+    pairs = torch.stack([side.expand(i.shape[0], j.shape[1]).flatten()[slots] for side in (i, j)], 1)
+    biaffine_slots = (pairs[:, 0] - top) * (columns.stop - columns.start) + pairs[:, 1] - columns.start
+    words = (j - near.start) * inside
+    return Layout(rows, near, columns, distance_ids(i - j), words, is_ring, inside, pairs, slots, biaffine_slots)
 
-    cells = Cells(grid.factors.part(ALL, rows, near), ids, j if is_ring else None)
-    mask = grid.word_mask[:, rows, None] & grid.word_mask[:, near][:, j] & inside
+
+def _moved(layout: Layout, device: torch.device) -> Layout:
+    return Layout._make(to_device(field, device) if isinstance(field, Tensor) else field for field in layout)
+
+
+@lru_cache(KEPT_LAYOUTS)
+@torch.inference_mode(False)  # training may use it later
+def _kept_layout(device: torch.device, *sizes: Any) -> Layout:
+    return _moved(_lay_out(*sizes), device)
+
+
+def _score_tile(
+    model: Any, grid: Grid, sentences: Tensor, top: int, bottom: int, band: Band, wanted: Band
+) -> tuple[Tensor, Tensor]:
+    device, sizes = grid.word_mask.device, (grid.word_mask.shape[1], top, bottom, band, wanted, _reach(model))
+    at = _moved(_lay_out(*sizes), device) if torch.compiler.is_compiling() else _kept_layout(device, *sizes)
+    cells = Cells(grid.factors.part(ALL, at.rows, at.near), at.ids, at.words if at.is_ring else None)
+    mask = grid.word_mask[:, at.rows, None] & grid.word_mask[:, at.near][:, at.words] & at.inside
     convolved = model.convolutions(model.projection(cells), None if is_cpu(mask) and mask.all() else mask)
-    biaffine = model.predictor.biaffine(grid.subjects[:, top:bottom], grid.objects[:, columns])
-    places = (pairs[:, 0] - top) * biaffine.shape[2] + pairs[:, 1] - columns.start
-    logits = model.predictor(_take(biaffine, places), _take(convolved, slots))
-    owners = sentences[:, None, None].expand(-1, pairs.shape[0], 1)
-    return torch.cat([owners, pairs.expand(owners.shape[0], -1, 2)], 2).flatten(0, 1), logits
+    biaffine = model.predictor.biaffine(grid.subjects[:, top:bottom], grid.objects[:, at.columns])
+    logits = model.predictor(_take(biaffine, at.biaffine_slots), _take(convolved, at.slots))
+    owners = to_device(sentences, device)[:, None, None].expand(-1, at.pairs.shape[0], 1)
+    return torch.cat([owners, at.pairs.expand(owners.shape[0], -1, 2)], 2).flatten(0, 1), logits
 
 
 def _around(length: int, top: int, bottom: int, before: int, after: int) -> slice:

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNPipeline
 from hf_w2fgn.core import devices, modeling_w2fgn, tiling_grid
-from hf_w2fgn.core.devices import DeviceBiLSTM, Dropout, length_groups
+from hf_w2fgn.core.devices import Dropout, length_groups
 
 
 def head_inputs(encoder, kind):
@@ -141,14 +141,3 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
     assert torch.autograd.grad(values.sum(), ones)[0].equal(values)
     assert not layer(ones).equal(values)
     assert layer.eval()(ones).equal(ones)
-
-
-@pytest.mark.parametrize(("capability", "flattened"), [((7, 5), False), ((8, 0), True)])
-def test_torch_is_told_to_flatten_bfloat16_where_cudnn_runs_it(monkeypatch, capability, flattened):
-    lstm, known = DeviceBiLSTM(input_size=2, hidden_size=2).lstm.bfloat16(), torch.backends.cudnn.CUDNN_TENSOR_DTYPES
-    before, seen = set(known), []
-    monkeypatch.setattr(torch.Tensor, "is_cuda", True, raising=False)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
-    monkeypatch.setattr(torch.backends.cudnn, "is_acceptable", lambda weight: seen.append(weight.dtype in known))
-    lstm.flatten_parameters()
-    assert (seen, known) == ([flattened], before)
