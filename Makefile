@@ -20,13 +20,14 @@ test-all: $(VENV)/.dev
 	export W2FGN_TEST_MODELS=$$(mktemp -d) && trap 'rm -rf "$$W2FGN_TEST_MODELS"' EXIT && $(MAKE) test && \
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and (process or heavy)'
 
-# For a machine that already has a CUDA build of torch, pytest and this package's other needs. It installs nothing.
-test-gpu: export PYTHONPATH := $(CURDIR)
-test-gpu: export HF_HUB_OFFLINE := 1
+# For a machine that already has a CUDA build of torch, transformers, accelerate and pytest. It installs nothing.
+test-gpu: export PYTHONPATH := $(CURDIR)$(if $(PYTHONPATH),:$(PYTHONPATH))
+test-gpu: BENCHMARK = $(PYTHON) scripts/benchmark.py --device cuda --repeats 3 --cases w2ner fgn stock w2ner_step fgn_step
 test-gpu:
 	$(PYTHON) -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch sees no CUDA device.")'
-	$(PYTHON) -m pytest -m 'not slow' -k cuda
-	$(PYTHON) scripts/benchmark.py --device cuda --repeats 3
+	$(PYTHON) -m pytest -m '' tests/test_cuda.py
+	$(BENCHMARK) --texts 2000 --steps 20 --stock_batch_sizes 16 64 256
+	$(BENCHMARK) --documents --texts 256 --steps 8 --batch_size 32 --stock_batch_sizes 4 16 64
 
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -m slow

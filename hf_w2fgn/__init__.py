@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .serving.server import serve as serve
     from .terms.loading import load_terms as load_terms
     from .training.arguments import W2FGNTrainingArguments as W2FGNTrainingArguments
+    from .training.data.collating import W2FGNCollator as W2FGNCollator
     from .training.distillation.run import distill as distill
     from .training.trainer import W2FGNTrainer as W2FGNTrainer
     from .view.page import show_entities as show_entities
@@ -44,6 +45,7 @@ METRIC_PATH = str(Path(__file__).with_name("entity_f1.py"))  # for `evaluate.loa
 _MODULES = {
     "FGNConfig": "core.configuration_fgn",
     "FGNModel": "core.modeling_fgn",
+    "W2FGNCollator": "training.data.collating",
     "W2FGNPipeline": "core.pipeline_w2fgn",
     "W2FGNProcessor": "core.processing_w2fgn",
     "W2FGNTrainer": "training.trainer",

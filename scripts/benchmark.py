@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -23,6 +23,7 @@ from benchmark_start import START_HEADER, start_row
 from benchmark_work import (
     Comparison,
     Job,
+    best_batch_size,
     both_passes,
     made_up_corpus,
     save_random_encoder,
@@ -32,8 +33,10 @@ from benchmark_work import (
     training,
 )
 
-from hf_w2fgn import FGNModel, W2FGNPipeline, W2FGNProcessor, W2NERModel, export_model, load_corpus, load_pipeline
-from hf_w2fgn.training.data import WindowDataset
+from hf_w2fgn import FGNModel, W2FGNPipeline, W2FGNProcessor, W2NERModel, export_model, load_pipeline
+from hf_w2fgn.core.documents import read_documents
+from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.training.data.windows import WindowDataset
 from hf_w2fgn.training.distillation.student import HEADS
 
 WINDOW = 192  # words, where the work does not use the model's own windows
@@ -46,7 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cases", nargs="+", choices=CASES, help="by default, all that suit the device")
     parser.add_argument("--corpus", help="annotated sentences or whole documents, to tag and to train on")
     parser.add_argument("--documents", action="store_true", help="with no corpus, make up documents, not sentences")
-    parser.add_argument("--texts", type=int, default=120, help="use the first so many")
+    parser.add_argument("--texts", type=int, default=120, help="in each turn. No turn has a text of another")
     parser.add_argument("--encoder", help="a pretrained encoder, in place of a random one")
     parser.add_argument("--w2ner", help="a trained model, in place of a new head, which finds no entity")
     parser.add_argument("--fgn", help="likewise")
@@ -56,6 +59,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", default="cpu", type=torch.device)
     parser.add_argument("--bf16", action=argparse.BooleanOptionalAction, help="by default on, except on the CPU")
     parser.add_argument("--steps", type=int, default=6, help="training steps in a repeat")
+    parser.add_argument("--batch_size", type=int, help="windows in a training step. By default 12, and 16 for FGN")
+    parser.add_argument("--stock_batch_sizes", type=int, nargs="+", default=[1, 8, 32], help="the fastest is taken")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--profile", action="store_true", help="in place of the table, break down tagging on the CPU")
     args = parser.parse_args()
@@ -69,10 +74,14 @@ def parse_arguments() -> argparse.Namespace:
 
 def comparisons(args: argparse.Namespace, folder: Path, saved: dict[str, tuple[str, Any]]) -> Iterator[Comparison]:
     """`saved` gets the loader and the folder of each model that is compared on the corpus."""
-    corpus = list(load_corpus(args.corpus)) if args.corpus else made_up_corpus(args.texts, 12 if args.documents else 1)
-    texts = [row["text"] for row in corpus[: args.texts]]
+    count = args.texts * (1 + args.repeats)
+    corpus: Any = read_corpus(args.corpus) if args.corpus else made_up_corpus(count, 12 if args.documents else 1)
+    if len(corpus := list(read_documents(corpus))) < count:
+        sys.exit(f"The warm-up and the repeats need {count} texts, and the corpus has {len(corpus)}. Lower --texts.")
+    turns = [corpus[start : start + args.texts] for start in range(0, count, args.texts)]
+    texts = [[document.text for document in turn] for turn in turns]
     if args.encoder is None and not (args.w2ner and args.fgn):
-        save_random_encoder(folder, args.layers, args.width, texts)
+        save_random_encoder(folder, args.layers, args.width, [document.text for document in corpus])
 
     @cache
     def checkpoint(kind: str) -> str | Path:
@@ -93,39 +102,45 @@ def comparisons(args: argparse.Namespace, folder: Path, saved: dict[str, tuple[s
         ner.model.config.use_band = False
         return tagging(f"W2NER, whole grids of up to {WINDOW} words", ner, texts, window_size=WINDOW)
 
-    def steps(name: str, kind: str, batch_size: int) -> Comparison:
-        options = {"steps": args.steps, "batch_size": batch_size, "bf16": args.bf16}
-        return training(name, load(kind), corpus[: args.texts], frozen=kind == "fgn", **options)
+    def steps(kind: str, batch_size: int) -> Comparison:
+        options = {"steps": args.steps, "batch_size": args.batch_size or batch_size, "bf16": args.bf16}
+        return training(load(kind), turns, stock="stock" in args.cases and kind == "w2ner", **options)
+
+    def on_texts(tag: Callable[[list[str]], object]) -> Job:
+        return lambda turn: tag(texts[turn])
 
     def add_export(comparison: Comparison, name: str, kind: str) -> None:
         export_model(checkpoint(kind), folder / f"{kind}_export", quantize="int8")
         exported, name = load_pipeline(folder / f"{kind}_export"), f"{name}, exported, int8"
-        comparison.jobs[name], saved[name] = lambda: exported(texts), ("export", folder / f"{kind}_export")
+        comparison.jobs[name], saved[name] = on_texts(exported), ("export", folder / f"{kind}_export")
 
     if {"w2ner", "stock", "int8", "export", "student", "spacy", "start"} & {*args.cases}:
         comparison = tagging("W2NER, text to entities", ner := load("w2ner"), texts)
         saved["W2NER, in torch"] = "checkpoint", checkpoint("w2ner")
         if "int8" in args.cases:
             quantized = load_pipeline(checkpoint("w2ner"), device="cpu", quantize="int8")
-            comparison.jobs["W2NER, int8 at load"] = lambda: quantized(texts)
+            comparison.jobs["W2NER, int8 at load"] = on_texts(quantized)
         if "export" in args.cases:
             add_export(comparison, "W2NER", "w2ner")
         if "student" in args.cases:
             add_export(comparison, "Student", "student")
         if "stock" in args.cases:
-            (stock := stock_pipeline(ner)).save_pretrained(folder / "stock")
-            name = "transformers' own pipeline"
-            comparison.jobs[name], saved[name] = lambda: stock(texts), ("stock", folder / "stock")
+            stock = stock_pipeline(ner)
+            size = best_batch_size(stock, texts[0][: 2 * max(args.stock_batch_sizes)], args.stock_batch_sizes)
+            name = f"transformers' own pipeline, in batches of {size}"
+            comparison.jobs[name], saved[name] = on_texts(partial(stock, batch_size=size)), ("stock", folder / "stock")
+            if "start" in args.cases:
+                stock.save_pretrained(folder / "stock")
         if "spacy" in args.cases:
             (nlp := spacy_pipeline(ner)).to_disk(folder / "spacy")
             name = "spaCy's CNN pipeline"
-            comparison.jobs[name], saved[name] = lambda: list(nlp.pipe(texts)), ("spacy", folder / "spacy")
+            comparison.jobs[name], saved[name] = lambda turn: list(nlp.pipe(texts[turn])), ("spacy", folder / "spacy")
         yield comparison
     others: dict[str, Callable[[], Comparison]] = {
         "grid": whole_grid,
         "w2ner_pass": lambda: both_passes(load("w2ner"), texts, rows=4, words=WINDOW, bf16=args.bf16),
-        "w2ner_step": lambda: steps("W2NER, training steps", "w2ner", 12),
-        "fgn_step": lambda: steps("FGN, second-stage steps", "fgn", 16),
+        "w2ner_step": lambda: steps("w2ner", 12),
+        "fgn_step": lambda: steps("fgn", 16),
     }
     yield from (make() for case, make in others.items() if case in args.cases)
     if {"fgn", "fgn_export"} & {*args.cases}:
@@ -135,7 +150,7 @@ def comparisons(args: argparse.Namespace, folder: Path, saved: dict[str, tuple[s
         yield comparison
 
 
-def seconds(job: Job, device: torch.device) -> float:
+def seconds(job: Callable[[], object], device: torch.device) -> float:
     start = time.perf_counter()
     job()
     if device.type != "cpu":
@@ -143,13 +158,14 @@ def seconds(job: Job, device: torch.device) -> float:
     return time.perf_counter() - start
 
 
-def added_memory(job: Job, device: torch.device) -> float:
+def added_memory(job: Callable[[], object], device: torch.device) -> float:
     """The peak in GB above what was held before: of the device, or of the process on Linux."""
     gc.collect()
     if device.type != "cpu":
         torch.accelerator.reset_peak_memory_stats(device)
         before = torch.accelerator.memory_allocated(device)
         job()
+        torch.accelerator.synchronize(device)
         return (torch.accelerator.max_memory_allocated(device) - before) / 1e9
     if sys.platform != "linux":
         job()
@@ -166,28 +182,39 @@ def added_memory(job: Job, device: torch.device) -> float:
 
 
 def measure(comparison: Comparison, device: torch.device, repeats: int) -> Iterator[str]:
-    """Each job runs once to warm up and show its memory. Then all take turns, so that drift hits them alike."""
-    jobs = [comparison.floor, *comparison.jobs.values()]
-    memory = [added_memory(job, device) for job in jobs]
-    rounds = [[seconds(job, device) for job in jobs] for _ in range(repeats)]
-    for index, name in enumerate(comparison.jobs, 1):
-        ratios = [times[index] / times[0] for times in rounds]
-        rate, floor = (comparison.characters / median(times[own] for times in rounds) for own in (index, 0))
+    """Each job runs once to warm up and show its memory. Then all take turns, so that drift hits them alike.
+
+    Each turn has new texts. Only the floor, on an accelerator, has seen them, since it must not pay for new shapes.
+    """
+
+    def take_turn(turn: int) -> list[float]:
+        times = [seconds(partial(job, turn), device) for job in comparison.jobs.values()]
+        floor = [seconds(partial(comparison.floor, turn), device) for _ in range(1 if device.type == "cpu" else 2)]
+        return [*times, floor[-1]]
+
+    def rate(index: int) -> float:
+        return median(count / times[index] for count, times in zip(comparison.characters[1:], turns, strict=True))
+
+    memory = [added_memory(partial(job, 0), device) for job in (*comparison.jobs.values(), comparison.floor)]
+    turns = list(map(take_turn, range(1, 1 + repeats)))
+    for index, name in enumerate(comparison.jobs):
+        ratios = [times[index] / times[-1] for times in turns]
         yield (
-            f"| {name} | {median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f} | {rate:,.0f} | {floor:,.0f} "
-            f"| {memory[index]:.2f} | {memory[0]:.2f} |"
+            f"| {name} | {median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f} | {rate(index):,.0f} "
+            f"| {rate(-1):,.0f} | {memory[index]:.2f} | {memory[-1]:.2f} |"
         )
 
 
 def profile(comparison: Comparison) -> str:
     """What the first job spends outside the encoder, by operator, as multiples of the encoder in the same pass."""
     (name, job), encoder = next(iter(comparison.jobs.items())), comparison.encoder
+    job(0)
     label = torch.profiler.record_function("encoder")
     with (
         patch.object(encoder, "forward", label(encoder.forward)),
         torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler,
     ):
-        job()
+        job(1)
     times: Counter[str] = Counter()
     for event in profiler.events() or ():
         outermost = event
@@ -203,6 +230,7 @@ def main() -> None:
     args = parse_arguments()
     torch.manual_seed(0)
     place = f"{torch.get_num_threads()} threads" if args.device.type == "cpu" else args.device
+    place = torch.cuda.get_device_name(args.device) if args.device.type == "cuda" else place
     print(f"torch {torch.__version__}, {place}, {'bfloat16' if args.bf16 else 'float32'}\n")
     if not args.profile:
         print("| Work | Times the encoder | Range | Characters a second | The encoder's | Added GB | The encoder's |")

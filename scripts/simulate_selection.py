@@ -23,7 +23,8 @@ from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.tagger import Tagger
 from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.labelling.selecting import select
-from hf_w2fgn.training.data import LikeLengthSampler, WindowCollator, WindowDataset
+from hf_w2fgn.training.data.collating import W2FGNCollator
+from hf_w2fgn.training.data.windows import LikeLengthSampler, WindowDataset
 
 WAYS = ("random", "variety", "model")
 BATCH, RATE = 8, 5e-3
@@ -56,7 +57,7 @@ class Learner:
         set_seed(seed)
         model = FGNModel(cast(FGNConfig, self.base.config), self.base.encoder).train()
         self.base.eval()
-        windows, collate = WindowDataset(documents, self.processor).windows, WindowCollator(self.processor)
+        windows, collate = WindowDataset(documents, self.processor).windows, W2FGNCollator(self.processor)
         optimizer = torch.optim.AdamW([own for own in model.parameters() if own.requires_grad], RATE, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
         sampler = LikeLengthSampler([len(own.row) for own in windows], batch_size=BATCH, seed=seed)

@@ -1,5 +1,6 @@
 """Tiny encoders, models and corpora that the tests share."""
 
+import copy
 import os
 import random
 import string
@@ -127,6 +128,15 @@ def build(encoder, corpus=CORPUS, processor_options=(), kind="w2ner", **config):
     model_class, sizes = KINDS[kind]
     model = model_class.from_encoder_pretrained(encoder, processor.entity_types, **sizes | config)
     return model, processor.adapt_to(model.config)
+
+
+def with_all_heads(encoder, kind):
+    """A model with attributes and relations and no dropout, its processor, and a corpus that teaches all of these."""
+    corpus = copy.deepcopy(FLAT_CORPUS)
+    symptom, body = corpus[0]["entities"]
+    symptom |= {"attributes": {"negated": True}, "relations": [{"type": "site", **body}]}
+    heads = {"attributes": {"negated": [True]}, "relations": {"site": [["Symptom", "Body"]]}}
+    return *build(encoder, corpus, kind=kind, **no_dropout(kind) | heads), corpus
 
 
 def scramble(model):

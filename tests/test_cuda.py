@@ -1,6 +1,7 @@
 """Every kind of model on a GPU. `make test-gpu` runs these."""
 
 import json
+import os
 
 import pytest
 import torch
@@ -13,16 +14,19 @@ from helpers import (
     assert_same_entities,
     assert_same_weights,
     build,
+    data_path,
     flags,
     keys,
     make_trainer,
     no_dropout,
     scramble,
     trained,
+    with_all_heads,
 )
 from torch.testing import assert_close
+from transformers import Trainer, TrainingArguments
 
-from hf_w2fgn import W2FGNPipeline, load_pipeline
+from hf_w2fgn import W2FGNCollator, W2FGNPipeline, load_pipeline
 from hf_w2fgn.core.errors import InputError
 
 pytestmark = [
@@ -55,6 +59,20 @@ def test_logits_and_gradients_agree_with_the_cpu(encoder, kind):
         return outputs.logits[inputs["labels"] != -100], torch.autograd.grad(outputs.loss, list(model.parameters()))
 
     assert_close(run("cuda"), run("cpu"), check_device=False, atol=1e-5, rtol=1e-4)  # the grid's loss is in float32
+
+
+@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+def test_so_do_those_of_a_band_on_long_rows_with_every_head(encoder, kind):
+    model, processor, corpus = with_all_heads(encoder, kind)
+    inputs = processor([corpus[0]["text"] + " a" * 55, "b " * 37], [corpus[0]["entities"], []])
+    model.config.max_entity_length, model.config.max_entity_gap = 4, 1
+    scramble(model).double()
+
+    def run(device):
+        loss = model.to(device)(**inputs.to(device)).loss
+        return loss, torch.autograd.grad(loss, list(model.parameters()))
+
+    assert_close(run("cuda"), run("cpu"), check_device=False, atol=1e-4, rtol=1e-3)
 
 
 @every_kind
@@ -100,6 +118,8 @@ def test_a_resumed_run_is_the_same_with_full_determinism(encoder, tmp_path, kind
 @pytest.mark.parametrize("more", ["--freeze_encoder", "--gradient_checkpointing", "--lora_rank=2"])
 @pytest.mark.parametrize("kind", ["w2ner", "fgn"])
 def test_the_commands_train_distil_and_tag(w2fgn, encoder, corpus_file, tmp_path, kind, more):
+    if "lora" in more:
+        pytest.importorskip("peft")
     common = flags(
         dict.fromkeys(["train_file", "validation_file"], corpus_file) | {"num_train_epochs": 1, "bf16": True}
     )
@@ -110,6 +130,49 @@ def test_the_commands_train_distil_and_tag(w2fgn, encoder, corpus_file, tmp_path
     status, out, _ = w2fgn("predict", tmp_path / "small", corpus_file)
     found = [keys(json.loads(line)["entities"]) for line in out.splitlines()]
     assert (status, found) == (0, list(map(keys, load_pipeline(tmp_path / "small")(TEXTS))))
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+def test_transformers_own_trainer_trains_every_head_under_a_users_loss(encoder, tmp_path, kind, precision):
+    def loss(outputs, labels, num_items_in_batch):
+        return 0 * outputs.logits.sum() + (outputs.get("auxiliary_loss", 0) if precision == "fp16" else 0)
+
+    model, processor, corpus = with_all_heads(encoder, kind)
+    rows, start = list(map(processor, corpus)), model.attribute_head.weight.detach().clone()
+    args = TrainingArguments(str(tmp_path), max_steps=8, eval_do_concat_batches=False, **{precision: True})
+    trainer = Trainer(model, args, W2FGNCollator(processor), rows, compute_loss_func=loss)
+    trainer.train()
+    assert not model.attribute_head.weight.cpu().equal(start)
+    assert len(processor.post_process_entities(trainer.predict(rows).predictions, TEXTS)) == len(TEXTS)
+
+
+# The corpus, its files, the flags, and the dev F1 that these gave with `--use_cpu`.
+REAL_RUNS = {
+    "w2ner": ("bc5cdr", "pubtator.gz", "--num_train_epochs=2 --per_device_train_batch_size=2", 0.8315),
+    "fgn": (
+        *("resume", "char.bmes"),
+        *("--first_stage_epochs=1 --num_train_epochs=3 --per_device_train_batch_size=16", 0.8596),
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", REAL_RUNS)
+def test_a_small_encoder_reaches_the_f1_that_it_does_on_a_cpu(w2fgn, tmp_path, capsys, kind):
+    """MiniLM lacks most Chinese characters, so FGN must read their glyphs."""
+    corpus, suffix, more, on_cpu = REAL_RUNS[kind]
+    encoder = os.environ.get("W2FGN_TEST_MINILM", "sentence-transformers/all-MiniLM-L6-v2")
+    train, dev = (data_path("corpora", corpus, f"{split}.{suffix}") for split in ("train", "dev"))
+    settings = {"model_name_or_path": encoder, "train_file": train, "validation_file": dev, "output_dir": tmp_path}
+    status, out, log = w2fgn(
+        "train", *flags(settings), f"--architecture={kind}", "--bf16", "--learning_rate=1e-4", *more.split()
+    )
+    assert status == 0, log
+    f1, seconds = (json.loads(out)[name] for name in ("eval_f1", "train_runtime"))
+    with capsys.disabled():
+        print(f"\n{kind} on {corpus}: dev F1 {100 * f1:.2f} in {seconds:.0f} s, and {100 * on_cpu:.2f} on a CPU")
+    assert f1 > on_cpu - 0.015  # dropout draws other numbers here, as under another seed
 
 
 def test_a_batch_that_cannot_fit_is_refused(encoder, monkeypatch):

@@ -15,7 +15,7 @@ from hf_w2fgn.training import stopping
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SLOWER = ("tutorial.md", "exporting.md", "speed.md", "fgn.md", "spacy.md", "training.md", "distilling.md", "README.md")
-SLOWER += ("start.md", "relations.md", "improve.md")
+SLOWER += ("start.md", "relations.md", "improve.md", "transformers.md")
 GUIDES = ("tutorial.md", "start.md", "improve.md")  # each step needs the one before
 CONVERTING = ("exporting.md", "speed.md")  # a CRF becomes ONNX three times as fast as a grid
 CLINICAL = [
@@ -43,6 +43,8 @@ def examples(page):
     python = [("python", code) for code in blocks(page, "python")]
     if page.name in GUIDES:
         shell = ["\n".join(shell)]
+    if page.name == "transformers.md":
+        return [("python", "\n".join(code for _, code in python))]
     return [("shell", code) for code in shell] + python
 
 

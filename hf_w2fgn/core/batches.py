@@ -1,6 +1,6 @@
 """Rows of words as a model's inputs, and which of them share a batch."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ Row = list[Word]
 Features = dict[str, np.ndarray]
 
 _PADDING = {"piece_to_word": -1, "glyph_to_word": -1}  # the others' is 0
-_PADDING |= dict.fromkeys(("labels", "entity_attributes", "relation_labels"), IGNORE)
+_PADDING |= dict.fromkeys(("labels", "entity_attributes", "relation_targets"), IGNORE)
 
 
 class Budget(NamedTuple):
@@ -26,11 +26,17 @@ class Budget(NamedTuple):
 
     pieces: int
     logits: int
+    in_few_sizes: bool = False  # whether its number of rows is a multiple of `size_step`, but for the last batch
 
 
 CPU_BUDGET = Budget(1024, 1 << 22)  # a CPU gains nothing from more, and loses its cache
-ACCELERATOR_BUDGET = Budget(16384, 1 << 26)
+ACCELERATOR_BUDGET = Budget(16384, 1 << 26, in_few_sizes=True)
 PADDING_SHARE = 1 / 16  # of the budget; past that, another batch costs less than the padding
+
+
+def size_step(size: int) -> int:
+    """cuDNN makes a plan for each new shape. Multiples of this step give it four sizes from each power of two on."""
+    return 1 << max(size.bit_length() - 3, 0)
 
 
 def count_pieces(row: Row) -> int:
@@ -40,21 +46,27 @@ def count_pieces(row: Row) -> int:
 def plan_batches(rows: Sequence[Row], scheme: Any, budget: Budget, batch_size: int | None) -> Iterator[list[int]]:
     """Yield the indices of rows of like length: `batch_size` of them, or as many as the budget holds."""
     sizes = [(count_pieces(row) + 2, len(row)) for row in rows]
-    batch: list[int] = []
-    longest = real = 0
-    for index in sorted(range(len(rows)), key=sizes.__getitem__):
-        pieces, words = sizes[index]
-        longest, real, count = max(longest, words), real + pieces, len(batch) + 1
-        full = (
+    order, start = sorted(range(len(rows)), key=sizes.__getitem__), 0
+    while start < len(order):
+        rest = (sizes[order[place]] for place in range(start, len(order)))
+        count = batch_size or _count_fitting(rest, scheme, budget)
+        if budget.in_few_sizes and batch_size is None and start + count < len(order):
+            count -= count % size_step(count)
+        yield order[start : start + count]
+        start += count
+
+
+def _count_fitting(sizes: Iterable[tuple[int, int]], scheme: Any, budget: Budget) -> int:
+    """How many of these rows, each with its pieces and its words, the budget holds. It is at least one."""
+    longest = real = count = 0
+    for count, (pieces, words) in enumerate(sizes, 1):
+        longest, real = max(longest, words), real + pieces
+        if (
             count * pieces > min(budget.pieces, real + budget.pieces * PADDING_SHARE)
             or count * longest**scheme.axes * len(scheme.labels) > budget.logits
-        )
-        if batch and (full if batch_size is None else count > batch_size):
-            yield batch
-            batch, longest, real = [], words, pieces
-        batch.append(index)
-    if batch:
-        yield batch
+        ):
+            return max(count - 1, 1)
+    return count
 
 
 def piece_features(row: Row, prefix: list[int], suffix: list[int]) -> Features:
@@ -69,13 +81,18 @@ def piece_features(row: Row, prefix: list[int], suffix: list[int]) -> Features:
     return {name: np.array(values, dtype=np.int64) for name, values in features.items()}
 
 
-def glyph_features(row: Row, renderer: GlyphRenderer) -> Features:
-    characters = [(index, character) for index, word in enumerate(row) for character in word_characters(word.text)]
-    images = np.array([renderer.draw(character) for _, character in characters], dtype=np.uint8)
+def glyph_features(row: Row, renderer: GlyphRenderer | None) -> Features:
+    """Without a renderer, the glyphs are the characters themselves."""
+    spelled = [word_characters(word.text) for word in row]
+    characters = [character for word in spelled for character in word]
     return {
-        "glyphs": images.reshape(-1, GLYPH_SIZE, GLYPH_SIZE),
-        "glyph_to_word": np.array([index for index, _ in characters], dtype=np.int64),
+        "glyphs": np.array(characters, dtype=object) if renderer is None else draw_glyphs(characters, renderer),
+        "glyph_to_word": np.arange(len(row), dtype=np.int64).repeat(list(map(len, spelled))),
     }
+
+
+def draw_glyphs(characters: Iterable[str], renderer: GlyphRenderer) -> np.ndarray:
+    return np.array(list(map(renderer.draw, characters)), dtype=np.uint8).reshape(-1, GLYPH_SIZE, GLYPH_SIZE)
 
 
 def pad_features(rows: Sequence[Mapping[str, np.ndarray]], pad_id: int) -> dict[str, Any]:
@@ -85,8 +102,8 @@ def pad_features(rows: Sequence[Mapping[str, np.ndarray]], pad_id: int) -> dict[
 
 def pad(arrays: Sequence[np.ndarray], fill: int) -> np.ndarray:
     """Stack arrays, padding every axis to the longest, and to at least 1 so that an empty text has a row."""
-    shape = np.max([array.shape for array in arrays], 0).clip(min=1)
+    shape = [max(1, *sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
     padded = np.full((len(arrays), *shape), fill, dtype=arrays[0].dtype)
-    for row, array in zip(padded, arrays, strict=True):
-        row[tuple(map(slice, array.shape))] = array
+    for index, array in enumerate(arrays):
+        padded[index, ...][tuple(map(slice, array.shape))] = array
     return padded

@@ -49,6 +49,7 @@ class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
             # `pipeline()` would give the installed model to the checkpoint's older pipeline. "--" ends another folder.
             kwargs["custom_pipelines"] = _custom_pipelines(f"{Path(__file__).parent}--")
         self.format_version = FORMAT_VERSION
+        kwargs.pop("hidden_size", None)  # a plain encoder's config has one, and the model then says what is wrong
         if isinstance(self.encoder_config, dict):
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)
         if self.entity_types is not None:
@@ -60,6 +61,11 @@ class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
         self.entity_types = read_types(entity_types)
         self.id2label = dict(enumerate(SCHEMES[self.label_scheme](self.entity_types).labels))
         self.label2id = {label: index for index, label in self.id2label.items()}
+
+    @property
+    def hidden_size(self) -> int:
+        """The encoder's, which is the width of `inputs_embeds` and of the hidden states."""
+        return self.encoder_config.hidden_size
 
     @property
     def band(self) -> Band:
@@ -90,7 +96,7 @@ class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
         """The sizes of the fusion's sliding window, or None where there is no fusion."""
         if not (self.use_glyphs and self.use_fusion and self.encoder_config):
             return None
-        return choose_slices(self.encoder_config.hidden_size, *(getattr(self, name) for name in Slices._fields))
+        return choose_slices(self.hidden_size, *(getattr(self, name) for name in Slices._fields))
 
     def get_text_config(self, *args: Any, **kwargs: Any) -> PreTrainedConfig:
         return self.encoder_config or self

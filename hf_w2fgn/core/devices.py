@@ -11,9 +11,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .batches import size_step
 from .layers_word import BiLSTM
 
 ACCELERATOR_FACTOR = 64  # how many times larger a part is there
+LEAST_STEP = 16  # between the lengths that it gets
 SHUT, SHUTTING_INPUTS = -1000.0, 8  # a weight that closes any gate. Eight such inputs keep the rows aligned
 
 
@@ -28,6 +30,19 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 
 def part_size(on_cpu: int, like: Tensor) -> int:
     return on_cpu if is_cpu(like) else on_cpu * ACCELERATOR_FACTOR
+
+
+def padded_length(length: int, like: Tensor) -> int:
+    """An accelerator gets one of a few lengths, since it plans anew for each shape."""
+    if is_cpu(like) or torch.compiler.is_compiling():
+        return length
+    return length + -length % max(size_step(length), LEAST_STEP)
+
+
+def pad_to(length: int, tensor: Tensor) -> Tensor:
+    """Along axis 1."""
+    missing = length - tensor.shape[1]
+    return functional.pad(tensor, (0, 0) * (tensor.ndim - 2) + (0, missing)) if missing else tensor
 
 
 def worth_computing(mask: Tensor) -> Tensor:
@@ -50,18 +65,18 @@ def length_groups(costs: Sequence[int], overhead: int) -> list[list[int]]:
     return split(sorted(range(len(costs)), key=costs.__getitem__))
 
 
-def in_groups(function: Callable[[list[int], int], Tensor], mask: Tensor, overhead: int) -> Tensor:
-    """Call `function(rows, length)` on rows of like length, and pad its [rows, length, width] results together."""
+def in_groups(function: Callable[[list[int], slice], Tensor], mask: Tensor, overhead: int) -> Tensor:
+    """Call `function(rows, positions)` on rows of like length, and pad its [rows, length, width] results together."""
     lengths = extents(mask)
     if len(groups := length_groups(lengths, overhead)) == 1:
-        return function(list(range(len(mask))), mask.shape[1])
-    parts = [function(rows, lengths[rows[-1]]) for rows in groups]
-    padded = torch.cat([functional.pad(part, (0, 0, 0, mask.shape[1] - part.shape[1])) for part in parts])
+        return function(list(range(len(mask))), slice(None))
+    parts = [function(rows, slice(lengths[rows[-1]])) for rows in groups]
+    padded = torch.cat([pad_to(mask.shape[1], part) for part in parts])
     return padded[torch.tensor([row for rows in groups for row in rows]).argsort()]
 
 
 class DeviceLSTM(nn.LSTM):
-    """Packed rows would make an accelerator wait for their lengths, and a CPU's backward pass grow with their square."""
+    """With packed rows, a GPU would wait for their lengths, and a CPU's backward pass grow with their square."""
 
     def forward(self, input: Any, hx: Any = None, word_mask: Tensor | None = None) -> Any:
         """With a `word_mask`, it returns only the states, which are zero at padding."""

@@ -30,13 +30,15 @@ def load_encoder_config(name_or_path: str | os.PathLike[str], **hub_arguments: A
     raise InputError(f"{name_or_path} ({config.model_type}) cannot be the encoder: {reason}. Choose one such as BERT.")
 
 
-def position_limit(config: PreTrainedConfig) -> int:
+def position_limit(config: PreTrainedConfig, encoder: PreTrainedModel | None = None) -> int:
     """How many pieces the encoder has positions for. RoBERTa's family counts them from past its padding id."""
     positions = getattr(config, "max_position_embeddings", 0)
     if positions <= 0:
         return USUAL_POSITIONS
-    with torch.device("meta"):
-        embeddings = getattr(AutoModel.from_config(copy.deepcopy(config)), "embeddings", None)
+    if encoder is None:
+        with torch.device("meta"):
+            encoder = AutoModel.from_config(copy.deepcopy(config))
+    embeddings = getattr(encoder, "embeddings", None)
     padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
     return positions if padding is None else positions - padding - 1
 

@@ -16,7 +16,7 @@ from .entities import IGNORE
 from .lattice import OUTSIDE, legal_transitions
 
 RANGE = 60.0  # a tag that scores further below a word's best counts as this far below, so that no sum underflows
-ILLEGAL = 1e-100  # the weight of an illegal transition. At 0, illegal labels would give a NaN gradient
+ILLEGAL = 1e-60  # the weight of an illegal transition. With far less, illegal labels would give a NaN gradient
 MAX_SCANNED_TAGS = 65  # 16 types. A scan keeps [T, T] values for each word, which up to here is less than BERT does
 
 

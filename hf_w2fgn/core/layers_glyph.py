@@ -3,6 +3,7 @@
 Shapes: B batch, C characters, L words, N any leading axes, E encoder width, n slices.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ from transformers import initialization as init
 
 from .layers_word import pool_pieces
 from .slices import GLYPH_VECTOR_SIZE, Slices
+
+SliceLayer = Callable[[Tensor, Tensor], Tensor]  # of each word's character slices and glyph slices
 
 
 class Glorot(nn.Module):
@@ -101,9 +104,13 @@ class SliceAttention(nn.Module):
         init.xavier_uniform_(self.query)
 
     def forward(self, character_slices: Tensor, glyph_slices: Tensor) -> Tensor:
-        keys = self.key(self.outer_product(character_slices, glyph_slices)).div_(2).tanh_()
-        weights = self.norm(functional.linear(keys, self.query.sigmoid() / 2)[..., 0]).softmax(-1)
+        weights = self.weigh(character_slices, glyph_slices)
         return ((weights[..., None] * character_slices).mT @ glyph_slices).flatten(-2)
+
+    def weigh(self, character_slices: Tensor, glyph_slices: Tensor) -> Tensor:
+        """a, which is [N, n]."""
+        keys = self.key(self.outer_product(character_slices, glyph_slices)).div_(2).tanh_()
+        return self.norm(functional.linear(keys, self.query.sigmoid() / 2)[..., 0]).softmax(-1)
 
 
 class GlyphFusion(nn.Module):
@@ -117,7 +124,7 @@ class GlyphFusion(nn.Module):
     def __init__(self, *, width: int, slices: Slices | None, dropout: float) -> None:
         super().__init__()
         self.cnn = self.cnn_class(dropout=dropout)
-        self.output_size = width + GLYPH_VECTOR_SIZE
+        self.width, self.output_size = width, width + GLYPH_VECTOR_SIZE
         self.attention: SliceAttention | None = None
         if slices is not None:
             size = slices.character_slice_size * slices.glyph_slice_size
@@ -129,9 +136,14 @@ class GlyphFusion(nn.Module):
         """`glyphs` are in [0, 1], or bytes."""
         glyphs = (glyphs if glyphs.is_floating_point() else glyphs / 255).to(words.dtype)
         shapes = pool_pieces(self.cnn(glyphs, glyph_to_word >= 0), glyph_to_word, words.shape[1])
-        fused = [] if self.attention is None else [self.fuse(words, shapes, word_mask)]
+        fused = [] if self.attention is None else [self.on_slices(self.attention, words, shapes, word_mask)]
         return torch.cat([words, shapes, *fused], -1)
 
-    def fuse(self, words: Tensor, shapes: Tensor, word_mask: Tensor) -> Tensor:
+    def slice_attentions(self, outputs: Tensor, word_mask: Tensor) -> Tensor:
+        """The [B, L, n] weights of the slices that gave these `outputs`."""
         attention: Any = self.attention
-        return attention(*self.window(words, shapes)) * word_mask[..., None]
+        words, shapes, _ = outputs.tensor_split([self.width, self.width + GLYPH_VECTOR_SIZE], -1)
+        return self.on_slices(attention.weigh, words, shapes, word_mask)
+
+    def on_slices(self, layer: SliceLayer, words: Tensor, shapes: Tensor, word_mask: Tensor) -> Tensor:
+        return layer(*self.window(words, shapes)) * word_mask[..., None]

@@ -27,10 +27,13 @@ def own_weights(model: torch.nn.Module) -> None:
             weight.data = weight.data.clone()
 
 
-def check_memory(model: Any, rows: Sequence[Row], *, setting: str, half: bool = False, training: bool = False) -> None:
-    """Only the largest tensors are counted, so a batch that passes may still fail. `setting` names the batch size."""
+def check_memory(model: Any, rows: Sequence[Row], *, setting: str, half: bool = False, **use: bool) -> None:
+    """Only the largest tensors are counted, so a batch that passes may still fail.
+
+    `setting` names the batch size, and `use` goes to the model's `window_bytes`.
+    """
     words, pieces = max(map(len, rows), default=0), max(map(count_pieces, rows), default=0)
-    one = model.window_bytes(words, pieces, itemsize=2 if half else model.dtype.itemsize, training=training)
+    one = model.window_bytes(words, pieces, itemsize=2 if half else model.dtype.itemsize, **use)
     if one * len(rows) > SMALL_BYTES and one * len(rows) > (free := free_bytes(model.device)):
         count = 1 if one > free else len(rows)
         raise InputError(

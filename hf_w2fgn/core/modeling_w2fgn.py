@@ -5,9 +5,10 @@ import dataclasses
 import os
 import shutil
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from operator import attrgetter
+from functools import partial
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -17,11 +18,12 @@ from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .attributes import Attributes, class_counts, read_attributes
+from .auxiliary_loss import TiedToLogits
 from .batches import Features
 from .configuration_w2fgn import W2FGNConfig
 from .decoding import Search
-from .devices import in_groups, is_cpu, with_quick_dropout
-from .encoders import has_even_layers, load_encoder_config
+from .devices import in_groups, is_cpu, pad_to, padded_length, with_quick_dropout
+from .encoders import has_even_layers, load_encoder_config, position_limit
 from .entities import IGNORE
 from .errors import InputError
 from .hooks import prepare_push
@@ -35,6 +37,7 @@ from .pushing import PrivateByDefault
 from .relabelling import copy_shared_weights
 from .relations import DISTANCES, Relations, read_relations
 from .schemes import read_types
+from .signatures import with_inherited
 from .tiling_glyph import ChunkedGlyphFusion
 
 ENCODER_OVERHEAD = 96  # on a CPU, one more call of the encoder costs about as much as so many padded pieces
@@ -51,6 +54,11 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
     # The stock Trainer counts labels, which is not what the loss is divided by. W2FGNTrainer counts `loss_units`.
     accepts_loss_kwargs = False
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if forward := vars(cls).get("forward"):
+            forward.__signature__ = with_inherited(forward, cast(Any, super(cls, cls)).forward)
+
     def __init__(self, config: W2FGNConfig, encoder: PreTrainedModel | None = None) -> None:
         if config.encoder_config is None or not config.entity_types:
             raise InputError(
@@ -63,7 +71,8 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         config.encoder_config = self.encoder.config
         if getattr(self.encoder, "pooler", None) is not None:
             self.encoder.pooler = None  # it is never used, and unused weights break distributed training
-        self.word_size: int = config.encoder_config.hidden_size
+        self.max_pieces = position_limit(config.encoder_config, self.encoder)
+        self.word_size: int = config.hidden_size
         self.fusion = None
         if config.use_glyphs:
             self.fusion = ChunkedGlyphFusion(width=self.word_size, slices=config.slices(), dropout=config.glyph_dropout)
@@ -181,10 +190,33 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
     def set_input_embeddings(self, value: nn.Module) -> None:
         self.encoder.set_input_embeddings(value)
 
+    def head_modules(self) -> list[str]:
+        """The outermost layers that own the weights outside the encoder, for peft's `modules_to_save`.
+
+        peft matches a name's end, so with whole blocks it would wrap `predictor.classifier` twice, and fail to load it.
+        """
+        owners = {name.rpartition(".")[0] for name, _ in self.named_parameters() if not name.startswith("encoder.")}
+        return sorted(name for name in owners if not any(name.startswith(f"{other}.") for other in owners))
+
+    def check_head_trains(self) -> None:
+        """peft freezes all that it is not told of, and takes a head to be one layer with the name `classifier`."""
+        if getattr(self, "peft_config", None) and (
+            frozen := {
+                block
+                for block, layer in self.named_children()
+                for name, weight in (layer.named_parameters() if block != "encoder" else ())
+                if not weight.requires_grad and not {"modules_to_save", "original_module"} & {*name.split(".")}
+            }
+        ):
+            raise InputError(
+                f"peft has frozen the head's {', '.join(sorted(frozen))}. Give its config "
+                "modules_to_save=model.head_modules()."
+            )
+
     @can_return_tuple
     def forward(
         self,
-        input_ids: Tensor,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         piece_to_word: Tensor | None = None,
         word_mask: Tensor | None = None,
@@ -200,19 +232,20 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         limits: Limits | None = None,
         relation_words: Tensor | None = None,
         relation_pairs: Tensor | None = None,
-        relation_labels: Tensor | None = None,
+        relation_targets: Tensor | None = None,  # Trainer takes any name with "label" in it for a label that must come
         unmarked: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
         **kwargs: object,
     ) -> ModelOutput:
         """Return the logits and, given labels, the loss.
 
         `piece_to_word` [B, P] holds each piece's word, or -1, as `glyph_to_word` [B, C] does for the `glyphs`
-        [B, C, 50, 50]. `word_mask` [B, L] is 1 at real words. `word_states`, from `encode_words`, spare the encoder.
+        [B, C, 50, 50]. `word_mask` [B, L] is 1 at real words. `inputs_embeds` [B, P, E] replace the `input_ids`, and
+        `word_states` [B, L, E], as from `encode_words`, replace the whole encoder.
         `unmarked` [B, classes] is for incomplete labels: the classes that a label of "no entity" may stand for.
         `num_items_in_batch` replaces the loss's divisor, for a batch that is part of a larger one.
         `entity_words` [B, N, L] and `entity_attributes` [B, N, A] teach the attributes of N entities, and the three
-        of `relation_features` teach relations. The hidden states and the attentions are the encoder's. With `limits`,
-        a head may leave out what decoding will not read.
+        of `relation_features` teach relations. With `limits`, a head may leave out what decoding will not read.
         """
         name = type(self).__name__
         if piece_to_word is None or word_mask is None:
@@ -223,81 +256,132 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
             )
         if unknown := [key for key, value in kwargs.items() if value is not None]:
             raise TypeError(f"{name} takes no {', '.join(unknown)}.")
-        lacks_glyphs = self.fusion is not None and (glyphs is None or glyph_to_word is None)
-        if lacks_glyphs or (labels is not None and labels.ndim != 1 + self.label_axes):
-            raise InputError(
-                f"These inputs {'have no glyphs' if lacks_glyphs else 'have the labels of another model'}. "
-                "Call processor.adapt_to(model.config) first."
-            )
-        word_mask, words = word_mask.bool(), word_states
-        inner: dict[str, Any] = {}
+        self._check_inputs(labels, glyphs, glyph_to_word, entity_attributes, relation_targets)
+        word_mask = word_mask.bool()
+        inspected: dict[str, Any] = {}
         if output_hidden_states or output_attentions:
-            states, inner = self.encode_pieces(input_ids, attention_mask, output_hidden_states, output_attentions)
-            words = pool_pieces(states, piece_to_word, word_mask.shape[1])
-        elif words is None:
-            words = self.encode_words(input_ids, attention_mask, piece_to_word, word_mask)
+            asked = output_hidden_states, output_attentions
+            states, inspected = self.encode_pieces(input_ids, attention_mask, inputs_embeds, *asked)
+            word_states = pool_pieces(states, piece_to_word, word_mask.shape[1]) if word_states is None else word_states
+        elif word_states is None:
+            word_states = self.encode_words(input_ids, attention_mask, piece_to_word, word_mask, inputs_embeds)
         # `self.dtype` fails in a DataParallel replica, which has its weights as plain attributes.
-        words = words.to(attrgetter(next(iter(self.label_weights)))(self).dtype)
-        words = self.dropout(words if self.fusion is None else self.fusion(words, word_mask, glyphs, glyph_to_word))
-        outputs = self.run_head(words, word_mask, labels, unmarked, limits)
-        for key, value in inner.items():
+        words = word_states.to(attrgetter(next(iter(self.label_weights)))(self).dtype)
+        if self.fusion is not None:
+            words = self.fusion(words, word_mask, glyphs, glyph_to_word)
+            if output_attentions and self.config.use_fusion:
+                inspected["slice_attentions"] = self.fusion.slice_attentions(words, word_mask)
+        if output_attentions and not inspected.keys() & {"attentions", "slice_attentions"}:
+            raise InputError('output_attentions needs a model that is loaded with attn_implementation="eager".')
+        words = self.dropout(words)
+
+        outputs, auxiliary = self.run_head(words, word_mask, labels, unmarked, limits), []
+        for key, value in inspected.items():
             outputs[key] = value
         if self.attribute_head is not None:
-            outputs["attribute_logits"] = self.attribute_head(words)
+            outputs["attribute_logits"] = logits = self.attribute_head(words)
+            if entity_words is not None and entity_attributes is not None:
+                classes = class_counts(self.config.attributes)
+                auxiliary.append(attribute_loss(logits, classes, entity_words, entity_attributes))
         if self.relation_head is not None:
             outputs["relation_states"], outputs["relation_weights"] = scorer = self.relation_head(words)
-        if labels is not None:
-            if self.relation_head is not None and relation_labels is not None:
-                taught: Any = relation_words, relation_pairs, relation_labels
-                outputs["loss"] = outputs["loss"] + relation_loss(*scorer, *taught)
-            if self.attribute_head is not None and entity_words is not None and entity_attributes is not None:
-                classes, logits = class_counts(self.config.attributes), outputs["attribute_logits"]
-                outputs["loss"] = outputs["loss"] + attribute_loss(logits, classes, entity_words, entity_attributes)
-            count = self.loss_units(labels).ne(IGNORE).sum() if num_items_in_batch is None else num_items_in_batch
-            outputs["loss"] = outputs["loss"] / torch.as_tensor(count).clamp(min=1).reshape(())
+            if relation_words is not None and relation_pairs is not None and relation_targets is not None:
+                auxiliary.append(relation_loss(scorer[0], scorer[1], relation_words, relation_pairs, relation_targets))
+        if labels is not None or auxiliary:
+            if num_items_in_batch is None:
+                num_items_in_batch = (word_mask if labels is None else self.loss_units(labels).ne(IGNORE)).sum()
+            self._finish_loss(outputs, auxiliary, torch.as_tensor(num_items_in_batch).clamp(min=1).reshape(()))
         return outputs
 
+    def _check_inputs(self, labels: Any, glyphs: Any, glyph_to_word: Any, attributes: Any, relations: Any) -> None:
+        learns = self.training and torch.is_grad_enabled()
+        if learns:
+            self.check_head_trains()
+        is_taught = learns and labels is not None
+        faults = {
+            "no glyphs": self.fusion is not None and (glyphs is None or glyph_to_word is None),
+            "the labels of another model": labels is not None and labels.ndim != 1 + self.label_axes,
+            "no attributes to learn": is_taught and self.attribute_head is not None and attributes is None,
+            "no relations to learn": is_taught and self.relation_head is not None and relations is None,
+        }
+        for fault, is_so in faults.items():
+            if is_so:
+                raise InputError(f"These inputs have {fault}. Call processor.adapt_to(model.config) first.")
+
+    def _finish_loss(self, outputs: ModelOutput, auxiliary: list[Tensor], count: Tensor) -> None:
+        """Divide the head's summed loss, if there is one, and add those of the other heads."""
+        if "loss" in outputs:
+            outputs["loss"] = outputs["loss"] / count
+        if auxiliary:
+            added = torch.stack(auxiliary).sum() / count
+            if self.training:  # in an evaluation, Trainer would gather it with the logits
+                outputs["logits"], added = TiedToLogits.apply(outputs["logits"], added)
+                outputs["auxiliary_loss"] = added
+            if "loss" in outputs:
+                outputs["loss"] = outputs["loss"] + added
+
     def encode_words(
-        self, input_ids: Tensor, attention_mask: Tensor | None, piece_to_word: Tensor, word_mask: Tensor
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        piece_to_word: Any = None,
+        word_mask: Any = None,
+        inputs_embeds: Tensor | None = None,
+        word_states: Tensor | None = None,
+        **other_inputs: object,
     ) -> Tensor:
-        """[B, P] -> [B, L, E]: the encoder's last layer or the mean of four, max-pooled over each word's pieces."""
-        if attention_mask is None or not is_cpu(attention_mask):
-            return pool_pieces(self.encode_pieces(input_ids, attention_mask)[0], piece_to_word, word_mask.shape[1])
-        mask = attention_mask
+        """[B, L, E]: the encoder's last layer or the mean of four, max-pooled over each word's pieces.
 
-        def encode(rows: list[int], length: int) -> Tensor:
-            return self.encode_pieces(input_ids[rows, :length], mask[rows, :length])[0]
+        It takes all that `forward` does, so a subclass can pass on its inputs, a frozen encoder's states among them.
+        """
+        if word_states is not None:
+            return word_states
+        inputs, pieces = (input_ids, attention_mask, inputs_embeds), piece_to_word.shape[1]
 
-        return pool_pieces(in_groups(encode, mask, ENCODER_OVERHEAD), piece_to_word, word_mask.shape[1])
+        def encode(change: Callable[[Tensor], Tensor]) -> Tensor:
+            changed: list[Any] = [None if tensor is None else change(tensor) for tensor in inputs]
+            return self.encode_pieces(*changed)[0]
+
+        if attention_mask is None or torch.compiler.is_compiling():
+            states, _ = self.encode_pieces(*inputs)
+        elif is_cpu(attention_mask):
+            states = in_groups(lambda *part: encode(itemgetter(part)), attention_mask, ENCODER_OVERHEAD)
+        else:
+            length = max(pieces, min(padded_length(pieces, attention_mask), self.max_pieces))
+            states = encode(partial(pad_to, length))[:, :pieces]
+        return pool_pieces(states, piece_to_word, word_mask.shape[1])
 
     def encode_pieces(
-        self, input_ids: Tensor, attention_mask: Tensor | None, states: Any = None, attentions: Any = None
+        self,
+        input_ids: Tensor | None,
+        attention_mask: Tensor | None,
+        inputs_embeds: Tensor | None = None,
+        hidden_states: bool | None = None,
+        attentions: bool | None = None,
     ) -> tuple[Tensor, dict[str, Any]]:
-        """[B, P, E] vectors, and those of the encoder's hidden states and attentions that are asked for."""
-        four, more = self.config.use_last_four_layers, {"output_attentions": True} if attentions else {}
+        """[B, P, E] vectors, and those of the encoder's hidden states and attentions that are asked for and given."""
+        four = self.config.use_last_four_layers
         outputs = self.encoder(
-            input_ids=input_ids,
+            **({"input_ids": input_ids} if inputs_embeds is None else {"inputs_embeds": inputs_embeds}),
             attention_mask=attention_mask,
-            output_hidden_states=bool(four or states),
+            output_hidden_states=bool(four or hidden_states),
             return_dict=True,
-            **more,
+            **({"output_attentions": True} if attentions else {}),
         )
-        if attentions and not outputs.attentions:
-            raise InputError('output_attentions needs a model that is loaded with attn_implementation="eager".')
-        inner = {
-            name: outputs[name] for name, asked in (("hidden_states", states), ("attentions", attentions)) if asked
-        }
-        return torch.stack(outputs.hidden_states[-4:]).mean(0) if four else outputs.last_hidden_state, inner
+        asked = {"hidden_states": hidden_states, "attentions": attentions}
+        inspected = {name: outputs[name] for name in asked if asked[name] and outputs.get(name)}
+        return torch.stack(outputs.hidden_states[-4:]).mean(0) if four else outputs.last_hidden_state, inspected
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether a subclass's `forward` or a hook expects whole outputs, and not just what decoding reads."""
+        return type(self).forward is not W2FGNModel.forward or "forward" in vars(self) or bool(self._forward_hooks)
 
     def pick(self, inputs: dict[str, Tensor], search: Search) -> Features:
-        """Run on a batch, and bring to the host only what decoding needs.
-
-        A CPU computes no more than that, unless a subclass's `forward` or a hook expects whole outputs.
-        """
+        """Run on a batch, and bring to the host only what decoding needs."""
         word_mask = inputs["word_mask"].bool()
         limits = Limits.of(search, word_mask.shape[1])
-        watched = type(self).forward is not W2FGNModel.forward or "forward" in vars(self) or self._forward_hooks
-        options = {} if watched else {"limits": limits}
+        options = {} if self.is_watched else {"limits": limits}
         return pick_arrays(self(**inputs, **options, return_dict=True), word_mask, limits)
 
     def run_head(
@@ -314,9 +398,12 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         """The part of `labels` whose entries other than -100 are counted to divide the summed loss."""
         return labels
 
-    def window_bytes(self, words: int, pieces: int, *, itemsize: int, training: bool) -> int:
-        """A lower bound on the memory that one window takes, for refusing one that cannot fit."""
-        return 8 * pieces * self.config.encoder_config.hidden_size * itemsize  # one layer's feed-forward step
+    def window_bytes(self, words: int, pieces: int, *, itemsize: int, training: bool, whole: bool = True) -> int:
+        """A lower bound on the memory that one window takes, for refusing one that cannot fit.
+
+        The outputs are `whole` unless the model is given `limits`.
+        """
+        return 8 * pieces * self.config.hidden_size * itemsize  # one layer's feed-forward step
 
     def first_stage(self) -> Self | None:
         """A simpler model on this very encoder, to fine-tune it before it is frozen. None if all trains at once."""

@@ -1,5 +1,6 @@
 """W2NER: unified named-entity recognition as word-word relation classification (Li et al. 2022)."""
 
+from functools import partial
 from typing import Any, cast
 
 import torch
@@ -9,7 +10,7 @@ from transformers import PreTrainedModel
 
 from .band import Band
 from .configuration_w2ner import W2NERConfig
-from .devices import DeviceBiLSTM, with_quick_dropout
+from .devices import DeviceBiLSTM, pad_to, padded_length, with_quick_dropout
 from .entities import IGNORE
 from .factors import Factors
 from .layers_grid import (
@@ -61,35 +62,37 @@ class W2NERModel(W2FGNModel):
     def run_head(
         self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, limits: Limits | None
     ) -> GridOutput:
-        words = self.bilstm(words, word_mask)
+        length = word_mask.shape[1]
+        pad = partial(pad_to, padded_length(length, words))
+        words = pad(self.bilstm(words, word_mask))
         sides = self.predictor.sides(words)
         pairs = self.pairs(torch.arange(DISTANCE_IDS, device=words.device)).expand(words.shape[0], -1, -1)
-        grid = Grid(self.channel_dropout(Factors(pairs, *self.layer_norm(words))), *sides, word_mask)
+        grid = Grid(self.channel_dropout(Factors(pairs, *self.layer_norm(words))), *sides, pad(word_mask))
         band = cast(W2NERConfig, self.config).band
         logits: Any
         if limits is not None and labels is None:
             wanted = limits.band
             if not torch.compiler.is_compiling():
                 band = wanted = band.common(Band(*map(int, wanted)))
-            cells, logits = score_band(self, grid, band, wanted)
+            cells, logits = score_band(self, grid, length, band, wanted)
             return GridOutput(logits=logits, cells=cells)
-        cells, logits = score_band(self, grid, band, band)
+        cells, logits = score_band(self, grid, length, band, band)
         places, loss = cells.unbind(1), None
         if labels is not None:
             loss = grid_loss(logits.float(), labels[places], None if unmarked is None else unmarked[places[0]])
-        whole = logits.new_full((*word_mask.shape, word_mask.shape[1], logits.shape[1]), OUTSIDE)
+        whole = logits.new_full((*word_mask.shape, length, logits.shape[1]), OUTSIDE)
         whole[..., NONE] = 0.0
         return GridOutput(loss=cast(Any, loss), logits=whole.index_put_(places, logits))
 
     def loss_units(self, labels: Tensor) -> Tensor:
         return labels.diagonal(dim1=1, dim2=2) if self.config.loss_normalization == "words" else labels
 
-    def window_bytes(self, words: int, pieces: int, *, itemsize: int, training: bool) -> int:
+    def window_bytes(self, words: int, pieces: int, *, itemsize: int, training: bool, whole: bool = True) -> int:
         config: Any = self.config
         cells = words * min(words, sum(config.band) + 1)
         # What the backward pass needs of the convolutions and the MLP.
         kept = training * cells * (config.conv_hidden_size * (1 + 3 * len(config.dilations)) + 2 * config.grid_mlp_size)
-        grid = (kept + (words**2 if training else cells) * config.num_labels) * itemsize + 24 * cells
+        grid = (kept + (words**2 if whole else cells) * config.num_labels) * itemsize + 24 * cells
         return max(grid, super().window_bytes(words, pieces, itemsize=itemsize, training=training))
 
 

@@ -43,6 +43,8 @@ class GridOutput(TokenClassifierOutput):
     cells: Tensor | None = None
     relation_states: Tensor | None = None
     relation_weights: Tensor | None = None
+    slice_attentions: Tensor | None = None
+    auxiliary_loss: Tensor | None = None
 
     def pick(self, word_mask: Tensor, limits: Limits) -> dict[str, Tensor]:
         """The cells in which a class that decoding reads there scores more than NONE + `margin`."""
@@ -70,6 +72,8 @@ class CRFOutput(ModelOutput):
     attribute_logits: Tensor | None = None
     relation_states: Tensor | None = None
     relation_weights: Tensor | None = None
+    slice_attentions: Tensor | None = None
+    auxiliary_loss: Tensor | None = None
 
     def pick(self, word_mask: Tensor, limits: Limits) -> dict[str, Tensor]:
         return {"logits": self["logits"], "transitions": self["transitions"][0]} | _of_other_heads(self)

@@ -68,7 +68,8 @@ class W2FGNPipeline(Tagger, PrivateByDefault, Pipeline):  # type: ignore[misc]
     def plan(self, rows: Sequence[Row], batch_size: int | None = None) -> list[list[int]]:
         batches = super().plan(rows, batch_size)
         for batch in batches:
-            check_memory(self.model, [rows[index] for index in batch], setting="batch_size")
+            windows = [rows[index] for index in batch]
+            check_memory(self.model, windows, setting="batch_size", training=False, whole=self.model.is_watched)
         return batches
 
     def _forward(self, input_tensors: Features, search: Search) -> Features:

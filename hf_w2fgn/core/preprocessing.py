@@ -163,7 +163,10 @@ class Preprocessor:
 
     def arrays(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None = None, gold: Gold = None) -> Features:
         """Pad rows of words, and their labels, into a network's inputs. Glyphs are bytes."""
-        return pad_features(self._features(rows, labels, gold), self.tokenizer.pad_token_id or 0)
+        return self.pad_features(self.features(rows, labels, gold))
+
+    def pad_features(self, features: Sequence[Features]) -> Features:
+        return pad_features(features, self.tokenizer.pad_token_id or 0)
 
     def decoding(
         self, threshold: Threshold = None, allow_overlaps: bool | None = None, allow_gaps: bool | None = None
@@ -208,11 +211,14 @@ class Preprocessor:
             found.append(Found(entities, scorer))
         return found
 
-    def _features(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None, gold: Gold = None) -> list[Features]:
+    def features(
+        self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None = None, gold: Gold = None, *, drawn: bool = True
+    ) -> list[Features]:
+        """Each row's arrays, unpadded. Glyphs that are not `drawn` are their characters."""
         features = [piece_features(row, *self.special_pieces) for row in rows]
         for index, row in enumerate(rows):
             if self.use_glyphs:
-                features[index] |= glyph_features(row, self.renderer)
+                features[index] |= glyph_features(row, self.renderer if drawn else None)
             if labels is not None:
                 features[index]["labels"] = labels[index]
             if gold is not None and self.attributes:

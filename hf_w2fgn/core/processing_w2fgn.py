@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import torch
 from transformers import AutoTokenizer, BatchFeature, PreTrainedConfig, PreTrainedTokenizerBase, ProcessorMixin
 from transformers.dynamic_module_utils import get_relative_import_files
 from transformers.utils import cached_file
@@ -113,7 +114,7 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
 
     @property
     def model_input_names(self) -> list[str]:
-        return list(self._features([[]], None)[0])
+        return list(self.features([[]], drawn=False)[0])
 
     def __call__(
         self,
@@ -127,8 +128,11 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
     ) -> BatchFeature:
         """Encode a text or a list of texts, one row each. Gold `entities`, a list for each text, add `labels`.
 
-        Given words are taken as they are, and offsets then count in `delimiter.join(words)`.
+        Given words are taken as they are, and offsets then count in `delimiter.join(words)`. Without
+        `padding` the rows are lists for `W2FGNCollator`, and so are those of a record or a batch from `datasets.map`.
         """
+        if isinstance(text, Mapping) and entities is None:
+            return self._encode_records(text)
         if padding not in (True, False, "longest"):
             raise InputError(f'padding must be True, "longest" or False, not {padding!r}.')
         single, inputs = self._split_inputs(text, is_split_into_words, delimiter)
@@ -150,9 +154,11 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
             labels, gold = [own for own, _ in encoded], [own for _, own in encoded]
         if padding:
             return self.collate(rows, labels, return_tensors, gold)
-        features = list(map(_with_float_glyphs, self._features(rows, labels, gold)))
-        data = {name: [row[name].tolist() for row in features] for name in features[0]}
-        return BatchFeature(data, tensor_type=return_tensors)
+        return BatchFeature(self._unpadded(self.features(rows, labels, gold, drawn=False)))
+
+    def word_offsets(self, text: str) -> list[Span]:
+        """The start and the end of each word that `word_mask` counts."""
+        return self.split(text).spans
 
     def post_process_entities(
         self,
@@ -165,18 +171,26 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
         allow_overlaps: bool | None = None,
         allow_gaps: bool | None = None,
     ) -> list[list[dict[str, Any]]]:
-        """Turn a model's outputs into one list of entities a row. `text` is what the processor was called with."""
+        """Turn a model's outputs, or the `predictions` of transformers' Trainer, into one list of entities a row.
+
+        `text` is what the processor was called with.
+        """
         _, inputs = self._split_inputs(text, is_split_into_words, delimiter)
-        lengths = [len(own.spans) for own in inputs]
-        if outputs["logits"].shape[-1] != len(self.scheme.labels):
-            raise InputError("These outputs are from another model. Call processor.adapt_to(model.config) first.")
-        if outputs["logits"].shape[:2] != (len(lengths), max([1, *lengths])):
-            raise InputError("These outputs are not from this text. Pass the text and options that the processor got.")
-        decoding = self.decoding(threshold, allow_overlaps, allow_gaps)
+        lengths, decoding = [len(own.spans) for own in inputs], self.decoding(threshold, allow_overlaps, allow_gaps)
+        found: list[Found] = []
+        mismatch = "These outputs are not from this text. Pass the text and options that the processor got, in order."
+        for batch in map(self._named_outputs, outputs if isinstance(outputs, list) else [outputs]):
+            shape = batch["logits"].shape
+            of_batch = lengths[len(found) : len(found) + shape[0]]
+            if shape[:2] != (len(of_batch), max([1, *of_batch])):
+                raise InputError(mismatch)
+            found += self.find_candidates(batch, of_batch, decoding.search)
+        if len(found) != len(inputs):
+            raise InputError(mismatch)
         splits = [SplitText(own.text, own.spans, [], [range(len(own.spans))]) for own in inputs]
         return [
-            [entity.to_dict() for entity in Candidates(split, [found]).result(decoding)]
-            for split, found in zip(splits, self.find_candidates(outputs, lengths, decoding.search), strict=True)
+            [entity.to_dict() for entity in Candidates(split, [candidates]).result(decoding)]
+            for split, candidates in zip(splits, found, strict=True)
         ]
 
     def find_candidates(self, outputs: Any, lengths: Sequence[int], search: Search) -> list[Found]:
@@ -207,6 +221,42 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
             return BatchFeature({name: array.tolist() for name, array in data.items()})
         return BatchFeature(data, tensor_type=return_tensors)
 
+    def _encode_records(self, records: Mapping[str, Any]) -> BatchFeature:
+        """One record, or several as a mapping of columns."""
+        if "text" not in records:
+            raise InputError('A record needs "text", and "entities" to give labels, as load_corpus gives them.')
+        single = isinstance(records["text"], str)
+        names = [name for name in ("text", "entities", "annotated_types") if name in records]
+        rows = zip(*([records[name]] if single else records[name] for name in names), strict=True)
+        documents = list(read_documents(dict(zip(names, row, strict=True)) for row in rows))
+        for document in documents if "entities" in names else ():
+            types = self.entity_types if document.annotated_types is None else document.annotated_types
+            if not document.annotated or {*self.entity_types} - {*types}:
+                raise InputError(
+                    "A record's entities are missing, or incomplete by its annotated_types, and labels would teach "
+                    "that it has no others. Leave it out, or use W2FGNTrainer, which learns from incomplete labels."
+                )
+        entities = [document.entities for document in documents] if "entities" in names else None
+        columns = self([document.text for document in documents], entities, padding=False)
+        return BatchFeature({name: rows[0] for name, rows in columns.items()}) if single else columns
+
+    def _unpadded(self, rows: Sequence[Features]) -> dict[str, list[Any]]:
+        """Only an empty axis gets padding, since a list with no entry has neither a type nor further axes."""
+        filled = [self.pad_features([row]) for row in rows]
+        columns = {name: [row[name][0].tolist() for row in filled] for name in rows[0]}
+        return columns | ({"glyphs": [row["glyphs"].tolist() or [""] for row in rows]} if self.use_glyphs else {})
+
+    def _named_outputs(self, outputs: Any) -> Any:
+        """Trainer gives a batch's outputs as arrays, in order and without their names."""
+        if not isinstance(outputs, Mapping):
+            names = ["logits", *["transitions"] * self.scheme.is_flat, *["attribute_logits"] * bool(self.attributes)]
+            names += ["relation_states", "relation_weights"] * bool(self.relations)
+            arrays = outputs if isinstance(outputs, tuple) else (outputs,)
+            outputs = dict(zip(names, map(torch.as_tensor, arrays), strict=True)) if len(arrays) == len(names) else {}
+        if "logits" not in outputs or outputs["logits"].shape[-1] != len(self.scheme.labels):
+            raise InputError("These outputs are from another model. Call processor.adapt_to(model.config) first.")
+        return outputs
+
     def _split_inputs(self, text: Any, is_split_into_words: bool, delimiter: str) -> tuple[bool, list[Words]]:
         single = is_single_input(text, is_split_into_words)
         items = [text] if single else list(text)
@@ -226,6 +276,12 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
             warnings.warn(
                 f"The labels leave out {count} entities of a text: they start or end inside a word, or "
                 f"{self.scheme.limit}.",
+                stacklevel=2,
+            )
+        if beyond := [entity for entity in exact if not self.band.holds_entity(entity)]:
+            warnings.warn(
+                f"The model cannot learn {len(beyond)} entities of a text, which are longer than its max_entity_length "
+                "or have a wider gap than its max_entity_gap. Raise those in its config.",
                 stacklevel=2,
             )
         return self.scheme.encode(len(words), exact, inexact), Taught(
@@ -255,7 +311,3 @@ def _needed_file(name_or_path: Any, name: str, arguments: Mapping[str, Any]) -> 
     if path is None:
         raise InputError(f"{name_or_path} lacks its {name}. Copy or download it again.")
     return path
-
-
-def _with_float_glyphs(features: Features) -> Features:
-    return features | {name: features[name].astype(np.float32) / 255 for name in features.keys() & {"glyphs"}}

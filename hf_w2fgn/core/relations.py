@@ -93,7 +93,7 @@ def relation_features(relations: Relations, length: int, held: Held) -> dict[str
     given = [{(own.type, (own.spans, own.label)) for own in entity.relations} for entity, _ in held]
     labels = [[(kind, held[other][0].key) in given[own] for kind in relations] for own, other in pairs[:, :2].tolist()]
     labels_of_fitting = np.where(fits, np.array(labels, np.int64).reshape(fits.shape), IGNORE)
-    return {"relation_words": words, "relation_pairs": pairs, "relation_labels": labels_of_fitting}
+    return {"relation_words": words, "relation_pairs": pairs, "relation_targets": labels_of_fitting}
 
 
 class PairScorer(NamedTuple):

@@ -3,12 +3,14 @@
 Shapes: B batch, C characters, L words, N images, I and O channels in and out.
 """
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .devices import part_size, worth_computing
-from .layers_glyph import CGSCNN, GlorotConv2d, GlorotConv3d, GlyphFusion
+from .devices import pad_to, padded_length, part_size, worth_computing
+from .layers_glyph import CGSCNN, GlorotConv2d, GlorotConv3d, GlyphFusion, SliceLayer
 
 CHUNK = 48  # characters or words at a time: each has some hundred kilobytes of intermediate values
 
@@ -75,24 +77,24 @@ class ChunkedCGSCNN(CGSCNN):
         mask, width = functional.pad(mask, (0, 1)), mask.shape[1]
         places = worth_computing(functional.pad(mask[:, :-1], (1, 0), value=True))
         sources = (places - places // (width + 1)).clamp(max=len(mask) * width - 1)
-        strip, real, size = glyphs.flatten(0, 1)[sources], mask.flatten()[places], part_size(CHUNK, glyphs)
-        vectors = []
+        pad, size = partial(pad_to, padded_length(len(places), glyphs)), part_size(CHUNK, glyphs)
+        strip, real, vectors = pad(glyphs.flatten(0, 1)[None, sources]), pad(mask.flatten()[None, places]), []
         for start in range(0, len(places), size):
             chunk = slice(max(start - reach, 0), start + size + reach)
-            vectors.append(encode(strip[None, chunk], real[None, chunk])[0, start - chunk.start :][:size])
-        return _put_back(torch.cat(vectors), places, mask)[:, :-1]
+            vectors.append(encode(strip[:, chunk], real[:, chunk])[0, start - chunk.start :][:size])
+        return _put_back(torch.cat(vectors)[: len(places)], places, mask)[:, :-1]
 
 
 class ChunkedGlyphFusion(GlyphFusion):
     cnn_class = ChunkedCGSCNN
 
-    def fuse(self, words: Tensor, shapes: Tensor, word_mask: Tensor) -> Tensor:
-        fuse = super().fuse
-        if torch.compiler.is_compiling():
-            return fuse(words, shapes, word_mask)
-        places, size = worth_computing(word_mask), part_size(CHUNK, words)
+    def on_slices(self, layer: SliceLayer, words: Tensor, shapes: Tensor, word_mask: Tensor) -> Tensor:
+        run, size = super().on_slices, part_size(CHUNK, words)
+        if torch.compiler.is_compiling() or word_mask.numel() <= size:
+            return run(layer, words, shapes, word_mask)
+        places = worth_computing(word_mask)
         sides = [side.flatten(0, 1)[places].split(size) for side in (words, shapes, word_mask)]
-        return _put_back(torch.cat([fuse(*chunk) for chunk in zip(*sides, strict=True)]), places, word_mask)
+        return _put_back(torch.cat([run(layer, *chunk) for chunk in zip(*sides, strict=True)]), places, word_mask)
 
 
 def _put_back(vectors: Tensor, places: Tensor, mask: Tensor) -> Tensor:

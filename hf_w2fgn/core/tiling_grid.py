@@ -22,7 +22,7 @@ TILE_CELLS = 8192
 TILE_OVERHEAD = 256  # one more tile costs about as much as so many padded cells
 TILE_ROWS = 48  # at least, since a tile also computes the rows within the convolutions' reach of its own
 ALL = slice(None)
-KEPT_LAYOUTS = 64
+KEPT_LAYOUTS = 128
 
 
 class Grid(NamedTuple):
@@ -37,15 +37,16 @@ class Grid(NamedTuple):
         return Grid(self.factors.part(sentences, words, words), *(own[sentences, words] for own in self[1:]))
 
 
-def score_band(model: Any, grid: Grid, band: Band, wanted: Band) -> tuple[Tensor, Tensor]:
+def score_band(model: Any, grid: Grid, end: int, band: Band, wanted: Band) -> tuple[Tensor, Tensor]:
     """The [N, 3] cells that both bands hold, and their [N, K] logits. Those of padding mean nothing, or are left out.
 
-    `band` shapes the tiles, so it must have plain numbers. In an export's graph, `wanted` has tensors.
+    No cell has a word from `end` on. `band` shapes the tiles, so it must have plain numbers. In an export's graph,
+    `wanted` has tensors.
     """
     batch, length = grid.word_mask.shape
     if torch.compiler.is_compiling():
-        return _score_tile(model, grid, torch.arange(batch), 0, length, band, wanted)
-    found = [_score_tile(model, *tile, band, wanted) for tile in _tiles(grid, band, _reach(model))]
+        return _score_tile(model, grid, torch.arange(batch), 0, length, end, band, wanted)
+    found = [_score_tile(model, *tile, end, band, wanted) for tile in _tiles(grid, band, _reach(model))]
     return torch.cat([cells for cells, _ in found]), torch.cat([logits for _, logits in found])
 
 
@@ -89,7 +90,7 @@ class Layout(NamedTuple):
     biaffine_slots: Tensor  # and among the tile's own rows times `columns`
 
 
-def _lay_out(length: int, top: int, bottom: int, band: Band, wanted: Band, reach: int) -> Layout:
+def _lay_out(length: int, top: int, bottom: int, end: int, band: Band, wanted: Band, reach: int) -> Layout:
     rows = columns = near = slice(0, length)
     if not torch.compiler.is_compiling():
         around = partial(_around, length, top, bottom)
@@ -102,7 +103,8 @@ def _lay_out(length: int, top: int, bottom: int, band: Band, wanted: Band, reach
         j, is_first = _ring(i, j, band, reach)
         scored = scored & is_first
     inside = (j >= near.start) & (j < near.stop)
-    slots = (scored & inside & band.holds(i - j) & wanted.holds(i - j)).flatten().nonzero()[:, 0]
+    scored = scored & inside & (i < end) & (j < end)
+    slots = (scored & band.holds(i - j) & wanted.holds(i - j)).flatten().nonzero()[:, 0]
     pairs = torch.stack([side.expand(i.shape[0], j.shape[1]).flatten()[slots] for side in (i, j)], 1)
     biaffine_slots = (pairs[:, 0] - top) * (columns.stop - columns.start) + pairs[:, 1] - columns.start
     words = (j - near.start) * inside
@@ -120,9 +122,10 @@ def _kept_layout(device: torch.device, *sizes: Any) -> Layout:
 
 
 def _score_tile(
-    model: Any, grid: Grid, sentences: Tensor, top: int, bottom: int, band: Band, wanted: Band
+    model: Any, grid: Grid, sentences: Tensor, top: int, bottom: int, end: int, band: Band, wanted: Band
 ) -> tuple[Tensor, Tensor]:
-    device, sizes = grid.word_mask.device, (grid.word_mask.shape[1], top, bottom, band, wanted, _reach(model))
+    device, length = grid.word_mask.device, grid.word_mask.shape[1]
+    sizes = length, top, bottom, torch.sym_min(end, length), band, wanted, _reach(model)
     at = _moved(_lay_out(*sizes), device) if torch.compiler.is_compiling() else _kept_layout(device, *sizes)
     cells = Cells(grid.factors.part(ALL, at.rows, at.near), at.ids, at.words if at.is_ring else None)
     mask = grid.word_mask[:, at.rows, None] & grid.word_mask[:, at.near][:, at.words] & at.inside

@@ -1,11 +1,11 @@
 """Finding a list's terms in a text: whole words, and of two that overlap the longer."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import regex
-from marisa_trie import Trie
 
 from ..core.entities import Entity
 from ..core.errors import InputError
@@ -49,8 +49,15 @@ class Matcher:
             )
         self._cased = set(map(fold, self._own_case))
         keys = [*self._any_case, *self._cased]
-        self._trie, self._longest = Trie(keys, num_tries=1), max(map(len, keys), default=0)
+        self._prefixes, self._longest = self._index(keys), max(map(len, keys), default=0)
         self.types = sorted(map(str, set(terms.types)))
+
+    @staticmethod
+    def _index(keys: list[str]) -> Callable[[str], Iterable[str]]:
+        """A function from a text to the keys that it begins with."""
+        from marisa_trie import Trie
+
+        return partial(Trie.prefixes, Trie(keys, num_tries=1))
 
     def _add(self, row: int, *, keep_case: bool) -> None:
         terms, rows = self.terms, self._own_case if keep_case else self._any_case
@@ -100,7 +107,7 @@ class Matcher:
             origins, text = [offset for offset in origins if offset not in dropped], hidden.sub("", text)
         folded, starts, ends = _fold_words(text)
         for position, start in starts.items():
-            for key in self._trie.prefixes(folded[position : position + self._longest]):
+            for key in self._prefixes(folded[position : position + self._longest]):
                 if end := ends.get(position + len(key), 0):
                     row = self._any_case.get(key)
                     if key in self._cased:

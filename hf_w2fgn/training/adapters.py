@@ -1,7 +1,6 @@
 """LoRA on the encoder, through peft."""
 
 import copy
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,11 +10,13 @@ from transformers.utils import is_peft_available
 
 from ..core.errors import InputError
 
-logger = logging.getLogger(__name__)
-
 
 def is_adapted(model: Any) -> bool:
     return hasattr(model, "merge_and_unload")
+
+
+def base_of(model: Any) -> Any:
+    return model.get_base_model() if is_adapted(model) else model
 
 
 def add_lora(model: Any, rank: int) -> Any:
@@ -28,22 +29,8 @@ def add_lora(model: Any, rank: int) -> Any:
 
     targets = [f"encoder.{name}" for name, module in model.encoder.named_modules() if isinstance(module, nn.Linear)]
     return get_peft_model(
-        model, LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, modules_to_save=head_modules(model))
+        model, LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, modules_to_save=model.head_modules())
     )
-
-
-def head_modules(model: Any) -> list[str]:
-    return [name for name, module in model.named_children() if name != "encoder" and list(module.parameters())]
-
-
-def check_head_trains(model: Any) -> None:
-    """peft freezes all that it is not told of, and a frozen random head would fail in silence."""
-    if not is_adapted(model):
-        return
-    base = model.get_base_model()
-    names = head_modules(base)
-    if not any(weight.requires_grad for name in names for weight in getattr(base, name).parameters()):
-        logger.warning("peft has frozen the head. Unless it is already trained, set modules_to_save=%s.", names)
 
 
 @contextmanager

@@ -36,7 +36,7 @@ from .corpora.incomplete import (
     score_held_out,
     tune_on_held_out,
 )
-from .data import WindowDataset
+from .data.windows import WindowDataset
 
 logger = logging.getLogger(__name__)
 

@@ -88,7 +88,10 @@ class RunArguments:
     first_stage_head_learning_rate: float | None = flag(None, "For FGN's first stage. By default head_learning_rate.")
     first_stage_dropout: float | None = flag(None, "For FGN's first stage. By default the model's word_dropout.")
     joint_training: bool = flag(False, "Train FGN's encoder and head together, in one stage.")
-    cache_encoder_states: bool = flag(True, "Run a frozen encoder once, and keep its states on disk while training.")
+    cache_encoder_states: bool | None = flag(
+        None,
+        "Run a frozen encoder once, and keep its states on disk. By default on, but for a custom training step.",
+    )
     lora_rank: int | None = flag(None, "Train LoRA adapters of this rank in place of the encoder's own weights.")
     early_stopping_patience: int | None = flag(None, "Stop after this many evaluations with no better dev score.")
     tune_decoding: bool = flag(True, "Learn whether entities overlap or have gaps, and calibrate and tune on dev.")

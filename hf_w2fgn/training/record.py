@@ -75,6 +75,8 @@ class RunRecord(TrainerCallback):
             "teacher": trainer.teacher and trainer.teacher.fingerprint,
             "subword tokens": _hash([sorted(processor.tokenizer.get_vocab().items())]),
         }
+        for name, column in trainer.train_dataset.columns.items():
+            self._hashes[f"values of {name}"] = _hash(array.tolist() for array in column.arrays)
         if is_adapted(trainer.model) and not trainer.two_stages:  # its checkpoints hold only the adapters and the head
             weights = trainer.model.encoder.named_parameters()
             self._hashes["encoder weights"] = hash_weights((n, own) for n, own in weights if not own.requires_grad)

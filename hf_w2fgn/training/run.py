@@ -23,7 +23,7 @@ from .checkpoints import find_start, holding
 from .console import summary_lines
 from .corpora.loading import Corpus, load_splits
 from .corpora.new_types import with_own_labels
-from .data import evaluation_windows
+from .data.windows import evaluation_windows
 from .flags import ModelArguments, ProcessorArguments
 from .settings import given_fields
 from .trainer import W2FGNTrainer

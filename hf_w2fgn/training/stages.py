@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from .adapters import is_adapted
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, is_complete, list_checkpoints, remove_replaced
-from .data import WindowCollator
+from .kept_weights import forgetting_weights
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +39,10 @@ def run_first_stage(trainer: Any, trainer_class: Any, model: Any, second_checkpo
     if second_checkpoint is not None and not is_complete(folder):
         return {}
     stage = trainer.first_stage = _stage_trainer(trainer, trainer_class, model)
+    built_in = {type(callback) for callback in stage.callback_handler.callbacks}
+    users_callbacks = [callback for callback in trainer.callback_handler.callbacks if type(callback) not in built_in]
+    for callback in users_callbacks:
+        stage.add_callback(callback)
     metrics = {}
     if is_complete(folder):
         stage.record.check(folder)
@@ -47,7 +51,8 @@ def run_first_stage(trainer: Any, trainer_class: Any, model: Any, second_checkpo
         stage.state = TrainerState.load_from_json(str(folder / TRAINER_STATE_NAME))
     else:
         logger.info("Stage 1 of 2: fine-tuning the encoder under a simpler head.")
-        metrics = _train(stage, folder)
+        with forgetting_weights(users_callbacks, trainer.model, stage.model):
+            metrics = _train(stage, folder)
     logger.info("Stage 2 of 2: training the head over the frozen encoder.")
     set_seed(trainer.args.seed)  # so that it does not matter whether the first stage ran or was loaded
     return metrics
@@ -104,7 +109,7 @@ def _stage_trainer(trainer: Any, trainer_class: Any, model: Any) -> Any:
         stage,
         model,
         _stage_arguments(trainer.args),
-        None if type(trainer.data_collator) is WindowCollator else trainer.data_collator,
+        trainer.data_collator,
         trainer.train_dataset,
         trainer.eval_dataset,
         copy.copy(trainer.processing_class),
@@ -113,8 +118,4 @@ def _stage_trainer(trainer: Any, trainer_class: Any, model: Any) -> Any:
         compute_loss_func=trainer.compute_loss_func,
         optimizer_cls_and_kwargs=trainer.optimizer_cls_and_kwargs,
     )
-    own = {type(callback) for callback in stage.callback_handler.callbacks}
-    for callback in trainer.callback_handler.callbacks:
-        if type(callback) not in own:
-            stage.add_callback(callback)
     return stage

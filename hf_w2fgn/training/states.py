@@ -1,7 +1,9 @@
 """Running a model that does not change once over a data set, and keeping its outputs on disk."""
 
+import copy
 import hashlib
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +16,8 @@ from accelerate.utils import gather_object
 from ..core.batches import Row
 from ..files import writing
 from .console import progress_bar
+
+logger = logging.getLogger(__name__)
 
 STATES = "_states"  # Trainer pushes nothing that starts with "_"
 DTYPE = np.dtype(np.float32)
@@ -100,26 +104,55 @@ def hash_weights(weights: Iterable[tuple[str, torch.Tensor]]) -> str:
 @contextmanager
 def frozen_encoder(trainer: Any) -> Iterator[None]:
     """Freeze the encoder, and give the trainer's data sets its word vectors, computed without dropout."""
-    model, processor = trainer.model, trainer.processing_class
+    model, processor = trainer.model, copy.copy(trainer.processing_class)
+    processor.use_glyphs = False
 
     def encode(rows: list[Row]) -> list[np.ndarray]:
         inputs = processor.collate(rows)
-        names = ("input_ids", "attention_mask", "piece_to_word", "word_mask")
-        states = model.eval().encode_words(*(inputs[name].to(model.device) for name in names)).float().cpu().numpy()
+        states = model.eval().encode_words(**inputs.to(model.device)).float().cpu().numpy()
         return [own[: len(row)] for own, row in zip(states, rows, strict=True)]
 
     with ExitStack() as stack:
         for parameter in model.encoder.parameters():
             stack.callback(parameter.requires_grad_, parameter.requires_grad)
+        embeddings = [weight for weight in model.get_input_embeddings().parameters() if weight.requires_grad]
         model.encoder.requires_grad_(False)
-        if trainer.args.cache_encoder_states:
+        if trainer.has_custom_step and not trainer.args.cache_encoder_states:
+            stack.enter_context(_with_gradients_in_steps(trainer, embeddings))
+        elif trainer.args.cache_encoder_states is not False:
             settings = model.encoder.config.to_dict() | {"_name_or_path": None, "use_cache": None}
             key = [sorted(settings.items()), model.config.use_last_four_layers, processor.special_pieces]
             key.append(hash_weights(model.encoder.state_dict().items()))
             for dataset in (trainer.train_dataset, *trainer.dev_datasets):
-                rows, width = [window.row for window in dataset.variants], model.encoder.config.hidden_size
+                rows, width = [window.row for window in dataset.variants], model.config.hidden_size
                 dataset.states = stack.enter_context(
                     stored_outputs(trainer, key, rows, encode, width, "frozen encoder")
                 )
                 stack.callback(setattr, dataset, "states", None)
         yield
+
+
+@contextmanager
+def _with_gradients_in_steps(trainer: Any, weights: Sequence[torch.Tensor]) -> Iterator[None]:
+    """A subclass's step may perturb the embeddings along their gradient. They have one there, and never learn."""
+    training_step = trainer.training_step
+
+    def step(*args: Any, **kwargs: Any) -> torch.Tensor:
+        for weight in weights:
+            weight.requires_grad_(True)
+        try:
+            return training_step(*args, **kwargs)
+        finally:
+            for weight in weights:
+                weight.requires_grad_(False).grad = None
+
+    logger.info(
+        "%s has its own step, so the frozen encoder runs in each. If that step leaves the embeddings alone, "
+        "cache_encoder_states=True is faster.",
+        type(trainer).__name__,
+    )
+    trainer.training_step = step
+    try:
+        yield
+    finally:
+        del trainer.training_step

@@ -16,17 +16,19 @@ from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from ..core.errors import InputError
 from ..core.memory import check_memory
+from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
-from .adapters import add_lora, check_head_trains, merged_model
+from ..core.signatures import parameters_beyond
+from .adapters import add_lora, base_of, merged_model
 from .arguments import W2FGNTrainingArguments, name_metric, suited_to
 from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, remove_replaced, saving
 from .console import install_console
 from .corpora.incomplete import has_held_out_terms, is_mostly_listed
-from .data import (
+from .data.collating import W2FGNCollator
+from .data.windows import (
     TARGETS,
     LikeLengthSampler,
     TellEpoch,
-    WindowCollator,
     WindowDataset,
     evaluation_windows,
     taught_labels,
@@ -47,6 +49,14 @@ def _with_room(model: Any, train: WindowDataset | None) -> Any:
     if train is not None:
         model.config.make_room_for(train.taught())
     return model
+
+
+def _with_auxiliary_loss(compute_loss: Any, outputs: Any, labels: torch.Tensor, **options: Any) -> torch.Tensor:
+    """A user's loss, and that of the attributes and relations, once even if the user's adds it too."""
+    if (auxiliary := outputs.get("auxiliary_loss")) is None:
+        return compute_loss(outputs, labels, **options)
+    outputs["auxiliary_loss"] = torch.zeros_like(auxiliary)
+    return compute_loss(outputs, labels, **options) + auxiliary
 
 
 class W2FGNTrainer(Trainer):
@@ -87,10 +97,13 @@ class W2FGNTrainer(Trainer):
                 raise InputError("lora_rank needs a model. With model_init, add the adapters there.")
             set_seed(args.seed)
             model = add_lora(model, args.lora_rank)
-        check_head_trains(model)
         processor = copy.copy(processing_class)  # the caller's may go on to serve another model
-        collator = data_collator or WindowCollator(processor)
-        super().__init__(model, args, collator, None, eval_dataset, processor, **kwargs)
+        if data_collator is None or type(data_collator) is W2FGNCollator:
+            data_collator = W2FGNCollator(processor)
+        if kwargs.get("compute_loss_func") is not None:
+            kwargs["compute_loss_func"] = partial(_with_auxiliary_loss, kwargs["compute_loss_func"])
+        super().__init__(model, args, data_collator, None, eval_dataset, processor, **kwargs)
+        self.model.check_head_trains()
         processor.adapt_to(self.model.config)
         self.train_dataset = None if train_dataset is None else training_windows(train_dataset, processor)
         config = _with_room(self.model, self.train_dataset).config
@@ -134,6 +147,17 @@ class W2FGNTrainer(Trainer):
         """The dev data that tunes the decoding and goes on the card: of several sets, the first."""
         return next(iter(self.dev_datasets), None)
 
+    @property
+    def added_inputs(self) -> list[str]:
+        """The columns that a subclass of the model takes."""
+        return [added.name for added in parameters_beyond(type(base_of(self.model)).forward, W2FGNModel.forward)]
+
+    @property
+    def has_custom_step(self) -> bool:
+        """Whether a subclass decides what the model is given in a training step."""
+        names = ("training_step", "compute_loss")
+        return any(getattr(type(self), name) is not getattr(W2FGNTrainer, name) for name in names)
+
     def call_model_init(self, trial: Any = None) -> Any:
         return _with_room(super().call_model_init(trial), self.train_dataset)
 
@@ -144,6 +168,8 @@ class W2FGNTrainer(Trainer):
             raise InputError("There is nothing to train on. Pass a train_dataset.")
         if self.model is None:  # a hyperparameter search frees it after each trial
             self.model = self.call_model_init(trial)
+        for dataset in (self.train_dataset, *self.dev_datasets):
+            dataset.carry(self.added_inputs)
         with holding(self.args) as folder:
             start = find_start(folder, resume, overwrite=self.args.overwrite_output_dir)
             checkpoint = None if start == folder / FIRST_STAGE else start  # of the last stage
@@ -230,6 +256,7 @@ class W2FGNTrainer(Trainer):
     def get_test_dataloader(self, test_dataset: Any) -> DataLoader[Any]:
         """Every window, the shortest first, whatever the arguments say of sampling and of the last batch."""
         windows = evaluation_windows(test_dataset, self.processing_class, need_gold=False)
+        windows.carry(self.added_inputs)
         self._check_memory(windows, training=False)
         loader = DataLoader(
             windows,

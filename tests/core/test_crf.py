@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
+from hf_w2fgn.core import layers_crf
 from hf_w2fgn.core.entities import WordEntity
 from hf_w2fgn.core.lattice import Lattice
 from hf_w2fgn.core.layers_crf import CRF
@@ -18,6 +20,11 @@ from hf_w2fgn.core.scheme_tags import TagScheme
 SCHEME = TagScheme(["x", "y"])
 TAGS = len(SCHEME.labels)
 LEGAL = re.compile(r"(?:O|S-.|B-(.)(?:M-\1)*E-\1)*")
+
+
+@pytest.fixture(params=["loop", "scan"])
+def each_way(request, monkeypatch):
+    monkeypatch.setattr(layers_crf, "is_cpu", lambda tensor: request.param == "loop")
 
 
 def spell(path):
@@ -46,7 +53,7 @@ def decode(crf, emissions, lengths, **search):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_likelihood_and_its_gradients_equal_enumeration(seed):
+def test_the_likelihood_and_its_gradients_equal_enumeration(each_way, seed):
     crf, emissions, lengths, mask = random_case(seed)
     generator = random.Random(seed)
     labels, expected = torch.full(mask.shape, -100), []
@@ -99,7 +106,40 @@ def test_with_many_types_the_path_is_that_of_dense_viterbi(spread):
         assert lattice.viterbi()[row, :length].tolist() == paths[(scores + lattice.transitions[:-1, -1]).argmax()]
 
 
-def test_illegal_labels_give_a_large_finite_loss():
+@pytest.mark.parametrize("scale", [1.0, 30.0, 1e4])
+@pytest.mark.parametrize("longest", [1, 2, 31, 32, 33, 510])
+def test_the_scan_equals_the_loop_at_any_length_and_on_any_labels(monkeypatch, longest, scale):
+    crf, emissions, _, mask = random_case(longest, [longest, 0, 1, longest // 2], scale)
+    crf.transitions.data *= min(scale, 30)
+    labels = torch.randint(TAGS, mask.shape).masked_fill(~mask, -100)  # most are illegal
+
+    def run():
+        losses = crf(emissions, labels, mask)[0]
+        return losses, torch.autograd.grad(losses.sum(), [emissions, crf.transitions])
+
+    expected = run()
+    monkeypatch.setattr(layers_crf, "is_cpu", lambda tensor: False)
+    assert_close(run(), expected)
+
+
+@pytest.mark.parametrize(("types", "words", "is_scanned"), [(8, 510, True), (16, 64, True), (17, 64, False)])
+def test_an_accelerator_gets_few_operations_unless_the_tags_are_many(types, words, is_scanned):
+    operations = []
+
+    class Counting(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            operations.append(operation)
+            return operation(*args, **kwargs or {})
+
+    with torch.device("meta"):
+        crf, emissions = CRF(tags=1 + 4 * types), torch.zeros(16, words, 1 + 4 * types, requires_grad=True)
+        labels, mask = torch.zeros(16, words).long(), torch.ones(16, words).bool()
+    with Counting():
+        crf(emissions, labels, mask)[0].sum().backward()
+    assert (len(operations) < 800) == is_scanned, len(operations)
+
+
+def test_illegal_labels_give_a_large_finite_loss(each_way):
     crf, emissions, _, mask = random_case(0, [4])
     loss = crf(emissions, torch.tensor([[2, 0, 3, 1]]), mask)[0]
     assert 100 < loss.item() < math.inf and torch.autograd.grad(loss, emissions)[0].isfinite().all()
@@ -115,7 +155,7 @@ def test_emissions_that_favour_illegal_tags_give_a_legal_path(scale):
     assert all(0 <= entity.score <= 1 for row in decode(crf, emissions, lengths) for entity in row)
 
 
-def test_a_long_sentence_is_stable_in_bf16():
+def test_a_long_sentence_is_stable_in_bf16(each_way):
     crf, emissions, lengths, mask = random_case(0, [500], scale=8.0)
     half, emissions = crf.bfloat16(), emissions.detach().bfloat16().requires_grad_()
     found = decode(half, emissions, lengths)

@@ -1,4 +1,5 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -7,8 +8,14 @@ from helpers import FLAT_CORPUS, KINDS, TEXTS, assert_same_entities, build, scra
 from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNPipeline
-from hf_w2fgn.core import devices, modeling_w2fgn, tiling_grid
-from hf_w2fgn.core.devices import Dropout, length_groups
+from hf_w2fgn.core import devices, factors, layers_crf, modeling_w2fgn, tiling_grid
+from hf_w2fgn.core.devices import DeviceBiLSTM, Dropout, length_groups, to_device
+from hf_w2fgn.core.layers_word import BiLSTM
+
+
+def as_on_an_accelerator(monkeypatch):
+    for module in (devices, factors, layers_crf, modeling_w2fgn, tiling_grid):
+        monkeypatch.setattr(module, "is_cpu", lambda tensor: False)
 
 
 def head_inputs(encoder, kind):
@@ -29,10 +36,72 @@ def test_every_way_gives_the_same_logits_and_gradients(encoder, kind, way, monke
         return outputs.logits[inputs["labels"] != -100], torch.autograd.grad(outputs.loss, head)
 
     expected = run()
-    for module in (devices, tiling_grid):
-        monkeypatch.setattr(module, "is_cpu", lambda tensor: False)
+    as_on_an_accelerator(monkeypatch)
     monkeypatch.setattr(torch.compiler, "is_compiling", lambda: way == "compiler")
     assert_close(run(), expected)
+
+
+@pytest.mark.parametrize("way", ["cpu", "accelerator"])
+@pytest.mark.parametrize("summed", [False, True])
+def test_the_bilstm_equals_torchs_on_packed_rows_and_reads_each_row_once(monkeypatch, way, summed):
+    plain, fast = (kind(input_size=5, hidden_size=6, sum_directions=summed).double() for kind in (BiLSTM, DeviceBiLSTM))
+    fast.load_state_dict(plain.state_dict())
+    words, mask = torch.randn(4, 7, 5).double().requires_grad_(), torch.arange(7) < torch.tensor([[3], [7], [0], [1]])
+
+    def run(layer):
+        states = layer(words, mask)
+        return states, torch.autograd.grad(states.sin().sum(), [words, *layer.parameters()])
+
+    expected, lstm, rows = run(plain), torch.lstm, []
+    monkeypatch.setattr(devices, "is_cpu", lambda tensor: way == "cpu")
+    monkeypatch.setattr(torch, "lstm", lambda *args: rows.append(len(args[0])) or lstm(*args))
+    assert_close(run(fast), expected)
+    assert rows == ([4, 4] if way == "cpu" else [4])
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_accelerator_gets_few_shapes_and_finds_the_same(encoder, kind, monkeypatch):
+    model, processor = build(encoder, kind=kind)
+    ner = W2FGNPipeline(scramble(model).double(), processor, device="cpu", window_size=62)
+    texts = [" ".join(random.Random(length).choices("abcdefg", k=length)) for length in range(2, 63, 5)]
+    expected, shapes = list(map(ner, texts)), {}
+
+    def record(layer, args, output):
+        shapes.setdefault(layer, set()).add(args[0].shape)
+
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Conv2d | torch.nn.Conv3d) or layer is model.get_input_embeddings():
+            layer.register_forward_hook(record)
+    as_on_an_accelerator(monkeypatch)
+    assert any(expected)
+    assert_same_entities(list(map(ner, texts)), expected)
+    assert len(shapes) > 3 and set(map(len, shapes.values())) == {4}
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+def test_on_an_accelerator_a_limit_on_the_length_saves_cells(encoder, monkeypatch):
+    model, processor = build(encoder)
+    ner, cells = W2FGNPipeline(scramble(model), processor, device="cpu", window_size=60), []
+    model.predictor.register_forward_hook(lambda layer, args, output: cells.append(len(output)))
+    as_on_an_accelerator(monkeypatch)
+    for options in ({}, {"max_entity_length": 2}):
+        ner("a " * 60, **options)
+    assert cells == [60 * 60, 60 + 2 * 59]
+
+
+def test_a_layout_from_tagging_serves_training(encoder):
+    model, inputs = head_inputs(encoder, "w2ner")
+    tiling_grid._kept_layout.cache_clear()
+    with torch.inference_mode():
+        model(**inputs)
+    model(**inputs).loss.backward()
+    assert tiling_grid._kept_layout.cache_info().hits and model.projection.linear.weight.grad.any()
+
+
+@pytest.mark.parametrize(("device", "waits"), [("cuda", False), ("mps", True), ("xpu", True)])
+def test_only_cuda_gets_a_copy_that_does_not_wait(device, waits):
+    assert to_device(SimpleNamespace(to=lambda _, non_blocking: not non_blocking), torch.device(device)) == waits
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -109,8 +109,13 @@ def test_the_encoders_states_and_attentions_can_be_asked_for(checkpoint_of, kind
     inputs = ner.processor(TEXTS[3], CORPUS[3]["entities"])
     outputs = ner.model(**inputs, output_hidden_states=True, token_type_ids=None)
     assert torch.allclose(outputs.loss, ner.model(**inputs).loss) and len(outputs.hidden_states) == 5
-    with pytest.raises(InputError, match="eager"):
-        ner.model(**inputs, output_attentions=True)
+    if kind == "fgn":
+        assert ner.model(**inputs, output_attentions=True).keys() & {"attentions", "slice_attentions"} == {
+            "slice_attentions"
+        }
+    else:
+        with pytest.raises(InputError, match="eager"):
+            ner.model(**inputs, output_attentions=True)
     eager = AutoModel.from_pretrained(checkpoint_of(kind), attn_implementation="eager")
     assert len(eager(**inputs, output_attentions=True).attentions) == 4
 

@@ -83,14 +83,14 @@ def test_each_character_is_drawn_once_in_a_bounded_cache(monkeypatch):
 def test_the_processor_gives_one_image_a_character(encoder, renderer):
     inputs = build(encoder, kind="fgn")[1](["ab 南", ""])
     assert inputs["glyph_to_word"].tolist() == [[0, 0, 1], [-1, -1, -1]]
-    assert np.allclose(inputs["glyphs"][0], np.stack([noise("a"), noise("b"), renderer.draw("南")]) / 255)
+    assert np.allclose(inputs["glyphs"][0], np.stack([noise("a"), noise("b"), renderer.draw("南")]))
     assert not inputs["glyphs"][1].any()
 
 
 def test_a_very_long_word_shows_both_ends_and_warns(encoder):
     with pytest.warns(UserWarning, match="more than 128 characters"):
         (images,) = build(encoder, kind="fgn")[1]("a" + "b" * 5000 + "c")["glyphs"].numpy()
-    assert len(images) == 128 and np.allclose(images[[0, -1]] * 255, [noise("a"), noise("c")])
+    assert len(images) == 128 and np.allclose(images[[0, -1]], [noise("a"), noise("c")])
 
 
 def test_a_checkpoint_carries_a_users_font_and_training_counts_what_it_lacks(encoder, own_font, tmp_path, caplog):
@@ -102,8 +102,8 @@ def test_a_checkpoint_carries_a_users_font_and_training_counts_what_it_lacks(enc
     shutil.copytree(tmp_path / "run", tmp_path / "outer/inner")
     processor = W2FGNProcessor.from_pretrained(tmp_path / "outer", subfolder="inner")
     (images,) = processor("南京大")["glyphs"].numpy()
-    assert images[0].sum() == pytest.approx(24 * 24, rel=0.05)
-    assert np.allclose(images[1:] * 255, [noise("京"), noise("大")])
+    assert images[0].sum() / 255 == pytest.approx(24 * 24, rel=0.05)
+    assert np.allclose(images[1:], [noise("京"), noise("大")])
     (tmp_path / "run/glyph_font.otf").unlink()
     with pytest.raises((InputError, OSError), match="glyph_font"):
         W2FGNProcessor.from_pretrained(tmp_path / "run")

@@ -7,7 +7,8 @@ from hf_w2fgn import W2FGNProcessor, load_corpus
 from hf_w2fgn.core.decoding import Decoding
 from hf_w2fgn.core.split_text import Candidates, Found
 from hf_w2fgn.scoring.coverage import measure_coverage
-from hf_w2fgn.training.data import LikeLengthSampler, WindowCollator, WindowDataset, training_windows
+from hf_w2fgn.training.data.collating import W2FGNCollator
+from hf_w2fgn.training.data.windows import LikeLengthSampler, WindowDataset, training_windows
 
 
 def windows_of(encoder, corpus, **options):
@@ -19,7 +20,7 @@ def test_a_cut_entity_is_masked_there_and_taught_where_it_is_whole(encoder):
     dataset, processor = windows_of(
         encoder, [document("a b c d e f", ("X", "c", "e"))], window_size=4, window_overlap=2
     )
-    first, second = WindowCollator(processor)(dataset.windows)["labels"].tolist()
+    first, second = W2FGNCollator(processor)(dataset.windows)["labels"].tolist()
     assert first == [[0, 0, 0, 0], [0, 0, 0, 0], [0, 0, -100, 0], [0, 0, 0, 0]]
     assert second == [[0, 0, 1, 0], [0, 0, 0, 0], [2, 0, 0, 0], [0, 0, 0, 0]]
 

@@ -23,7 +23,7 @@ from hf_w2fgn import (
 from hf_w2fgn.core.decoding import Decoding
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.lattice import legal_transitions
-from hf_w2fgn.training.data import TARGETS, WindowDataset, training_windows
+from hf_w2fgn.training.data.windows import TARGETS, WindowDataset, training_windows
 from hf_w2fgn.training.distillation import teacher as teaching
 from hf_w2fgn.training.distillation.student import student_model, student_processor
 from hf_w2fgn.training.distillation.teacher import Teacher

@@ -23,7 +23,6 @@ from transformers import TrainerCallback
 
 from hf_w2fgn import W2FGNTrainer, W2FGNTrainingArguments, load_pipeline, write_corpus
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.training.adapters import head_modules
 
 both = pytest.mark.parametrize("kind", ["w2ner", "fgn"])
 
@@ -81,20 +80,18 @@ def test_lora_trains_the_head_and_adapters_resumes_and_saves_merged(encoder, tmp
     assert_same_weights(trained(encoder, tmp_path / "b", resume_from_checkpoint="latest", **settings), trainer)
 
 
-@pytest.mark.parametrize("with_head", [True, False])
-def test_a_users_own_adapters_train_and_a_frozen_head_is_reported(encoder, tmp_path, caplog, with_head):
+def test_a_users_own_adapters_train(encoder, tmp_path):
     model, processor = build(encoder)
     start = copy.deepcopy(model.state_dict())
-    head = head_modules(model)
-    model = get_peft_model(model, LoraConfig(target_modules=["value"], modules_to_save=head if with_head else None))
+    head = model.head_modules()
+    model = get_peft_model(model, LoraConfig(target_modules=["value"], modules_to_save=head))
     args = W2FGNTrainingArguments(str(tmp_path), learning_rate=1e-2, num_train_epochs=1, use_cpu=True, warmup_steps=0)
     trainer = W2FGNTrainer(model, args, train_dataset=CORPUS * 2, processing_class=processor)
     trainer.train()
     trainer.save_model()
     end = load_pipeline(tmp_path, device="cpu").model.state_dict()
     changed = {name.split(".")[0] for name in end if not end[name].equal(start[name])}
-    assert changed == {"encoder", *(head if with_head else ())}
-    assert (f"modules_to_save={head}" in caplog.text) != with_head
+    assert changed == {"encoder", "bilstm", "layer_norm", "pairs", "projection", "convolutions", "predictor"}
 
 
 @both

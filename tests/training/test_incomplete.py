@@ -20,7 +20,8 @@ from hf_w2fgn.training.corpora.incomplete import (
     tune_on_held_out,
 )
 from hf_w2fgn.training.corpora.loading import hold_back
-from hf_w2fgn.training.data import WindowCollator, WindowDataset
+from hf_w2fgn.training.data.collating import W2FGNCollator
+from hf_w2fgn.training.data.windows import WindowDataset
 from hf_w2fgn.training.stopping import default_epochs
 
 
@@ -39,7 +40,7 @@ def test_the_absence_of_a_type_teaches_nothing_where_other_documents_can_teach_i
 def test_the_loss_sums_over_all_that_an_open_type_may_be(encoder, kind):
     corpus = [marked("in the", "in", types=("A",)), marked("knee", "knee", types=None, label="B")]
     model, processor = build(encoder, corpus, kind=kind, **no_dropout(kind))
-    batch = WindowCollator(processor)([WindowDataset(corpus, processor)[0]])
+    batch = W2FGNCollator(processor)([WindowDataset(corpus, processor)[0]])
     unmarked, labels = batch.pop("unmarked"), batch.pop("labels")
     assert [name for name, may in zip(processor.scheme.labels, unmarked[0], strict=True) if may] in (
         ["NONE", "NNW", "THW-B"],

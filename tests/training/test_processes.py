@@ -13,7 +13,7 @@ SCRIPT = """
 import json, pathlib, sys
 from helpers import CORPUS, NO_DROPOUT, TEXTS, make_trainer
 from hf_w2fgn import load_pipeline
-from hf_w2fgn.training.data import training_windows
+from hf_w2fgn.training.data.windows import training_windows
 from hf_w2fgn.training.distillation.teacher import Teacher
 
 def train(encoder, checkpoint, folder, batch, **args):

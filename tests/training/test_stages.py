@@ -8,10 +8,11 @@ import pytest
 import torch
 from helpers import CORPUS, TEXTS, KillAt, Killed, assert_same_weights, build, document, keys, moved
 from safetensors.torch import load_file
+from torch.optim.swa_utils import AveragedModel
 from torch.testing import assert_close
 from transformers import TrainerCallback
 
-from hf_w2fgn import load_pipeline
+from hf_w2fgn import W2FGNTrainer, load_pipeline
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.training.states import frozen_encoder
 
@@ -90,6 +91,82 @@ def test_either_stage_resumes_and_equals_an_unbroken_run(encoder, unbroken, tmp_
     assert stage == 1 or not sentences  # the states were on disk
     assert_same_weights(resumed, unbroken)
     assert_same_weights(resumed.first_stage, unbroken.first_stage)
+
+
+class Averaging(TrainerCallback):
+    """It takes its copy when it first meets a model."""
+
+    def __init__(self):
+        self.sums, self.count, self.average, self.steps = {}, 0, None, []
+
+    def on_step_end(self, args, state, control, model, **kwargs):
+        self.sums = self.sums or {name: torch.zeros_like(weight) for name, weight in model.named_parameters()}
+        self.average = self.average or AveragedModel(model)
+        for name, weight in model.named_parameters():
+            self.sums[name] += weight.detach()
+        self.average.update_parameters(model)
+        self.count += 1
+        self.steps.append(state.global_step)
+
+
+def test_a_callback_that_averages_weights_starts_afresh_in_the_second_stage(encoder, tmp_path):
+    callback = Averaging()
+    trainer = trained(encoder, tmp_path, dev=None, callbacks=[callback], num_train_epochs=1)
+    assert (callback.count, callback.steps) == (3, [1, 2, 3] * 2)
+    means = {name: total / 3 for name, total in callback.sums.items()}
+    assert_close(means, dict(callback.average.module.named_parameters()))
+    assert_close(callback.average.module.encoder.state_dict(), trainer.model.encoder.state_dict())
+
+
+def test_a_callback_with_a_copy_from_before_the_first_stage_is_refused(encoder, tmp_path):
+    def run(keep, **args):
+        trainer = make_trainer(encoder, tmp_path, dev=None, max_steps=1, save_strategy="no", **args)
+        trainer.add_callback(callback := TrainerCallback())
+        callback.kept = keep(trainer)
+        return trainer.train().global_step
+
+    with pytest.raises(InputError, match="joint_training=True"):
+        run(lambda trainer: AveragedModel(trainer.model))
+    assert run(lambda trainer: AveragedModel(trainer.model), joint_training=True) == 1
+    assert run(lambda trainer: [trainer, trainer.model, torch.zeros(3, 7)]) == 1
+
+
+class PerturbingWeights(W2FGNTrainer):
+    """The fast gradient method, as competition code has it."""
+
+    def training_step(self, model, inputs, num_items_in_batch=None):
+        loss, weight = super().training_step(model, inputs, num_items_in_batch), model.get_input_embeddings().weight
+        kept = weight.data.clone()
+        weight.data += weight.grad / weight.grad.norm()
+        self.losses.append((loss, super().training_step(model, inputs, num_items_in_batch)))
+        weight.data = kept
+        return loss
+
+
+class PerturbingInputs(W2FGNTrainer):
+    def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
+        embeddings = model.get_input_embeddings()(inputs.pop("input_ids"))
+        loss = model(**inputs, inputs_embeds=embeddings).loss
+        (gradient,) = torch.autograd.grad(loss, embeddings, retain_graph=True)
+        self.losses.append((loss, model(**inputs, inputs_embeds=embeddings + gradient / gradient.norm()).loss))
+        return sum(self.losses[-1])
+
+
+@pytest.mark.parametrize("trainer_class", [PerturbingWeights, PerturbingInputs])
+def test_an_override_perturbs_the_embeddings_in_both_stages(encoder, tmp_path, monkeypatch, trainer_class):
+    monkeypatch.setattr(helpers, "W2FGNTrainer", trainer_class)
+    trainer = make_trainer(encoder, tmp_path, dev=None, num_train_epochs=1, config=helpers.no_dropout("fgn"))
+    trainer.losses = []
+    trainer.train()
+    assert [perturbed > clean for clean, perturbed in trainer.losses] == [True] * 6
+    first = load_pipeline(tmp_path / "_first_stage", device="cpu").model
+    assert_close(first.encoder.state_dict(), trainer.model.encoder.state_dict(), atol=0, rtol=0)
+
+
+def test_an_override_can_keep_the_cache(encoder, tmp_path, monkeypatch):
+    monkeypatch.setattr(W2FGNTrainer, "has_custom_step", True)
+    with frozen_encoder(trainer := make_trainer(encoder, tmp_path, cache_encoder_states=True)):
+        assert trainer.train_dataset[0].states is not None
 
 
 def test_overwriting_does_not_reuse_the_first_stage(encoder, tmp_path):

@@ -10,7 +10,6 @@ from transformers import Trainer, TrainerCallback
 
 from hf_w2fgn import W2FGNTrainer, W2FGNTrainingArguments
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.training.adapters import head_modules
 
 OVERRIDES = {
     "_inner_training_loop": ["batch_size", "args", "resume_from_checkpoint", "trial", "ignore_keys_for_eval"],
@@ -63,7 +62,7 @@ def test_the_first_stage_keeps_a_subclass_and_a_loss_function(encoder, tmp_path)
 
 def test_the_first_stage_starts_from_the_adapters_that_it_is_given(encoder, tmp_path):
     model, processor = build(encoder, kind="fgn")
-    config = LoraConfig(target_modules=["value"], modules_to_save=head_modules(model), init_lora_weights=False)
+    config = LoraConfig(target_modules=["value"], modules_to_save=model.head_modules(), init_lora_weights=False)
     model = get_peft_model(model, config)
     start = {name: weight.clone() for name, weight in model.state_dict().items()}
     trainer = W2FGNTrainer(model, arguments(tmp_path, learning_rate=0), None, CORPUS, processing_class=processor)

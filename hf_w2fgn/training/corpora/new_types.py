@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from ...core.documents import Document, types_in
@@ -19,6 +19,17 @@ logger = logging.getLogger(__name__)
 DOUBT, MOST = 2, 2 / 3
 
 Mention = tuple[str, str]  # a type and a folded text
+
+
+class MentionMatcher(Matcher):
+    """A corpus has too few mentions to need a trie, so training runs where that compiled library is missing."""
+
+    @staticmethod
+    def _index(keys: list[str]) -> Callable[[str], Iterable[str]]:
+        known, lengths = set(keys), defaultdict(set)
+        for key in keys:
+            lengths[key[0]].add(len(key))
+        return lambda text: known.intersection(text[:length] for length in lengths.get(text[:1], ()))
 
 
 def mark_unannotated(
@@ -98,7 +109,7 @@ def _count_unlabelled(
     for entity in entities:
         labels[fold(entity.word)].add(entity.label)
     words = sorted({entity.word for entity in entities if fold(entity.word)})
-    matcher = Matcher(TermList(words, ["mention"] * len(words), [None] * len(words), [None] * len(words)))
+    matcher = MentionMatcher(TermList(words, ["mention"] * len(words), [None] * len(words), [None] * len(words)))
     counts = Counter[Mention]()
     for document in documents:
         if lacking := {*doubted} - types_in([document]):

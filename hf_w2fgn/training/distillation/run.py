@@ -20,7 +20,7 @@ from ...runtime.models import load_model
 from ..checkpoints import find_start, holding, no_bars
 from ..console import summary_lines
 from ..corpora.loading import Corpus, load_splits
-from ..data import training_windows
+from ..data.windows import training_windows
 from ..flags import DistillArguments
 from ..record import PastRun
 from ..run import kept_types, train_and_save

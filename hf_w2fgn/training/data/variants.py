@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ..core.batches import Row, count_pieces
-from ..core.capitals import recase
-from ..core.entities import WordEntity
-from ..core.preprocessing import Preprocessor
-from ..core.split_text import SplitText
-from ..core.subwords import measure_words
+from ...core.batches import Row, count_pieces
+from ...core.capitals import recase
+from ...core.entities import WordEntity
+from ...core.preprocessing import Preprocessor
+from ...core.split_text import SplitText
+from ...core.subwords import measure_words
 
 PERIOD = 4  # in so many epochs, a window is read once in each of its other forms
 

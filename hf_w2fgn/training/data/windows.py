@@ -9,17 +9,17 @@ import torch
 from torch.utils.data import Dataset, Sampler
 from transformers import TrainerCallback, TrainerState
 
-from ..core.attributes import Attributes, learn_attributes
-from ..core.batches import Row, pad
-from ..core.documents import Document, read_documents, types_in
-from ..core.entities import IGNORE, Entity, WordEntity, locate_entities
-from ..core.errors import InputError
-from ..core.preprocessing import Taught
-from ..core.processing_w2fgn import W2FGNProcessor
-from ..core.relations import Held, hold_entities, learn_relations
-from ..core.windows import windows_judging, windows_touching
-from ..scoring.coverage import report_coverage
-from .corpora.incomplete import is_complete, is_listed, open_types
+from ...core.attributes import Attributes, learn_attributes
+from ...core.batches import Row
+from ...core.documents import Document, read_documents, types_in
+from ...core.entities import Entity, WordEntity, locate_entities
+from ...core.errors import InputError
+from ...core.processing_w2fgn import W2FGNProcessor
+from ...core.relations import Held, hold_entities, learn_relations
+from ...core.windows import windows_judging, windows_touching
+from ...scoring.coverage import report_coverage
+from ..corpora.incomplete import is_complete, is_listed, open_types
+from .columns import Column
 from .variants import PERIOD, from_capitals, without_final_stop
 
 TARGETS = "teacher_targets"  # in a batch, but not an input of the model
@@ -36,6 +36,7 @@ class Window(NamedTuple):
     states: np.ndarray | None = None  # a frozen encoder's word vectors
     targets: np.ndarray | None = None  # a teacher's probabilities
     annotated: bool = True  # if not, its entities are unknown, and only a teacher has something to say
+    columns: Mapping[str, np.ndarray] = {}  # the user's own
 
 
 class WindowDataset(Dataset[Window]):
@@ -43,6 +44,7 @@ class WindowDataset(Dataset[Window]):
 
     states: Any = None  # indexed as `variants` is
     targets: Any = None  # indexed as `windows` is: a teacher reads only the plain form
+    columns: Mapping[str, Column] = {}
     epoch = 0
 
     def __init__(
@@ -77,6 +79,11 @@ class WindowDataset(Dataset[Window]):
                     self._turns[index, turn] = len(self.variants)
                     self.variants.append(self.windows[index]._replace(row=row))
 
+    def carry(self, names: Iterable[str]) -> None:
+        """From now on, each window has its part of those of these columns that the corpus has."""
+        present = [name for name in names if any(name in document.fields for document in self.documents)]
+        self.columns = {name: self.columns.get(name) or Column.of(name, self.documents, self.texts) for name in present}
+
     def entities(self) -> Iterator[Entity]:
         return (entity for document in self.documents for entity in document.entities)
 
@@ -95,6 +102,7 @@ class WindowDataset(Dataset[Window]):
         return window._replace(
             states=None if self.states is None else self.states[variant],
             targets=None if self.targets is None else self.targets.first(len(window.row), index),
+            columns={name: column.of_window(index, len(window.row)) for name, column in self.columns.items()},
         )
 
     def _windows_of(self, index: int, types: Sequence[str]) -> list[Window]:
@@ -175,27 +183,6 @@ def evaluation_windows(corpus: Any, processor: W2FGNProcessor, *, need_gold: boo
         raise InputError('The dev data has no entities, or a row has no "entities", so it cannot be scored.')
     report_coverage(dataset.texts, dataset.documents, processor, "evaluation")
     return dataset
-
-
-class WindowCollator:
-    def __init__(self, processor: W2FGNProcessor) -> None:
-        self.processor = processor
-
-    def __call__(self, windows: Sequence[Window]) -> dict[str, torch.Tensor]:
-        scheme = self.processor.scheme
-        labels = [scheme.encode(len(window.row), window.entities, window.masked) for window in windows]
-        labels = [
-            own if window.annotated else np.full_like(own, IGNORE) for window, own in zip(windows, labels, strict=True)
-        ]
-        rows, gold = [window.row for window in windows], [Taught(window.judged, window.held) for window in windows]
-        batch = dict(self.processor.collate(rows, labels, gold=gold))
-        if any(any(window.open_types) for window in windows):
-            batch["unmarked"] = torch.tensor([scheme.unmarked(window.open_types) for window in windows])
-        if states := [window.states for window in windows if window.states is not None]:
-            batch["word_states"] = torch.from_numpy(pad(states, 0))
-        if targets := [window.targets for window in windows if window.targets is not None]:
-            batch[TARGETS] = torch.from_numpy(pad(targets, 0))
-        return batch
 
 
 def taught_labels(batch: Mapping[str, torch.Tensor]) -> torch.Tensor:

@@ -1,0 +1,28 @@
+"""The loss of the attribute and relation heads, which must train them whatever loss a user computes from the logits."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .errors import InputError
+
+
+class TiedToLogits(torch.autograd.Function):
+    """Passes on logits and a loss. If a backward pass through the logits leaves the loss out, it is added."""
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, loss: Tensor) -> tuple[Tensor, Tensor]:
+        context.set_materialize_grads(False)
+        context.weight = None if logits.dtype == torch.float16 else torch.ones_like(loss)
+        return logits.clone(), loss.clone()
+
+    @staticmethod
+    def backward(context: Any, *gradients: Any) -> tuple[Tensor | None, Tensor]:
+        of_logits, of_loss = gradients
+        if of_loss is None and context.weight is None:  # a gradient scaler multiplies the user's loss, unseen from here
+            raise InputError(
+                "In float16, your own loss must include outputs.auxiliary_loss, or the attributes and relations are "
+                "not learned. Add it, or train in bfloat16."
+            )
+        return of_logits, context.weight if of_loss is None else of_loss
