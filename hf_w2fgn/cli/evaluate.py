@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ..core.decoding import Threshold, threshold_of
 from ..core.documents import Document
 from ..core.entities import Entity
+from ..core.tagger import Tagger
 from ..corpus.loading import read_corpus
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
@@ -68,7 +69,7 @@ def main(argv: Sequence[str]) -> None:
 
     (gold,) = corpora
     check_limits(limits := dict(args.fail_if_worse), judge_documents(gold, gold))
-    found, threshold, candidates = _run(systems[0], gold, args, curve=bool(args.html))
+    found, threshold, candidates, model = _run(systems[0], gold, args, curve=bool(args.html))
     compare = {system.name: _run(system, gold, args).found for system in others}
     scores = evaluate_entities(found, gold, by_score=args.by_score, compare=compare, **sampling)
     if absent := [name for name, row in scores["by_type"].items() if not row["gold"]]:
@@ -80,7 +81,7 @@ def main(argv: Sequence[str]) -> None:
         write_errors(found, gold, args.errors)
     if args.html:
         source = Source(*systems[0], args.gold[0], threshold, judge_documents(candidates, gold))
-        write_file(args.html, [ErrorPage(judge_documents(found, gold), args.grid, source).html])
+        write_file(args.html, [ErrorPage(judge_documents(found, gold), args.grid and (model or True), source).html])
     print(json.dumps(scores, indent=2, ensure_ascii=False) if args.json else "\n".join(report_lines(scores)))
     failures = [(other, name) for other in scores.get("comparisons", []) for name in too_much_worse(other, limits)]
     for other, name in failures:
@@ -162,6 +163,7 @@ class Run(NamedTuple):
     found: list[Document]
     threshold: Threshold
     candidates: list[Document]  # those below the threshold too, if they were asked for
+    model: Tagger | None = None
 
 
 def _run(system: System, gold: list[Document], args: argparse.Namespace, *, curve: bool = False) -> Run:
@@ -180,7 +182,7 @@ def _run(system: System, gold: list[Document], args: argparse.Namespace, *, curv
     found, threshold = changed(pipeline.tag(texts, call, progress=sys.stderr.isatty())), call.decoding.threshold
     lowest = min(CURVE_FLOOR, *(threshold_of(threshold, label) for label in pipeline.processor.entity_types))
     if not curve or not threshold:
-        return Run(found, threshold, found)
+        return Run(found, threshold, found, pipeline)
     with warnings.catch_warnings(action="ignore"):  # of crowded grids, which the scores above do not come from
         call = call._replace(decoding=call.decoding._replace(threshold=lowest))
-        return Run(found, threshold, changed(pipeline.tag(texts, call, progress=sys.stderr.isatty())))
+        return Run(found, threshold, changed(pipeline.tag(texts, call, progress=sys.stderr.isatty())), pipeline)

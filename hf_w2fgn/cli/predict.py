@@ -45,6 +45,7 @@ def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
     lists = TermLists(**{name: getattr(args, name) for name in (*LIST_OPTIONS, "rename_types")})
     with unchanged(args.model):
         pipeline, digest = open_pipeline(args.model, args), stream.is_resumable and model_digest(args.model)
+    args.grid = args.grid and pipeline  # which shades the cells
     tag = _tagging(WithTerms(pipeline, lists.matcher), args)
     if is_shared():
         from ..jobs.sharding import leading, tag_shared

@@ -7,6 +7,8 @@ from difflib import get_close_matches
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .attributes import with_attributes
 from .batches import CPU_BUDGET, Budget, Features, Row, plan_batches
 from .decoding import (
@@ -23,6 +25,7 @@ from .documents import read_documents
 from .entities import Entity, locate_entity
 from .errors import InputError, check_count, check_text
 from .preprocessing import Preprocessor
+from .scheme_grid import log_softmax
 from .split_text import Candidates, Found, SplitText
 from .streams import SizedResults, character_bar, is_single_input, read_ahead
 from .windows import check_window, judging_window
@@ -177,6 +180,16 @@ class Tagger:
         """The candidates of each window. The windows may come from calls with different options."""
         outputs = self._network(self.processor.arrays(rows), widest_search(searches))
         return self.processor.read_outputs(outputs, list(map(len, rows)), searches)
+
+    def score_cells(self, text: str, floor: float) -> dict[tuple[int, int], np.ndarray]:
+        """By a grid's pair of words, each class's probability, where that of an entity's class reaches `floor`."""
+        (split,), cells = self.preprocess([text], **self.read_options().splitting), dict[tuple[int, int], np.ndarray]()
+        for index, window in enumerate(split.windows):
+            outputs = self._network(self.processor.arrays([split.window_row(index)]), Search(gaps=True, floor=floor))
+            places = map(tuple, (outputs["cells"][:, 1:] + window.start).tolist())
+            for place, scores in zip(places, np.exp(log_softmax(outputs["logits"])), strict=True):
+                cells[place] = np.maximum(scores, cells.get(place, 0.0))
+        return cells
 
     def add_attributes(self, documents: Iterable[Mapping[str, Any]]) -> list[list[dict[str, Any]]]:
         """The given `entities` of each document's `text`, with the model's attributes in place of theirs."""

@@ -11,6 +11,7 @@ from ..core.errors import InputError
 from ..files import check_output, write_folder, writing
 from ..view.page import page_lines
 from ..view.tables import table_lines
+from ..view.word_grid import Grid
 from .formats.brat_writing import brat_files, without_bom
 from .formats.cluener import cluener_lines
 from .formats.cmeee import cmeee_lines
@@ -86,7 +87,7 @@ def write_corpus(
     format: str | None = None,
     *,
     allow_loss: bool = False,
-    grid: bool = False,
+    grid: Grid = False,
     with_text: bool = False,
     context: str | None = None,
 ) -> None:
@@ -111,7 +112,7 @@ def render_corpus(
     format: str,
     *,
     allow_loss: bool = False,
-    grid: bool = False,
+    grid: Grid = False,
     with_text: bool = False,
     context: str | None = None,
     endless: bool = False,

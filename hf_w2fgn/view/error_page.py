@@ -19,7 +19,7 @@ from .layout import Hues, draw_text
 from .overview import Overview, kind_class
 from .score_tables import Scores
 from .terminal import percents
-from .word_grid import draw_grid
+from .word_grid import Grid, draw_grid
 
 _LEGEND = """<p class="note legend">
 <span class="bar" style="--hue:210">Right: the gold and the prediction agree</span>
@@ -57,7 +57,7 @@ class Source(NamedTuple):
 class ErrorPage:
     """A notebook shows it inline, without the filters, and `html` is the whole page."""
 
-    def __init__(self, documents: Sequence[Judged], grid: bool = False, source: Source | None = None) -> None:
+    def __init__(self, documents: Sequence[Judged], grid: Grid = False, source: Source | None = None) -> None:
         scores = describe_matches(documents)
         self._types = {label: f"t{number}" for number, label in enumerate(scores["by_type"])}
         self._hues = Hues()
@@ -108,7 +108,7 @@ class ErrorPage:
 <output id="shown" class="note"></output></div>
 """
 
-    def _section(self, document: Judged, details: Sequence[Detail], grid: bool) -> Section:
+    def _section(self, document: Judged, details: Sequence[Detail], grid: Grid) -> Section:
         by_entity: dict[Key, list[Detail]] = {}
         for detail in details:
             for key in {entity.key for entity in detail.entities}:
@@ -121,8 +121,8 @@ class ErrorPage:
             heading += f" · scored only for {', '.join(document.annotated_types)}"
         drawn = [f"<h2>{show(heading)}</h2>\n", *draw_text(document.text, bars, self._hues)]
         if grid:
-            for name, entities in (("Gold", document.gold), ("Predicted", document.predicted)):
-                drawn.append(f"<h3>{name}</h3>{draw_grid(document.text, entities, self._hues)}")
+            for name, entities, model in (("Gold", document.gold, True), ("Predicted", document.predicted, grid)):
+                drawn.append(f"<h3>{name}</h3>{draw_grid(document.text, entities, self._hues, model)}")
         name, text = (show(" ".join(own.split())) for own in (str(document_name(document)), document.text))
         return Section(errors, ",".join(sorted({bar.classes for bar in bars})), name, text, "".join(drawn))
 

@@ -9,7 +9,7 @@ from .error_page import ErrorPage
 from .frame import styled, whole_page
 from .labels import Bar, entity_notes, show
 from .layout import Hues, draw_text
-from .word_grid import draw_grid
+from .word_grid import Grid, draw_grid
 
 
 class Page:
@@ -26,8 +26,10 @@ class Page:
         return "".join(styled(self._sections))
 
 
-def show_entities(documents: Any, references: Iterable[Any] | None = None, *, grid: bool = False) -> Page | ErrorPage:
+def show_entities(documents: Any, references: Iterable[Any] | None = None, *, grid: Grid = False) -> Page | ErrorPage:
     """Draw a record with `text` and `entities`, or many. `grid` adds each one's word-pair grid.
+
+    If `grid` is a pipeline of W2NER, each cell is shaded by that model's probability.
 
     With `references`, it is the error page: a summary, and then each text with its gold and predicted entities, those
     with most errors first. Either side may then be bare lists of entities.
@@ -39,15 +41,15 @@ def show_entities(documents: Any, references: Iterable[Any] | None = None, *, gr
     return ErrorPage(judge_documents(documents, references, need_texts=True), grid)
 
 
-def page_lines(documents: Iterable[Document], grid: bool = False) -> Iterator[str]:
+def page_lines(documents: Iterable[Document], grid: Grid = False) -> Iterator[str]:
     return whole_page(_draw(documents, grid), "Entities")
 
 
-def _draw(documents: Iterable[Document], grid: bool) -> Iterator[str]:
+def _draw(documents: Iterable[Document], grid: Grid) -> Iterator[str]:
     hues = Hues()
     for document in documents:
         text, entities = document.text, document.entities
         hues.add(entity.label for entity in entities)
         heading = "" if document.id is None else f"<h2>{show(str(document.id))}</h2>"
         drawn = "".join(draw_text(text, [Bar(entity, entity_notes(entity)) for entity in entities], hues))
-        yield f"<section>{heading}\n{drawn}{draw_grid(text, entities, hues) if grid else ''}</section>\n"
+        yield f"<section>{heading}\n{drawn}{draw_grid(text, entities, hues, grid) if grid else ''}</section>\n"

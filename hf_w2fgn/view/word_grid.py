@@ -1,36 +1,66 @@
-"""The word-pair grid that a sentence's entities spell, as a table."""
+"""The word-pair grid that a sentence's entities spell, as a table. A model shades each cell by its probability."""
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from ..core.entities import Entity, locate_entities
-from ..core.scheme_grid import FIRST_THW, NNW, GridScheme
-from ..core.words import choose_word_rule, split_words
+from ..core.scheme_grid import FIRST_THW, NNW, NONE, GridScheme
+from ..core.tagger import Tagger
+from ..core.words import Span, choose_word_rule, split_words
 from .labels import show
+from .layout import Hues
 
 MAX_GRID_WORDS = 80
+LEAST_SHOWN = 0.01  # a probability
+
+Grid = bool | Tagger  # whether to draw it, or the model that shades it
 
 
-def draw_grid(text: str, entities: Sequence[Entity], hues: Mapping[str, int]) -> str:
-    for rule in (choose_word_rule([text]), "characters"):
-        words = split_words(text, rule)
-        exact, inexact = locate_entities(entities, words)
-        if not inexact:
-            break
+def draw_grid(text: str, entities: Sequence[Entity], hues: Hues, model: Grid = True) -> str:
+    words, cells, types = _plain_words(text, entities), None, []
+    if not isinstance(model, bool) and not model.processor.scheme.is_flat:
+        words, types = model.processor.split(text).spans, model.processor.entity_types
+        cells = model.score_cells(text, LEAST_SHOWN) if len(words) <= MAX_GRID_WORDS else {}
     if len(words) > MAX_GRID_WORDS:
         return f'<p class="note">No grid: this text has more than {MAX_GRID_WORDS} words.</p>\n'
-    scheme = GridScheme(list(hues))
+    hues.add(types)
+    scheme = GridScheme([*types, *(label for label in hues if label not in types)])
+    classes = scheme.encode(len(words), locate_entities(entities, words)[0])
 
-    def cell(value: int) -> str:
-        if value < FIRST_THW:
-            return '<td class="next">NNW</td>' if value == NNW else "<td></td>"
-        label = scheme.entity_types[value - FIRST_THW]
-        return f'<td class="tail" style="--hue:{hues[label]}">{show(label)}</td>'
+    def draw_row(i: int) -> str:
+        scores = (None if cells is None else cells.get((i, j), np.zeros(FIRST_THW + 1)) for j in range(len(words)))
+        return "".join(_draw_cell(classes[i, j], own, i < j, scheme, hues) for j, own in enumerate(scores))
 
     heads = [f"<th>{show(text[start:end])}</th>" for start, end in words]
-    grid = scheme.encode(len(words), exact).tolist()
-    rows = "".join(f"<tr>{head}{''.join(map(cell, row))}</tr>" for head, row in zip(heads, grid, strict=True))
+    rows = "".join(f"<tr>{head}{draw_row(i)}</tr>" for i, head in enumerate(heads))
+    shading = "" if cells is None else ". Numbers are the model's probabilities; cells in italics are in no entity"
     return (
         "<details open><summary>Word-pair grid: NNW leads from a row's word to the next; a type sits at an entity's "
-        "last word (row) and first (column)</summary>"
+        f"last word (row) and first (column){shading}</summary>"
         f"<table><tr><th></th>{''.join(heads)}</tr>{rows}</table></details>\n"
     )
+
+
+def _plain_words(text: str, entities: Sequence[Entity]) -> list[Span]:
+    words = split_words(text, choose_word_rule([text]))
+    return split_words(text, "characters") if locate_entities(entities, words)[1] else words
+
+
+def _draw_cell(
+    spelled: int, scores: np.ndarray | None, is_above: bool, scheme: GridScheme, hues: Mapping[str, int]
+) -> str:
+    """A cell that no entity spells shows the likeliest class that its side of the diagonal can have."""
+    shown, styles, number = spelled, [], ""
+    if scores is not None:
+        shown = spelled or (NNW if is_above else FIRST_THW + int(scores[FIRST_THW:].argmax()))
+        probability = scores[shown] if shown < len(scores) else 0.0
+        if spelled == NONE and probability < LEAST_SHOWN:
+            shown = NONE
+        styles, number = [f"--p:{probability:.2f}"], f" <small>{probability:.2f}</small>"
+    if shown == NONE:
+        return "<td></td>"
+    label = "NNW" if shown == NNW else scheme.entity_types[shown - FIRST_THW]
+    styles += [] if shown == NNW else [f"--hue:{hues[label]}"]
+    names = ["next" if shown == NNW else "tail", *["shaded"] * (scores is not None), *["unused"] * (not spelled)]
+    return f'<td class="{" ".join(names)}" style="{";".join(styles)}">{show(label)}{number}</td>'

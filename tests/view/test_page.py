@@ -2,6 +2,7 @@ import copy
 import re
 from html.parser import HTMLParser
 
+import pytest
 from helpers import CORPUS, document, keys, random_corpus
 from predictions import DOSED
 
@@ -98,6 +99,47 @@ def test_the_grid():
     cells = [re.findall("<td.*?>(.*?)</td>", row) for row in rows]
     assert (cells[2], cells[5]) == (["", "", "NNW", "", "NNW"], ["Symptom", "", "", "", "Body"])
     assert "No grid" in show_entities(document("a " * 81), grid=True).html
+
+
+def shaded_cells(html):
+    """By row and column, each shaded cell's label, its probability, and whether an entity uses it."""
+    rows = re.findall("<tr>(.*?)</tr>", html.rpartition("<table>")[2])[1:]
+    return {
+        (i, j): (found[3], float(found[2]), "unused" not in found[1])
+        for i, row in enumerate(rows)
+        for j, cell in enumerate(re.findall("<td.*?</td>", row))
+        if (found := re.fullmatch(r'<td class="(.*)" style="--p:([\d.]+).*?">(.*) <small>\2</small></td>', cell))
+    }
+
+
+def test_a_model_shades_the_grid_by_its_probabilities(ner):
+    text = CORPUS[0]["text"]
+    probabilities, names = ner.model(**ner.processor(text)).logits[0].softmax(-1), ner.model.config.label2id
+    cells = shaded_cells(show_entities({"text": text, "entities": CORPUS[0]["entities"][:1]}, grid=ner).html)
+    assert {place for place, (_, _, used) in cells.items() if used} == {(0, 1), (1, 2), (2, 0)}
+    assert {(1, 4), (4, 0), (4, 4)} <= cells.keys()
+    for place, (label, probability, _) in cells.items():
+        expected = probabilities[place][names.get(label) or names[f"THW-{label}"]].item()
+        assert probability == pytest.approx(expected, abs=0.006)
+    foreign = shaded_cells(show_entities(document(text, ("<Other>", "and")), grid=ner).html)
+    assert foreign[3, 3] == ("&lt;Other&gt;", 0.0, True)
+
+
+def test_a_later_sentence_is_shaded_in_its_own_place(ner, monkeypatch):
+    monkeypatch.setattr(ner.processor, "layout_fixes", ["single_sentences"])
+    first, second = CORPUS[3]["text"], CORPUS[5]["text"]
+    alone, after = (
+        shaded_cells(show_entities(document(text), grid=ner).html) for text in (second, f"{first} {second}")
+    )
+    assert alone and {(i - 5, j - 5): cell for (i, j), cell in after.items() if i >= 5} == alone
+
+
+@pytest.mark.parametrize("kind", ["w2ner", "fgn"])
+def test_the_commands_shade_the_grid_if_the_model_has_one(w2fgn, checkpoint_of, corpus_file, tmp_path, kind):
+    for command, flag in (("predict", "--output"), ("evaluate", "--html")):
+        assert w2fgn(command, checkpoint_of(kind), corpus_file, flag, tmp_path / "a.html", "--grid")[0] == 0
+        html = (tmp_path / "a.html").read_text(encoding="utf-8")
+        assert "Word-pair grid" in html and ('style="--p:' in html) == (kind == "w2ner")
 
 
 def test_a_comparison_draws_each_text_once_and_each_entity_once():
