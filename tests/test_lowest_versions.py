@@ -9,7 +9,7 @@ import venv
 import pytest
 from helpers import ROOT
 
-TOOLS = ["pytest", "optuna", "seqeval", "httpx"]  # the older test client of FastAPI needs httpx
+TOOLS = ["pytest", "optuna", "seqeval", "fonttools", "httpx"]  # the older test client of FastAPI needs httpx
 # Between them, these use each dependency.
 TESTS = [
     *("test_files.py", "test_format_versions.py", "cli", "runtime", "export", "hub/test_hub.py"),
@@ -17,6 +17,7 @@ TESTS = [
     *("training/test_upstream.py", "core/test_ecosystem.py", "scoring/test_metrics.py", "view/test_terminal.py"),
     *("serving/test_app.py", "serving/test_server.py", "serving/test_spacy.py"),
     *("terms", "labelling/test_llm.py", "corpus/test_excel.py", "corpus/test_entity_table.py"),
+    *("corpus/test_formats.py", "corpus/test_python_values.py", "core/test_glyphs.py"),
 ]
 
 
