@@ -175,9 +175,9 @@ def _take_attributes(fields: dict[str, Any]) -> dict[str, bool | str]:
 
 def _take_relations(fields: dict[str, Any]) -> tuple[Relation, ...]:
     with suppress(InputError):
-        if isinstance(given := _decoded(fields.get("relations")), list):
-            found = tuple(map(_read_relation, given))
-            del fields["relations"]
+        if isinstance(given := _decoded(fields.get("relations")), list | None):  # datasets 4 writes "null"
+            found = tuple(map(_read_relation, given or ()))
+            fields.pop("relations", None)
             return found
     return ()
 
