@@ -35,7 +35,7 @@ def local_spark() -> Iterator[Any]:
 
 
 @contextmanager
-def local_ray() -> Iterator[Any]:
+def local_ray(gpus: int = 0) -> Iterator[Any]:
     with tempfile.TemporaryDirectory() as home:
         # Without this file Ray asks the clouds' metadata addresses where it runs, even with its statistics off.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
@@ -45,6 +45,8 @@ def local_ray() -> Iterator[Any]:
         with patch.dict(os.environ, variables):
             import ray
 
-            with ray.init("local", num_cpus=2, num_gpus=0, include_dashboard=False, object_store_memory=1 << 29):
+            with ray.init(
+                "local", num_cpus=2 + gpus, num_gpus=gpus, include_dashboard=False, object_store_memory=1 << 29
+            ):
                 ray.data.DataContext.get_current().enable_progress_bars = False
                 yield ray

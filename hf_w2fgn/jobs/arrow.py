@@ -1,10 +1,12 @@
 """Tagging in Spark, Ray Data and `datasets`."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
 from ..core.preprocessing import Preprocessor
+from ..core.tagger import Tagger
 from ..runtime.exported import find_export, read_processor
 from ..runtime.loading import load_pipeline
 from ..runtime.model_files import model_digest
@@ -36,7 +38,7 @@ def tag_batches(
     loading = {"name_or_path": name} | {own: options.pop(own) for own in LOADING if own in options}
     processor = _read_processor(name, loading.get("revision"))
     return BatchTagger(
-        Model(load_pipeline, tuple(loading.items()), model_digest(name)),
+        Model(_load_in_worker, tuple(loading.items()), model_digest(name)),
         processor,
         text_column=text_column,
         id_column=id_column,
@@ -44,6 +46,16 @@ def tag_batches(
         context=context,
         **options,
     )
+
+
+def _load_in_worker(device: Any = None, **options: Any) -> Tagger:
+    """Ray shows every GPU to a task that has asked for none, so all such workers would load onto the first."""
+    ray = sys.modules.get("ray")
+    if device is None and ray is not None and ray.is_initialized():
+        context = ray.get_runtime_context()
+        if context.worker.mode == ray.WORKER_MODE and not any(context.get_accelerator_ids().values()):
+            device = "cpu"
+    return load_pipeline(device=device, **options)
 
 
 def _read_processor(name: str, revision: str | None) -> Preprocessor:

@@ -3,11 +3,14 @@
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
+from unittest.mock import patch
+from uuid import uuid4
 
 import psutil
 import pyarrow as pa
@@ -81,6 +84,59 @@ def ray_job(model, folder):
         notes.map_batches(dying, batch_format="pyarrow").write_parquet(str(folder / "killed"))
 
 
+def ray_gpu_job(model, folder):
+    """Ray is told of two GPUs, which it deals out without looking. The job with actors is the manual's."""
+    from local_engines import local_ray
+
+    from hf_w2fgn.jobs.arrow import tag_batches
+
+    def watched_tag(batch):
+        from hf_w2fgn import load_pipeline
+        from hf_w2fgn.jobs import arrow
+
+        def load(device, **options):
+            note = {"device": device, "visible": os.environ.get("CUDA_VISIBLE_DEVICES")}
+            (folder / f"{os.getpid()}-{uuid4()}.json").write_text(json.dumps(note))
+            return load_pipeline(device="cpu", **options)
+
+        with patch.object(arrow, "load_pipeline", load):
+            return tagger(batch)
+
+    manual = (Path(__file__).parents[2] / "docs/scale.md").read_text(encoding="utf-8")
+    recipe = next(code for code in re.findall("```py\n(.*?)```", manual, re.DOTALL) if "num_gpus" in code)
+    with local_ray(gpus=2) as ray:
+        notes = ray.data.from_items([{"id": number, "note": "左手 and Toes"} for number in range(12)]).repartition(6)
+        tagger = tag_batches(model, text_column="note")
+        recipe = recipe.replace("size=1024", "size=2").replace("size=4", "size=2")
+        exec(recipe, {"ray": ray, "notes": notes, "tag_batches": lambda *args, **options: watched_tag})
+        notes.map_batches(watched_tag, batch_format="pyarrow").write_parquet("without_gpus")
+        check_loopback()
+
+
+@pytest.mark.slow
+def test_each_ray_actor_loads_once_on_its_own_gpu_and_a_worker_without_one_on_the_cpu(tmp_path):
+    from helpers import ROOT, run_python
+
+    if find_spec("ray") is None:
+        pytest.skip("needs ray")
+    paths = os.pathsep.join(filter(None, [str(ROOT), str(ROOT / "scripts"), os.environ.get("PYTHONPATH")]))
+    run_python(
+        __file__,
+        "ray_gpus",
+        ROOT / "tests/formats/3/w2ner",
+        tmp_path,
+        cwd=tmp_path,
+        PYTHONPATH=paths,
+        CUDA_VISIBLE_DEVICES="0,1",
+    )
+    loads = [json.loads(path.read_bytes()) for path in tmp_path.glob("*.json")]
+    assert sorted(load["visible"] for load in loads if load["device"] is None) == ["0", "1"]
+    assert any(load["device"] == "cpu" for load in loads)
+    assert (
+        parquet.read_table(tmp_path / "entities").num_rows == parquet.read_table(tmp_path / "without_gpus").num_rows > 0
+    )
+
+
 def sorted_rows(path):
     table = parquet.read_table(path).sort_by([("document_id", "ascending"), ("entity_number", "ascending")])
     return table.drop_columns("score").to_pylist(), table["score"].to_pylist()
@@ -125,4 +181,4 @@ def test_an_engine_gives_the_rows_of_predict_although_a_worker_dies(w2fgn, tmp_p
 
 
 if __name__ == "__main__":
-    {"pyspark": spark_job, "ray": ray_job}[sys.argv[1]](sys.argv[2], Path(sys.argv[3]))
+    {"pyspark": spark_job, "ray": ray_job, "ray_gpus": ray_gpu_job}[sys.argv[1]](sys.argv[2], Path(sys.argv[3]))
