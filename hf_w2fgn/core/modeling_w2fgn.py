@@ -269,7 +269,7 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         words = word_states.to(attrgetter(next(iter(self.label_weights)))(self).dtype)
         if self.fusion is not None:
             words = self.fusion(words, word_mask, glyphs, glyph_to_word)
-            if output_attentions and self.config.use_fusion:
+            if output_attentions and getattr(self.fusion, "attention", None) is not None:
                 inspected["slice_attentions"] = self.fusion.slice_attentions(words, word_mask)
         if output_attentions and not inspected.keys() & {"attentions", "slice_attentions"}:
             raise InputError('output_attentions needs a model that is loaded with attn_implementation="eager".')

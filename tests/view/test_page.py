@@ -6,7 +6,7 @@ import pytest
 from helpers import CORPUS, document, keys, random_corpus
 from predictions import DOSED
 
-from hf_w2fgn import show_entities, write_corpus
+from hf_w2fgn import W2FGNPipeline, show_entities, write_corpus
 from hf_w2fgn.view import layout
 
 
@@ -125,13 +125,13 @@ def test_a_model_shades_the_grid_by_its_probabilities(ner):
     assert foreign[3, 3] == ("&lt;Other&gt;", 0.0, True)
 
 
-def test_a_later_sentence_is_shaded_in_its_own_place(ner, monkeypatch):
-    monkeypatch.setattr(ner.processor, "layout_fixes", ["single_sentences"])
-    first, second = CORPUS[3]["text"], CORPUS[5]["text"]
+def test_a_later_sentence_is_shaded_in_its_own_place(ner):
+    ner = W2FGNPipeline(ner.model, ner.processor, device="cpu", window_size=6, stride=0)
+    first, second = CORPUS[4]["text"], CORPUS[5]["text"]
     alone, after = (
         shaded_cells(show_entities(document(text), grid=ner).html) for text in (second, f"{first} {second}")
     )
-    assert alone and {(i - 5, j - 5): cell for (i, j), cell in after.items() if i >= 5} == alone
+    assert alone and {(i - 4, j - 4): cell for (i, j), cell in after.items() if i >= 4} == alone
 
 
 @pytest.mark.parametrize("kind", ["w2ner", "fgn"])
