@@ -84,7 +84,7 @@ class DeviceLSTM(nn.LSTM):
             return super().forward(input, hx)
         read = self._each_way_alone if is_cpu(input) else self._with_shut_gates
         device = input.device.type
-        if not (torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)):
+        if input.is_meta or not torch.is_autocast_enabled(device):
             return read(input, word_mask)
         # Left to itself, autocast gives cuDNN float16 whatever was asked for, and oneDNN a type that it may lack.
         with torch.autocast(device, torch.get_autocast_dtype(device), enabled=is_cpu(input)):
