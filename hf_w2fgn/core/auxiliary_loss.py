@@ -8,9 +8,13 @@ from torch import Tensor
 from .errors import InputError
 
 
-class TiedToLogits(torch.autograd.Function):
-    """Passes on logits and a loss. If a backward pass through the logits leaves the loss out, it is added."""
+@torch.compiler.disable  # a compiled graph takes a gradient that is left out for zero
+def tie_to_logits(logits: Tensor, loss: Tensor) -> tuple[Tensor, Tensor]:
+    """Pass both on. If a backward pass through the logits leaves the loss out, it is added."""
+    return _Tied.apply(logits, loss)
 
+
+class _Tied(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, logits: Tensor, loss: Tensor) -> tuple[Tensor, Tensor]:
         context.set_materialize_grads(False)

@@ -18,7 +18,7 @@ from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput, can_return_tuple
 
 from .attributes import Attributes, class_counts, read_attributes
-from .auxiliary_loss import TiedToLogits
+from .auxiliary_loss import tie_to_logits
 from .batches import Features
 from .configuration_w2fgn import W2FGNConfig
 from .decoding import Search
@@ -315,7 +315,7 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         if auxiliary:
             added = torch.stack(auxiliary).sum() / count
             if self.training:  # in an evaluation, Trainer would gather it with the logits
-                outputs["logits"], added = TiedToLogits.apply(outputs["logits"], added)
+                outputs["logits"], added = tie_to_logits(outputs["logits"], added)
                 outputs["auxiliary_loss"] = added
             if "loss" in outputs:
                 outputs["loss"] = outputs["loss"] + added

@@ -46,7 +46,10 @@ def score_band(model: Any, grid: Grid, end: int, band: Band, wanted: Band) -> tu
     batch, length = grid.word_mask.shape
     if torch.compiler.is_compiling():
         return _score_tile(model, grid, torch.arange(batch), 0, length, end, band, wanted)
-    found = [_score_tile(model, *tile, end, band, wanted) for tile in _tiles(grid, band, _reach(model))]
+    found = [
+        _score_tile(model, tile, sentences, top, bottom, min(end, tile.word_mask.shape[1]), band, wanted)
+        for tile, sentences, top, bottom in _tiles(grid, band, _reach(model))
+    ]
     return torch.cat([cells for cells, _ in found]), torch.cat([logits for _, logits in found])
 
 
@@ -124,8 +127,7 @@ def _kept_layout(device: torch.device, *sizes: Any) -> Layout:
 def _score_tile(
     model: Any, grid: Grid, sentences: Tensor, top: int, bottom: int, end: int, band: Band, wanted: Band
 ) -> tuple[Tensor, Tensor]:
-    device, length = grid.word_mask.device, grid.word_mask.shape[1]
-    sizes = length, top, bottom, torch.sym_min(end, length), band, wanted, _reach(model)
+    device, sizes = grid.word_mask.device, (grid.word_mask.shape[1], top, bottom, end, band, wanted, _reach(model))
     at = _moved(_lay_out(*sizes), device) if torch.compiler.is_compiling() else _kept_layout(device, *sizes)
     cells = Cells(grid.factors.part(ALL, at.rows, at.near), at.ids, at.words if at.is_ring else None)
     mask = grid.word_mask[:, at.rows, None] & grid.word_mask[:, at.near][:, at.words] & at.inside

@@ -137,6 +137,18 @@ def test_under_a_users_loss_the_other_heads_learn_as_they_would_have(encoder, tm
             assert_close(getattr(model, name).state_dict(), getattr(usual, name).state_dict())
 
 
+@pytest.mark.heavy
+def test_they_learn_in_a_compiled_model_too(encoder):
+    model, processor, corpus = setup(encoder, "fgn")
+    inputs = {**processor(corpus[0]["text"], corpus[0]["entities"]), "labels": None}
+    gradients = [
+        torch.autograd.grad(run(**inputs).logits.sum(), model.attribute_head.weight)[0]
+        for run in (model, torch.compile(model, backend="aot_eager"))
+    ]
+    assert gradients[0].any()
+    assert_close(*gradients)
+
+
 def test_in_float16_a_loss_that_leaves_the_other_heads_out_is_refused(encoder):
     model, processor, corpus = setup(encoder, "fgn")
     inputs = processor(corpus[0]["text"], corpus[0]["entities"])
