@@ -8,8 +8,22 @@ from torch import Tensor
 from .errors import InputError
 
 
+def finish_loss(outputs: Any, auxiliary: list[Tensor], count: Tensor | int, *, training: bool) -> None:
+    """Add the other heads' summed losses to that of the entities, if there is one. Each is divided by `count`."""
+    count = torch.as_tensor(count).clamp(min=1).reshape(())
+    if "loss" in outputs:
+        outputs["loss"] = outputs["loss"] / count
+    if auxiliary:
+        added = torch.stack(auxiliary).sum() / count
+        if training:  # in an evaluation, Trainer would gather it with the logits
+            outputs["logits"], added = _tie_to_logits(outputs["logits"], added)
+            outputs["auxiliary_loss"] = added
+        if "loss" in outputs:
+            outputs["loss"] = outputs["loss"] + added
+
+
 @torch.compiler.disable  # a compiled graph takes a gradient that is left out for zero
-def tie_to_logits(logits: Tensor, loss: Tensor) -> tuple[Tensor, Tensor]:
+def _tie_to_logits(logits: Tensor, loss: Tensor) -> tuple[Tensor, Tensor]:
     """Pass both on. If a backward pass through the logits leaves the loss out, it is added."""
     return _Tied.apply(logits, loss)
 

@@ -17,8 +17,9 @@ from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput, can_return_tuple
 
+from .adapting import Adaptable
 from .attributes import Attributes, class_counts, read_attributes
-from .auxiliary_loss import tie_to_logits
+from .auxiliary_loss import finish_loss
 from .batches import Features
 from .configuration_w2fgn import W2FGNConfig
 from .decoding import Search
@@ -43,7 +44,7 @@ from .tiling_glyph import ChunkedGlyphFusion
 ENCODER_OVERHEAD = 96  # on a CPU, one more call of the encoder costs about as much as so many padded pieces
 
 
-class W2FGNModel(PrivateByDefault, PreTrainedModel):
+class W2FGNModel(PrivateByDefault, PreTrainedModel, Adaptable):
     config_class: type[W2FGNConfig]
     label_axes: int  # how many axes of a row's labels run over its words
     label_weights: dict[str, int]  # the weights whose first so many axes run over the labels
@@ -190,29 +191,6 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
     def set_input_embeddings(self, value: nn.Module) -> None:
         self.encoder.set_input_embeddings(value)
 
-    def head_modules(self) -> list[str]:
-        """The outermost layers that own the weights outside the encoder, for peft's `modules_to_save`.
-
-        peft matches a name's end, so with whole blocks it would wrap `predictor.classifier` twice, and fail to load it.
-        """
-        owners = {name.rpartition(".")[0] for name, _ in self.named_parameters() if not name.startswith("encoder.")}
-        return sorted(name for name in owners if not any(name.startswith(f"{other}.") for other in owners))
-
-    def check_head_trains(self) -> None:
-        """peft freezes all that it is not told of, and takes a head to be one layer with the name `classifier`."""
-        if getattr(self, "peft_config", None) and (
-            frozen := {
-                block
-                for block, layer in self.named_children()
-                for name, weight in (layer.named_parameters() if block != "encoder" else ())
-                if not weight.requires_grad and not {"modules_to_save", "original_module"} & {*name.split(".")}
-            }
-        ):
-            raise InputError(
-                f"peft has frozen the head's {', '.join(sorted(frozen))}. Give its config "
-                "modules_to_save=model.head_modules()."
-            )
-
     @can_return_tuple
     def forward(
         self,
@@ -290,7 +268,7 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         if labels is not None or auxiliary:
             if num_items_in_batch is None:
                 num_items_in_batch = (word_mask if labels is None else self.loss_units(labels).ne(IGNORE)).sum()
-            self._finish_loss(outputs, auxiliary, torch.as_tensor(num_items_in_batch).clamp(min=1).reshape(()))
+            finish_loss(outputs, auxiliary, num_items_in_batch, training=self.training)
         return outputs
 
     def _check_inputs(self, labels: Any, glyphs: Any, glyph_to_word: Any, attributes: Any, relations: Any) -> None:
@@ -307,18 +285,6 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel):
         for fault, is_so in faults.items():
             if is_so:
                 raise InputError(f"These inputs have {fault}. Call processor.adapt_to(model.config) first.")
-
-    def _finish_loss(self, outputs: ModelOutput, auxiliary: list[Tensor], count: Tensor) -> None:
-        """Divide the head's summed loss, if there is one, and add those of the other heads."""
-        if "loss" in outputs:
-            outputs["loss"] = outputs["loss"] / count
-        if auxiliary:
-            added = torch.stack(auxiliary).sum() / count
-            if self.training:  # in an evaluation, Trainer would gather it with the logits
-                outputs["logits"], added = tie_to_logits(outputs["logits"], added)
-                outputs["auxiliary_loss"] = added
-            if "loss" in outputs:
-                outputs["loss"] = outputs["loss"] + added
 
     def encode_words(
         self,

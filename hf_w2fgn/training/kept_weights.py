@@ -20,36 +20,42 @@ def forgetting_weights(callbacks: list[Any], *models: nn.Module) -> Iterator[Non
     weights = {id(weight): weight for model in models for weight in model.parameters()}
     shapes = {weight.shape for weight in weights.values() if weight.ndim > 1}
 
-    def holders(callback: Any) -> set[int]:
+    def holders(callback: Any) -> dict[int, Any]:
         """The lists and dictionaries through which it reaches a copy."""
         return {
-            id(container)
+            id(container): container
             for value, path in _contents(callback)
             if isinstance(value, Tensor) and value.shape in shapes and id(value) not in weights
             for container in path
         }
 
-    for callback in filter(holders, callbacks):
+    if holder := next(filter(holders, callbacks), None):
         raise InputError(
-            f"{type(callback).__name__} already holds a copy of weights, but the first stage trains another model and "
+            f"{type(holder).__name__} already holds a copy of weights, but the first stage trains another model and "
             "changes the encoder. Take the copy in on_train_begin, or set joint_training=True."
         )
-    before = {id(part): (part, copy.copy(part)) for _, path in _contents(callbacks) for part in path}
+    containers = (value for callback in callbacks for value, _ in _contents(callback) if isinstance(value, dict | list))
+    before = {id(container): (container, copy.copy(container)) for container in containers}
     yield
-    for container, contents in (before[key] for callback in callbacks for key in holders(callback) & before.keys()):
+    for container, contents in [before[key] for callback in callbacks for key in holders(callback) if key in before]:
         container.clear()
-        container.update(contents) if isinstance(container, dict) else container.extend(contents)
+        (container.update if isinstance(container, dict) else container.extend)(contents)
 
 
-def _contents(value: Any, path: tuple[Any, ...] = (), depth: int = DEPTH) -> Iterator[tuple[Any, tuple[Any, ...]]]:
-    """Each thing that a value holds, with the lists and dictionaries on the way to it."""
-    if isinstance(value, nn.Module):
-        value = tuple(value.parameters())
-    elif not isinstance(value, Tensor | Trainer | ModuleType | type | dict | list | tuple):
-        value = getattr(value, "__dict__", None)
-    if isinstance(value, dict | list):
-        path = (*path, value)
-    yield value, path
-    if depth and isinstance(value, dict | list | tuple):
-        for entry in list(value.values() if isinstance(value, dict) else value):
-            yield from _contents(entry, path, depth - 1)
+def _contents(root: Any) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+    """Each thing that `root` holds, once, with the lists and dictionaries on the way to it."""
+    level, seen = [(root, tuple[Any, ...]())], set()
+    for _ in range(DEPTH):
+        level, earlier = [], level
+        for value, path in earlier:
+            if id(value) in seen or isinstance(value, Trainer | ModuleType | type):
+                continue
+            seen.add(id(value))
+            if isinstance(value, nn.Module):
+                value = tuple(value.parameters())
+            elif not isinstance(value, Tensor | dict | list | tuple):
+                value = getattr(value, "__dict__", None)
+            yield value, path
+            if isinstance(value, dict | list | tuple):
+                inner = path if isinstance(value, tuple) else (*path, value)
+                level += [(entry, inner) for entry in (value.values() if isinstance(value, dict) else value)]

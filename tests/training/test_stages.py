@@ -128,7 +128,7 @@ def test_a_callback_with_a_copy_from_before_the_first_stage_is_refused(encoder, 
     with pytest.raises(InputError, match="joint_training=True"):
         run(lambda trainer: AveragedModel(trainer.model))
     assert run(lambda trainer: AveragedModel(trainer.model), joint_training=True) == 1
-    assert run(lambda trainer: [trainer, trainer.model, torch.zeros(3, 7)]) == 1
+    assert run(lambda trainer: [trainer, trainer.model, torch.zeros(3, 7), [[n] for n in range(100_000)]]) == 1
 
 
 class PerturbingWeights(W2FGNTrainer):

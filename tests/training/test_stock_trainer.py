@@ -113,6 +113,15 @@ def test_trainer_evaluates_keeps_the_best_and_predicts(encoder, tmp_path, kind, 
         processor.post_process_entities(predictions, TEXTS[:4])
 
 
+def test_our_trainer_takes_mapped_rows_as_it_takes_records(encoder, tmp_path):
+    def weights(change):
+        model, processor, corpus = setup(encoder, "fgn")
+        our_trainer(model, processor, change(load_corpus(corpus), processor), tmp_path).train()
+        return model.state_dict()
+
+    assert_close(weights(WAYS["records"]), weights(lambda data, processor: data), atol=0, rtol=0)
+
+
 def of_logits(outputs, labels, num_items_in_batch):
     return 0 * outputs.logits.sum()
 
