@@ -28,6 +28,8 @@ _HAN = regex.compile(r"\p{Han}")
 
 def word_characters(word: str) -> list[str]:
     """The grapheme clusters of a word, each of which gets an image."""
+    if len(word) == 1 and word.isalnum():  # nearly every word of Chinese, and splitting it would keep a GPU waiting
+        return [word]
     characters = [word[start:end] for start, end in split_words(word, "characters")]
     if len(characters) <= MAX_WORD_CHARACTERS:
         return characters
