@@ -147,12 +147,12 @@ def test_transformers_own_trainer_trains_every_head_under_a_users_loss(encoder, 
     assert len(processor.post_process_entities(trainer.predict(rows).predictions, TEXTS)) == len(TEXTS)
 
 
-# The corpus, its files, the flags, and the dev F1 that these gave with `--use_cpu`.
+# The corpus, its files, the flags, and the mean dev F1 that these gave with `--use_cpu` and the seeds 42 and 1.
 REAL_RUNS = {
-    "w2ner": ("bc5cdr", "pubtator.gz", "--num_train_epochs=2 --per_device_train_batch_size=2", 0.8315),
+    "w2ner": ("bc5cdr", "pubtator.gz", "--num_train_epochs=2 --per_device_train_batch_size=2", 0.8281),
     "fgn": (
         *("resume", "char.bmes"),
-        *("--first_stage_epochs=1 --num_train_epochs=3 --per_device_train_batch_size=16", 0.8596),
+        *("--first_stage_epochs=1 --num_train_epochs=3 --per_device_train_batch_size=16", 0.8538),
     ),
 }
 
@@ -172,7 +172,7 @@ def test_a_small_encoder_reaches_the_f1_that_it_does_on_a_cpu(w2fgn, tmp_path, c
     f1, seconds = (json.loads(out)[name] for name in ("eval_f1", "train_runtime"))
     with capsys.disabled():
         print(f"\n{kind} on {corpus}: dev F1 {100 * f1:.2f} in {seconds:.0f} s, and {100 * on_cpu:.2f} on a CPU")
-    assert f1 > on_cpu - 0.015  # dropout draws other numbers here, as under another seed
+    assert f1 > on_cpu - 0.02  # dropout draws other numbers here, and those two seeds differ by up to 0.012
 
 
 def test_a_batch_that_cannot_fit_is_refused(encoder, monkeypatch):
