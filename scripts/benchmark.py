@@ -229,6 +229,7 @@ def profile(comparison: Comparison) -> str:
 def main() -> None:
     args = parse_arguments()
     torch.manual_seed(0)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # as our models do. Its plans would take most of the others' time
     place = f"{torch.get_num_threads()} threads" if args.device.type == "cpu" else args.device
     place = torch.cuda.get_device_name(args.device) if args.device.type == "cuda" else place
     print(f"torch {torch.__version__}, {place}, {'bfloat16' if args.bf16 else 'float32'}\n")

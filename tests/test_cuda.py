@@ -175,6 +175,16 @@ def test_a_small_encoder_reaches_the_f1_that_it_does_on_a_cpu(w2fgn, tmp_path, c
     assert f1 > on_cpu - 0.02  # dropout draws other numbers here, and those two seeds differ by up to 0.012
 
 
+def test_w2ner_gives_cudnn_nothing_to_plan_but_its_lstm(encoder):
+    model, processor = build(encoder)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = model.cuda()(**labelled(processor).to("cuda")).loss
+        loss.backward()
+    names = {event.name for event in profiler.events() if "cudnn" in event.name}
+    assert "aten::_cudnn_rnn" in names and not [name for name in names if "attention" in name or "conv" in name]
+
+
 def test_a_batch_that_cannot_fit_is_refused(encoder, monkeypatch):
     model, processor = build(encoder)
     ner = W2FGNPipeline(model, processor, device="cuda")

@@ -4,7 +4,8 @@ A CPU is fastest on parts that stay in its cache, and can skip padding for free.
 kernels, and shapes that the host knows without waiting for it. A compiler wants the plain formulas.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, cast
 
 import torch
@@ -45,6 +46,17 @@ def pad_to(length: int, tensor: Tensor) -> Tensor:
     return functional.pad(tensor, (0, 0) * (tensor.ndim - 2) + (0, missing)) if missing else tensor
 
 
+@contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """On Hopper, torch prefers it, and it plans for seconds at each new length. The next choice is nearly as fast."""
+    was_enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(was_enabled)
+
+
 def worth_computing(mask: Tensor) -> Tensor:
     """Flat indices into `mask`: on a CPU of its true entries, and elsewhere of all."""
     return mask.flatten().nonzero()[:, 0] if is_cpu(mask) else torch.arange(mask.numel(), device=mask.device)
@@ -82,13 +94,15 @@ class DeviceLSTM(nn.LSTM):
         """With a `word_mask`, it returns only the states, which are zero at padding."""
         if word_mask is None:
             return super().forward(input, hx)
-        read = self._each_way_alone if is_cpu(input) else self._with_shut_gates
-        device = input.device.type
-        if input.is_meta or not torch.is_autocast_enabled(device):
-            return read(input, word_mask)
-        # Left to itself, autocast gives cuDNN float16 whatever was asked for, and oneDNN a type that it may lack.
-        with torch.autocast(device, torch.get_autocast_dtype(device), enabled=is_cpu(input)):
-            return read(input.to(torch.get_autocast_dtype(device)), word_mask)
+        if is_cpu(input):
+            # torch gives float32 rows to oneDNN, and only then casts them, to a type that the CPU may lack.
+            dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else input.dtype
+            return self._each_way_alone(input.to(dtype), word_mask)
+        if not input.is_cuda:
+            return self._with_shut_gates(input, word_mask)
+        # Autocast would give cuDNN float16 whatever was asked for, and float32 is no slower, a word at a time.
+        with torch.autocast("cuda", enabled=False):
+            return self._with_shut_gates(input.to(cast(Any, self.weight_ih_l0).dtype), word_mask)
 
     def _each_way_alone(self, words: Tensor, word_mask: Tensor) -> Tensor:
         backward = ((word_mask.sum(1, keepdim=True) - 1 - torch.arange(words.shape[1])) % words.shape[1])[..., None]
@@ -101,7 +115,7 @@ class DeviceLSTM(nn.LSTM):
         matrices = [own for way in ways for own in (functional.pad(way[0], (0, SHUTTING_INPUTS), value=SHUT), way[1])]
         parts = [*matrices, *(bias for way in ways for bias in way[2:])]
         # In one buffer and in this order, cuDNN takes them as they are.
-        buffer = torch.cat([part.flatten() for part in parts]).to(words.dtype)
+        buffer = torch.cat([part.flatten() for part in parts])
         parts = list(map(Tensor.view_as, buffer.split([part.numel() for part in parts]), parts))
         is_padding = word_mask.logical_not()[..., None].expand(-1, -1, SHUTTING_INPUTS)
         return self._run(torch.cat([words, is_padding], -1), [parts[index] for index in (0, 1, 4, 5, 2, 3, 6, 7)])
@@ -125,12 +139,13 @@ class DeviceBiLSTM(BiLSTM):
 class DilatedConv2d(nn.Conv2d):
     """3x3, with as much padding as dilation. A CPU trains it as plain convolutions over every d-th row and column.
 
-    There torch 2.13 takes twice as long for the gradient of dilated weights, and gets it wrong in bfloat16.
+    There torch 2.13 takes twice as long for the gradient of dilated weights, and gets it wrong in bfloat16. With the
+    channels last, CUDA would take cuDNN's kernels, which are half as fast and plan for a second at each new shape.
     """
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Any) -> Tensor:
         if (d := self.dilation[0]) == 1 or not (is_cpu(input) and torch.is_grad_enabled()):
-            return super()._conv_forward(input, weight, bias)
+            return super()._conv_forward(input.contiguous() if input.is_cuda else input, weight, bias)
         batch, _, rows, columns = input.shape
         padded = functional.pad(input.permute(0, 2, 3, 1), (0, 0, 0, -columns % d, 0, -rows % d))
         apart = padded.unflatten(2, (-1, d)).unflatten(1, (-1, d)).permute(0, 2, 4, 1, 3, 5).flatten(0, 2)

@@ -134,7 +134,7 @@ class GlyphFusion(nn.Module):
 
     def forward(self, words: Tensor, word_mask: Tensor, glyphs: Tensor, glyph_to_word: Tensor) -> Tensor:
         """`glyphs` are in [0, 1], or bytes."""
-        glyphs = (glyphs if glyphs.is_floating_point() else glyphs / 255).to(words.dtype)
+        glyphs = glyphs.to(words.dtype) if glyphs.is_floating_point() else glyphs.to(words.dtype) / 255
         shapes = pool_pieces(self.cnn(glyphs, glyph_to_word >= 0), glyph_to_word, words.shape[1])
         fused = [] if self.attention is None else [self.on_slices(self.attention, words, shapes, word_mask)]
         return torch.cat([words, shapes, *fused], -1)

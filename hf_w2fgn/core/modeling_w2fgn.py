@@ -6,7 +6,7 @@ import os
 import shutil
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from operator import attrgetter, itemgetter
 from pathlib import Path
@@ -23,7 +23,7 @@ from .auxiliary_loss import finish_loss
 from .batches import Features
 from .configuration_w2fgn import W2FGNConfig
 from .decoding import Search
-from .devices import in_groups, is_cpu, pad_to, padded_length, with_quick_dropout
+from .devices import in_groups, is_cpu, pad_to, padded_length, with_quick_dropout, without_cudnn_attention
 from .encoders import has_even_layers, load_encoder_config, position_limit
 from .entities import IGNORE
 from .errors import InputError
@@ -314,7 +314,9 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel, Adaptable):
             states = in_groups(lambda *part: encode(itemgetter(part)), attention_mask, ENCODER_OVERHEAD)
         else:
             length = max(pieces, min(padded_length(pieces, attention_mask), self.max_pieces))
-            states = encode(partial(pad_to, length))[:, :pieces]
+            is_repeated = self.training and self.encoder.is_gradient_checkpointing  # later, and with the same kernels
+            with nullcontext() if is_repeated else without_cudnn_attention():
+                states = encode(partial(pad_to, length))[:, :pieces]
         return pool_pieces(states, piece_to_word, word_mask.shape[1])
 
     def encode_pieces(

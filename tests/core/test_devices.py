@@ -90,6 +90,18 @@ def test_on_an_accelerator_a_limit_on_the_length_saves_cells(encoder, monkeypatc
     assert cells == [60 * 60, 60 + 2 * 59]
 
 
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_cudnns_attention_is_off_in_the_encoder_unless_it_runs_again_later(encoder, monkeypatch, checkpointing):
+    model, processor = build(encoder)
+    seen, is_on = [], torch.backends.cuda.cudnn_sdp_enabled
+    model.encoder.encoder.layer[0].register_forward_pre_hook(lambda layer, args: seen.append(is_on()))
+    if checkpointing:
+        model.gradient_checkpointing_enable()
+    as_on_an_accelerator(monkeypatch)
+    model(**processor(TEXTS[0], [])).loss.backward()
+    assert seen == ([True, True] if checkpointing else [False]) and is_on()
+
+
 def test_a_layout_from_tagging_serves_training(encoder):
     model, inputs = head_inputs(encoder, "w2ner")
     tiling_grid._kept_layout.cache_clear()
