@@ -50,3 +50,9 @@ def has_even_layers(encoder: PreTrainedModel) -> bool:
         layers = encoder(input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True).hidden_states
     sizes = [layer.square().mean().sqrt().item() for layer in layers[-4:]]
     return max(sizes) <= MAX_LAYER_RATIO * sizes[-1]
+
+
+def recomputes_activations(encoder: PreTrainedModel) -> bool:
+    """Whether its layers run again in the backward pass. transformers 5 has renamed the property."""
+    is_renamed = hasattr(PreTrainedModel, "is_activation_checkpointing")
+    return encoder.training and getattr(encoder, f"is_{'activation' if is_renamed else 'gradient'}_checkpointing")

@@ -24,7 +24,7 @@ from .batches import Features
 from .configuration_w2fgn import W2FGNConfig
 from .decoding import Search
 from .devices import in_groups, is_cpu, pad_to, padded_length, with_quick_dropout, without_cudnn_attention
-from .encoders import has_even_layers, load_encoder_config, position_limit
+from .encoders import has_even_layers, load_encoder_config, position_limit, recomputes_activations
 from .entities import IGNORE
 from .errors import InputError
 from .hooks import prepare_push
@@ -314,8 +314,8 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel, Adaptable):
             states = in_groups(lambda *part: encode(itemgetter(part)), attention_mask, ENCODER_OVERHEAD)
         else:
             length = max(pieces, min(padded_length(pieces, attention_mask), self.max_pieces))
-            is_repeated = self.training and self.encoder.is_gradient_checkpointing  # later, and with the same kernels
-            with nullcontext() if is_repeated else without_cudnn_attention():
+            # A layer that runs again later must get the same kernels there.
+            with nullcontext() if recomputes_activations(self.encoder) else without_cudnn_attention():
                 states = encode(partial(pad_to, length))[:, :pieces]
         return pool_pieces(states, piece_to_word, word_mask.shape[1])
 

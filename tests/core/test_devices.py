@@ -94,7 +94,7 @@ def test_on_an_accelerator_a_limit_on_the_length_saves_cells(encoder, monkeypatc
 def test_cudnns_attention_is_off_in_the_encoder_unless_it_runs_again_later(encoder, monkeypatch, checkpointing):
     model, processor = build(encoder)
     seen, is_on = [], torch.backends.cuda.cudnn_sdp_enabled
-    model.encoder.encoder.layer[0].register_forward_pre_hook(lambda layer, args: seen.append(is_on()))
+    model.encoder.encoder.layer[0].attention.register_forward_pre_hook(lambda layer, args: seen.append(is_on()))
     if checkpointing:
         model.gradient_checkpointing_enable()
     as_on_an_accelerator(monkeypatch)
