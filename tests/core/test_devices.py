@@ -9,8 +9,10 @@ from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNPipeline
 from hf_w2fgn.core import devices, factors, layers_crf, modeling_w2fgn, tiling_grid
+from hf_w2fgn.core.batches import ACCELERATOR_BUDGET, Word, plan_batches
 from hf_w2fgn.core.devices import DeviceBiLSTM, Dropout, length_groups, to_device
 from hf_w2fgn.core.layers_word import BiLSTM
+from hf_w2fgn.core.scheme_grid import GridScheme
 
 
 def as_on_an_accelerator(monkeypatch):
@@ -222,3 +224,13 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(rate):
     assert torch.autograd.grad(values.sum(), ones)[0].equal(values)
     assert not layer(ones).equal(values)
     assert layer.eval()(ones).equal(ones)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_accelerators_batches_hold_each_row_once_and_have_few_sizes(seed):
+    generator, scheme = random.Random(seed), GridScheme(["A"])
+    rows = [[Word("a", [1])] * generator.randint(1, 200) for _ in range(3000)]
+    *batches, last = plan_batches(rows, scheme, ACCELERATOR_BUDGET, None)
+    assert sorted(index for batch in (*batches, last) for index in batch) == list(range(len(rows)))
+    assert len(batches) > 10 and all(len(f"{len(batch):b}".rstrip("0")) <= 3 for batch in batches)
+    assert all(len(batch) * (len(rows[batch[-1]]) + 2) <= ACCELERATOR_BUDGET.pieces for batch in (*batches, last))
