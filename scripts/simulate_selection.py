@@ -43,12 +43,11 @@ class Learner:
         self.bf16, self.states = bf16, dict[bytes, torch.Tensor]()
 
     def with_states(self, batch: dict[str, Any]) -> dict[str, Any]:
-        names = ("input_ids", "attention_mask", "piece_to_word", "word_mask")
         rows = zip(batch["input_ids"], batch["piece_to_word"], batch["attention_mask"].bool(), strict=True)
         keys = [torch.stack([ids[mask], words[mask]]).numpy().tobytes() for ids, words, mask in rows]
         if not self.states.keys() >= {*keys}:
             with torch.no_grad(), torch.autocast("cpu", enabled=self.bf16):
-                states = self.base.encode_words(*(batch[name] for name in names)).float()
+                states = self.base.encode_words(**batch).float()
             rows_of = zip(keys, states, batch["word_mask"].bool(), strict=True)
             self.states |= {key: own[mask] for key, own, mask in rows_of}
         return batch | {"word_states": torch.nn.utils.rnn.pad_sequence([self.states[key] for key in keys], True)}

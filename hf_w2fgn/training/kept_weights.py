@@ -20,10 +20,10 @@ def forgetting_weights(callbacks: list[Any], *models: nn.Module) -> Iterator[Non
     weights = {id(weight): weight for model in models for weight in model.parameters()}
     shapes = {weight.shape for weight in weights.values() if weight.ndim > 1}
 
-    def holders(callback: Any) -> dict[int, Any]:
-        """The lists and dictionaries through which it reaches a copy."""
+    def holders(callback: Any) -> set[int]:
+        """The ids of the lists and dictionaries through which it reaches a copy."""
         return {
-            id(container): container
+            id(container)
             for value, path in _contents(callback)
             if isinstance(value, Tensor) and value.shape in shapes and id(value) not in weights
             for container in path

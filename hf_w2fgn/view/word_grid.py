@@ -18,8 +18,9 @@ Grid = bool | Tagger  # whether to draw it, or the model that shades it
 
 
 def draw_grid(text: str, entities: Sequence[Entity], hues: Hues, model: Grid = True) -> str:
-    words, cells, types = _plain_words(text, entities), None, []
-    if not isinstance(model, bool) and not model.processor.scheme.is_flat:
+    if isinstance(model, bool) or model.processor.scheme.is_flat:
+        words, types, cells = _plain_words(text, entities), [], None
+    else:
         words, types = model.processor.split(text).spans, model.processor.entity_types
         cells = model.score_cells(text, LEAST_SHOWN) if len(words) <= MAX_GRID_WORDS else {}
     if len(words) > MAX_GRID_WORDS:
