@@ -52,7 +52,7 @@ def cells(path):
 
 
 def records(origin):
-    return [own.to_dict() for own in read_corpus(origin)]
+    return [doc.to_dict() for doc in read_corpus(origin)]
 
 
 def test_a_row_is_a_whole_entity():
@@ -157,10 +157,10 @@ def test_the_text_stays_out_under_any_name():
 
 
 def test_ids_and_fields_keep_their_types(tmp_path):
-    own = {"id": 2**60 + 1, "age": 7, "seen": datetime(2024, 1, 2, 3, 4), "born": date(1980, 5, 6), "ok": True}
-    own |= {"old": date(1890, 1, 1), "weight": 70, "mixed": 1, "huge": 2**70}
-    corpus = [CORPUS[3] | own, CORPUS[3] | {"id": 2, "weight": 70.5, "mixed": "a"}]
-    expected = {"document_id": own.pop("id"), **own, "mixed": "1", "huge": str(2**70)}
+    fields = {"id": 2**60 + 1, "age": 7, "seen": datetime(2024, 1, 2, 3, 4), "born": date(1980, 5, 6), "ok": True}
+    fields |= {"old": date(1890, 1, 1), "weight": 70, "mixed": 1, "huge": 2**70}
+    corpus = [CORPUS[3] | fields, CORPUS[3] | {"id": 2, "weight": 70.5, "mixed": "a"}]
+    expected = {"document_id": fields.pop("id"), **fields, "mixed": "1", "huge": str(2**70)}
     first, second = cells(written(corpus, tmp_path, "parquet"))
     assert expected.items() <= first.items() and (second["age"], second["weight"]) == (None, 70.5)
     first, second = cells(written(corpus, tmp_path, "xlsx"))
@@ -194,7 +194,7 @@ def test_what_excel_cannot_hold_is_refused_unless_allowed(tmp_path, monkeypatch,
     monkeypatch.setattr(entity_table_writing, "EXCEL_ROWS", 3)
     with pytest.raises(InputError, match="more than 3 rows"):
         written(CORPUS, tmp_path, "xlsx")
-    assert [own.read_bytes() for own in tmp_path.iterdir()] == [before]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
     rows = cells(written(long + CORPUS[:1], tmp_path, "xlsx", allow_loss=True))
     assert (len(rows), rows[0]["more"]) == (3, "😀" * 16383)
     assert "more, so 1 are cut off" in caplog.text and "3 rows, so 2 are cut off" in caplog.text

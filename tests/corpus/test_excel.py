@@ -27,7 +27,7 @@ def workbook(**sheets):
 
 def texts(path, content, **options):
     path.write_bytes(content)
-    return [{**own.fields, "text": own.text} for own in read_texts(str(path), Reading(**options))]
+    return [{**document.fields, "text": document.text} for document in read_texts(str(path), Reading(**options))]
 
 
 def test_an_opendocument_sheet_is_read(tmp_path):
@@ -54,7 +54,7 @@ def test_cells_are_read_as_they_are_shown(tmp_path):
         {"id": "007", "text": "=a\r\nb", "seen": "2024-01-02", "urgent": "TRUE"},
         {"id": "12", "text": "4.5", "seen": "", "urgent": ""},
     ]
-    places = [own.place for own in read_texts(str(tmp_path / "a.XLSX"))]
+    places = [document.place for document in read_texts(str(tmp_path / "a.XLSX"))]
     assert [place.rpartition(", ")[2] for place in places] == ["row 5", "row 7"]
 
 

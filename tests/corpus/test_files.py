@@ -21,8 +21,8 @@ RIGHT = [("in Tarn", [("LOC", "Tarn")])]
 
 def zipped(files):
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, own in files.items():
-            archive.writestr(name, own)
+        for name, body in files.items():
+            archive.writestr(name, body)
     return content.getvalue()
 
 
@@ -44,7 +44,9 @@ def test_gzip_and_zip(found, records):
 
 def test_doccanos_file_for_each_member(found, caplog):
     def member(*labels):
-        return "".join(json.dumps({"id": n, "text": "in Tarn", "label": own}) + "\n" for n, own in enumerate(labels))
+        return "".join(
+            json.dumps({"id": n, "text": "in Tarn", "label": spans}) + "\n" for n, spans in enumerate(labels)
+        )
 
     right, other = [[3, 7, "LOC"]], [[3, 7, "PER"]]
     archive = zipped({"anna.jsonl": member(right, other, []), "ben.jsonl": member([], right, [])})
@@ -123,7 +125,7 @@ def test_a_path_is_taken_as_it_is_spelt(tmp_path, monkeypatch, name):
     (tmp_path / name).write_bytes(zipped({"[b]*": COLUMNS}) if name.endswith(".zip") else COLUMNS)
     for other in ("notes1.conll", "all of it.conll", "a.conll"):
         (tmp_path / other).write_text("other O\n")
-    assert [own.text for own in (*read_corpus(name), *read_texts(name))] == ["in Tarn"] * 2
+    assert [document.text for document in (*read_corpus(name), *read_texts(name))] == ["in Tarn"] * 2
 
 
 def test_a_docbin_is_named_when_spacy_is_missing(found, monkeypatch):

@@ -22,14 +22,14 @@ def parquet(**columns):
 
 
 def texts(origin, **options):
-    return [{**own.fields, "text": own.text} for own in read_texts(str(origin), Reading(**options))]
+    return [{**document.fields, "text": document.text} for document in read_texts(str(origin), Reading(**options))]
 
 
 def test_every_parquet_file_is_read(folder, caplog):
     names = ["clinic.parquet", "lab_test_notes.parquet", "train.parquet"]
     path = folder({name: parquet(text=[name]) for name in names} | {"_SUCCESS": "", "README.md": "Notes"})
     assert texts(path) == texts(path / "*.parquet") == [{"text": name} for name in names]
-    assert [own.text for own in read_corpus_or_texts(str(path), Reading())] == names
+    assert [document.text for document in read_corpus_or_texts(str(path), Reading())] == names
     assert "1 of Spark's own files" in caplog.text and "1 README" in caplog.text
 
 
@@ -40,7 +40,7 @@ def test_a_corpus_keeps_its_splits_apart(folder):
     )
     with pytest.raises(InputError, match="has the splits train, test"):
         read_corpus(path)
-    assert [own.text for own in read_corpus(path, Reading(split="test"))] == ["in test"]
+    assert [document.text for document in read_corpus(path, Reading(split="test"))] == ["in test"]
     assert len(read_corpus(path / "data/*.parquet")) == len(texts(path)) == 2
 
 
@@ -68,7 +68,7 @@ def test_tables_and_notes_in_one_folder(folder, zipped):
         with zipfile.ZipFile(path := path.with_suffix(".zip"), "w") as archive:
             for name, content in files.items():
                 archive.writestr(name, content)
-    found = [(own.get("id"), own["text"]) for own in texts(path)]
+    found = [(row.get("id"), row["text"]) for row in texts(path)]
     assert found == [("1", "one"), ("2", "two"), (3, "three"), (4, "four"), ("d", "id,text\nfive"), (None, "six seven")]
 
 
@@ -83,19 +83,19 @@ def test_plain_notes_stay_unannotated_and_have_brats_ids(folder, w2fgn):
     notes = {"a.txt": "Her blood group is O", "notice.txt": "BP 120\nShe feels well.", "ward/b.v2.TXT": "南京"}
     path = folder(notes | {"annotation.conf": "[entities]"})
     documents = read_corpus_or_texts(str(path), Reading())
-    assert [(own.text, own.annotated) for own in documents] == [(text, False) for text in notes.values()]
+    assert [(document.text, document.annotated) for document in documents] == [(text, False) for text in notes.values()]
     status, out, _ = w2fgn("inspect", path)
     assert status == 0 and "3 texts that nobody annotated" in out and "Suggested" not in out
     with pytest.raises(InputError, match="no annotated documents"):
         read_corpus(path)
-    ids = [own["id"] for own in texts(path)]
+    ids = [row["id"] for row in texts(path)]
     folder({f"{name[:-4]}.ann": "" for name in notes})
-    assert ids == [own.id for own in documents] == [own.id for own in read_corpus(path)] == ["a", "notice", "ward/b.v2"]
+    assert ids == [doc.id for doc in documents] == [doc.id for doc in read_corpus(path)] == ["a", "notice", "ward/b.v2"]
 
 
 def test_annotations_are_never_taken_for_plain_texts(folder, caplog):
     path = folder({"a.csv": "id,text\n1,no\n", "b.jsonl": json.dumps({"text": "Tarn", "label": [[0, 4, "LOC"]]})})
-    assert [len(own.entities) for own in read_corpus_or_texts(str(path), Reading())] == [1]
+    assert [len(document.entities) for document in read_corpus_or_texts(str(path), Reading())] == [1]
     assert "1 documents that nobody is known to have annotated" in caplog.text
     with pytest.raises(InputError):
         read_corpus_or_texts(str(folder({"a.csv": "id,text,labels\n1,in Tarn,?\n"}) / "a.csv"), Reading())
@@ -111,9 +111,9 @@ def test_two_files_never_share_an_id(folder):
     for name in ("jan.zip", "feb.zip"):
         with zipfile.ZipFile(path / name, "w") as archive:
             archive.writestr("a.txt", "x")
-    assert [own["id"] for own in texts(path)] == ["a", "feb.zip/a", "jan.zip/a"]
+    assert [row["id"] for row in texts(path)] == ["a", "feb.zip/a", "jan.zip/a"]
 
 
 @pytest.mark.parametrize("name", ["parquet_folder", "csv_folder", "parquet_folder/*.parquet"])
 def test_the_shared_folders(name):
-    assert sorted(str(own["id"]) for own in texts(data_path("corpora/notes") / name)) == ["1", "2", "3"]
+    assert sorted(str(row["id"]) for row in texts(data_path("corpora/notes") / name)) == ["1", "2", "3"]

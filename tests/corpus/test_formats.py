@@ -198,7 +198,9 @@ def test_brat(tmp_path, caplog, text, marks, remark):
         (row,) = load_corpus(path)
         assert (row["id"], [entity["word"] for entity in row["entities"]]) == ("a.1", ["stiff neck", "stiff shoulder"])
         assert [entity["attributes"] for entity in row["entities"]] == [{"Negated": True}, None]
-        assert [(own["type"], own["word"]) for own in row["entities"][0]["relations"]] == [("Near", "stiff shoulder")]
+        assert [(link["type"], link["word"]) for link in row["entities"][0]["relations"]] == [
+            ("Near", "stiff shoulder")
+        ]
     assert remark in caplog.text and "1 documents that nobody" in caplog.text
 
 

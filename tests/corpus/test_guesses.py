@@ -65,9 +65,9 @@ def test_many_ends_outweigh_a_formats_rule(found, form):
     ],
 )
 def test_spacing_is_decided_between_each_two_tokens(found, sentences, texts):
-    content = "\n".join("".join(f"{token} O\n" for token in own.split()) for own in sentences)
+    content = "\n".join("".join(f"{token} O\n" for token in sentence.split()) for sentence in sentences)
     assert [text for text, _ in found(content)] == texts
-    records = lines(*({"tokenized_text": own.split(), "ner": []} for own in sentences))
+    records = lines(*({"tokenized_text": sentence.split(), "ner": []} for sentence in sentences))
     assert [text for text, _ in found(records)] == texts
 
 

@@ -27,10 +27,10 @@ NOTE = {
     ],
 )
 def test_a_note_in_each_layout(folder, layout, named, name):
-    path = folder({layout.format(own, own.replace("con", "concept")): content for own, content in NOTE.items()}) / named
+    path = folder({layout.format(ext, ext.replace("con", "concept")): content for ext, content in NOTE.items()}) / named
     (document,) = read_corpus(path)
-    assert [(own.id, own.text) for own in (document, *read_texts(str(path)))] == [(name, TEXT)] * 2
-    assert [(own.label, own.word, own.attributes, [r[:3] for r in own.relations]) for own in document.entities] == [
+    assert [(doc.id, doc.text) for doc in (document, *read_texts(str(path)))] == [(name, TEXT)] * 2
+    assert [(e.label, e.word, e.attributes, [r[:3] for r in e.relations]) for e in document.entities] == [
         ("problem", '" Chest Pain "', {"assertion": "absent"}, []),
         ("treatment", "Aspirin", {}, [("TrIP", "problem", '" Chest Pain "')]),
         ("problem", "a fever", {}, []),
@@ -55,10 +55,10 @@ def test_texts_elsewhere_and_texts_that_nobody_annotated(folder, caplog):
     path = folder({"gold/a.con": CONCEPTS, "gold/b.txt": "Unread", "reports/a.txt": TEXT})
     with pytest.raises(InputError, match="--text_dir"):
         read_corpus(path / "gold")
-    assert [own.id for own in read_corpus(path / "gold", Reading(text_dir=path / "reports"))] == ["a"]
+    assert [doc.id for doc in read_corpus(path / "gold", Reading(text_dir=path / "reports"))] == ["a"]
     assert "1 documents that nobody" in caplog.text
 
 
 def test_the_shared_note():
     (document,) = read_corpus(data_path("corpora/notes/i2b2"))
-    assert [(own.label, own.word) for own in document.entities] == [("problem", "chest pain"), ("treatment", "aspirin")]
+    assert [(e.label, e.word) for e in document.entities] == [("problem", "chest pain"), ("treatment", "aspirin")]

@@ -53,8 +53,8 @@ class Huge(io.RawIOBase):
 
 def zipped(files):
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, own in files.items():
-            archive.writestr(name, own)
+        for name, body in files.items():
+            archive.writestr(name, body)
     return content.getvalue()
 
 
@@ -89,7 +89,7 @@ def test_standard_input_is_refused_long_before_its_end(small, monkeypatch, start
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_line_may_be_as_long_as_the_limit(small, tmp_path, end):
     (tmp_path / "a.txt").write_bytes(f"{LONG[1:]}{end}".encode() * 30)
-    assert [own.text for own in read_texts(str(tmp_path / "a.txt"))] == [LONG[1:]] * 30
+    assert [document.text for document in read_texts(str(tmp_path / "a.txt"))] == [LONG[1:]] * 30
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -180,10 +180,10 @@ def test_no_note_is_copied_to_a_cache(tmp_path, cache, suffix):
     writer = getattr(datasets.Dataset.from_list(rows), f"to_{suffix.removesuffix('l')}")
     writer(path := folder / f"train.{suffix}")
     for origin in (folder, path) if suffix == "parquet" else (folder,):
-        assert [own.text for own in read_texts(str(origin), Reading("datasets"))] == ["Mira has a rash"]
+        assert [document.text for document in read_texts(str(origin), Reading("datasets"))] == ["Mira has a rash"]
         corpus = load_corpus(origin, "datasets")
         assert corpus[0]["entities"][0]["word"] == "Mira" and not corpus.cache_files
-    assert [own for own in cache.rglob("*") if own.is_file() and own.suffix != ".lock"] == []
+    assert [file for file in cache.rglob("*") if file.is_file() and file.suffix != ".lock"] == []
 
 
 def test_parquet_gives_back_fields_of_any_shape(tmp_path):

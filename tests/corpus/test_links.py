@@ -22,7 +22,7 @@ def line(*entities, **fields):
 
 
 def links(record):
-    return [(e["word"], own["type"], own["word"]) for e in record["entities"] for own in e.get("relations", ())]
+    return [(e["word"], link["type"], link["word"]) for e in record["entities"] for link in e.get("relations", ())]
 
 
 def test_a_relation_needs_only_its_type_and_its_objects_type_and_offsets(records, caplog):
@@ -61,7 +61,7 @@ def test_brats_lines(tmp_path, caplog):
     (tmp_path / "a.txt").write_text(TEXT)
     (tmp_path / "a.ann").write_text("\n".join(marks))
     (found,) = read_corpus(tmp_path)
-    assert [(own.code, own.code_name, own.fields) for own in found.entities] == [
+    assert [(entity.code, entity.code_name, entity.fields) for entity in found.entities] == [
         ("ATC:B01|MESH:D001241", "acetylsalicylic acid", {}),
         (None, None, {"note": "{or 18?"}),
         ("10033371", None, {}),
@@ -125,7 +125,7 @@ def arrow(first, second, *labels, direction="right"):
 
 
 def task(*annotations, **data):
-    listed = [own if isinstance(own, dict) else {"result": own} for own in annotations]
+    listed = [annotation if isinstance(annotation, dict) else {"result": annotation} for annotation in annotations]
     return json.dumps([{"data": {"text": TEXT, **data}, "annotations": listed}])
 
 
@@ -149,9 +149,9 @@ def test_label_studio_is_given_one_arrow_for_a_pair_and_a_gap_outlives_a_config_
     gap = {"entity_group": "Drug", "spans": [[0, 7], [18, 22]], "relations": [HAS_DOSE, HAS_DOSE | {"type": "a<b"}]}
     write_corpus([{"text": TEXT, "entities": [gap, DOSE]}], tmp_path / "out", "label_studio")
     results = json.loads((tmp_path / "out").read_bytes())[0]["predictions"][0]["result"]
-    assert [own["labels"] for own in results if own["type"] == "relation"] == [["same entity"], ["dose", "a<b"]]
+    assert [part["labels"] for part in results if part["type"] == "relation"] == [["same entity"], ["dose", "a<b"]]
     assert '<Relations><Relation value="a&lt;b"/><Relation value="dose"/><Relation value="same e' in caplog.text
-    (record,) = records(task([own | {"labels": []} for own in results]))
+    (record,) = records(task([part | {"labels": []} for part in results]))
     assert links(record) == [("aspirin pain", "related", "81 mg")]
 
 
@@ -203,7 +203,7 @@ def test_copies_of_an_entity_that_differ_need_a_choice(records, tmp_path, first,
     content = line(DRUG) + "\n" + line(*copies)
     with pytest.raises(InputError, match=r"line 2: the 'Symptom' entity at \[18, 22\] is given more.*--prefer_annot"):
         records(content)
-    assert [records(content, prefer_annotation=own)[1]["entities"][0] for own in ("first", "last")] == copies
+    assert [records(content, prefer_annotation=choice)[1]["entities"][0] for choice in ("first", "last")] == copies
     assert len(records(content, skip_invalid=True)) == 1
     with pytest.raises(InputError, match="given more than once"):
         records(line(copies[0], copies[1] | {"entity_group": "Sign"}), rename_types={"Sign": "Symptom"})

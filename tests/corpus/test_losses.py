@@ -37,15 +37,15 @@ def rich_corpus(seed, typed=True):
         corpus.append(document(" ".join(words), *mentions))
         corpus[-1]["entities"] += [{"entity_group": "Symptom", "spans": [[5, 10], [28, 33]]}] * ("gaps" in has)
     for number, row in enumerate(corpus):
-        entities = [own for own in row["entities"] if "gaps" in has or len(own["spans"]) == 1]
-        entities = list({(own["entity_group"], str(own["spans"])): own for own in entities}.values())
+        entities = [entity for entity in row["entities"] if "gaps" in has or len(entity["spans"]) == 1]
+        entities = list({(entity["entity_group"], str(entity["spans"])): entity for entity in entities}.values())
         row.pop("id", None)
         row |= {"id": pick([f"n{number}", f"ward/{number}.txt", f"a b|{number}", f"0{number}"])} if "id" in has else {}
         row |= {pick(["ward", "病区"]): pick(values)} if "fields" in has else {}
         row |= {"annotated_types": pick([[], ["Drug"]])} if "annotated_types" in has else {}
         for entity in entities:
             entity["entity_group"] += pick([" 2", ".NAM", "症"]) if "types" in has else ""
-        for entity in (own for own in entities if generator.random() < 0.7):
+        for entity in (entity for entity in entities if generator.random() < 0.7):
             entity["score"] = 0.5
             if "attributes" in has:
                 entity["attributes"] = {pick(["negated", "label", "时 间"]): pick([True, False, "negated", *STRINGS])}
@@ -70,14 +70,14 @@ def come_back(corpus, path, format, **options):
 def facts(documents, with_ids=True):
     """All but scores, tokens, false flags and the order. A format may number documents that have no id."""
     found = []
-    for own in documents:
-        fields = {name: value for name, value in own.fields.items() if value is not None and (with_ids or name != "id")}
+    for doc in documents:
+        fields = {name: value for name, value in doc.fields.items() if value is not None and (with_ids or name != "id")}
         entities = [
             (e.key, sorted(e.set_attributes.items()), e.code, e.code_name, sorted(e.relations), e.fields)
-            for e in own.entities
+            for e in doc.entities
         ]
-        found.append((own.text, own.annotated_types, fields, entities))
-    return sorted(found, key=lambda own: (own[0], str(own[2].get("id")), str(own[3])))
+        found.append((doc.text, doc.annotated_types, fields, entities))
+    return sorted(found, key=lambda row: (row[0], str(row[2].get("id")), str(row[3])))
 
 
 SLOWER = {"docbin": pytest.mark.process, **dict.fromkeys([*TABLES[1:], "bioes", "bmes"], pytest.mark.heavy)}
@@ -150,9 +150,9 @@ def test_scores_tokens_false_flags_and_copies_of_the_text_are_no_reason_to_refus
 )
 def test_real_codes_and_relations_come_back(tmp_path, name, formats):
     corpus = read_corpus(data_path("corpora", name))
-    entities = [entity for own in corpus for entity in own.entities]
+    entities = [entity for doc in corpus for entity in doc.entities]
     counts = sum(bool(entity.code) for entity in entities), sum(len(entity.relations) for entity in entities)
     assert counts == ((9532, 0) if "bc5cdr" in name else (0, 343))
     for format in formats:
-        back = come_back([own.to_dict() for own in corpus[:150]], tmp_path / format, format)
+        back = come_back([doc.to_dict() for doc in corpus[:150]], tmp_path / format, format)
         assert facts(back, corpus[0].id is not None) == facts(corpus[:150])

@@ -29,7 +29,7 @@ def dataset(tmp_path):
 def test_attributes_and_other_fields_come_back_from_a_data_set_in_any_form(dataset):
     assert dataset[0]["entities"][0]["attributes"] == {"negated": True, "time": "past"}
     for corpus in (dataset, dataset.to_list(), dataset.to_pandas(), dataset.with_format("pandas")):
-        assert [own.to_dict() for own in read_documents(corpus)] == RECORDS
+        assert [document.to_dict() for document in read_documents(corpus)] == RECORDS
     assert read_key(dataset.to_pandas()["entities"][0][0]) == (((3, 7),), "S")
 
 
@@ -44,12 +44,12 @@ def test_attributes_and_other_fields_come_back_from_a_data_set_in_any_form(datas
     ],
 )
 def test_an_attribute_is_a_flag_or_a_string(given, kept):
-    assert [own.to_dict() for own in read_entities([PAIN | {"attributes": given}], TEXT)] == [PAIN | kept]
+    assert [entity.to_dict() for entity in read_entities([PAIN | {"attributes": given}], TEXT)] == [PAIN | kept]
 
 
 def test_a_repeated_entity_has_the_attributes_of_both():
     repeats = [PAIN | {"attributes": {"negated": True}}, PAIN | {"attributes": {"time": "past"}}, PAIN]
-    assert [own.to_dict() for own in read_entities(repeats, TEXT)] == [
+    assert [entity.to_dict() for entity in read_entities(repeats, TEXT)] == [
         PAIN | {"attributes": {"negated": True, "time": "past"}}
     ]
 
@@ -107,7 +107,7 @@ def test_a_token_in_a_frame_may_hold_what_would_part_a_files_cells():
 
 def test_documents_are_not_read_again_but_their_types_are_selected():
     documents = read_corpus(RECORDS)
-    assert all(again is own for again, own in zip(read_corpus(documents), documents, strict=True))
+    assert all(again is first for again, first in zip(read_corpus(documents), documents, strict=True))
     assert [entity.label for entity in read_corpus(documents, Reading(rename_types=["S=T"]))[0].entities] == ["T"] * 2
 
 
@@ -115,7 +115,7 @@ def test_a_frame_is_written_as_its_values(dataset, tmp_path):
     frame = dataset.to_pandas().assign(n=np.array([1, 2]), x=[0.5, np.nan], v=[np.array([True]), pd.NA])
     write_corpus(frame, tmp_path / "out")
     write_corpus([frame.iloc[0].to_dict() | {"n": np.int8(1)}, frame.iloc[1].to_dict()], tmp_path / "again")
-    own = [{"n": 1, "x": 0.5, "v": [True]}, {"n": 2, "x": None, "v": None}]
+    added = [{"n": 1, "x": 0.5, "v": [True]}, {"n": 2, "x": None, "v": None}]
     for name in ("out", "again"):
         written = list(map(json.loads, (tmp_path / name).read_text().splitlines()))
-        assert written == [record | fields for record, fields in zip(RECORDS, own, strict=True)]
+        assert written == [record | fields for record, fields in zip(RECORDS, added, strict=True)]

@@ -88,7 +88,7 @@ def test_what_is_left_out_or_suspect_is_reported(read, caplog):
 
 def test_own_fields_and_word_boundaries_survive_a_round_trip(read, tmp_path):
     values = [{"id": "12", "meta": {"ward": [1, "a"]}, "n": 2**63 - 1}, {"id": 12, "meta": "null", "n": 0}]
-    records = [row | own for row, own in zip(CORPUS[:2], values, strict=True)]
+    records = [row | fields for row, fields in zip(CORPUS[:2], values, strict=True)]
     records[0]["words"] = [[0, 8], [9, 28]]
     write_corpus(read("\n".join(map(json.dumps, records))), tmp_path / "out")
     assert [json.loads(line) for line in (tmp_path / "out").read_bytes().splitlines()] == records

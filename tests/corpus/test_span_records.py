@@ -53,7 +53,7 @@ RECORDS = {
     "the quote first": {"text": TEXT, "label": each(lambda a, b, t, q: [q, a, b, t])},
     "by type": {"text": TEXT, "entities": {"PER": [[0, 9]], "LOC": [[15, 19]]}},
     "a list for each field": {"text": TEXT, "entities": {"start": [0, 15], "end": [9, 19], "type": ["PER", "LOC"]}},
-    "wrapped pairs": {"classes": ["PER"], "annotations": [[TEXT, {"entities": each(lambda *own: own[:3])}], None]},
+    "wrapped pairs": {"classes": ["PER"], "annotations": [[TEXT, {"entities": each(lambda *place: place[:3])}], None]},
     "wrapped records": {"version": 2, "data": [{"text": TEXT, "entities": OBJECTS}]},
     "GLiNER": {"tokenized_text": TOKENS, "ner": each(lambda a, b, t, q: [a, b - 1, t], TOKEN_PLACES)},
     "DyGIE": {"sentences": [TOKENS[:3], TOKENS[3:]], "ner": [[[0, 1, "PER"]], [[3, 3, "LOC"]]]},
@@ -72,7 +72,7 @@ FILES = {
     "PubTator": "7|t|Ina Brook left\n7|a|Tarn at noon\n"
     + "".join(each(lambda a, b, t, q: f"7\t{a}\t{b}\t{q}\t{t}\tD1\n")),
     "Label Studio CSV": rows(["id", "text", "label", "annotation_id"], [1, TEXT, json.dumps(REGIONS), 1]),
-    "Python lists": rows(["text", "entities"], [TEXT, each(lambda *own: own[:3])], delimiter="\t"),
+    "Python lists": rows(["text", "entities"], [TEXT, each(lambda *place: place[:3])], delimiter="\t"),
     "lists of tags": rows(["Notes of May"], ["tokens", "tags"], [TOKENS, TAGS], delimiter=";"),
     "numpy's lists": rows(["tokens", "tags"], [str(TOKENS).replace(",", ""), str(TAGS).replace(",", "\n")]),
     "a row for each entity": rows(["text", "start", "end", "label"], *each(lambda a, b, t, q: [TEXT, a, b, t])),
@@ -107,7 +107,7 @@ def test_an_entitys_other_fields_pass_through(records):
 
 
 def test_prodigys_answers(found, caplog):
-    answers = [{"text": TEXT, "spans": OBJECTS, "answer": own} for own in ("reject", "accept", "ignore")]
+    answers = [{"text": TEXT, "spans": OBJECTS, "answer": answer} for answer in ("reject", "accept", "ignore")]
     assert found(lines(*answers, {"text": "Nothing", "answer": "accept"})) == [*RIGHT, ("Nothing", [])]
     assert "2 records that were rejected or ignored" in caplog.text
 
@@ -225,7 +225,7 @@ def test_label_studios_linked_regions_are_one_entity_with_its_choices(records):
     (record,) = records(json.dumps([{"data": {"text": TEXT}, "annotations": [{"result": results}]}]))
     found = {entity["word"]: entity["attributes"] for entity in record["entities"]}
     assert found == {"Ina": {"time": "past"}, "Ina Tarn noon": {"negated": True}}
-    assert [(own["type"], own["word"]) for own in record["entities"][1]["relations"]] == [("knows", "Ina")]
+    assert [(link["type"], link["word"]) for link in record["entities"][1]["relations"]] == [("knows", "Ina")]
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_counts_conflicts_losses_and_overlap():
 def test_the_stated_facts_of_real_corpora():
     splits = ("train", "dev", "test")
     craft = inspect_corpora({name: read_corpus(data_path(f"corpora/craft/{name}.json")) for name in splits})
-    assert [own["grid"] for own in craft["splits"].values()] == [{"lost": 0, "invented": n} for n in (11, 0, 1)]
+    assert [split["grid"] for split in craft["splits"].values()] == [{"lost": 0, "invented": n} for n in (11, 0, 1)]
     weibo = {
         "rest": read_corpus(data_path("corpora/weibo/*.[td][re][av]*")),
         "test": read_corpus(data_path("corpora/weibo/*.test")),
@@ -46,7 +46,7 @@ def test_the_held_back_share_is_seeded_and_shares_no_text(seed):
     corpus = list(read_documents(corpus))
     train, dev = hold_out(corpus, 0.3, seed)
     assert 29 <= len(dev) <= 30 and len(train) + len(dev) == 100 and corpus[-1] in train
-    assert not {own.text for own in train} & {own.text for own in dev}
+    assert not {doc.text for doc in train} & {doc.text for doc in dev}
     assert hold_out(corpus, 0.3, seed)[1] == dev != hold_out(corpus, 0.3, seed + 1)[1]
 
 
@@ -56,8 +56,8 @@ def test_texts_that_differ_in_case_or_spacing_stay_together_and_train_keeps_ever
     spellings = [text for n in range(20) for text in (f"x pain {n}", f"x PAIN {n}", f"x  pain\n{n}")]
     corpus = [document(text, ("A", "x")) for text in spellings] + [document("once", ("Rare", "once"))]
     train, dev = hold_out(list(read_documents(corpus)), share, seed)
-    assert dev and not {own.text.split()[-1] for own in train} & {own.text.split()[-1] for own in dev}
-    assert {entity.label for own in train for entity in own.entities} == {"A", "Rare"}
+    assert dev and not {doc.text.split()[-1] for doc in train} & {doc.text.split()[-1] for doc in dev}
+    assert {entity.label for doc in train for entity in doc.entities} == {"A", "Rare"}
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -65,7 +65,7 @@ def test_dev_gets_its_share_of_the_texts_without_entities(seed):
     rows = (row | {"text": f"{row['text']} {row['id']}"} for row in random_corpus(seed, 300))
     corpus = list(read_documents(rows))
     _, dev = hold_out(corpus, 0.1, seed)
-    assert sum(not own.entities for own in dev) == pytest.approx(sum(not own.entities for own in corpus) / 10, abs=1)
+    assert sum(not doc.entities for doc in dev) == pytest.approx(sum(not doc.entities for doc in corpus) / 10, abs=1)
 
 
 def test_conflicting_mentions_are_listed_with_their_lines(tmp_path):
@@ -75,8 +75,8 @@ def test_conflicting_mentions_are_listed_with_their_lines(tmp_path):
     (conflict,) = inspect_corpora({"": read_corpus(tmp_path / "data")})["conflicting_mentions"]
     assert (conflict["mention"], conflict["count"]) == ("Old Tarn", 4)
     assert [
-        (own["type"], own["count"], [place["where"].split("data, ")[1] for place in own["places"]])
-        for own in conflict["labellings"]
+        (labelling["type"], labelling["count"], [place["where"].split("data, ")[1] for place in labelling["places"]])
+        for labelling in conflict["labellings"]
     ] == [("LOC", 2, ["line 1", "line 6"]), ("ORG", 1, ["line 11"]), (None, 1, ["line 16"])]
     assert conflict["labellings"][2]["places"][0]["context"] == "in [Old Tarn] may"
 
@@ -108,7 +108,7 @@ def test_relations_are_counted_by_type_and_distance(tmp_path, w2fgn):
     (path := tmp_path / "a.jsonl").write_text(json.dumps(record))
     found = json.loads(w2fgn("inspect", path, "--json")[1])["relations"]
     assert (found["count"], found["too_far"], found["window_size"]) == (3, 0, 60)
-    bands = {kind: {band for band, n in own["by_distance"].items() if n} for kind, own in found["by_type"].items()}
+    bands = {kind: {band for band, n in row["by_distance"].items() if n} for kind, row in found["by_type"].items()}
     assert bands == {"dose": {"0"}, "blames": {"6-10", "51+"}}
     path.write_text(json.dumps(record | {"tokens": ["Word", "word", "word", "word", "."] * 12}))
     assert "windows of 32 words that overlap by 8: 1." in w2fgn("inspect", path, "--window_size", 32)[1]

@@ -21,7 +21,8 @@ RIGHT = [
 def table(row, between="\n", above=""):
     """`row` is given the sentence's number, the token's number, the token and the tag."""
     return between.join(
-        above + "".join(row(s, n, *pair) + "\n" for n, pair in enumerate(own, 1)) for s, own in enumerate(SENTENCES, 1)
+        above + "".join(row(s, n, *pair) + "\n" for n, pair in enumerate(pairs, 1))
+        for s, pairs in enumerate(SENTENCES, 1)
     )
 
 
@@ -73,8 +74,8 @@ SHAPES = {
     "suffixes": table(lambda s, n, w, t: f"{w} {'-'.join(t.split('-')[::-1])}"),
     "no prefix": table(lambda s, n, w, t: f"{w}\tNN\t{t.split('-')[-1]}"),
     "CoNLL-U": table(conllu, above="# sent_id = 1\n"),
-    "items": "".join(" ".join(f"{w}|X|{t}" for w, t in own) + "\n" for own in SENTENCES),
-    "slashes": "".join(" ".join(f"{w}/{t}" for w, t in own) + "\n" for own in SENTENCES),
+    "items": "".join(" ".join(f"{w}|X|{t}" for w, t in pairs) + "\n" for pairs in SENTENCES),
+    "slashes": "".join(" ".join(f"{w}/{t}" for w, t in pairs) + "\n" for pairs in SENTENCES),
     "an item on each line": table(lambda s, n, w, t: f"{w}|{t}"),
 }
 

@@ -45,7 +45,7 @@ NOTE = export(
 
 def described(record):
     return [
-        (e["entity_group"], e["word"], *((own["type"], own["word"]) for own in e.get("relations", ())))
+        (e["entity_group"], e["word"], *((link["type"], link["word"]) for link in e.get("relations", ())))
         for e in record["entities"]
     ]
 
@@ -60,7 +60,7 @@ def test_a_whole_export(records, caplog, saved):
         ("Drug", "aspirin", ("dose", "81 mg")),
         ("Dose", "81 mg"),
     ]
-    others = [(own.get("code"), own.get("attributes")) for own in record["entities"]]
+    others = [(entity.get("code"), entity.get("attributes")) for entity in record["entities"]]
     assert others == [(None, None), ("D1", {"negated": True}), (None, None), (None, None)]
     for note in ("2 annotations of the layer POS", "1 coreference chains", "1 relations that are not between"):
         assert note in caplog.text
@@ -104,7 +104,7 @@ def test_mistakes(records, old, new, message):
 
 def test_a_projects_folders(folder):
     path = folder({"curation/a.txt/CURATION_USER.tsv": NOTE, "annotation/a.txt/anna.tsv": NOTE})
-    assert [own.id for own in (*read_corpus(path / "curation"), *read_texts(str(path / "annotation")))] == ["a", "a"]
+    assert [doc.id for doc in (*read_corpus(path / "curation"), *read_texts(str(path / "annotation")))] == ["a", "a"]
     with pytest.raises(InputError, match="annotate the same document"):
         read_corpus(folder({"annotation/a.txt/ben.tsv": NOTE}) / "annotation")
     with pytest.raises(InputError, match="whole INCEpTION project"):
@@ -113,7 +113,7 @@ def test_a_projects_folders(folder):
 
 def test_the_shared_file():
     (document,) = read_corpus(data_path("corpora/notes/webanno.tsv"))
-    found = [(own.label, own.word) for own in document.entities]
+    found = [(entity.label, entity.word) for entity in document.entities]
     assert found == [("Symptom", "chest pain"), ("Drug", "aspirin"), ("Drug", "warfarin"), ("Symptom", "back pain")]
 
 

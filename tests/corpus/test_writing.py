@@ -44,9 +44,7 @@ def come_back(corpus, folder, format, **reading):
 def test_seeded_corpora_come_back_exactly(tmp_path, format):
     corpus = random_corpus(0, 150)
     for row, back in zip(corpus, come_back(corpus, tmp_path, format), strict=True):
-        held = [
-            own for own in row["entities"] if format not in ("doccano", "cluener", "cmeee") or len(own["spans"]) == 1
-        ]
+        held = [e for e in row["entities"] if format not in ("doccano", "cluener", "cmeee") or len(e["spans"]) == 1]
         assert (back["id"], back["text"], keys(back["entities"])) == (row["id"], row["text"], keys(held))
 
 
@@ -130,7 +128,7 @@ def test_attributes_come_back(tmp_path, format):
 @pytest.mark.parametrize("format", ["brat", "csv", "label_studio"])
 def test_a_real_corpus_keeps_its_attributes(tmp_path, format):
     corpus = read_records(data_path("corpora/negex/dev.jsonl"))
-    assert sum("negated" in (own or ()) for row in attributes(corpus) for own in row) == 78
+    assert sum("negated" in (names or ()) for row in attributes(corpus) for names in row) == 78
     assert attributes(come_back(corpus, tmp_path, format)) == attributes(corpus)
 
 
@@ -199,7 +197,7 @@ def test_a_docbin_as_spacy_sees_it_and_as_spacy_writes_it(tmp_path, caplog):
     linked.user_data["._.", "rel", None, None] = {(0, 2): {"left": 1.0, "likes": 0.0}, (1, 2): {"left": 1.0}}
     spacy.tokens.DocBin(docs=[linked], store_user_data=True).to_disk(tmp_path / "b.spacy")
     ina, tarn = read_corpus(tmp_path / "b.spacy")[0].entities
-    assert (ina.code, tarn.code, [(own.type, own.word) for own in ina.relations]) == (None, "Q7", [("left", "Tarn")])
+    assert (ina.code, tarn.code, [(link.type, link.word) for link in ina.relations]) == (None, "Q7", [("left", "Tarn")])
     assert "1 relations that join no two" in caplog.text
     spacy.tokens.DocBin(docs=docs).to_disk(tmp_path / "a.spacy")
     assert summary(read_records(tmp_path / "a.spacy")) == [(docs[0].text, [("ORG", "Bank of Tarn"), ("LOC", "Tarn")])]

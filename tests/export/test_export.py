@@ -147,7 +147,7 @@ def test_the_exports_of_every_format_version_open_whole(version):
     written, ner = json.loads((folder / "entities.jsonl").read_bytes()), load_pipeline(folder)
     for found in (ner(written["text"]), pickle.loads(pickle.dumps(ner))(written["text"])):
         assert_same_entities([found], [written["entities"]], tolerance=1e-4)
-        assert [own.get("attributes") for own in found] == [own.get("attributes") for own in written["entities"]]
+        assert [e.get("attributes") for e in found] == [e.get("attributes") for e in written["entities"]]
 
 
 @pytest.mark.parametrize(("version", "counts"), [(1, []), (2, ["1 of 2 gold"])])
@@ -157,7 +157,7 @@ def test_evaluate_counts_the_gold_entities_beyond_an_exports_band(w2fgn, tmp_pat
     entities = [{"label": label, "start": 0, "end": end} for end in (5, 7)]
     (gold := tmp_path / "gold.jsonl").write_text(json.dumps({"text": "a b c d", "entities": entities}))
     assert w2fgn("evaluate", folder, gold)[0] == 0
-    assert [own.partition(" entities")[0] for own in caplog.messages if "larger max_entity_length" in own] == counts
+    assert [line.partition(" entities")[0] for line in caplog.messages if "larger max_entity_length" in line] == counts
 
 
 @pytest.mark.parametrize("name", ["export.json", "model.onnx", "model.onnx.data", "tokenizer.json"])
@@ -217,8 +217,8 @@ def test_a_small_export_holds_its_weights_and_so_runs_on_an_older_runtime(export
     copy = shutil.copytree(export_of("w2ner"), tmp_path / "copy")
     assert "onnxruntime>=1.19,<2" in tomllib.loads((copy / "pyproject.toml").read_text())["project"]["dependencies"]
     graph = onnx.load(copy / "tiny_ner/model/model.onnx", load_external_data=False)
-    assert (graph.ir_version, [own.version for own in graph.opset_import]) == (10, [20])  # what that release reads
-    assert not any(own.external_data for own in graph.graph.initializer)
+    assert (graph.ir_version, [opset.version for opset in graph.opset_import]) == (10, [20])  # what that release reads
+    assert not any(tensor.external_data for tensor in graph.graph.initializer)
     assert_keeps_its_weights(copy)
 
 

@@ -147,6 +147,6 @@ def test_other_encoders_convert(family):
         mask = torch.ones(shape, dtype=torch.long).tril(150)
         inputs = {"input_ids": torch.randint(5, 99, shape), "attention_mask": mask, "word_mask": mask}
         inputs["piece_to_word"] = mask.cumsum(1) * mask - 1
-        rough = session.run(["logits"], {name: own.numpy() for name, own in inputs.items()})[0]
+        rough = session.run(["logits"], {name: tensor.numpy() for name, tensor in inputs.items()})[0]
         exact = model(**inputs).logits[mask.bool()]
         assert (torch.from_numpy(rough)[mask.bool()] - exact).norm() / exact.norm() < 0.03

@@ -84,10 +84,10 @@ def test_the_model_is_scored_on_the_dev_file_which_shows_a_wrong_order_of_types(
     starts = [sum(len(word) + 1 for word in words[:k]) for k in range(len(words))]
     found = [
         {
-            "type": own["entity_group"],
-            "index": [k for k, at in enumerate(starts) if any(a <= at < b for a, b in own["spans"])],
+            "type": entity["entity_group"],
+            "index": [k for k, at in enumerate(starts) if any(a <= at < b for a, b in entity["spans"])],
         }
-        for own in ner(" ".join(words))
+        for entity in ner(" ".join(words))
     ]
     dev = [{"sentence": words, "ner": found}] * 10  # which these random weights get right
     types = ner.model.config.entity_types

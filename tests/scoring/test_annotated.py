@@ -24,8 +24,8 @@ def partly_annotated(seed):
         kept = [e for e in entities if e["entity_group"] in (row["annotated_types"] or [e["entity_group"]])]
         return {"id": row["id"], "text": row["text"], "entities": kept}
 
-    pairs = [(own, row) for own, row in zip(found, gold, strict=True) if row["annotated_types"] != []]
-    return (found, gold), ([cut(row, own) for own, row in pairs], [cut(row, row["entities"]) for _, row in pairs])
+    pairs = [(guess, row) for guess, row in zip(found, gold, strict=True) if row["annotated_types"] != []]
+    return (found, gold), ([cut(row, guess) for guess, row in pairs], [cut(row, row["entities"]) for _, row in pairs])
 
 
 @pytest.mark.parametrize("seed", range(2))

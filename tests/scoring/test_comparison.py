@@ -22,11 +22,11 @@ def test_each_difference_and_interval_is_that_of_scoring_the_drawn_documents():
     (compared,) = evaluate_entities(new, iter(gold), compare={"old": old}, samples=10, seed=3)["comparisons"]
     generator, changes = np.random.default_rng(3), compared["differences"]
     samples = [differences(generator.integers(25, size=25)) for _ in range(10)]
-    assert {name: own["difference"] for name, own in changes.items()} == pytest.approx(differences(range(25)))
-    for name, own in changes.items():
-        assert own["interval"] == pytest.approx(np.quantile([sample[name] for sample in samples], [0.025, 0.975]))
+    assert {name: change["difference"] for name, change in changes.items()} == pytest.approx(differences(range(25)))
+    for name, change in changes.items():
+        assert change["interval"] == pytest.approx(np.quantile([sample[name] for sample in samples], [0.025, 0.975]))
     assert changes["f1"]["interval"] == pytest.approx(compared["interval"])
-    assert (falls := [own["difference"] for own in changes.values()]) == sorted(falls) and falls[0] < 0
+    assert (falls := [change["difference"] for change in changes.values()]) == sorted(falls) and falls[0] < 0
 
 
 def test_a_model_that_lost_its_relations_and_codes_is_worse():

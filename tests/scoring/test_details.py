@@ -20,7 +20,9 @@ def related(types, *relations):
 def carrying(*fields):
     """An entity for each word whose fields are not None."""
     found = [
-        {"entity_group": "X", "start": 2 * i, "end": 2 * i + 1} | own for i, own in enumerate(fields) if own is not None
+        {"entity_group": "X", "start": 2 * i, "end": 2 * i + 1} | extra
+        for i, extra in enumerate(fields)
+        if extra is not None
     ]
     return {"text": TEXT, "entities": found}
 
@@ -90,7 +92,7 @@ def test_each_wrong_relation_is_one_row_of_its_kind():
 
 def test_the_listed_relations_add_up_to_the_counts():
     generator = random.Random(1)
-    found, gold = ([related(types, *own) for types, own in map(random_side, [generator] * 150)] for _ in range(2))
+    found, gold = ([related(types, *links) for types, links in map(random_side, [generator] * 150)] for _ in range(2))
     scores, rows = evaluate_entities(found, gold, samples=1)["relations"], list_errors(found, gold)
     for side in ("gold", "predicted"):
         assert sum(row[f"{side}_value"] is not None for row in rows) == scores[side] - scores["correct"] > 0

@@ -91,7 +91,7 @@ def test_the_paired_test_equals_enumeration_of_all_swaps():
 
     differences = [difference(swaps) for swaps in product((0, 1), repeat=8)]
     exact = sum(abs(other) >= abs(differences[0]) - 1e-12 for other in differences) / 256
-    result = compare_systems(*(judge_documents(own, gold) for own in systems), samples=5000)
+    result = compare_systems(*(judge_documents(system, gold) for system in systems), samples=5000)
     assert 0 < exact < 0.5 and result["p_value"] == pytest.approx(exact, abs=0.02)
     assert result["interval"][0] < result["difference"] == pytest.approx(differences[0])
     assert compare_systems(*[judge_documents(gold, gold)] * 2) == {"difference": 0, "interval": [0, 0], "p_value": 1}

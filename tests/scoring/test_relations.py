@@ -21,9 +21,14 @@ def test_the_counts_are_those_of_sets_of_triples():
     generator = random.Random(0)
     sides = [[random_side(generator) for _ in range(200)] for _ in range(2)]
     found, gold = (
-        {(n, a, t[a], name, b, t[b]) for n, (t, own) in enumerate(side) for a, name, b in own if "-" not in t[a] + t[b]}
+        {
+            (n, a, t[a], name, b, t[b])
+            for n, (t, links) in enumerate(side)
+            for a, name, b in links
+            if "-" not in t[a] + t[b]
+        }
         for side in sides
     )
-    scores = score_relations(*([entities(types, *own) for types, own in side] for side in sides))
+    scores = score_relations(*([entities(types, *links) for types, links in side] for side in sides))
     assert (scores["correct"], scores["predicted"], scores["gold"]) == (len(found & gold), len(found), len(gold))
     assert scores["correct"] > 10

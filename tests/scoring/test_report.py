@@ -56,7 +56,7 @@ def test_the_counts_agree_with_each_other(seed):
     kinds, counts = [row["kind"] for row in list_errors(found, gold)], report["confusion"]["counts"]
     assert report["error_kinds"] == {kind: kinds.count(kind) for kind in kinds}
     for number, (label, row) in enumerate(report["by_type"].items()):
-        assert (sum(counts[number]), sum(own[number] for own in counts)) == (row["gold"], row["predicted"])
+        assert (sum(counts[number]), sum(line[number] for line in counts)) == (row["gold"], row["predicted"])
         lenient = report["overlap"]["by_type"][label]
         assert (lenient["gold"], lenient["predicted"]) == (row["gold"], row["predicted"])
         assert row["correct"] < counts[number][number] <= lenient["correct"]
@@ -133,7 +133,7 @@ def test_attributes_are_scored_on_the_entities_that_match():
     scores = evaluate_entities([found], [gold])["attributes"]
     assert list(scores) == ["negated", "time"]
     assert scores["negated"] == {"precision": 1 / 3, "recall": 0.5, "f1": 0.4, "correct": 1, "predicted": 3, "gold": 2}
-    assert {value: own["f1"] for value, own in scores["time"]["by_value"].items()} == {"now": 0, "past": 2 / 3}
+    assert {value: counts["f1"] for value, counts in scores["time"]["by_value"].items()} == {"now": 0, "past": 2 / 3}
     assert (scores["time"]["precision"], scores["time"]["recall"]) == (0.5, 1 / 3)
 
 

@@ -37,7 +37,7 @@ def made_up_dev(seed, count=120):
         ]
         right = [e for e in candidates if generator.random() < TRUTH.score(e.score) * (0.6 if e.label == "B" else 1)]
         right += [WordEntity((7,), "A")] * (number % 10 == 0)  # which no threshold finds
-        seen = [[e.shifted(-own.start) for e in candidates if set(e.words) <= set(own)] for own in windows]
+        seen = [[e.shifted(-window.start) for e in candidates if set(e.words) <= set(window)] for window in windows]
         found.append(Candidates(SplitText(text, words, [], windows), list(map(Found, seen))))
         gold.append(
             Document(text).with_entities(make_entity(text, e.label, [words[i] for i in e.words]) for e in right)
@@ -55,7 +55,7 @@ def tune(dev, overlaps=True, **aim):
     found, gold = dev
     tagger = SimpleNamespace(forward=lambda *_, **__: found, processor=SimpleNamespace(entity_types=TYPES))
     return tune_decoding(
-        tagger, [own.split for own in found], gold, Decoding(allow_overlaps=overlaps), Aim(**aim), 0.0
+        tagger, [candidates.split for candidates in found], gold, Decoding(allow_overlaps=overlaps), Aim(**aim), 0.0
     ).report
 
 
@@ -70,8 +70,8 @@ def test_scores_are_calibrated_and_a_perfect_f1_gives_a_half(right, wrong):
 
 def test_the_fit_finds_the_true_scale():
     generator = np.random.default_rng(0)
-    raw = [Calibration(6).score(own) for own in generator.random(5000)]
-    right = [generator.random() < TRUTH.score(own) for own in raw]
+    raw = [Calibration(6).score(chance) for chance in generator.random(5000)]
+    right = [generator.random() < TRUTH.score(score) for score in raw]
     assert fit_calibration(raw, right) == pytest.approx(TRUTH, abs=0.1)
 
 
@@ -128,13 +128,13 @@ def test_a_bad_aim_is_named(aim):
 
 def test_types_that_a_document_is_not_annotated_for_play_no_part():
     found, gold = made_up_dev(0, 60)
-    gold = [replace(own, annotated_types=[None, (), ("A",), ("B",)][number % 4]) for number, own in enumerate(gold)]
+    gold = [replace(doc, annotated_types=[None, (), ("A",), ("B",)][number % 4]) for number, doc in enumerate(gold)]
     result = tune((found, gold), by_type=True)
     assert result["scores"].items() >= measured((found, gold), result, result["threshold"], True).items()
-    unfinished = [own.with_entities(scored_entities(own.entities, own.annotated_types)) for own in gold]
+    unfinished = [doc.with_entities(scored_entities(doc.entities, doc.annotated_types)) for doc in gold]
     assert unfinished != gold and tune((found, unfinished), by_type=True) == result
     with pytest.raises(InputError, match="term list"):
-        tune((found, [replace(own, annotated_types=()) for own in gold]))
+        tune((found, [replace(doc, annotated_types=()) for doc in gold]))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -147,11 +147,13 @@ def test_the_table_of_a_long_document_is_what_each_threshold_gives(seed):
     pool = [tuple(sorted({start, *generator.sample(range(start, start + 5), seed % 3 + 1)})) for start in starts]
     found = []
     for window in windows:
-        seen = {tuple(word - window.start for word in own if word in window) for own in pool} - {()}
-        found.append(Found([WordEntity(own, generator.choice("AAB"), generator.random()) for own in sorted(seen)]))
+        seen = {tuple(word - window.start for word in indices if word in window) for indices in pool} - {()}
+        found.append(
+            Found([WordEntity(indices, generator.choice("AAB"), generator.random()) for indices in sorted(seen)])
+        )
     candidates = Candidates(SplitText(text, words, [], windows, breaks), found)
     right = candidates.entities(Decoding("threshold", 0.3))
-    dev = [candidates], [Document(text).with_entities(own for own in right if generator.random() < own.score)]
+    dev = [candidates], [Document(text).with_entities(e for e in right if generator.random() < e.score)]
     result = tune(dev, overlaps)
     for row in result["table"]:
         assert row.items() >= measured(dev, result, row["threshold"], overlaps).items()

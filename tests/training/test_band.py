@@ -44,7 +44,7 @@ def test_dev_and_gold_entities_beyond_the_band_are_counted(w2fgn, checkpoint, co
     def counts(*command):
         caplog.clear()
         assert w2fgn(*command)[0] == 0
-        return [own.partition(" entities")[0] for own in caplog.messages if "larger max_entity_length" in own]
+        return [line.partition(" entities")[0] for line in caplog.messages if "larger max_entity_length" in line]
 
     write_corpus([LONG], file := tmp_path / "long.jsonl")
     train = ["train", "--model_name_or_path", checkpoint, "--validation_file", file, "--max_steps=1"]

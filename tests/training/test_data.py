@@ -40,7 +40,7 @@ def test_what_cannot_be_learned_is_counted_by_reason(encoder):
         strict=True,
     ):
         assert part in line
-    assert [own.to_dict() for own in dataset.documents] == corpus
+    assert [doc.to_dict() for doc in dataset.documents] == corpus
 
 
 def test_gold_comes_back_through_the_windows_of_a_long_text(encoder):
@@ -50,9 +50,9 @@ def test_gold_comes_back_through_the_windows_of_a_long_text(encoder):
         entities += [e | {"spans": [[a + shift, b + shift] for a, b in e["spans"]]} for e in row["entities"]]
         text += row["text"] + " "
     dataset, _ = windows_of(encoder, [{"text": text, "entities": entities}], window_size=16)
-    merged = Candidates(dataset.texts[0], [Found(own.entities + own.masked) for own in dataset.windows]).entities(
-        Decoding()
-    )
+    merged = Candidates(
+        dataset.texts[0], [Found(window.entities + window.masked) for window in dataset.windows]
+    ).entities(Decoding())
     assert any(window.masked for window in dataset.windows)
     assert [entity.key for entity in merged] == keys(entities)
 
@@ -88,7 +88,7 @@ def test_a_window_is_read_without_its_stop_and_from_capitals_in_turn(encoder):
         dataset, seen = training_windows(corpus, processor), []
         for dataset.epoch in range(5):
             seen.append(["".join(word.text for word in dataset[index].row).strip() for index in range(2)])
-        return [list(own) for own in zip(*seen, strict=True)]
+        return [list(forms) for forms in zip(*seen, strict=True)]
 
     given = corpus[0]["text"]
     assert epochs() == [[given[:-1], "Mira lives in Oslo.", given, given, given[:-1]], ["a b."] * 5]
@@ -98,7 +98,9 @@ def test_a_window_is_read_without_its_stop_and_from_capitals_in_turn(encoder):
 
 def test_the_trainer_moves_on_to_each_epochs_forms(encoder, tmp_path):
     trainer, lengths = make_trainer(encoder, tmp_path, train=[CORPUS[3]], dev=None, num_train_epochs=5), []
-    trainer.model.register_forward_pre_hook(lambda _, __, own: lengths.append(own["word_mask"].sum()), with_kwargs=True)
+    trainer.model.register_forward_pre_hook(
+        lambda _, __, batch: lengths.append(batch["word_mask"].sum()), with_kwargs=True
+    )
     trainer.train()
     assert lengths[-5:] == [4, 5, 5, 5, 4]
 

@@ -100,10 +100,10 @@ def test_a_window_too_long_for_the_teacher_is_taught_to_its_end_and_each_cell_on
     def probabilities(rows):  # each "in" spans to the word after it
         found = torch.zeros(len(rows), *[max(map(len, rows))] * 2, 3)
         found[..., 0] = 1
-        for own, row in zip(found, rows, strict=True):
+        for grid, row in zip(found, rows, strict=True):
             assert sum(len(word.pieces) for word in row) <= room
             for index in (index for index, word in enumerate(row[:-1]) if word.text.strip() == "in"):
-                own[index + 1, index] = torch.tensor([0.0, 0.0, 1.0])
+                grid[index + 1, index] = torch.tensor([0.0, 0.0, 1.0])
         return found
 
     teacher = teacher_of(checkpoint)
@@ -285,5 +285,5 @@ def test_a_teacher_is_scored_only_on_documents_that_it_did_not_train_on(w2fgn, e
     assert w2fgn("train", *flags(settings | teacher), "--seed=7")[0] == 0
     result = distill(tmp_path / "teacher", output_dir=tmp_path / "student", **settings)
     assert ("eval_f1" in result["teacher"]) == held_back
-    records = [json.loads((tmp_path / own / "training_record.json").read_bytes()) for own in ("teacher", "student")]
-    assert (len({own["hashes"]["training data"] for own in records}) == 1) == held_back
+    records = [json.loads((tmp_path / role / "training_record.json").read_bytes()) for role in ("teacher", "student")]
+    assert (len({record["hashes"]["training data"] for record in records}) == 1) == held_back

@@ -115,7 +115,7 @@ def test_a_call_overrides_the_checkpoints_decoding(ner, checkpoint):
 
 def test_a_call_cannot_cost_a_model_its_tuning(ner, checkpoint):
     found = ner(TEXTS)
-    assert ner(TEXTS, allow_gaps=False) == [[own for own in row if not own["spans"][1:]] for row in found] != found
+    assert ner(TEXTS, allow_gaps=False) == [[e for e in row if not e["spans"][1:]] for row in found] != found
     with pytest.raises(InputError, match="w2fgn tune --allow_gaps"):
         W2FGNProcessor.from_pretrained(checkpoint, allow_gaps=False).decoding(allow_gaps=True)
 
@@ -124,7 +124,7 @@ def test_a_call_cannot_cost_a_model_its_tuning(ner, checkpoint):
 @pytest.mark.parametrize("command", ["train --model_name_or_path {model}", "distill {model} --student {encoder}"])
 def test_an_aim_is_met_again_after_more_training(w2fgn, checkpoint, encoder, corpus_file, tmp_path, command):
     tune_model(checkpoint, CORPUS, tmp_path / "tuned", min_recall=0.4, allow_overlaps=True)
-    command = [own.format(model=tmp_path / "tuned", encoder=encoder) for own in command.split()]
+    command = [part.format(model=tmp_path / "tuned", encoder=encoder) for part in command.split()]
     command += ["--use_cpu", "--head_learning_rate=0.01"]
     command += ["--train_file", corpus_file, "--max_steps=12", "--eval_strategy=steps", "--eval_steps=12"]
     assert w2fgn(*command, "--validation_file", corpus_file, "--output_dir", tmp_path / "next")[0] == 0

@@ -49,16 +49,17 @@ def test_the_loss_sums_over_all_that_an_open_type_may_be(encoder, kind):
     choices = [[label] if label else unmarked[0].nonzero()[:, 0].tolist() for label in labels.flatten().tolist()]
     with torch.no_grad():
         each = [
-            model(**batch, labels=torch.tensor(own).view_as(labels), num_items_in_batch=1) for own in product(*choices)
+            model(**batch, labels=torch.tensor(grid).view_as(labels), num_items_in_batch=1)
+            for grid in product(*choices)
         ]
         loss = model(**batch, labels=labels, unmarked=unmarked, num_items_in_batch=1).loss
-    assert loss.item() == pytest.approx(-torch.stack([-own.loss for own in each]).logsumexp(0).item(), abs=1e-4)
+    assert loss.item() == pytest.approx(-torch.stack([-output.loss for output in each]).logsumexp(0).item(), abs=1e-4)
 
 
 def test_a_terms_missing_attributes_and_relations_are_not_taught_as_absent(encoder):
     corpus = [marked("in the", "in", "the"), marked("in the", "in", "the", types=None)]
     windows = WindowDataset(corpus, build(encoder, corpus)[1]).windows
-    assert [(len(own.judged), len(own.held)) for own in windows] == [(0, 0), (2, 2)]
+    assert [(len(window.judged), len(window.held)) for window in windows] == [(0, 0), (2, 2)]
 
 
 def test_a_short_lists_rarest_terms_are_held_out():
@@ -94,7 +95,7 @@ def test_held_out_terms_put_the_threshold_below_what_is_like_them(probability):
 def test_only_fully_annotated_documents_are_held_back_if_there_are_any(complete, held):
     corpus = [marked(f"a {n}", "a", types=None if n < complete else ()) for n in range(100 + complete)]
     train, dev = hold_back(corpus, 0.1, 0)
-    assert ([own.annotated_types for own in dev], len(train)) == ([None] * held, len(corpus) - held)
+    assert ([doc.annotated_types for doc in dev], len(train)) == ([None] * held, len(corpus) - held)
     assert len(hold_back([*corpus[complete:], Document("nothing")], 0.1, 0)[1]) == 10
 
 

@@ -34,7 +34,7 @@ def marks(tmp_path):
             write_corpus(corpus, path)
         argv = ["--model_name_or_path=x", f"--output_dir={tmp_path}", "--validation_file", paths[0], *flags]
         settings = SettingsParser().parse_settings([*argv, "--train_file", *paths[1:]])
-        return [[own.annotated_types for own in corpus] for corpus in load_splits(settings[1], 0)[:2]]
+        return [[doc.annotated_types for doc in corpus] for corpus in load_splits(settings[1], 0)[:2]]
 
     return marks
 
@@ -49,8 +49,8 @@ def test_a_type_of_the_new_documents_is_not_annotated_in_the_old(marks, caplog, 
 
 
 def test_examples_of_no_entity_and_a_records_own_types_stand(marks):
-    nothing, own = [document("feeling well")], [OLD[0] | {"annotated_types": ["Dose", "Drug"]}]
-    assert marks(NEW, nothing, own)[0] == [BOTH] * 9 + [("Dose", "Drug")]
+    nothing, declared = [document("feeling well")], [OLD[0] | {"annotated_types": ["Dose", "Drug"]}]
+    assert marks(NEW, nothing, declared)[0] == [BOTH] * 9 + [("Dose", "Drug")]
     assert marks(NEW, dev=OLD[:2])[1] == [BOTH] * 2  # all the training data has both types
 
 
@@ -67,7 +67,7 @@ def test_with_one_type_the_documents_that_nobody_annotated_go(marks, caplog):
 def test_only_a_type_that_is_taken_out_of_a_real_corpus_is_caught(path, label):
     corpus, chance = read_corpus(data_path("corpora", path)), random.Random(0)
     assert not unlabelled_types(corpus, types_in(corpus))
-    without = [replace(own, entities=[e for e in own.entities if e.label != label]) for own in corpus]
+    without = [replace(doc, entities=[e for e in doc.entities if e.label != label]) for doc in corpus]
     mixed = [chance.choices(pair, [1, 4])[0] for pair in zip(corpus, without, strict=True)]
     assert list(unlabelled_types(mixed, types_in(corpus))) == [label]
 
@@ -76,7 +76,7 @@ def test_a_model_labels_the_types_that_the_data_lacks_where_nobody_else_has(ner)
     text, rows = TEXTS[0], [("Dose", "toes")]
     marked = replace(read_document(document(text, *rows)), annotated_types=("Dose",))
     taught, complete = with_own_labels([marked, replace(marked, annotated_types=None)], {"Body"}, ner)
-    assert [(own.label, own.word) for own in taught.entities] == [("Body", "fingers"), *rows]
+    assert [(entity.label, entity.word) for entity in taught.entities] == [("Body", "fingers"), *rows]
     assert complete.entities == marked.entities
 
 

@@ -80,7 +80,7 @@ def test_the_cards_command_repeats_the_settings(parse):
     flags = ["fgn-paper", *FILES, "--no_use_glyphs", "--types", "a b", "$(x)", "--seed=7", "--word_rule=spaces"]
     first = parse([*flags, "--tune_decoding", "--dilations", "1", "4", "--lr_scheduler_type=cosine"])
     again = parse(shlex.split(first[0].command.replace("\\\n", ""))[2:])
-    values = [[asdict(group) if is_dataclass(group) else vars(group) for group in own] for own in (first, again)]
+    values = [[asdict(group) if is_dataclass(group) else vars(group) for group in run] for run in (first, again)]
     assert values[0] == values[1]
     assert "learning_rate" not in first[0].command
 

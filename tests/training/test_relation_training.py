@@ -33,7 +33,7 @@ def related(row, *relations):
 
 def relations_of(rows):
     return [
-        sorted((e["word"], own["type"], own["word"]) for e in row for own in e.get("relations", ())) for row in rows
+        sorted((e["word"], link["type"], link["word"]) for e in row for link in e.get("relations", ())) for row in rows
     ]
 
 
@@ -90,7 +90,7 @@ def test_relations_reach_the_server_label_studio_spacy_and_the_tables(run, w2fgn
         none = client.post("/", json={"inputs": TEXTS, "parameters": {"relation_threshold": 1}})
         assert not any(relations_of(none.json()))
         reply = client.post("/predict", json={"tasks": [{"data": {"text": TEXTS[1]}}], "label_config": config}).json()
-        assert [own["labels"] for own in reply["results"][0]["result"] if own["type"] == "relation"] == [["in"]]
+        assert [part["labels"] for part in reply["results"][0]["result"] if part["type"] == "relation"] == [["in"]]
     (nlp := spacy.blank("en")).add_pipe("w2fgn", config={"model": str(run / "model")})
     doc = nlp(TEXTS[1])
     assert [span.text for span in doc.spans["w2fgn"][0]._.w2fgn_relations["in"]] == ["knee"]

@@ -107,7 +107,7 @@ def test_a_moved_run_keeps_its_own_best_weights(encoder, tmp_path):
     trained(encoder, tmp_path / "old", **SETTINGS)
     moved = (tmp_path / "old").rename(tmp_path / "moved")
     trained(encoder, tmp_path / "old", seed=1, **SETTINGS)
-    best = {name: own.clone() for name, own in load_file(moved / "checkpoint-3/model.safetensors").items()}
+    best = {name: weight.clone() for name, weight in load_file(moved / "checkpoint-3/model.safetensors").items()}
     resumed = trained(encoder, moved, resume_from_checkpoint=True, **SETTINGS)
     assert_close(resumed.model.state_dict(), best, atol=0, rtol=0)
 

@@ -23,8 +23,8 @@ FOUND[1] = document(CORPUS[1]["text"], ("ORG", "南京大学"), ("ORG", "南京"
 BARS = """bars => bars.map(bar => {
     const box = bar.getBoundingClientRect();
     const above = [...bar.parentElement.querySelectorAll(".words")].filter(words => {
-        const own = words.getBoundingClientRect();
-        return own.left >= box.left - 2 && own.right <= box.right + 2 && own.bottom <= box.top + 1;
+        const rect = words.getBoundingClientRect();
+        return rect.left >= box.left - 2 && rect.right <= box.right + 2 && rect.bottom <= box.top + 1;
     });
     const [red, green, blue] = getComputedStyle(bar).borderTopColor.match(/\\d+/g).map(Number);
     return [bar.title, red > 1.5 * Math.max(green, blue), above.map(words => words.textContent).join("")];
@@ -71,7 +71,7 @@ def test_filters_and_search(tab, visit):
 def test_a_click_shows_what_it_counts_even_after_going_back(tab, visit):
     texts = ["Pain", "pain", "pain relief", "knee pain", "numb and sore toes"]
     entities = [[("S", "Pain")], [("S", "pain")], [("D", "pain")], [("S", "knee pain")], [("S", "numb", "toes")]]
-    gold = [document(text, *own) for text, own in zip(texts, entities, strict=True)]
+    gold = [document(text, *mentions) for text, mentions in zip(texts, entities, strict=True)]
     visit([[], [], document(texts[2], ("S", "pain"))["entities"], [], []], gold)
     for name, numbers in [("pain", "12"), ("D → S", "3"), ("D", "3"), ("discontinuous", "5")]:
         tab.get_by_role("button", name=name, exact=True).click()
@@ -101,7 +101,7 @@ def test_wrong_attributes_codes_and_relations_are_scored_and_can_be_chosen(tab, 
 
 def test_the_curve_is_whole_and_each_point_gives_its_command(tab, w2fgn, tmp_path):
     gold = random_corpus(3, 30)
-    found = [row | {"entities": own} for row, own in zip(gold, perturbed(gold, 3), strict=True)]
+    found = [row | {"entities": entities} for row, entities in zip(gold, perturbed(gold, 3), strict=True)]
     write_corpus(gold, tmp_path / "my gold"), write_corpus(found, tmp_path / "found")
     flags = ["--threshold=0.7", "--samples=1", "--html", tmp_path / "page.html"]
     assert w2fgn("evaluate", tmp_path / "found", tmp_path / "my gold", *flags)[0] == 0
@@ -155,7 +155,7 @@ def test_markup_stays_text(tab, visit):
 def test_long_real_documents(tab, visit, path, separator):
     """Each bar lies under its words at any width, and only errors are red."""
     generator, text, gold = random.Random(0), "", []
-    for row in (own.to_dict() for own in read_corpus(data_path("corpora", path))[:40]):
+    for row in (doc.to_dict() for doc in read_corpus(data_path("corpora", path))[:40]):
         for entity in row["entities"]:
             spans = [[start + len(text), end + len(text)] for start, end in entity["spans"]]
             gold.append({"entity_group": entity["entity_group"], "spans": spans})

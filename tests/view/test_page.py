@@ -69,7 +69,7 @@ def test_all_text_is_shown_and_each_bar_lies_alone_under_its_words(monkeypatch):
             for title, _, columns in bars:
                 covered[title] = covered.get(title, "") + "".join(words[i] for i in columns)
         covered.pop(None, None)
-        assert sorted("".join(own.split()) for own in covered.values()) == sorted(
+        assert sorted("".join(text.split()) for text in covered.values()) == sorted(
             "".join(e["word"].split()) for e in row["entities"]
         )
 
