@@ -31,11 +31,11 @@ def check_scored(types: Sequence[Types], name: str = "the gold") -> None:
 
 def scored_gold(gold: Sequence[Document]) -> list[Document]:
     """The documents that are scored, with the entities that are."""
-    check_scored([own.annotated_types for own in gold])
+    check_scored([document.annotated_types for document in gold])
     return [
-        own if own.annotated_types is None else own.with_entities(scored_entities(own.entities, own.annotated_types))
-        for own in gold
-        if is_scored(own.annotated_types)
+        doc if doc.annotated_types is None else doc.with_entities(scored_entities(doc.entities, doc.annotated_types))
+        for doc in gold
+        if is_scored(doc.annotated_types)
     ]
 
 
@@ -43,8 +43,8 @@ def report_unscored(gold: Sequence[Document], name: str) -> None:
     """Say what is left out, or refuse if all is. A command calls this before it loads a model."""
     types = [document.annotated_types for document in gold]
     check_scored(types, name)
-    if partial := [own for own in types if own is not None]:
-        total, scored = (sum(len(own.entities) for own in side) for side in (gold, scored_gold(gold)))
+    if partial := [labels for labels in types if labels is not None]:
+        total, scored = (sum(len(document.entities) for document in side) for side in (gold, scored_gold(gold)))
         logger.warning(
             "In %s, %d of %d documents are scored only for their annotated_types, and %d of those list none. "
             "That leaves out %d of %d gold entities.",

@@ -45,7 +45,7 @@ def end_to_end_f1(documents: Sequence[Judged], names: Collection[str]) -> float:
     exact = (match for document in documents for match in document.matches if match.kind == CORRECT)
     sides = ((set_attributes(match.gold), set_attributes(match.predicted)) for match in exact)
     correct = sum(all(gold.get(name) == found.get(name) for name in names) for gold, found in sides)
-    predicted, gold = (sum(len(getattr(own, side)) for own in documents) for side in ("predicted", "gold"))
+    predicted, gold = (sum(len(getattr(document, side)) for document in documents) for side in ("predicted", "gold"))
     return score_counts(correct, predicted, gold)["f1"]
 
 

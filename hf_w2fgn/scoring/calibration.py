@@ -11,7 +11,7 @@ LEAST_SLOPE = 0.05  # the order of the scores is kept
 
 def fit_calibration(probabilities: Sequence[float], right: Sequence[bool]) -> Calibration:
     """Logistic regression by Newton's method. A standard normal prior around no change steadies a small sample."""
-    inputs = np.array([[logit(own), 1.0] for own in probabilities]).reshape(-1, 2)
+    inputs = np.array([[logit(probability), 1.0] for probability in probabilities]).reshape(-1, 2)
     targets, start = np.array(right, float), np.array(Calibration())
 
     def loss(weights: np.ndarray) -> float:

@@ -44,7 +44,7 @@ def compare_scores(
 def _groups(documents: Sequence[Judged]) -> list[str]:
     """What the gold has: "" for all entities, each type, and "codes" (end to end) and "relations"."""
     gold = [entity for document in documents for entity in document.gold]
-    carried = ["codes"] * any(own.code for own in gold) + ["relations"] * any(own.relations for own in gold)
+    carried = ["codes"] * any(entity.code for entity in gold) + ["relations"] * any(entity.relations for entity in gold)
     return list(dict.fromkeys(["", *sorted({entity.label for entity in gold}), *carried]))
 
 
@@ -61,7 +61,7 @@ def check_limits(limits: Mapping[str, float], documents: Sequence[Judged]) -> No
 def too_much_worse(comparison: Mapping[str, Any], limits: Mapping[str, float]) -> list[str]:
     """The scores that fell by more than their limits, which are in points out of 100."""
     changes = comparison["differences"]
-    return [name for name, own in changes.items() if name in limits and -100 * own["difference"] > limits[name] + 1e-9]
+    return [name for name, row in changes.items() if name in limits and -100 * row["difference"] > limits[name] + 1e-9]
 
 
 def _name(group: str, measure: str) -> str:
@@ -72,12 +72,12 @@ def _counts(documents: Sequence[Judged], groups: Sequence[str]) -> np.ndarray:
     """[documents, groups, 3]. An entity type that is named "codes" or "relations" keeps its name."""
     counts, rows = np.zeros((len(documents), len(groups), 3)), {group: row for row, group in enumerate(groups)}
     types = {entity.label for document in documents for entity in document.gold}
-    for own, document, codes in zip(counts, documents, count_codes(documents), strict=True):
+    for table, document, codes in zip(counts, documents, count_codes(documents), strict=True):
         for (label, column), count in Counter(_entity_counts(document)).items():
-            own[[0, rows[label]] if label in types else 0, column] += count
+            table[[0, rows[label]] if label in types else 0, column] += count
         for group, scores in (("codes", codes), ("relations", score_relations([document.predicted], [document.gold]))):
             if group in rows.keys() - types:
-                own[rows[group]] = [scores[name] for name in COUNTS]
+                table[rows[group]] = [scores[name] for name in COUNTS]
     return counts
 
 

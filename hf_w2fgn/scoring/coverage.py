@@ -65,7 +65,7 @@ def overlapping(entities: Sequence[WordEntity]) -> Iterator[list[WordEntity]]:
     """Groups whose extents overlap, in order. What becomes of one group does not depend on another."""
     cluster: list[WordEntity] = []
     reach = -1
-    for entity in sorted(entities, key=lambda own: own.words[0]):
+    for entity in sorted(entities, key=lambda entity: entity.words[0]):
         if entity.words[0] > reach and cluster:
             yield cluster
             cluster = []
@@ -159,7 +159,7 @@ def report_coverage(texts: Sequence[SplitText], gold: Sequence[Document], proces
 
 
 def count_apart(text: SplitText, gold: Document) -> int:
-    held = ([entity for entity, _ in own] for own in hold_entities(gold.entities, text.words, text.windows))
+    held = ([entity for entity, _ in pairs] for pairs in hold_entities(gold.entities, text.words, text.windows))
     return len(links(gold.entities).keys() - {link for entities in held for link in links(entities)})
 
 

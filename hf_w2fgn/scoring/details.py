@@ -41,17 +41,17 @@ class Details:
     """Which `kinds` of error can occur in these documents, and each document's `errors`, in the order of its text."""
 
     def __init__(self, documents: Sequence[Judged]) -> None:
-        gold, found = ([entity for own in documents for entity in getattr(own, side)] for side in ("gold", "predicted"))
+        gold, found = ([entity for doc in documents for entity in getattr(doc, side)] for side in ("gold", "predicted"))
         names = sorted(_attribute_names(gold) & _attribute_names(found))
         codes = all(any(entity.code for entity in side) for side in (gold, found))
         relations = all(any(entity.relations for entity in side) for side in (gold, found))
         self.kinds = [WRONG_ATTRIBUTE] * bool(names) + [WRONG_CODE] * codes + [*RELATION_KINDS] * relations
         self.errors = [
             sorted(
-                [*_wrong_values(own, names, codes), *(_wrong_relations(own) if relations else ())],
+                [*_wrong_values(document, names, codes), *(_wrong_relations(document) if relations else ())],
                 key=lambda error: error.entities[0].key,
             )
-            for own in documents
+            for document in documents
         ]
 
     def counts(self) -> dict[str, int]:
@@ -83,9 +83,9 @@ def _wrong_relations(document: Judged) -> Iterator[Detail]:
     found, wanted = links(document.predicted), links(document.gold)
     right = {entity.key for entity in document.predicted} & {entity.key for entity in document.gold}
     extra: dict[tuple[Key, Key], dict[str, tuple[Entity, Relation]]] = {}
-    for (subject, name, target), own in found.items():
+    for (subject, name, target), pair in found.items():
         if (subject, name, target) not in wanted:
-            extra.setdefault((subject, target), {})[name] = own
+            extra.setdefault((subject, target), {})[name] = pair
     for (subject, name, target), (gold, relation) in wanted.items():
         if (subject, name, target) in found:
             continue

@@ -78,7 +78,7 @@ def pair_documents(
             raise InputError('This needs the texts. Give one side as records with "text" and "entities".')
         if own_text not in (None, text):
             raise InputError(f"Document {number} has one text in the predictions and another in the references.")
-        if types is not None and not (isinstance(types, list | tuple) and all(isinstance(own, str) for own in types)):
+        if types is not None and not (isinstance(types, list | tuple) and all(isinstance(t, str) for t in types)):
             raise InputError(f'Document {number}: "annotated_types" must be a list of types, not {types!r:.80}.')
         predicted, gold = (scored_entities(read_entities(side, text), types) for side in (predicted, gold))
         yield Judged(name, number, text or "", predicted, gold, types)
@@ -100,33 +100,33 @@ def match_entities(predicted: Iterable[Entity], gold: Iterable[Entity], *, acros
     Equal entities pair first. With `across_types`, those that differ only in type come next. Last come those of one
     type that overlap, the largest overlap first.
     """
-    found, wanted = ({own.key: own for own in sorted(side, key=attrgetter("key"))} for side in (predicted, gold))
+    found, wanted = ({e.key: e for e in sorted(side, key=attrgetter("key"))} for side in (predicted, gold))
     matches: dict[Key, Match] = {}
 
     def pair(candidates: Iterable[tuple[Key, Key]]) -> None:
-        for own, other in candidates:
-            if own in found and other in wanted:
-                matches[other] = Match(_kind(own, other), wanted.pop(other), found.pop(own))
+        for key, other in candidates:
+            if key in found and other in wanted:
+                matches[other] = Match(_kind(key, other), wanted.pop(other), found.pop(key))
 
     pair([(key, key) for key in found])
     at_offset: dict[int, list[Key]] = {}
     for key in wanted:
         for offset in _offsets(key):
             at_offset.setdefault(offset, []).append(key)
-    overlaps = Counter((own, other) for own in found for at in _offsets(own) for other in at_offset.get(at, ()))
+    overlaps = Counter((key, other) for key in found for at in _offsets(key) for other in at_offset.get(at, ()))
     ranked = [keys for keys, _ in overlaps.most_common()]
     if across_types:
-        pair((own, other) for own, other in ranked if own[0] == other[0])
-    pair((own, other) for own, other in ranked if own[1] == other[1])
+        pair((key, other) for key, other in ranked if key[0] == other[0])
+    pair((key, other) for key, other in ranked if key[1] == other[1])
     matches |= {key: Match(MISSED, entity, None) for key, entity in wanted.items()}
     matches |= {key: Match(SPURIOUS, None, entity) for key, entity in found.items()}
     return [matches[key] for key in sorted(matches)]
 
 
-def _kind(own: Key, other: Key) -> str:
-    if own[0] == other[0]:
-        return CORRECT if own == other else WRONG_TYPE
-    same_ends = (own[0][0][0], own[0][-1][1]) == (other[0][0][0], other[0][-1][1])
+def _kind(key: Key, other: Key) -> str:
+    if key[0] == other[0]:
+        return CORRECT if key == other else WRONG_TYPE
+    same_ends = (key[0][0][0], key[0][-1][1]) == (other[0][0][0], other[0][-1][1])
     return WRONG_GAP if same_ends else WRONG_BOUNDARY
 
 

@@ -62,7 +62,7 @@ def score_overlaps(documents: Sequence[Judged]) -> dict[str, Any]:
 
 def score_groups(counts: Mapping[str, Counter[str]], name: str) -> dict[str, Any]:
     """From each group's `correct`, `predicted` and `gold`: the micro averages, and each group's scores under `name`."""
-    return _scores(sum(counts.values(), Counter())) | {name: {own: _scores(counts[own]) for own in sorted(counts)}}
+    return _scores(sum(counts.values(), Counter())) | {name: {key: _scores(counts[key]) for key in sorted(counts)}}
 
 
 def kinds_by_key(entities: Sequence[Entity]) -> dict[Key, str]:

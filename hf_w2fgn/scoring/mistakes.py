@@ -26,7 +26,7 @@ def list_errors(predictions: Iterable[Any], references: Iterable[Any]) -> list[d
     documents = judge_documents(predictions, references, need_texts=True)
     pairs = zip(documents, Details(documents).errors, strict=True)
     graded = _are_graded(documents)
-    return [_row(own, error, graded) for own, details in pairs for error in [*own.errors, *details]]
+    return [_row(document, error, graded) for document, details in pairs for error in [*document.errors, *details]]
 
 
 def confusion_matrix(documents: Sequence[Judged]) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def confusion_matrix(documents: Sequence[Judged]) -> dict[str, Any]:
 
 
 def frequent_mentions(documents: Sequence[Judged], kind: str) -> list[dict[str, Any]]:
-    counts = Counter(mention_of(own.text, match.entities[0]) for own, match in _errors(documents) if match.kind == kind)
+    counts = Counter(mention_of(doc.text, match.entities[0]) for doc, match in _errors(documents) if match.kind == kind)
     return [{"type": label, "text": text, "count": count} for (label, text), count in counts.most_common(FREQUENT)]
 
 
@@ -45,7 +45,7 @@ def likely_slips(documents: Sequence[Judged]) -> list[dict[str, Any]]:
     """Confident predictions that the gold lacks. Those that it labels most often in other places come first."""
     if not _are_graded(documents):
         return []
-    labelled = Counter(mention_of(own.text, entity) for own in documents for entity in own.gold)
+    labelled = Counter(mention_of(document.text, entity) for document in documents for entity in document.gold)
     slips = [
         {
             "document_id": document_name(document),

@@ -15,8 +15,8 @@ def score_relations(predicted: Sequence[Sequence[Entity]], gold: Sequence[Sequen
     the same six for each kind of relation under `by_type`."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for found, wanted in zip(map(links, predicted), map(links, gold), strict=True):
-        for side, own in (("predicted", found), ("gold", wanted), ("correct", found.keys() & wanted.keys())):
-            for _, name, _ in own:
+        for side, triples in (("predicted", found), ("gold", wanted), ("correct", found.keys() & wanted.keys())):
+            for _, name, _ in triples:
                 counts[name][side] += 1
     return score_groups(counts, "by_type")
 

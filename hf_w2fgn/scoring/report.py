@@ -51,7 +51,7 @@ def evaluate_entities(
 
 
 def describe_matches(documents: Sequence[Judged]) -> dict[str, Any]:
-    relations = score_relations([own.predicted for own in documents], [own.gold for own in documents])
+    relations = score_relations([doc.predicted for doc in documents], [doc.gold for doc in documents])
     return score_exact(documents) | {
         "documents": len(documents),
         "overlap": score_overlaps(documents),

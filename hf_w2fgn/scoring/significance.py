@@ -42,7 +42,7 @@ def compare_systems(
 
 def _document_counts(documents: Sequence[Judged]) -> np.ndarray:
     """[documents, 2]: the correct entities, and the predicted plus the gold ones."""
-    keys = [[{entity.key for entity in side} for side in (own.predicted, own.gold)] for own in documents]
+    keys = [[{entity.key for entity in side} for side in (doc.predicted, doc.gold)] for doc in documents]
     check_count("The number of documents", len(keys))
     return np.array([[len(found & wanted), len(found) + len(wanted)] for found, wanted in keys])
 

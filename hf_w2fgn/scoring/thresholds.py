@@ -58,14 +58,14 @@ def tune_decoding(
     found = tagger.forward(texts, Search(decoding.allow_gaps, floor), progress=progress)
     decoding = decoding._replace(decoding_rule="threshold", calibration=Calibration())
     calibration = fit_calibration(*_Dev(found, gold, decoding).outcomes(MIN_SPAN_SCORE))
-    dev = _Dev([own.calibrated(calibration) for own in found], gold, decoding)
+    dev = _Dev([candidates.calibrated(calibration) for candidates in found], gold, decoding)
     grid = FINE if aim.measure else COARSE
     # Nothing is known below the floor's own score. At the lowest floor all such thresholds are alike: try one.
-    below = sum(own < calibration.score(floor) for own in grid) - (floor <= MIN_FLOOR)
+    below = sum(step < calibration.score(floor) for step in grid) - (floor <= MIN_FLOOR)
     grid = grid[min(max(below, 0), len(grid) - 1) :]
     counts = dev.counts(grid)
     table = [
-        {"threshold": own} | score_counts(*row) for own, row in zip(grid, np.sum([*counts.values()], 0), strict=True)
+        {"threshold": step} | score_counts(*row) for step, row in zip(grid, np.sum([*counts.values()], 0), strict=True)
     ]
     # With calibrated scores, F1 rises with each entity that is likelier to be right than half the best F1 (Lipton,
     # Elkan and Narayanaswamy 2014). That is far steadier than the highest bump of a curve that is flat at its top.
@@ -80,7 +80,7 @@ def tune_decoding(
     if aim.by_type:
         threshold = dict.fromkeys(tagger.processor.entity_types, common["threshold"])
         for name in threshold:
-            rows = [{"threshold": own} | score_counts(*row) for own, row in zip(grid, counts[name], strict=True)]
+            rows = [{"threshold": step} | score_counts(*row) for step, row in zip(grid, counts[name], strict=True)]
             if rows[0]["gold"] < MIN_TYPE_ENTITIES:
                 notes.append(
                     f"{name} has {rows[0]['gold']} dev entities, and a threshold of its own needs {MIN_TYPE_ENTITIES}. "
@@ -104,7 +104,7 @@ def tune_decoding(
         "notes": notes,
     }
     decoding = decoding._replace(threshold=threshold, calibration=calibration, aim=aim.to_dict())
-    if any(window.scorer for own in found for window in own.found):
+    if any(window.scorer for candidates in found for window in candidates.found):
         decoding = decoding._replace(relation_threshold=_relation_threshold(found, gold, decoding))
         report["relation_threshold"] = decoding.relation_threshold
     return Tuning(decoding, found, report)
@@ -113,15 +113,15 @@ def tune_decoding(
 def _relation_threshold(found: Sequence[Candidates], gold: Sequence[Document], decoding: Decoding) -> float | None:
     """The one with the best F1. Where the dev data has too few relations, the model keeps its own."""
     judged, total = [], 0
-    for own, document in zip(found, gold, strict=True):
-        sides = own.result(decoding._replace(relation_threshold=COARSE[0])), document.entities
+    for candidates, document in zip(found, gold, strict=True):
+        sides = candidates.result(decoding._replace(relation_threshold=COARSE[0])), document.entities
         predicted, wanted = (links(scored_entities(side, document.annotated_types)) for side in sides)
         judged += [(relation.score, link in wanted) for link, (_, relation) in predicted.items()]
         total += len(wanted)
     if total < MIN_TYPE_ENTITIES:
         return decoding.relation_threshold
     kept = {least: [right for score, right in judged if (score or 0) >= least] for least in COARSE}
-    rows = [{"threshold": least} | score_counts(sum(own), len(own), total) for least, own in kept.items()]
+    rows = [{"threshold": least} | score_counts(sum(rights), len(rights), total) for least, rights in kept.items()]
     return _choose(rows, Aim(), USUAL_THRESHOLD, lambda row: row["f1"])["threshold"]
 
 
@@ -143,10 +143,10 @@ def _apart_from_cuts(found: Candidates) -> tuple[Candidates, Candidates]:
     """The candidates that no window's edge bears on, and those that one does, even through others that they overlap."""
     windows = found.split.windows
     shifted = (
-        [own.shifted(window.start) for own in each.entities] for window, each in zip(windows, found.found, strict=True)
+        [e.shifted(window.start) for e in each.entities] for window, each in zip(windows, found.found, strict=True)
     )
     near_cut: set[int] = set()
-    for cluster in overlapping([entity for own in shifted for entity in own]):
+    for cluster in overlapping([entity for entities in shifted for entity in entities]):
         first, last = cluster[0].words[0], max(entity.words[-1] for entity in cluster)
         touching = [windows[index] for index in windows_touching(windows, WordEntity((first, last), ""))]
         if touching[1:] and not all(window.start < first and last < window.stop - 1 for window in touching):
@@ -155,7 +155,7 @@ def _apart_from_cuts(found: Candidates) -> tuple[Candidates, Candidates]:
     def side(is_near: bool) -> Candidates:
         return found._replace(
             found=[
-                Found([own for own in each.entities if (window.start + own.words[0] in near_cut) == is_near])
+                Found([entity for entity in each.entities if (window.start + entity.words[0] in near_cut) == is_near])
                 for window, each in zip(windows, found.found, strict=True)
             ]
         )
@@ -166,11 +166,11 @@ def _apart_from_cuts(found: Candidates) -> tuple[Candidates, Candidates]:
 class _Dev:
     def __init__(self, found: Sequence[Candidates], gold: Sequence[Document], decoding: Decoding) -> None:
         self.rows, self.decoding = list(zip(found, gold, strict=True)), decoding
-        self._wanted = {id(own): {entity.key for entity in own.entities} for own in gold}
+        self._wanted = {id(document): {entity.key for entity in document.entities} for document in gold}
 
     def outcomes(self, threshold: Threshold) -> tuple[list[float], list[bool]]:
         """Each prediction's score, and whether it is right."""
-        judged = [own for row in self.rows for own in self._judge(*row, threshold)]
+        judged = [outcome for row in self.rows for outcome in self._judge(*row, threshold)]
         return [score for _, score, _ in judged], [right for _, _, right in judged]
 
     def counts(self, thresholds: Sequence[Any]) -> dict[str, np.ndarray]:
@@ -184,7 +184,7 @@ class _Dev:
             for label, score, right in self._judge(plain, gold, thresholds[0]):
                 reached = np.searchsorted(thresholds, score, "right") if len(thresholds) > 1 else 1
                 counts[label][:reached, :2] += right, 1
-            for index, threshold in enumerate(thresholds if any(own.entities for own in cut.found) else ()):
+            for index, threshold in enumerate(thresholds if any(window.entities for window in cut.found) else ()):
                 for label, _, right in self._judge(cut, gold, threshold):
                     counts[label][index, :2] += right, 1
         return counts

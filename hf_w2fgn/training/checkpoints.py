@@ -182,8 +182,8 @@ def _is_cut_off(checkpoint: Path, takes_over: bool) -> bool:
     if (checkpoint / TIME_NAME).exists() or (checkpoint / WRITTEN_NAME).exists():
         return takes_over and checkpoint == list_checkpoints(checkpoint.parent)[0]
     stubs = ("rng_state", TRAINER_STATE_NAME)
-    files = [own for own in checkpoint.iterdir() if own.name not in SCRATCH_NAMES]
-    return all(own.is_file() and (own.name.startswith(stubs) or not own.stat().st_size) for own in files)
+    files = [path for path in checkpoint.iterdir() if path.name not in SCRATCH_NAMES]
+    return all(path.is_file() and (path.name.startswith(stubs) or not path.stat().st_size) for path in files)
 
 
 def _is_intact(path: Path) -> bool:

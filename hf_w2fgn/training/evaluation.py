@@ -77,7 +77,7 @@ class Evaluation(TrainerCallback):
             found, metrics = self._estimate(tagger, dataset) if is_estimate else (self._tag(tagger, dataset), {})
         finally:
             self.tagger = None
-        predictions: Any = [[entity.to_dict() for entity in own] for own in found]
+        predictions: Any = [[entity.to_dict() for entity in entities] for entities in found]
         if not dataset.annotated or dataset.is_listed:
             metrics = {f"{prefix}_{name}": value for name, value in metrics.items()}
             return tagger.output._replace(predictions=predictions, metrics=metrics)
@@ -92,7 +92,7 @@ class Evaluation(TrainerCallback):
     def _tag(self, tagger: Tagger, dataset: WindowDataset) -> list[list[Entity]]:
         decoding, texts, gold = tagger.processor.decoding(), dataset.texts, dataset.documents
         aim = read_aim(decoding.aim)
-        is_enough = aim.measure or sum(len(own.entities) for own in gold if not is_listed(own)) >= MIN_DEV_ENTITIES
+        is_enough = aim.measure or sum(len(doc.entities) for doc in gold if not is_listed(doc)) >= MIN_DEV_ENTITIES
         if self._tunes and dataset is self.trainer.dev_dataset and is_enough:
             floor = MIN_FLOOR if aim.min_recall else MIN_SPAN_SCORE
             decoding, found, _ = tune_decoding(tagger, texts, gold, decoding, aim, floor)
@@ -117,7 +117,7 @@ class Evaluation(TrainerCallback):
         judged, is_dev = judge_documents(found, dataset.documents), dataset is self.trainer.dev_dataset
         scores, attributes = score_exact(judged), score_attributes(judged)
         if self.processors[0].relations:
-            scores["relations"] = score_relations([own.predicted for own in judged], [own.gold for own in judged])
+            scores["relations"] = score_relations([doc.predicted for doc in judged], [doc.gold for doc in judged])
         if is_dev or prefix == "test":
             scores["f1_interval"] = f1_interval(judged)
             self.trainer.record.scores["validation" if is_dev else "test"] = scores
@@ -138,7 +138,7 @@ class Evaluation(TrainerCallback):
                 f"This model is tuned for a {aim.measure} of {aim.least:.1%}. To meet that again, training must "
                 "evaluate dev data. Give it some, or drop the aim with `w2fgn tune`."
             )
-        is_known = (any(is_complete(own, name) for own in train.documents) for name in self.processors[0].entity_types)
+        is_known = (any(is_complete(doc, name) for doc in train.documents) for name in self.processors[0].entity_types)
         if stored.decoding_rule == "threshold" and not all(is_known):
             learned = allowing_both(learned, stored)  # the data cannot show how a trained model's other types nest
         if aim.min_recall and stored.allow_overlaps and stored.nested_types is None:  # it may need them all

@@ -159,19 +159,19 @@ def short_help(usage: str, description: str, shown: Mapping[str, str]) -> str:
     ending = "--help_all lists every flag: these, the model's settings, and those of transformers' TrainingArguments."
     parser = argparse.ArgumentParser(None, usage, description, ending, formatter_class=formatter, add_help=False)
     classes = (ModelArguments, GlyphArguments, CorpusArguments, ProcessorArguments, RunArguments, DistillArguments)
-    known = {own.name: own for kind in classes for own in fields(kind)}
+    known = {option.name: option for kind in classes for option in fields(kind)}
     for heading, names in shown.items():
         if heading == "reading":
             Reading.add_flags(parser, formats=(), without={*Reading.options()} - {*names.split()})
             continue
         group = parser.add_argument_group(heading)
-        for own in (known[name] for name in names.split()):
-            flags, options = [f"--{own.name}"], dict(own.metadata)
-            if own.type in (bool, bool | None):
-                flags += [f"--no_{own.name}"] if own.default else []
+        for option in (known[name] for name in names.split()):
+            flags, options = [f"--{option.name}"], dict(option.metadata)
+            if option.type in (bool, bool | None):
+                flags += [f"--no_{option.name}"] if option.default else []
                 options["action"] = "store_true"
             elif "choices" not in options:
                 options.setdefault("metavar", "N")
-            options["help"] += f" By default {own.default}." if own.default else ""
+            options["help"] += f" By default {option.default}." if option.default else ""
             group.add_argument(*flags, **options)
     return parser.format_help()

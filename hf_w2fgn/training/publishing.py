@@ -120,8 +120,8 @@ class Publisher(TrainerCallback):
         strategy = self.trainer.args.hub_strategy
         with merged_model(self.trainer), no_bars():
             Trainer.save_model(self.trainer, str(folder), _internal_call=True)
-        own = _users_readme(Path(self.trainer.args.output_dir))
-        (folder / CARD_NAME).write_bytes(own if b"pipeline_tag:" in own else self._card().encode())
+        readme = _users_readme(Path(self.trainer.args.output_dir))
+        (folder / CARD_NAME).write_bytes(readme if b"pipeline_tag:" in readme else self._card().encode())
         if checkpoint is not None and strategy in (HubStrategy.CHECKPOINT, HubStrategy.ALL_CHECKPOINTS):
             name = "last-checkpoint" if strategy == HubStrategy.CHECKPOINT else checkpoint.name
             shutil.copytree(checkpoint, folder / name)
@@ -129,7 +129,7 @@ class Publisher(TrainerCallback):
     def _card(self) -> str:
         trainer, args, train = self.trainer, self.trainer.args, self.trainer.train_dataset
         settings = {name: getattr(trainer.processing_class, name) for name in CARD_PROCESSOR_SETTINGS}
-        language = args.language or (train and guess_languages(own.text for own in train.documents))
+        language = args.language or (train and guess_languages(document.text for document in train.documents))
         options = {"language": language or None, "dataset": args.corpus_name}
         facts = {"Credit and terms": args.corpus_credit}
         if trainer.state.global_step:

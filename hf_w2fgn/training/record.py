@@ -71,7 +71,7 @@ class RunRecord(TrainerCallback):
         trainer, processor = self.trainer, self.trainer.processing_class
         self._hashes = {
             "training data": _hash_corpus(trainer.train_dataset.documents, processor),
-            "dev data": _hash_corpus(own for dev in trainer.dev_datasets for own in dev.documents),
+            "dev data": _hash_corpus(document for dev in trainer.dev_datasets for document in dev.documents),
             "teacher": trainer.teacher and trainer.teacher.fingerprint,
             "subword tokens": _hash([sorted(processor.tokenizer.get_vocab().items())]),
         }
@@ -79,7 +79,7 @@ class RunRecord(TrainerCallback):
             self._hashes[f"values of {name}"] = _hash(array.tolist() for array in column.arrays)
         if is_adapted(trainer.model) and not trainer.two_stages:  # its checkpoints hold only the adapters and the head
             weights = trainer.model.encoder.named_parameters()
-            self._hashes["encoder weights"] = hash_weights((n, own) for n, own in weights if not own.requires_grad)
+            self._hashes["encoder weights"] = hash_weights((n, w) for n, w in weights if not w.requires_grad)
         if checkpoint is not None:
             self.compare(checkpoint, self._model_differences(checkpoint))
 
@@ -88,7 +88,7 @@ class RunRecord(TrainerCallback):
         saved = read_json(checkpoint / RECORD_NAME)
         if checkpoint.parent.name == FIRST_STAGE:  # a stage that has not ended may still grow
             saved["settings"].pop("first_stage_epochs", None)
-        differences = [name for name, own in self._hashes.items() if saved["hashes"].get(name, own) != own]
+        differences = [name for name, digest in self._hashes.items() if saved["hashes"].get(name, digest) != digest]
         differences = [f"{'another' if name == 'teacher' else 'other'} {name}" for name in differences]
         differences += [*_differences(saved["settings"], self._settings()), *known]
         if differences:
@@ -131,8 +131,8 @@ class RunRecord(TrainerCallback):
             best = self._checkpoint if state.best_global_step == state.global_step else self._checkpoint.with_name(name)
             if is_complete(best):
                 self.compare(best)
-                own = Path(args.output_dir, name)  # Trainer compares paths as text, to keep the best from deletion
-                state.best_model_checkpoint = str(own if own.resolve() == best.resolve() else best)
+                path = Path(args.output_dir, name)  # Trainer compares paths as text, to keep the best from deletion
+                state.best_model_checkpoint = str(path if path.resolve() == best.resolve() else best)
             else:
                 logger.warning("The best checkpoint so far, %s, is gone. The best from here on will be kept.", best)
                 state.best_model_checkpoint = state.best_global_step = state.best_metric = None
@@ -157,7 +157,7 @@ class RunRecord(TrainerCallback):
         ]
         yield from _differences(saved, {name: getattr(config, name) for name in names})
         shape = {name: encoder[name] for name in ENCODER_SETTINGS if name in encoder}
-        yield from (f"an encoder of {own}" for own in _differences(saved["encoder_config"], shape))
+        yield from (f"an encoder of {difference}" for difference in _differences(saved["encoder_config"], shape))
         settings = {name: value for name, value in processor.to_dict().items() if name not in _MAY_DIFFER}
         yield from _differences(upgrade_settings(read_json(checkpoint / PROCESSOR_NAME)), settings)
         font = checkpoint / FONT_NAME

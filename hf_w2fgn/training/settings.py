@@ -80,7 +80,7 @@ class SettingsParser(HfArgumentParser):
 
     def parse_flags(self, flags: Sequence[str], start: str, base: Sequence[str] = ()) -> tuple[Any, ...]:
         """The card's command begins with `start`, which already implies the flags in `base`."""
-        flags = [re.sub(r"(?<=^--)[\w-]+(?==|$)", lambda name: name[0].replace("-", "_"), own) for own in flags]
+        flags = [re.sub(r"(?<=^--)[\w-]+(?==|$)", lambda name: name[0].replace("-", "_"), flag) for flag in flags]
         given, unknown = self.parse_known_args(flags)
         if unknown:
             raise InputError(f"Unknown flag or stray value: {' '.join(unknown)}. --help lists the flags.")

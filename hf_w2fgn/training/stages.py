@@ -68,16 +68,16 @@ def _train(stage: Any, folder: Path) -> dict[str, float]:
     stage.accelerator.wait_for_everyone()
     if stage.args.should_save:
         remove_replaced(folder)
-        for own in list_checkpoints(folder):
-            shutil.rmtree(own)
+        for saved in list_checkpoints(folder):
+            shutil.rmtree(saved)
     stage.optimizer.state.clear()  # it is twice the size of the encoder
     return {f"first_stage_{name}": metrics[name] for name in ("train_runtime", "train_loss")}
 
 
 def _simpler_model(model: Any, args: W2FGNTrainingArguments) -> Any:
     # Building a model initialises every layer that was not loaded with the encoder, and so any adapters.
-    trained = [own for own in model.encoder.parameters() if own.requires_grad] if is_adapted(model) else []
-    values, dropout = [own.detach().clone() for own in trained], model.config.word_dropout
+    trained = [weight for weight in model.encoder.parameters() if weight.requires_grad] if is_adapted(model) else []
+    values, dropout = [weight.detach().clone() for weight in trained], model.config.word_dropout
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(args.seed)
         if args.first_stage_dropout is not None:
@@ -86,8 +86,8 @@ def _simpler_model(model: Any, args: W2FGNTrainingArguments) -> Any:
             return model.first_stage()
         finally:
             model.config.word_dropout = dropout
-            for own, value in zip(trained, values, strict=True):
-                own.copy_(value)
+            for weight, value in zip(trained, values, strict=True):
+                weight.copy_(value)
 
 
 def _stage_arguments(args: W2FGNTrainingArguments) -> W2FGNTrainingArguments:

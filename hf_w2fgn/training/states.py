@@ -89,8 +89,8 @@ def _run_in_batches(
     order, size = sorted(range(len(rows)), key=lambda index: len(rows[index])), args.eval_batch_size * args.world_size
     quiet = args.disable_tqdm or args.process_index > 0
     for start in progress_bar(iterable=range(0, len(order), size), desc=f"Running the {name}", disable=quiet):
-        own = order[start : start + size][args.process_index :: args.world_size]
-        yield from gather_object(list(zip(own, run([rows[index] for index in own]) if own else [], strict=True)))
+        batch = order[start : start + size][args.process_index :: args.world_size]
+        yield from gather_object(list(zip(batch, run([rows[index] for index in batch]) if batch else [], strict=True)))
 
 
 def hash_weights(weights: Iterable[tuple[str, torch.Tensor]]) -> str:
@@ -110,7 +110,7 @@ def frozen_encoder(trainer: Any) -> Iterator[None]:
     def encode(rows: list[Row]) -> list[np.ndarray]:
         inputs = processor.collate(rows)
         states = model.eval().encode_words(**inputs.to(model.device)).float().cpu().numpy()
-        return [own[: len(row)] for own, row in zip(states, rows, strict=True)]
+        return [vectors[: len(row)] for vectors, row in zip(states, rows, strict=True)]
 
     with ExitStack() as stack:
         for parameter in model.encoder.parameters():

@@ -238,8 +238,8 @@ class W2FGNTrainer(Trainer):
         count = num_items_in_batch
         if count is None:
             count = self._get_num_items_in_batch([inputs], self.args.device)
-        own = {name: value for name, value in inputs.items() if name != TARGETS}
-        gold_loss, outputs = super().compute_loss(model, own, True, count)
+        gold_inputs = {name: value for name, value in inputs.items() if name != TARGETS}
+        gold_loss, outputs = super().compute_loss(model, gold_inputs, True, count)
         processes = self.args.world_size if self.args.average_tokens_across_devices else 1  # gradients are averaged
         loss = self.teacher.loss(gold_loss, outputs["logits"], inputs[TARGETS], count.clamp(min=1) / processes)
         return (loss, outputs) if return_outputs else loss

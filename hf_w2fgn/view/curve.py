@@ -50,7 +50,7 @@ def draw_curve(curve: Curve, scores: Scores, model: str, gold: str) -> str:
         + f' data-command="{command(point)}"><title>{point.describe()}</title></circle>'
         for point in points
     )
-    line = " ".join(f"{x},{y}" for x, y in dict.fromkeys(Point(*own).place for own in curve))
+    line = " ".join(f"{x},{y}" for x, y in dict.fromkeys(Point(*row).place for row in curve))
     x, y = Point(0, scores["precision"], scores["recall"]).place
     return f"""<div class="curve"><svg role="img" aria-label="Precision against recall" width="{WIDTH + 72}" \
 viewBox="-44 -18 {WIDTH + 72} {HEIGHT + 50}">{"".join(_axes())}<polyline points="{line}"/>{"".join(_names(points))}
@@ -67,11 +67,11 @@ def _points(curve: Curve) -> list[Point]:
     """What round thresholds and the best one give, the lowest first. None lies far below the lowest score."""
     falling = [-threshold for threshold, _, _ in curve]
     best = max(map(Point._make, curve), key=lambda point: point.f1).threshold
-    above = max([-1, *(own for own, _, _ in curve if own < best)])
-    rounded = next((own for digits in range(2, 17) if (own := floor(best * 10**digits) / 10**digits) > above), best)
-    lowest = max(own for own in THRESHOLDS if own <= curve[-1][0])
-    thresholds = sorted(own for own in {*THRESHOLDS, min(rounded, best)} if lowest <= own <= curve[0][0])
-    return [Point(own, *curve[bisect_right(falling, -own) - 1][1:]) for own in thresholds]
+    above = max([-1, *(threshold for threshold, _, _ in curve if threshold < best)])
+    rounded = next((short for digits in range(2, 17) if (short := floor(best * 10**digits) / 10**digits) > above), best)
+    lowest = max(threshold for threshold in THRESHOLDS if threshold <= curve[-1][0])
+    thresholds = sorted(least for least in {*THRESHOLDS, min(rounded, best)} if lowest <= least <= curve[0][0])
+    return [Point(threshold, *curve[bisect_right(falling, -threshold) - 1][1:]) for threshold in thresholds]
 
 
 def _axes() -> Iterator[str]:
@@ -85,7 +85,7 @@ def _axes() -> Iterator[str]:
 
 def _names(points: Sequence[Point]) -> Iterator[str]:
     places, taken = {point.threshold: point.place for point in points}, list[tuple[int, int]]()
-    for threshold in (own for own in NAMED if own in places):
+    for threshold in (named for named in NAMED if named in places):
         x, y = places[threshold]
         if all(abs(x - other[0]) > 26 or abs(y - other[1]) > 13 for other in taken):
             taken.append((x, y))

@@ -18,19 +18,19 @@ def text_levels(text: str) -> tuple[bytes, bytes]:
     """The level of each character, and the level of its line."""
     lines = regex.findall(r"[^\r\n]+|[\r\n]+", text)
     resolved = [_line_levels(line) if _RIGHT_TO_LEFT.search(line) else (bytes(len(line)), 0) for line in lines]
-    return b"".join(own for own, _ in resolved), b"".join(bytes([base]) * len(own) for own, base in resolved)
+    return b"".join(line for line, _ in resolved), b"".join(bytes([base]) * len(line) for line, base in resolved)
 
 
 def _line_levels(line: str) -> tuple[bytes, int]:
     kinds = "".join(_CLASSES.get(unicodedata.bidirectional(character), " ") for character in line)
     base = "R" if regex.match("[^L]*?[RA]", kinds) else "L"
-    kinds = regex.sub("(.)m+", lambda own: own[1] * len(own[0]), base + kinds)
-    kinds = regex.sub("A[^LRA]+", lambda own: own[0].replace("e", "a"), kinds).replace("A", "R")
-    kinds = regex.sub("(?<=e)[,-](?=e)|(?<=a),(?=a)", lambda own: own.string[own.end()], kinds)
-    kinds = regex.sub("[%e]+", lambda own: "e" * len(own[0]) if "e" in own[0] else own[0], kinds)
-    kinds = regex.sub("L[^LR]+", lambda own: own[0].replace("e", "L"), kinds)
+    kinds = regex.sub("(.)m+", lambda match: match[1] * len(match[0]), base + kinds)
+    kinds = regex.sub("A[^LRA]+", lambda match: match[0].replace("e", "a"), kinds).replace("A", "R")
+    kinds = regex.sub("(?<=e)[,-](?=e)|(?<=a),(?=a)", lambda match: match.string[match.end()], kinds)
+    kinds = regex.sub("[%e]+", lambda match: "e" * len(match[0]) if "e" in match[0] else match[0], kinds)
+    kinds = regex.sub("L[^LR]+", lambda match: match[0].replace("e", "L"), kinds)
     sides = _with_brackets(f" {line}", regex.sub("[^LR]", " ", regex.sub("[ea]", "R", kinds)), base) + base
-    sides = regex.sub(r"(?<=(\S)) +(?=(\S))", lambda own: (own[1] if own[1] == own[2] else base) * len(own[0]), sides)
+    sides = regex.sub(r"(?<=(\S)) +(?=(\S))", lambda gap: (gap[1] if gap[1] == gap[2] else base) * len(gap[0]), sides)
     levels = {"L": 0 if base == "L" else 2, "R": 1}
     pairs = zip(kinds[1:], sides[1:-1], strict=True)
     return bytes(2 if kind in "ea" else levels[side] for kind, side in pairs), int(base == "R")

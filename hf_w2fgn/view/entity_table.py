@@ -81,8 +81,8 @@ class Table:
             yield shared | once
         sentences = entity_sentences(document) if self.context else None
         for number, entity in enumerate(document.entities, 1):
-            own = self._entity_cells(entity, letters) | ({SENTENCE: next(sentences)} if sentences else {})
-            yield shared | self._noted({"entity_number": number, **own}) | once
+            cells = self._entity_cells(entity, letters) | ({SENTENCE: next(sentences)} if sentences else {})
+            yield shared | self._noted({"entity_number": number, **cells}) | once
             once = {}
 
     def _entity_cells(self, entity: Entity, letters: str) -> Row:
@@ -93,7 +93,7 @@ class Table:
         for name, value in entity.fields.items():
             if self.with_text or not holds_text(value, letters) or holds_text(entity.word, letters):
                 cells[f"{FIELD}{name}"] = value
-        for relation in sorted(entity.relations, key=lambda own: own.spans):
+        for relation in sorted(entity.relations, key=lambda relation: relation.spans):
             name = RELATION + relation.type
             cells[name] = f"{cells[name]} | {relation.word}" if name in cells else relation.word
         if self.with_text and entity.relations:
@@ -111,7 +111,7 @@ class Table:
         order = [ID, *ENTITY_COLUMNS, *PREFIXES, SENTENCE, "", TYPES, RELATIONS, TEXT]
 
         def rank(name: str) -> tuple[int, str]:
-            prefix = next(own for own in (*PREFIXES, "") if name.startswith(own))
+            prefix = next(start for start in (*PREFIXES, "") if name.startswith(start))
             return order.index(name if name in order else prefix), name if prefix else ""
 
         return {name: _kind(self._kinds[name] - {type(None)}) for name in sorted(self._kinds, key=rank)}

@@ -39,7 +39,7 @@ function update() {
   const [query, name] = [search.value.trim(), $("name").value.trim()];
   const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+"), "giu");
   const hasMark = (mark) => wanted.every((name) => mark.split(" ").includes(name));
-  const fits = (own) => (!name || own.name === name) && own.marks.split(",").some(hasMark) && own.text.search(pattern) >= 0;
+  const fits = (data) => (!name || data.name === name) && data.marks.split(",").some(hasMark) && data.text.search(pattern) >= 0;
   const found = sections.filter(({ dataset }) => fits(dataset));
   const visible = new Set(found.slice(0, limit));
   const highlight = window.Highlight && new Highlight();

@@ -66,7 +66,7 @@ class ErrorPage:
         self._cases, self._overview = overview.cases, _heading(scores, source) + overview.html
         details = Details(documents)
         self._kinds = [*ERROR_KINDS, *details.kinds]
-        sections = (self._section(*own, grid) for own in zip(documents, details.errors, strict=True))
+        sections = (self._section(*pair, grid) for pair in zip(documents, details.errors, strict=True))
         self._sections = sorted(sections, key=lambda section: -section.errors)
         wrong = sum(bool(section.errors) for section in self._sections)
         self._count = f'<p class="note">{wrong} of {len(documents)} documents have errors.</p>\n{_LEGEND}'
@@ -76,16 +76,16 @@ class ErrorPage:
         # A browser that runs scripts takes the inside of <noscript> as plain text, which costs it next to nothing.
         # The script draws a few documents at a time from it. A browser that runs none draws them all.
         sections = (
-            f'<section data-marks="{own.marks}" data-name="{own.name}" data-text="{own.text}">'
-            f"<noscript>{own.drawn}</noscript></section>\n"
-            for own in self._sections
+            f'<section data-marks="{section.marks}" data-name="{section.name}" data-text="{section.text}">'
+            f"<noscript>{section.drawn}</noscript></section>\n"
+            for section in self._sections
         )
         more = '<button id="more" type="button" hidden>Show more documents</button>\n'
         content = [self._overview, self._count, self._filters(), *sections, more]
         return "".join(whole_page(content, "Errors", asset("error_page.js")))
 
     def _repr_html_(self) -> str:
-        sections = (f"<section>{own.drawn}</section>\n" for own in self._sections)
+        sections = (f"<section>{section.drawn}</section>\n" for section in self._sections)
         return "".join(styled([self._overview, self._count, *sections]))
 
     def _filters(self) -> str:
@@ -123,22 +123,22 @@ class ErrorPage:
         if grid:
             for name, entities, model in (("Gold", document.gold, True), ("Predicted", document.predicted, grid)):
                 drawn.append(f"<h3>{name}</h3>{draw_grid(document.text, entities, self._hues, model)}")
-        name, text = (show(" ".join(own.split())) for own in (str(document_name(document)), document.text))
+        name, text = (show(" ".join(part.split())) for part in (str(document_name(document)), document.text))
         return Section(errors, ",".join(sorted({bar.classes for bar in bars})), name, text, "".join(drawn))
 
     def _bars(
         self, text: str, match: Match, details: Mapping[Key, Sequence[Detail]], shapes: Mapping[Key, str]
     ) -> Iterator[Bar]:
         """Their classes are what the filters look for."""
-        cases = tuple(own.label for own in match.entities), (match.kind, *mention_of(text, match.entities[0]))
-        shared = {self._types[own.label] for own in match.entities} | {shapes[own.key] for own in match.entities}
+        cases = tuple(entity.label for entity in match.entities), (match.kind, *mention_of(text, match.entities[0]))
+        shared = {self._types[e.label] for e in match.entities} | {shapes[e.key] for e in match.entities}
         shared |= {self._cases[case][0] for case in cases if case in self._cases}
 
         def bar(entity: Entity, verdict: str = "", style: str = "") -> Bar:
-            own = details.get(entity.key, ())
-            kinds = {match.kind, *(detail.kind for detail in own)} - {CORRECT}
+            faults = details.get(entity.key, ())
+            kinds = {match.kind, *(detail.kind for detail in faults)} - {CORRECT}
             classes = {*map(kind_class, kinds), *shared}
-            notes = [Note(verdict, "fault")] * bool(verdict) + _notes(entity, own)
+            notes = [Note(verdict, "fault")] * bool(verdict) + _notes(entity, faults)
             return Bar(entity, notes, " ".join([*sorted(classes), *["any"] * bool(kinds), *style.split()]))
 
         if match.kind == CORRECT:

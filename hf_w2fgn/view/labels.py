@@ -46,7 +46,7 @@ def show(text: str) -> str:
 
 
 def columns(text: str) -> int:
-    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(own) in "WF") for own in text)
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
 
 
 def entity_notes(entity: Entity) -> list[Note]:
@@ -56,14 +56,14 @@ def entity_notes(entity: Entity) -> list[Note]:
         Note(entity.code or ""),
         Note(entity.code_name or "", "name"),
     ]
-    return [note for note in notes if note.text] + [Note(own.type, relation=own) for own in entity.relations]
+    return [note for note in notes if note.text] + [Note(link.type, relation=link) for link in entity.relations]
 
 
 def object_letters(bars: Sequence[Bar]) -> dict[Key, str]:
     """A, B, ... Z, AA, ... for the objects of relations, in the order of the text."""
     keys = {(note.relation.spans, note.relation.label) for bar in bars for note in bar.notes if note.relation}
     objects = unique_entities(bar.entity for bar in bars if bar.entity.key in keys)
-    letters = ("".join(own) for size in count(1) for own in product(ascii_uppercase, repeat=size))
+    letters = ("".join(chars) for size in count(1) for chars in product(ascii_uppercase, repeat=size))
     return {entity.key: letter for entity, letter in zip(objects, letters, strict=False)}
 
 
@@ -84,7 +84,7 @@ def _note_lines(note: Note, letters: Mapping[Key, str]) -> Iterator[Line]:
         whole, letter = f"{note.text} → {relation.word}", letters.get((relation.spans, relation.label))
         (*before, last), words = _wrap(note.text), _wrap(relation.word)
         fits = columns(f"{last} → {relation.word}") + LETTER_WIDTH <= NOTE_WIDTH
-        mention = [Line(f'<span class="object">{show(own)}</span>', columns(own)) for own in words]
+        mention = [Line(f'<span class="object">{show(part)}</span>', columns(part)) for part in words]
         lines = [*map(_line, before), _line(f"{last} →", letter, mention.pop(0) if fits else None), *mention]
     attributes = f' class="{note.classes}"' * bool(note.classes)
     attributes += f' title="{show(whole)}"' * any("…" in line.html for line in lines)

@@ -45,13 +45,13 @@ def draw_text(text: str, bars: Sequence[Bar], hues: Mapping[str, int]) -> Iterat
             crossing[number].append((bar, layer))
     level = base = bases[0] if text else 0
     yield f'<div class="line" dir="{_way(base)}">'
-    for (start, end), own in zip(runs, crossing, strict=True):
+    for (start, end), layered in zip(runs, crossing, strict=True):
         ends_line = text[start] in "\r\n"
         wanted = base if ends_line else levels[start]
         yield "</span>" * (level - wanted) + "".join(f'<span dir="{_way(at + 1)}">' for at in range(level, wanted))
         level = wanted
         if not ends_line:
-            drawn = own and f'<span class="run">{"".join(_draw_run(text, (start, end), own, hues))}</span>'
+            drawn = layered and f'<span class="run">{"".join(_draw_run(text, (start, end), layered, hues))}</span>'
             yield drawn or show(text[start:end])
         elif end < len(text):
             level = base = bases[end]

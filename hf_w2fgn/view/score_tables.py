@@ -63,7 +63,7 @@ def run_lines(summary: Scores) -> Iterator[str]:
 
 def attribute_rows(scores: Scores) -> Iterator[tuple[str, Scores]]:
     for name, row in scores["attributes"].items():
-        yield from ((f"{name}={value}", own) for value, own in row.get("by_value", {}).items())
+        yield from ((f"{name}={value}", counts) for value, counts in row.get("by_value", {}).items())
         yield name, row
 
 
@@ -143,7 +143,7 @@ def _comparison(other: Scores, types: Sequence[str]) -> Iterator[str]:
     groups = [group for group in dict.fromkeys([*types, "codes", "relations"]) if f"{group}.f1" in changes]
     rows = [[group, *(_change(changes[f"{group}.{measure}"]) for measure in MEASURES)] for group in groups]
     yield "\nDifferences, with their 95% intervals"
-    yield from aligned(["type", *MEASURE_HEADS], [*rows, ["(all)", *(_change(changes[own]) for own in MEASURES)]])
+    yield from aligned(["type", *MEASURE_HEADS], [*rows, ["(all)", *(_change(changes[key]) for key in MEASURES)]])
     yield f"{name} scores {100 * other['f1']:.2f}. Difference in F1: {_change(other)}, p = {other['p_value']:.4f}"
 
 

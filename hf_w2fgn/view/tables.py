@@ -45,7 +45,7 @@ def table_lines(documents: Iterable[Document]) -> Iterator[str]:
             score = "" if entity.score is None else f"{entity.score:.2f}  "
             words = " … ".join(text[start:end] for start, end in entity.spans)
             notes = [attribute_words(set_attributes(entity)), " ".join(filter(None, [entity.code, entity.code_name]))]
-            notes += [f"{own.type} → {own.word}" for own in entity.relations]
+            notes += [f"{relation.type} → {relation.word}" for relation in entity.relations]
             words += "".join(f"  ({note})" for note in notes if note)
             yield f"  {kind:<15}{place:<{width}}  {score}{printable(entity.label)}: {printable(words)}\n"
         yield "\n" if entities else "  no entities\n\n"

@@ -31,7 +31,7 @@ def draw_grid(text: str, entities: Sequence[Entity], hues: Hues, model: Grid = T
 
     def draw_row(i: int) -> str:
         scores = (None if cells is None else cells.get((i, j), np.zeros(FIRST_THW + 1)) for j in range(len(words)))
-        return "".join(_draw_cell(classes[i, j], own, i < j, scheme, hues) for j, own in enumerate(scores))
+        return "".join(_draw_cell(classes[i, j], cell, i < j, scheme, hues) for j, cell in enumerate(scores))
 
     heads = [f"<th>{show(text[start:end])}</th>" for start, end in words]
     rows = "".join(f"<tr>{head}{draw_row(i)}</tr>" for i, head in enumerate(heads))

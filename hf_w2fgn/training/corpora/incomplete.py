@@ -42,14 +42,14 @@ def open_types(documents: Sequence[Document], types: Sequence[str]) -> list[list
 
     That needs enough other documents to teach what is not of the type: one, or as many as have a term list's labels.
     """
-    complete = {name: sum(is_complete(own, name) for own in documents) for name in types_in(documents)}
+    complete = {name: sum(is_complete(document, name) for document in documents) for name in types_in(documents)}
     listed = sum(map(is_listed, documents))
     return [
         [
-            not is_complete(own, name) and complete.get(name, math.inf) >= (listed if is_listed(own) else 1)
+            not is_complete(document, name) and complete.get(name, math.inf) >= (listed if is_listed(document) else 1)
             for name in types
         ]
-        for own in documents
+        for document in documents
     ]
 
 
@@ -72,13 +72,13 @@ def hold_out_terms(train: Sequence[Document], dev: Sequence[Document]) -> list[D
         mentions, lost = mentions + terms[term], lost + bool(counts[term])
     if mentions < MIN_MENTIONS:
         return list(train)
-    kept = {(entity.label, fold(entity.word)) for own in train for entity in own.entities}
+    kept = {(entity.label, fold(entity.word)) for document in train for entity in document.entities}
     taught = {label for label, term in kept if term not in held}  # a type keeps its only terms
     return [
-        replace(own, entities=[e for e in own.entities if fold(e.word) not in held or e.label not in taught])
-        if is_listed(own)
-        else own
-        for own in train
+        replace(document, entities=[e for e in document.entities if fold(e.word) not in held or e.label not in taught])
+        if is_listed(document)
+        else document
+        for document in train
     ]
 
 
@@ -96,7 +96,7 @@ def score_held_out(
     The `score` is the geometric mean of precision and recall against the list. Right mentions that the list lacks
     lower it by one factor for any model, so it ranks models much as gold would (Lee and Liu 2003).
     """
-    sides = zip((own.entities(decoding) for own in found), (own.entities for own in dev), strict=True)
+    sides = zip((candidates.entities(decoding) for candidates in found), (doc.entities for doc in dev), strict=True)
     keys = [[{entity.key for entity in side if fold(entity.word) not in known} for side in both] for both in sides]
     predicted, listed = (sum(len(both[side]) for both in keys) for side in (0, 1))
     common = sum(len(a & b) for a, b in keys)
@@ -109,7 +109,7 @@ def tune_on_held_out(
 ) -> Decoding:
     """Shift the scores so that the best of `PROBABILITIES` becomes the usual threshold. Its neighbours count too."""
     decoding = decoding._replace(decoding_rule="threshold", threshold=USUAL_THRESHOLD)
-    choices = [decoding._replace(calibration=Calibration(shift=-logit(own))) for own in PROBABILITIES]
+    choices = [decoding._replace(calibration=Calibration(shift=-logit(least))) for least in PROBABILITIES]
     rows = [score_held_out(found, dev, known, choice) for choice in choices]
     if rows[0]["listed"] < MIN_MENTIONS:
         return decoding
@@ -119,4 +119,4 @@ def tune_on_held_out(
 
 def measured(scores: Mapping[str, Any]) -> dict[str, Any]:
     """A run's scores against gold."""
-    return {split: own for split, own in scores.items() if split != HELD_OUT_TERMS}
+    return {split: row for split, row in scores.items() if split != HELD_OUT_TERMS}

@@ -50,13 +50,13 @@ def load_splits(args: Any, seed: int, kept: Collection[str] = ()) -> tuple[Corpu
         raise InputError(f"{name} has no entities, so there is nothing to learn. Check its labels.")
     if not reading.fully_annotated:
         types = {*types_in(train), *kept}
-        train = [own for name, corpus in files.items() for own in mark_unannotated(name, corpus, types, types)]
-        partly = {name for name in types for own in train if own.annotated_types and not is_complete(own, name)}
+        train = [doc for name, corpus in files.items() for doc in mark_unannotated(name, corpus, types, types)]
+        partly = {name for name in types for doc in train if doc.annotated_types and not is_complete(doc, name)}
         if dev and partly:
             dev = mark_unannotated("the dev data", dev, partly, types | types_in(dev), train)
     if dev is None and args.validation_share:
         train, dev = hold_back(train, args.validation_share, seed)
-    if dev and not any(own.entities for own in dev if not is_listed(own)):
+    if dev and not any(doc.entities for doc in dev if not is_listed(doc)):
         dev = list(filter(is_listed, dev)) or dev
     if dev and all(map(is_listed, dev)):
         train = hold_out_terms(train, dev)
@@ -69,7 +69,7 @@ def load_splits(args: Any, seed: int, kept: Collection[str] = ()) -> tuple[Corpu
 
 def hold_back(corpus: Corpus, share: float, seed: int) -> tuple[Corpus, Corpus]:
     """Labels from a term list measure no accuracy, so the share comes from the other documents, as far as they go."""
-    listed, others = [own for own in corpus if is_listed(own)], [own for own in corpus if not is_listed(own)]
+    listed, others = [doc for doc in corpus if is_listed(doc)], [doc for doc in corpus if not is_listed(doc)]
     if not (listed and types_in(others)):
         train, dev = hold_out(corpus, share, seed)
     elif len(others) <= share * len(corpus) and types_in(others) <= types_in(listed):

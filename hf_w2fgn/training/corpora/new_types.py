@@ -45,13 +45,13 @@ def mark_unannotated(
     """
     absent, unlabelled = absent_types(name, documents, doubted), unlabelled_types(documents, doubted, train)
     for label, mentions in unlabelled.items():
-        lacking = sum(own.annotated_types is None and label not in types_in([own]) for own in documents)
+        lacking = sum(doc.annotated_types is None and label not in types_in([doc]) for doc in documents)
         logger.warning(
             "In %s, mentions of %s such as %s mostly stand unlabelled. So it is taken as not annotated in the %d of %d "
             "documents that have none. %s",
-            *(name, label, ", ".join(f"{own!r:.60}" for own in mentions[:3]), lacking, len(documents), IF_COMPLETE),
+            *(name, label, ", ".join(f"{word!r:.60}" for word in mentions[:3]), lacking, len(documents), IF_COMPLETE),
         )
-    marked = [not_annotated_for(own, absent | (unlabelled.keys() - types_in([own])), types) for own in documents]
+    marked = [not_annotated_for(doc, absent | (unlabelled.keys() - types_in([doc])), types) for doc in documents]
     kept = [new for new, old in zip(marked, documents, strict=True) if new is old or new.annotated_types]
     if lost := len(documents) - len(kept):
         logger.warning("%d documents of %s then have no annotated type, and are left out.", lost, name)
@@ -61,14 +61,14 @@ def mark_unannotated(
 def with_own_labels(documents: Sequence[Document], labels: Collection[str], tagger: Tagger) -> list[Document]:
     """Add what a trained model finds of the types that the data lacks. With nothing to hold them, those would drift."""
     call, result, count = tagger.read_options(), [], 0
-    for document, found in zip(documents, tagger.tag([own.text for own in documents], call), strict=True):
-        taken = {offset for own in document.entities for span in own.spans for offset in range(*span)}
-        same = {own.spans for own in document.entities}
+    for document, found in zip(documents, tagger.tag([doc.text for doc in documents], call), strict=True):
+        taken = {offset for entity in document.entities for span in entity.spans for offset in range(*span)}
+        same = {entity.spans for entity in document.entities}
         added = [
-            replace(own, relations=())
-            for own in found
-            if own.label in labels and not is_complete(document, own.label) and own.spans not in same
-            if call.decoding.allow_overlaps or taken.isdisjoint(range(own.start, own.end))
+            replace(entity, relations=())
+            for entity in found
+            if entity.label in labels and not is_complete(document, entity.label) and entity.spans not in same
+            if call.decoding.allow_overlaps or taken.isdisjoint(range(entity.start, entity.end))
         ]
         result.append(document.with_entities([*document.entities, *added]))
         count += len(added)
@@ -80,9 +80,9 @@ def unlabelled_types(
     documents: Sequence[Document], doubted: Collection[str], train: Sequence[Document] = ()
 ) -> dict[str, list[str]]:
     """The types whose mentions mostly recur in documents without that type, each with these, the commonest first."""
-    complete = [own for own in documents if own.annotated_types is None]
-    labelled = Counter(mention for own in complete for mention in _mentions(own))
-    taught = {mention for own in train for mention in _mentions(own)}
+    complete = [document for document in documents if document.annotated_types is None]
+    labelled = Counter(mention for document in complete for mention in _mentions(document))
+    taught = {mention for document in train for mention in _mentions(document)}
     unlabelled = _count_unlabelled(complete, [*train, *complete], doubted)
     shares = defaultdict(list)
     for mention in unlabelled.keys() | labelled.keys():
@@ -90,7 +90,7 @@ def unlabelled_types(
         if others := unlabelled[mention] + labelled[mention] - (mention not in taught):
             shares[mention[0]].append(unlabelled[mention] / others)
     return {
-        label: [word for (own, word), _ in unlabelled.most_common() if own == label]
+        label: [word for (name, word), _ in unlabelled.most_common() if name == label]
         for label in sorted(types_in(documents) & {*doubted})
         if sum(shares[label]) > MOST * (len(shares[label]) + DOUBT)
     }
@@ -104,7 +104,7 @@ def _count_unlabelled(
     documents: Sequence[Document], known: Sequence[Document], doubted: Collection[str]
 ) -> Counter[Mention]:
     """For each mention of the `known` documents, the others without its type in which it lies in no entity."""
-    entities = [own for document in known for own in document.entities if own.label in doubted and not own.spans[1:]]
+    entities = [e for document in known for e in document.entities if e.label in doubted and not e.spans[1:]]
     labels = defaultdict(set)
     for entity in entities:
         labels[fold(entity.word)].add(entity.label)
@@ -113,8 +113,8 @@ def _count_unlabelled(
     counts = Counter[Mention]()
     for document in documents:
         if lacking := {*doubted} - types_in([document]):
-            covered = {offset for own in document.entities for offset in range(own.start, own.end)}
-            free = (own for own in matcher.matches(document.text) if covered.isdisjoint(range(own.start, own.end)))
-            found = sorted({fold(words[own.row]) for own in free})
+            covered = {offset for entity in document.entities for offset in range(entity.start, entity.end)}
+            free = (hit for hit in matcher.matches(document.text) if covered.isdisjoint(range(hit.start, hit.end)))
+            found = sorted({fold(words[hit.row]) for hit in free})
             counts.update((label, word) for word in found for label in labels[word] & lacking)
     return counts

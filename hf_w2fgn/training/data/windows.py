@@ -71,7 +71,7 @@ class WindowDataset(Dataset[Window]):
     def vary(self, processor: W2FGNProcessor) -> None:
         """From now on, each window is read in its other forms in some epochs."""
         fixes = processor.layout_fixes
-        shorter = [without_final_stop(own.row, own.entities + own.masked) for own in self.windows]
+        shorter = [without_final_stop(window.row, window.entities + window.masked) for window in self.windows]
         recased = from_capitals(self.texts, processor) if "all_caps" in fixes else []
         for turn, rows in enumerate([shorter if "final_stop" in fixes else [], recased]):
             for index, row in enumerate(rows):

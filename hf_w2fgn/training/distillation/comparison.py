@@ -25,13 +25,13 @@ def measure(name: str, train: Corpus, dev: Corpus | None, test: Corpus | None, d
     """Load a model as a user would, and time it from text to entities on the data that it is scored on."""
     ner = load_pipeline(name, device=device)
     weights = list(ner.model.parameters())
-    result: dict[str, float] = {"parameters": sum(own.numel() for own in weights)}
-    result["bytes"] = sum(own.nbytes for own in weights)
-    ner([own.text for own in train[:WARM_UP_TEXTS]])
+    result: dict[str, float] = {"parameters": sum(weight.numel() for weight in weights)}
+    result["bytes"] = sum(weight.nbytes for weight in weights)
+    ner([document.text for document in train[:WARM_UP_TEXTS]])
     splits = {split: corpus for split, corpus in (("eval", dev), ("test", test)) if corpus}
     characters, seconds = 0, 0.0
     for split, corpus in (splits or {"train": train[:TIMED_TEXTS]}).items():
-        texts, start = [own.text for own in corpus], time.perf_counter()
+        texts, start = [document.text for document in corpus], time.perf_counter()
         found = ner(texts)
         characters, seconds = characters + sum(map(len, texts)), seconds + time.perf_counter() - start
         if split in splits:

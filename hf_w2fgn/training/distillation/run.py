@@ -52,7 +52,7 @@ def run_distillation(
         find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
         kept = kept_types(name, TypeChanges(data_args))
         past = PastRun(name)  # with its seed, the same documents are held back again
-        seed = next(own for own in (args.data_seed, past.data_seed, args.seed) if own is not None)
+        seed = next(choice for choice in (args.data_seed, past.data_seed, args.seed) if choice is not None)
         train, dev, test = load_splits(data_args, seed, kept)
         is_given = data_args.validation_file is not None or data_args.dataset_name is not None
         unseen = dev if not dev or is_given or past.had_as_dev(dev) else None
@@ -104,7 +104,7 @@ def _unlabeled_texts(options: DistillArguments, encoding: str | None, scored: Co
         return []
     if isinstance(source, str):
         source = (document.text for document in read_texts(source, Reading(encoding=encoding)))
-    texts, held_out = [text for text in map(check_text, source) if text.strip()], {own.text for own in scored}
+    texts, held_out = [text for text in map(check_text, source) if text.strip()], {doc.text for doc in scored}
     if not texts:
         raise InputError("unlabeled_file holds no text.")
     kept = [text for text in texts if text not in held_out]

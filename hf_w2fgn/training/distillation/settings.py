@@ -32,7 +32,7 @@ class DistillParser(SettingsParser):
 
 
 def from_keywords(settings: dict[str, Any]) -> tuple[Any, ...]:
-    settings = {name: os.fspath(own) if isinstance(own, os.PathLike) else own for name, own in settings.items()}
+    settings = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in settings.items()}
     parser = DistillParser()
     defaults = vars(parser.parse_args([]))
     if unknown := sorted(settings.keys() - defaults.keys()):

@@ -54,10 +54,10 @@ class Teacher:
         axes, found = self.model.label_axes, [list[Tensor]() for _ in rows]
         parts = [(index, *part) for index, row in enumerate(rows) for part in self._parts(row)]
         read = self.probabilities([rows[index][part.start : part.stop] for index, part, _ in parts])
-        for (index, part, (low, high)), own in zip(parts, read, strict=True):
-            own = own[(slice(len(part)),) * axes]
-            places = (own[..., 0] < 1 - MIN_PROBABILITY).nonzero()
-            lines = torch.cat([places + part.start, own[tuple(places.T)]], 1)
+        for (index, part, (low, high)), probabilities in zip(parts, read, strict=True):
+            probabilities = probabilities[(slice(len(part)),) * axes]
+            places = (probabilities[..., 0] < 1 - MIN_PROBABILITY).nonzero()
+            lines = torch.cat([places + part.start, probabilities[tuple(places.T)]], 1)
             middles = lines[:, :axes].mean(1)
             found[index].append(lines[(low <= middles) & (middles < high)])
         return [
