@@ -222,7 +222,7 @@ def profile(comparison: Comparison) -> str:
             outermost = outermost.cpu_parent
         times[outermost.name] += event.self_cpu_time_total
     floor = times.pop("encoder")
-    parts = (f"{key.removeprefix('aten::')} {own / floor:.2f}" for key, own in times.most_common(10))
+    parts = (f"{key.removeprefix('aten::')} {spent / floor:.2f}" for key, spent in times.most_common(10))
     return f"{name}: {times.total() / floor:.2f} in all; {', '.join(parts)}"
 
 
@@ -244,7 +244,7 @@ def main() -> None:
             elif comparison.encoder is not None:
                 print(profile(comparison), flush=True)
         if "start" in args.cases and not args.profile:
-            print(f"\n{START_HEADER}", *(start_row(name, *own, args.repeats) for name, own in saved.items()), sep="\n")
+            print(f"\n{START_HEADER}", *(start_row(name, *how, args.repeats) for name, how in saved.items()), sep="\n")
 
 
 if __name__ == "__main__":

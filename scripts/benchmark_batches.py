@@ -111,14 +111,14 @@ def main() -> None:
     parser.add_argument("--engines", nargs="+", choices=list(ENGINES)[1:], default=list(ENGINES)[1:])
     args = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
-    texts = list(islice(cycle(own.text for own in read_texts(args.texts)), args.count))
+    texts = list(islice(cycle(document.text for document in read_texts(args.texts)), args.count))
     characters, rates = sum(map(len, texts)), []
     print(f"{characters:,} characters\n\n| Engine | Characters a core-second | Of predict's | Seconds | Rows |")
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         inputs = {"all": texts, "some": texts[: args.count // 20], "none": [""] * FILES}
-        notes = {name: write_notes(own, folder / name) for name, own in inputs.items()}
+        notes = {name: write_notes(corpus, folder / name) for name, corpus in inputs.items()}
         tag = tag_batches(args.model, input_schema=parquet.read_table(notes["none"]).schema)
         for name in ("predict", *args.engines):
             with ENGINES[name](args.model, tag) as job:

@@ -28,8 +28,8 @@ def read_rows(path: str | None) -> list[Row]:
     if path is None:
         terms = list(islice(made_up_terms(0, chinese=False), 76_000))
         return [(term, "Disease", f"D{number // 6}", terms[number // 6 * 6]) for number, term in enumerate(terms)]
-    own = read_terms(path)
-    rows = zip(own.terms, own.codes, own.names, strict=True)
+    term_list = read_terms(path)
+    rows = zip(term_list.terms, term_list.codes, term_list.names, strict=True)
     return [(term, "Disease", code, name or "") for term, code, name in rows if code]
 
 

@@ -26,7 +26,7 @@ def load(folder: Path) -> Tag:
 
     nlp = spacy.load(folder)
     return lambda texts: [
-        [{"entity_group": own.label_, "start": own.start_char, "end": own.end_char} for own in doc.ents]
+        [{"entity_group": span.label_, "start": span.start_char, "end": span.end_char} for span in doc.ents]
         for doc in nlp.pipe(texts)
     ]
 
@@ -55,12 +55,12 @@ def main() -> None:
     found, seconds = take_turns(list(map(load, args.models)), texts)
     first = judge_documents(found[0], gold)
     print("| Model | F1 | Against the first | 95% interval | Characters a second | MB |\n" + "|---" * 6 + "|")
-    for folder, entities, own in zip(args.models, found, seconds, strict=True):
+    for folder, entities, elapsed in zip(args.models, found, seconds, strict=True):
         change = compare_systems(judge_documents(entities, gold), first)
         low, high = (100 * bound for bound in change["interval"])
         print(
             f"| {folder} | {100 * micro_f1(entities, gold):.2f} | {100 * change['difference']:+.2f} "
-            f"| {low:+.2f} to {high:+.2f} | {sum(map(len, texts)) / own:,.0f} | {megabytes(folder):,.0f} |"
+            f"| {low:+.2f} to {high:+.2f} | {sum(map(len, texts)) / elapsed:,.0f} | {megabytes(folder):,.0f} |"
         )
 
 

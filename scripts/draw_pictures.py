@@ -41,7 +41,7 @@ def prescription() -> dict[str, Any]:
     aspirin, low, daily, metformin, high, nausea = row["entities"]
 
     def relations(**objects: dict[str, Any]) -> list[dict[str, Any]]:
-        return [{"type": name} | {key: own[key] for key in OBJECT_KEYS} for name, own in objects.items()]
+        return [{"type": name} | {key: entity[key] for key in OBJECT_KEYS} for name, entity in objects.items()]
 
     aspirin |= {
         "code": "B01AC06",

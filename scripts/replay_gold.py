@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument("corpora", nargs="+")
     for name in parser.parse_args().corpora:
         gold = read_corpus(name)
-        print(f"{name}: {len(gold)} texts in {sum(len(split_parts(own.text)) for own in gold)} parts")
+        print(f"{name}: {len(gold)} texts in {sum(len(split_parts(document.text)) for document in gold)} parts")
         for style in STYLES:
             scores = replay(gold, style)
             print(

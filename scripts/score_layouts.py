@@ -60,7 +60,7 @@ def no_stops(text: str, generator: random.Random) -> Iterator[Edit]:
 def wrapped(text: str, generator: random.Random) -> Iterator[Edit]:
     column = 0
     for word in UNBROKEN.finditer(text):
-        width, space = sum(1 + (unicodedata.east_asian_width(own) in "WF") for own in word[0]), word[0][0] == " "
+        width, space = sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in word[0]), word[0][0] == " "
         column += width
         if column > max(COLUMNS, width):
             yield word.start(), word.start() + space, "\n"
@@ -80,8 +80,8 @@ def lay_out(row: Row, layout: Layout, generator: random.Random) -> Row:
     parts = [part for pair in zip(before, characters, strict=False) for part in pair]
     ends = list(accumulate(map(len, parts)))
     entities = [
-        {"entity_group": own["entity_group"], "spans": [[ends[2 * a], ends[2 * b - 1]] for a, b in own["spans"]]}
-        for own in row["entities"]
+        {"entity_group": entity["entity_group"], "spans": [[ends[2 * a], ends[2 * b - 1]] for a, b in entity["spans"]]}
+        for entity in row["entities"]
     ]
     return {"text": "".join(parts), "entities": entities}
 
@@ -91,7 +91,7 @@ def layouts(rows: Sequence[Row], seed: int = 0) -> dict[str, list[Row]]:
     generator = random.Random(seed)
     groups = [rows[start : start + SENTENCES] for start in range(0, len(rows), SENTENCES)]
     separator = "" if regex.search(r"\p{Han}", rows[0]["text"]) else " "
-    documents, lines = ([join(group, own) for group in groups] for own in (separator, "\n"))
+    documents, lines = ([join(group, joiner) for group in groups] for joiner in (separator, "\n"))
     edited: dict[str, tuple[Sequence[Row], Layout]] = {
         "As annotated": (rows, lambda *_: ()),
         "Soft hyphens or zero-width spaces in long words": (rows, invisible),
@@ -103,7 +103,7 @@ def layouts(rows: Sequence[Row], seed: int = 0) -> dict[str, list[Row]]:
         f"That paragraph, wrapped at {COLUMNS} columns": (documents, wrapped),
         "A sentence to a line, without full stops": (lines, no_stops),
     }
-    return {name: [lay_out(row, layout, generator) for row in own] for name, (own, layout) in edited.items()}
+    return {name: [lay_out(row, layout, generator) for row in corpus] for name, (corpus, layout) in edited.items()}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -120,7 +120,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     print("| Layout | Precision | Recall | F1 |\n|---|---|---|---|")
     for name, rows in layouts(list(load_corpus(args.corpus)), args.seed).items():
         scores = score_entities(ner([row["text"] for row in rows]), [row["entities"] for row in rows])
-        print(f"| {name} |", *(f"{100 * scores[own]:.1f} |" for own in ("precision", "recall", "f1")), flush=True)
+        print(f"| {name} |", *(f"{100 * scores[metric]:.1f} |" for metric in ("precision", "recall", "f1")), flush=True)
 
 
 if __name__ == "__main__":

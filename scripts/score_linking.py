@@ -20,12 +20,12 @@ SHARES = (0.05, 0.2)
 
 
 def parts_of(code: str | None) -> set[int]:
-    return {crc32(own.encode()) % PARTS for own in (code or "").split("|")}
+    return {crc32(single.encode()) % PARTS for single in (code or "").split("|")}
 
 
 def without(part: int, terms: TermList, examples: Sequence[Document]) -> tuple[TermList, list[Document]]:
     codes = [None if part in parts_of(code) else code for code in terms.codes]
-    kept = [[own for own in document.entities if part not in parts_of(own.code)] for document in examples]
+    kept = [[entity for entity in document.entities if part not in parts_of(entity.code)] for document in examples]
     return replace(terms, codes=codes), list(map(Document.with_entities, examples, kept))
 
 
@@ -49,7 +49,7 @@ def main() -> None:
 
     present, absent = coded(attempt(terms, examples)), list[Attempt]()
     for part in range(PARTS):
-        absent += [own for own in coded(attempt(*without(part, terms, examples))) if parts_of(own[1]) == {part}]
+        absent += [tried for tried in coded(attempt(*without(part, terms, examples))) if parts_of(tried[1]) == {part}]
     print(f"{len(present)} mentions, and {len(absent)} with their concept out. All figures are percentages.\n")
     heads = ["Threshold", "Right", "Wrong", "No code", "No code, with the concept out"]
     heads += [f"Right minus wrong, {share:.0%} out" for share in SHARES]
@@ -59,7 +59,9 @@ def main() -> None:
         right, wrong, none = (counts[name] / len(present) for name in ("right", "wrong", "none"))
         refused = outcomes(absent, threshold)["none"] / len(absent)
         gains = [(1 - share) * (right - wrong) - share * (1 - refused) for share in SHARES]
-        print(f"| {threshold} |", " | ".join(f"{100 * own:.1f}" for own in (right, wrong, none, refused, *gains)), "|")
+        print(
+            f"| {threshold} |", " | ".join(f"{100 * rate:.1f}" for rate in (right, wrong, none, refused, *gains)), "|"
+        )
 
 
 if __name__ == "__main__":

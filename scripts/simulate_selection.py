@@ -49,7 +49,7 @@ class Learner:
             with torch.no_grad(), torch.autocast("cpu", enabled=self.bf16):
                 states = self.base.encode_words(**batch).float()
             rows_of = zip(keys, states, batch["word_mask"].bool(), strict=True)
-            self.states |= {key: own[mask] for key, own, mask in rows_of}
+            self.states |= {key: padded[mask] for key, padded, mask in rows_of}
         return batch | {"word_states": torch.nn.utils.rnn.pad_sequence([self.states[key] for key in keys], True)}
 
     def train(self, documents: Sequence[Document], steps: int, seed: int) -> Tagger:
@@ -57,9 +57,11 @@ class Learner:
         model = FGNModel(cast(FGNConfig, self.base.config), self.base.encoder).train()
         self.base.eval()
         windows, collate = WindowDataset(documents, self.processor).windows, W2FGNCollator(self.processor)
-        optimizer = torch.optim.AdamW([own for own in model.parameters() if own.requires_grad], RATE, fused=True)
+        optimizer = torch.optim.AdamW(
+            [weight for weight in model.parameters() if weight.requires_grad], RATE, fused=True
+        )
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
-        sampler = LikeLengthSampler([len(own.row) for own in windows], batch_size=BATCH, seed=seed)
+        sampler = LikeLengthSampler([len(window.row) for window in windows], batch_size=BATCH, seed=seed)
 
         def epoch(number: int) -> Iterator[list[int]]:
             sampler.set_epoch(number)
@@ -75,7 +77,9 @@ class Learner:
 
         @torch.no_grad()
         def network(arrays: Any, search: Search) -> Any:
-            return model.pick(self.with_states({name: torch.from_numpy(own) for name, own in arrays.items()}), search)
+            return model.pick(
+                self.with_states({name: torch.from_numpy(array) for name, array in arrays.items()}), search
+            )
 
         return Tagger(self.processor, network, batch_size=64)
 
@@ -136,12 +140,12 @@ def main() -> None:
     pool, gold = read_corpus(args.pool), read_corpus(args.gold)
     learner = Learner(args.encoder, pool, args.bf16)
     runs = [simulate(learner, pool, gold, args, seed) for seed in args.seeds]
-    curves = {way: np.array([own[way] for own in runs]) for way in WAYS}  # [seeds, rounds, 2]
-    print("| Choice |", " | ".join(f"{own:,} words" for own in args.words), "| Words for random's last F1 |")
+    curves = {way: np.array([run[way] for run in runs]) for way in WAYS}  # [seeds, rounds, 2]
+    print("| Choice |", " | ".join(f"{budget:,} words" for budget in args.words), "| Words for random's last F1 |")
     print("|---" * (len(args.words) + 2) + "|")
-    for way, own in curves.items():
-        cells = [f"{fmean(f1):.1f}" + (f" ± {stdev(f1):.1f}" if f1[1:] else "") for f1 in own[..., 1].T.tolist()]
-        print(f"| {way} |", " | ".join(cells), f"| {share_of_words(own.mean(0), curves['random'].mean(0))} |")
+    for way, curve in curves.items():
+        cells = [f"{fmean(f1):.1f}" + (f" ± {stdev(f1):.1f}" if f1[1:] else "") for f1 in curve[..., 1].T.tolist()]
+        print(f"| {way} |", " | ".join(cells), f"| {share_of_words(curve.mean(0), curves['random'].mean(0))} |")
 
 
 if __name__ == "__main__":

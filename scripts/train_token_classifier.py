@@ -71,7 +71,7 @@ class TaggedCorpus:
         for record, spans, firsts, classes in rows:
             tags = [self.tags[classes[firsts[word]]] if word in firsts else "O" for word in range(len(spans))]
             marked = read_tags([[] if tag == "O" else [(tag[0], tag[2:])] for tag in tags])
-            entities = [make_entity(record.text, own.label, spans[slice(*own.spans[0])]) for own in marked]
+            entities = [make_entity(record.text, entity.label, spans[slice(*entity.spans[0])]) for entity in marked]
             found.append(Document(record.text).with_entities(entities))
         return found
 
@@ -90,10 +90,10 @@ def main() -> None:
     files, args = parser.parse_args_into_dataclasses()
     paths = {"train": files.train_file, "dev": files.validation_file, "test": files.test_file}
     records = {split: read_corpus(path) for split, path in paths.items() if path}
-    types = sorted({entity.label for own in records.values() for row in own for entity in row.entities})
+    types = sorted({entity.label for documents in records.values() for row in documents for entity in row.entities})
     tags = ["O", *(f"{prefix}-{name}" for name in types for prefix in "BI")]
     tokenizer = AutoTokenizer.from_pretrained(files.model_name_or_path)
-    corpora = {split: TaggedCorpus(own, tokenizer, tags) for split, own in records.items()}
+    corpora = {split: TaggedCorpus(documents, tokenizer, tags) for split, documents in records.items()}
     train, dev = corpora.pop("train"), corpora["dev"]
     set_seed(args.seed)
     trainer = OrderedTrainer(
@@ -110,7 +110,7 @@ def main() -> None:
     trainer.compute_metrics = None
     for split, corpus in corpora.items():
         found = corpus.entities(trainer.predict(corpus.rows).predictions)  # type: ignore[arg-type]
-        write_corpus([own.to_dict() for own in found], f"{args.output_dir}/{split}.jsonl")
+        write_corpus([document.to_dict() for document in found], f"{args.output_dir}/{split}.jsonl")
         results[split] = evaluate_entities(found, corpus.records)
     print(json.dumps(results, indent=2))
 

@@ -52,7 +52,7 @@ def label_with_llm(
     call asks only for what is missing. The environment variable W2FGN_LLM_KEY has the key, if the server needs one.
     """
     records = [texts] if isinstance(texts, str | Mapping) else iter_records(texts)
-    documents = list(read_documents({"text": own} if isinstance(own, str) else own for own in records))
+    documents = list(read_documents({"text": record} if isinstance(record, str) else record for record in records))
     labeller = Labeller(url, model, describe, examples, options, concurrency, timeout, answers_file)
     labelled = [document.to_dict() for document in labeller.label(documents)]
     labeller.report()
@@ -63,7 +63,7 @@ def place_answer(text: str, content: str, types: Iterable[str]) -> Answer:
     names, quotes = {fold(name): name for name in types}, read_answer(content)
     known = [quote._replace(type=names[fold(quote.type)]) for quote in quotes if fold(quote.type) in names]
     placed = place_quotes(text, known)
-    return Answer([key for own in placed for key in own], placed.count([]), len(quotes) - len(known))
+    return Answer([key for keys in placed for key in keys], placed.count([]), len(quotes) - len(known))
 
 
 def join_answers(document: Document, parts: Sequence[Part], answers: Sequence[Answer]) -> Document:
@@ -138,14 +138,14 @@ class Labeller:
         outcomes = [job if isinstance(job, Answer) else job.get() for job in jobs]
         if isinstance(self._halt, SetupError):
             raise InputError(f"The request {self._halt}.")
-        answers = [own for own in outcomes if isinstance(own, Answer)]
-        errors = [own for own in outcomes if isinstance(own, AnswerError)]
-        errors += [AnswerError(_BESIDE_THE_POINT) for own in answers if _is_beside_the_point(own)]
+        answers = [outcome for outcome in outcomes if isinstance(outcome, Answer)]
+        errors = [outcome for outcome in outcomes if isinstance(outcome, AnswerError)]
+        errors += [AnswerError(_BESIDE_THE_POINT) for answer in answers if _is_beside_the_point(answer)]
         self.counts.update(
             parts=len(parts),
             reused=sum(isinstance(job, Answer) for job in jobs),
-            unplaced=sum(own.unplaced for own in answers),
-            undescribed=sum(own.undescribed for own in answers),
+            unplaced=sum(answer.unplaced for answer in answers),
+            undescribed=sum(answer.undescribed for answer in answers),
         )
         self._in_a_row = self._in_a_row + 1 if any(map(self._bodes_ill, errors)) else 0
         if self._in_a_row >= MAX_FAILURES:

@@ -31,17 +31,20 @@ def place_quotes(text: str, quotes: Sequence[Quote]) -> list[list[Key]]:
     places: list[list[Place]] = [[] for _ in quotes]
     taken: set[Place] = set()
     # A longer quote comes first, so that a shorter one with no context can keep out of it.
-    for quote, context in sorted(alike, key=lambda own: (not own[1], -len(own[0]))):
+    for quote, context in sorted(alike, key=lambda key: (not key[1], -len(key[0]))):
         indices = alike[quote, context]
         ranked = folded.rank(quote, context, taken) or folded.rank(_GAP.split(quote), context, taken)
         if not context and len({quotes[index].type.casefold() for index in indices}) == 1:
             chosen = [folded.repeats(quote, ranked, taken)]
         else:
             chosen = [[place] for place in sorted(ranked[: len(indices)])]
-        for index, own in zip(indices, cycle(chosen), strict=False):
-            places[index] = own
-            taken.update(own)
-    return [[(folded.original(place), quote.type) for place in own] for quote, own in zip(quotes, places, strict=True)]
+        for index, repeats in zip(indices, cycle(chosen), strict=False):
+            places[index] = repeats
+            taken.update(repeats)
+    return [
+        [(folded.original(place), quote.type) for place in repeats]
+        for quote, repeats in zip(quotes, places, strict=True)
+    ]
 
 
 class Folded:
@@ -70,11 +73,11 @@ class Folded:
 
         If its context holds any, only those count. Only a context that is exact can put a mention inside a word.
         """
-        given = [own.strip() for own in ([quote] if isinstance(quote, str) else quote) if _squeeze(own)]
-        found = [self.find(_squeeze(own)) for own in given]
+        given = [fragment.strip() for fragment in ([quote] if isinstance(quote, str) else quote) if _squeeze(fragment)]
+        found = [self.find(_squeeze(fragment)) for fragment in given]
         if not found or not all(found):
             return []
-        whole = [[span for span in own if self.word_edges.issuperset(span)] for own in found]
+        whole = [[span for span in spans if self.word_edges.issuperset(span)] for spans in found]
         context = _squeeze(context)
         regions = self.find(context) if context else []
         near = (
@@ -96,12 +99,16 @@ class Folded:
             return ranked[:1]
         ranked = [place for place in ranked if self.spelling(place).isupper() == quote.isupper()] or ranked
         covered = {span for place in taken for span in place}
-        free = [own for own in ranked if not any(start <= own[0][0] and own[0][1] <= end for start, end in covered)]
+        free = [
+            place for place in ranked if not any(start <= place[0][0] and place[0][1] <= end for start, end in covered)
+        ]
         return sorted(free or ranked)
 
     def find(self, form: str) -> list[Span]:
         if _MAYBE_HYPHEN in self.form:
-            pattern = f"{_MAYBE_HYPHEN}?".join(f"[-{_MAYBE_HYPHEN}]" if own == "-" else re.escape(own) for own in form)
+            pattern = f"{_MAYBE_HYPHEN}?".join(
+                f"[-{_MAYBE_HYPHEN}]" if char == "-" else re.escape(char) for char in form
+            )
         else:
             pattern = re.escape(form)
         spans = (match.span(1) for match in re.finditer(f"(?=({pattern}))", self.form))
@@ -120,7 +127,7 @@ class Folded:
 
     def _join(self, found: list[list[Span]], region: Span) -> Iterator[Place]:
         """Each first fragment with each last one. Those between come as early as they can."""
-        firsts, *others = ([span for span in own if region[0] <= span[0] and span[1] <= region[1]] for own in found)
+        firsts, *others = ([span for span in spans if region[0] <= span[0] and span[1] <= region[1]] for spans in found)
         for first in firsts:
             place = [first]
             for spans in others[:-1]:

@@ -78,7 +78,11 @@ def read_answer(answer: str) -> list[Quote]:
         found = json.loads(answer if is_list else answer[answer.index("{") : answer.rindex("}") + 1], strict=False)
         items = found if is_list else found["entities"]
         quotes = [Quote(item["type"], item["quote"], item.get("context") or "") for item in items]
-        if isinstance(items, list) and "<think>" not in answer and all(type(s) is str for own in quotes for s in own):
+        if (
+            isinstance(items, list)
+            and "<think>" not in answer
+            and all(type(s) is str for quote in quotes for s in quote)
+        ):
             return quotes
     except (ValueError, LookupError, TypeError, RecursionError):
         pass

@@ -55,8 +55,8 @@ def select_texts(
         from ..runtime.loading import load_pipeline
 
         model = load_pipeline(model)
-    done = (own.text for own in _documents(exclude, "exclude"))
-    return [own.to_dict() for own in select(_documents(texts, "texts"), count, done, model, seed=seed)]
+    done = (document.text for document in _documents(exclude, "exclude"))
+    return [document.to_dict() for document in select(_documents(texts, "texts"), count, done, model, seed=seed)]
 
 
 def _documents(items: Iterable[Any], name: str) -> Iterator[Document]:
@@ -98,8 +98,11 @@ def select(
         call = call or tagger.read_options()
         with warnings.catch_warnings(action="ignore"):  # of grids that are crowded at so low a threshold
             chosen = _take(_shortlist(_by_errors(fresh(), tagger, call), size, held), count, covered)
-        found = tagger.tag([own.text for own in chosen], call)
-        chosen = [replace(own, annotated_types=None).with_entities(new) for own, new in zip(chosen, found, strict=True)]
+        found = tagger.tag([document.text for document in chosen], call)
+        chosen = [
+            replace(document, annotated_types=None).with_entities(new)
+            for document, new in zip(chosen, found, strict=True)
+        ]
     logger.info("Chose %d of %d texts.", len(chosen), tally["read"])
     if len(chosen) < count:
         logger.warning("That is fewer than %d, because the others are done, blank or nearly the same.", count)
@@ -115,7 +118,7 @@ def _words(text: str) -> list[str]:
 def _units(words: Sequence[str]) -> set[str]:
     """Words, and each two neighbours that are single characters, as in Chinese."""
     pairs = (first + second for first, second in pairwise(words) if len(first) == len(second) == 1)
-    return {own for own in (*words, *pairs) if own.isalnum()}
+    return {unit for unit in (*words, *pairs) if unit.isalnum()}
 
 
 def _at_random(texts: Iterable[tuple[Document, list[str], Wording]], seed: int) -> Iterator[Candidate]:
@@ -125,8 +128,10 @@ def _at_random(texts: Iterable[tuple[Document, list[str], Wording]], seed: int) 
 
 
 def _by_commonness(sample: Sequence[Candidate]) -> list[Candidate]:
-    counts = Counter(unit for own in sample for unit in own.worth)
-    return [own._replace(worth={unit: math.log(counts[unit]) for unit in own.worth}) for own in sample]
+    counts = Counter(unit for candidate in sample for unit in candidate.worth)
+    return [
+        candidate._replace(worth={unit: math.log(counts[unit]) for unit in candidate.worth}) for candidate in sample
+    ]
 
 
 def _by_errors(texts: Iterable[tuple[Document, list[str], Wording]], tagger: Tagger, call: Call) -> Iterator[Candidate]:
@@ -162,10 +167,10 @@ def _shortlist(candidates: Iterable[Candidate], size: int, held: Wordings) -> li
 def _take(shortlist: Sequence[Candidate], count: int, covered: Counter[str]) -> list[Document]:
     """Greedily. A text's gain only falls as others are taken, so only the leader's is brought up to date."""
 
-    def loss(own: Candidate) -> float:
-        return -math.fsum(worth * REPEAT ** covered[unit] for unit, worth in own.worth.items()) / own.cost
+    def loss(candidate: Candidate) -> float:
+        return -math.fsum(worth * REPEAT ** covered[unit] for unit, worth in candidate.worth.items()) / candidate.cost
 
-    heap, chosen = sorted((loss(own), index) for index, own in enumerate(shortlist)), list[Document]()
+    heap, chosen = sorted((loss(candidate), index) for index, candidate in enumerate(shortlist)), list[Document]()
     while heap and len(chosen) < count:
         known, index = heapq.heappop(heap)
         if (now := loss(shortlist[index])) > known:

@@ -22,10 +22,12 @@ def read_types(describe: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
     if isinstance(describe, Mapping):
         pairs = list(describe.items())
     else:
-        pairs = [str(own).partition("=")[::2] for own in ([describe] if isinstance(describe, str) else describe or ())]
+        pairs = [
+            str(pair).partition("=")[::2] for pair in ([describe] if isinstance(describe, str) else describe or ())
+        ]
     types: dict[str, str] = {}
     for name, description in pairs or [("", "")]:
-        if not all(isinstance(own, str) and own.strip() for own in (name, description)):
+        if not all(isinstance(part, str) and part.strip() for part in (name, description)):
             problem = f", but {name!r:.60} has no description" if name else ""
             raise InputError(f'--describe takes each type and a phrase in quotes, as in "Drug=a medicine"{problem}.')
         if fold(name) in map(fold, types):
@@ -37,7 +39,7 @@ def read_types(describe: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
 def read_examples(origin: Any, types: Mapping[str, str]) -> list[Document]:
     """From any corpus. Entities of other types are left out."""
     examples = [] if origin is None else read_corpus(origin)
-    if (size := sum(len(own.text) for own in examples)) > MAX_EXAMPLE_CHARACTERS:
+    if (size := sum(len(example.text) for example in examples)) > MAX_EXAMPLE_CHARACTERS:
         raise InputError(
             f"The examples have {size:,} characters, and each request would carry them all. "
             f"Give a few short texts, with at most {MAX_EXAMPLE_CHARACTERS:,} in all."
@@ -53,7 +55,7 @@ def read_examples(origin: Any, types: Mapping[str, str]) -> list[Document]:
         if not shown & {*types} or {*map(fold, others)} & {*map(fold, types)}:
             raise InputError(f"The examples have the types {sorted(shown)}, not {list(types)}. Describe those names.")
         logger.warning("The examples' entities of the types %s are left out, as these are not described.", others)
-    return [own.with_entities(e for e in own.entities if e.label in types) for own in examples]
+    return [example.with_entities(e for e in example.entities if e.label in types) for example in examples]
 
 
 def read_options(options: Mapping[str, Any] | str | None) -> dict[str, Any]:

@@ -78,7 +78,7 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
     async def find_entities(request: Request, body: Inference) -> Json:
         """A text gives its entities, and a list of texts a list of those."""
         asked = body.read(model, limits)
-        results = [[entity.to_dict() for entity in own] for own in await tag(request, asked.texts, asked.call)]
+        results = [[entity.to_dict() for entity in found] for found in await tag(request, asked.texts, asked.call)]
         return Json(results[0] if asked.single else results)
 
     @app.get("/health")

@@ -154,7 +154,9 @@ class Batcher:
             return set()
         plan = self._tagger.plan([window.row for window in offered])
         batch = [offered[index] for index in next(indices for indices in plan if 0 in indices)]
-        results = self._tagger.run_batch([own.row for own in batch], [own.job.call.decoding.search for own in batch])
+        results = self._tagger.run_batch(
+            [window.row for window in batch], [window.job.call.decoding.search for window in batch]
+        )
         for window, found in zip(batch, results, strict=True):
             window.job.take(window, found)
         return {window.job for window in batch}

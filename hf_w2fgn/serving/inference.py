@@ -55,15 +55,16 @@ def _read_windows(size: int | None, stride: int | None, model: Model) -> dict[st
 
     The Hub's `stride` counts subword tokens. A word has at least one, so as many words hold at least that many.
     """
-    own, most_tokens = model.settings, model.tagger.processor.room // 2
-    largest = max(MAX_WINDOW_SIZE, own["window_size"])
+    settings, most_tokens = model.settings, model.tagger.processor.room // 2
+    largest = max(MAX_WINDOW_SIZE, settings["window_size"])
     if size is not None and check_count("window_size", size) > largest:
         raise InputError(f"window_size may be at most {largest} words, not {size}.")
     if stride is None:
-        return {} if size is None else {"window_size": size, "stride": min(own["stride"], size // 2)}
+        return {} if size is None else {"window_size": size, "stride": min(settings["stride"], size // 2)}
     if check_count("stride", stride, minimum=0) > (most := min((size or largest) // 2, most_tokens)):
         raise InputError(f"stride may be at most {most} subword tokens, which is half a window, not {stride}.")
-    is_narrow = size is None and own["window_size"] < 2 * stride  # otherwise windows may still grow to hold a sentence
+    # Unless they are too narrow, windows may still grow to hold a sentence.
+    is_narrow = size is None and settings["window_size"] < 2 * stride
     return {"window_size": 2 * stride} if is_narrow else {}
 
 

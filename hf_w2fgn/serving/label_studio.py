@@ -44,7 +44,7 @@ class TextField(NamedTuple):
         choices = []
         for attribute, value in entity.set_attributes.items():
             spellings = [attribute, "true"] if value is True else [str(value)]
-            choices += [self.choices[attribute, own] for own in spellings if (attribute, own) in self.choices][:1]
+            choices += [self.choices[attribute, form] for form in spellings if (attribute, form) in self.choices][:1]
         return Region(entity, self.labels[entity.label], choices)
 
 
@@ -89,7 +89,7 @@ class Project:
             scores += [entity.score or 0.0 for entity in entities] if text is not None else [0.0]
             regions, relations = list(map(field.region, entities)), self.relations - {FRAGMENT_RELATION}
             results += region_results(text or "", field.name, regions, f"e{place}-", relations)
-            if lacking := {own.type for entity in entities for own in entity.relations} - self._reported:
+            if lacking := {relation.type for entity in entities for relation in entity.relations} - self._reported:
                 self._reported |= lacking
                 logger.warning(
                     "Label Studio: the project has no <Relation> for %s, which are left out.", sorted(lacking)
@@ -131,7 +131,7 @@ def _tags(root: Element, name: str) -> list[Element]:
 
 def _attribute(tag: Element, name: str) -> str:
     """Label Studio ignores the letter case of tags and attributes."""
-    return next((value for own, value in tag.items() if own.lower() == name), "")
+    return next((value for key, value in tag.items() if key.lower() == name), "")
 
 
 def _read_field(root: Element, text: Element, types: Sequence[str]) -> TextField:
@@ -148,7 +148,7 @@ def _read_field(root: Element, text: Element, types: Sequence[str]) -> TextField
     labels = {known: option for _, known, option in options("label") if known in types}
     if labels:
         _check_source(text)
-    per_region = (own for own in options("choice") if _attribute(own[0], "perregion").lower() == "true")
+    per_region = (choice for choice in options("choice") if _attribute(choice[0], "perregion").lower() == "true")
     choices = {(option.control, known): option for _, known, option in per_region if known}
     return TextField(name, _attribute(text, "value").removeprefix("$"), labels, choices)
 

@@ -24,10 +24,10 @@ class Limits:
     max_queue: int = field(default=128, metadata={"help": "the most requests that wait or run at one time"})
 
     def __post_init__(self) -> None:
-        for own in fields(self):
-            check_count(own.name, getattr(self, own.name))
+        for option in fields(self):
+            check_count(option.name, getattr(self, option.name))
 
     def check(self, name: str, amount: int) -> None:
         if amount > (limit := getattr(self, name)):
-            meaning = next(own.metadata["help"] for own in fields(self) if own.name == name)
+            meaning = next(option.metadata["help"] for option in fields(self) if option.name == name)
             raise TooLarge(f"The request passes the server's --{name} of {limit}, {meaning}. Send less at a time.")

@@ -57,9 +57,9 @@ class Model:
 
     def add_lists(self, items: Sequence[Any], found: Sequence[Sequence[Entity]], call: Call) -> list[list[Entity]]:
         """The model's entities in texts or lists of words, with the term lists' matches and codes."""
-        texts = (own if isinstance(own, str) else call.splitting.get("delimiter", " ").join(own) for own in items)
+        texts = (text if isinstance(text, str) else call.splitting.get("delimiter", " ").join(text) for text in items)
         pairs = zip(texts, found, strict=True)
-        documents = [Document(text, self._with_terms.add_matches(text, own, call)) for text, own in pairs]
+        documents = [Document(text, self._with_terms.add_matches(text, entities, call)) for text, entities in pairs]
         if self._linker is not None:
             with self._linking:  # one at a time, which bounds the memory
                 documents = list(self._linker.link(documents))

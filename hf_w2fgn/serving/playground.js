@@ -68,10 +68,10 @@ function describe(reply) {
 }
 
 function showThreshold() {
-  const own = info?.settings.threshold ?? 0;
-  const byType = typeof own === "object";
-  $("threshold").value = threshold ?? (byType ? Math.min(...Object.values(own)) : own);
-  $("level").textContent = threshold?.toFixed(2) ?? (byType ? "each type's own" : own.toFixed(2));
+  const preset = info?.settings.threshold ?? 0;
+  const byType = typeof preset === "object";
+  $("threshold").value = threshold ?? (byType ? Math.min(...Object.values(preset)) : preset);
+  $("level").textContent = threshold?.toFixed(2) ?? (byType ? "each type's own" : preset.toFixed(2));
   $("reset").hidden = threshold === undefined;
 }
 
@@ -147,7 +147,7 @@ function drawTable(entities) {
         .join(", "),
     Code: ({ code, code_name }) => [code, code_name].filter(Boolean).join(" "),
     "Code score": ({ code_score }) => code_score?.toFixed(2),
-    Relations: ({ relations = [] }) => relations.map((own) => `${own.type} → ${words(own)}`).join("\n"),
+    Relations: ({ relations = [] }) => relations.map((relation) => `${relation.type} → ${words(relation)}`).join("\n"),
     Characters: ({ spans }) => spans.map((span) => span.join("–")).join(", "),
   }).filter(([, cell]) => entities.some(cell));
   $("heads").replaceChildren(...columns.map(([name]) => element("th", {}, name)));

@@ -26,7 +26,7 @@ def draw_result(text: str, entities: list[Entity], types: Sequence[str]) -> dict
     def marked(note: Note) -> Note:
         return note._replace(classes=classes[note.relation.spans, note.relation.label]) if note.relation else note
 
-    bars = [Bar(own, list(map(marked, entity_notes(own))), classes[own.key]) for own in document.entities]
+    bars = [Bar(entity, list(map(marked, entity_notes(entity))), classes[entity.key]) for entity in document.entities]
     rows = list(table.rows([document]))
     return {
         "entities": [entity.to_dict() for entity in document.entities],

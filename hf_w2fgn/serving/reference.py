@@ -25,15 +25,15 @@ def _sections(openapi: Schema) -> Iterator[str]:
     for path, methods in openapi["paths"].items():
         for method, route in methods.items():
             bodies = ({"Request": route["requestBody"]} if "requestBody" in route else {}) | route["responses"]
-            rows = [(name, own["content"]["application/json"]["schema"], own) for name, own in bodies.items()]
+            rows = [(name, body["content"]["application/json"]["schema"], body) for name, body in bodies.items()]
             yield _section(f"{method.upper()} {path}", route, rows)
     for title, schema in openapi["components"]["schemas"].items():
-        yield _section(title, schema, [(name, own, own) for name, own in schema["properties"].items()])
+        yield _section(title, schema, [(name, field, field) for name, field in schema["properties"].items()])
 
 
 def _section(title: str, described: Schema, rows: Sequence[tuple[str, Schema, Schema]]) -> str:
     """A row is a name, its type and what describes it."""
-    cells = "".join(f"<tr><td>{name}<td>{_type(schema)}<td>{_description(own)}" for name, schema, own in rows)
+    cells = "".join(f"<tr><td>{name}<td>{_type(schema)}<td>{_description(about)}" for name, schema, about in rows)
     return f'<section><h2 id="{title}">{title}</h2><p>{_description(described)}</p><table>{cells}</table></section>'
 
 

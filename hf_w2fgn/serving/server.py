@@ -37,7 +37,7 @@ def serve(
         raise InputError(f"The server needs {error.name}. {fix}") from None
     from .model import Model
 
-    limits = Limits(**{own.name: options.pop(own.name) for own in fields(Limits) if own.name in options})
+    limits = Limits(**{limit.name: options.pop(limit.name) for limit in fields(Limits) if limit.name in options})
     key = os.environ.get(KEY_VARIABLE, "").strip() or None
     if key and not re.fullmatch("[!-~]+", key):
         raise InputError(f"{KEY_VARIABLE} must be ASCII letters, digits and punctuation, since it goes in a header.")

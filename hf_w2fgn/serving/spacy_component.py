@@ -102,7 +102,9 @@ class EntityComponent:
                 span.id = spans.get(read_key(record), span).id
 
         taken = {index for span, _ in kept for index in range(span.start, span.end)}
-        ranked = [spans[own.key] for own in sorted(entities, key=lambda e: -(e.score or 0)) if len(own.spans) == 1]
+        ranked = [
+            spans[entity.key] for entity in sorted(entities, key=lambda e: -(e.score or 0)) if len(entity.spans) == 1
+        ]
         free = [span for span in ranked if taken.isdisjoint(range(span.start, span.end))]
         doc.set_ents([*(span for span, _ in kept), *filter_spans(free)])
         return doc
@@ -135,7 +137,7 @@ class EntityComponent:
             for name in names:
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(folder / name, draft / name)
-            discard(draft, [own.relative_to(target) for own in target.rglob("*") if own.is_file()])  # of another model
+            discard(draft, [old.relative_to(target) for old in target.rglob("*") if old.is_file()])  # of another model
 
     def from_disk(self, path: str | Path, *, exclude: Collection[str] = ()) -> "EntityComponent":
         self._source, self._model = str(Path(path).resolve()), None

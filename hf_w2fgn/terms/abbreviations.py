@@ -46,8 +46,8 @@ def spell_out(mention: str, abbreviations: Mapping[str, str]) -> str:
 
     if mention in abbreviations or not abbreviations:
         return abbreviations.get(mention, mention)
-    mention = _BRACKET.sub(lambda own: "" if own[1].strip() in abbreviations else own[0], mention)
-    return _COMPOUND.sub(lambda own: abbreviations.get(own[0]) or _WORD.sub(spell_word, own[0]), mention)
+    mention = _BRACKET.sub(lambda match: "" if match[1].strip() in abbreviations else match[0], mention)
+    return _COMPOUND.sub(lambda match: abbreviations.get(match[0]) or _WORD.sub(spell_word, match[0]), mention)
 
 
 def _long_form(short: str, before: str, entity: str) -> str | None:
@@ -55,7 +55,7 @@ def _long_form(short: str, before: str, entity: str) -> str | None:
     is_longer = len(entity) > len(short)
     if _HAN.fullmatch(short):
         characters = iter(entity)
-        return entity if is_longer and all(own in characters for own in short) and short not in entity else None
+        return entity if is_longer and all(char in characters for char in short) and short not in entity else None
     if not _SHORT.fullmatch(short):
         return None
     if _HAN.search(entity):

@@ -26,7 +26,9 @@ class WithTerms:
 
     def read_options(self, *given: Mapping[str, Any], ignored: Collection[str]) -> Call:
         """As the tagger's, but the `ignored` types may be the list's too."""
-        call = self.tagger.read_options(*given, {"ignore_labels": [own for own in ignored if own in self._own_types]})
+        call = self.tagger.read_options(
+            *given, {"ignore_labels": [name for name in ignored if name in self._own_types]}
+        )
         return call._replace(decoding=call.decoding._replace(ignore_labels=frozenset(ignored)))
 
     def tag(self, texts: Iterable[str], call: Call, progress: bool | Progress = False) -> Iterator[Sequence[Entity]]:
@@ -64,10 +66,10 @@ def merge(
         if same := kept.get(match.key):
             kept[match.key] = replace(match, attributes=same.attributes, relations=same.relations)
             continue
-        near = {own.key: own for offset in _offsets(match) for own in covering.get(offset, ())}
-        rivals = [own for own in near.values() if own.label == match.label or not allow_overlaps]
-        if all(_length(own) <= _length(match) for own in rivals):
-            beaten.update(own.key for own in rivals)
+        near = {entity.key: entity for offset in _offsets(match) for entity in covering.get(offset, ())}
+        rivals = [entity for entity in near.values() if entity.label == match.label or not allow_overlaps]
+        if all(_length(rival) <= _length(match) for rival in rivals):
+            beaten.update(rival.key for rival in rivals)
             added.append(match)
     return [entity for key, entity in kept.items() if key not in beaten], added
 

@@ -67,7 +67,7 @@ class Catalogue:
         self._bags: list[str] = []
         self._rows: list[Entry] = []
         for words, group in self._groups.items():
-            for entry in {(own.type, own.code): own for own in reversed(group)}.values():
+            for entry in {(entry.type, entry.code): entry for entry in reversed(group)}.values():
                 self._bags.append(words)
                 self._rows.append(entry)
         codes: dict[str, int] = {}
@@ -82,13 +82,13 @@ class Catalogue:
 
     def type_of(self, label: str) -> str | None:
         """None where only the terms that have no type apply."""
-        return own if (own := _folded(label)) in self.types else None
+        return folded if (folded := _folded(label)) in self.types else None
 
     def covers(self, label: str) -> bool:
         return self.type_of(label) in self.types
 
     def name_of(self, code: str) -> str | None:
-        names = [self.names.get(own) for own in ([code] if code in self.names else code.split("|"))]
+        names = [self.names.get(part) for part in ([code] if code in self.names else code.split("|"))]
         return "|".join(name or "" for name in names) if any(names) else None
 
     def sample(self, count: int) -> list[str]:
@@ -114,13 +114,13 @@ class Catalogue:
         normals = [normalise(mention.text) for mention in mentions]
         for mention, words, (rows, scores) in zip(mentions, normals, self._index.search(normals), strict=True):
             types, stated = self._row_types[rows], Qualifiers(words)
-            own = np.flatnonzero((types == 0) | (types == self._type_numbers[mention.type]))
-            if len(own) > count:
-                own = np.sort(own[np.argpartition(-scores[own] * self._factors[rows[own]], count)[:count]])
+            kept = np.flatnonzero((types == 0) | (types == self._type_numbers[mention.type]))
+            if len(kept) > count:
+                kept = np.sort(kept[np.argpartition(-scores[kept] * self._factors[rows[kept]], count)[:count]])
             yield [
                 Candidate(self._rows[row], score, factor * stated.fit(self._qualifiers(self._bags[row])))
                 for row, score, factor in zip(
-                    rows[own].tolist(), scores[own].tolist(), self._factors[rows[own]].tolist(), strict=True
+                    rows[kept].tolist(), scores[kept].tolist(), self._factors[rows[kept]].tolist(), strict=True
                 )
             ]
 

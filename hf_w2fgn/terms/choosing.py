@@ -32,11 +32,14 @@ class Chooser:
             self._encoder = Encoder(encoder, [text.lower() for text in catalogue.sample(SAMPLE)])
 
     def choose(self, mentions: Sequence[Mention]) -> dict[Mention, Link | None]:
-        links = {own: self._look_up(own) or self._look_up_parts(own) or self._look_up_synonyms(own) for own in mentions}
+        links = {
+            mention: self._look_up(mention) or self._look_up_parts(mention) or self._look_up_synonyms(mention)
+            for mention in mentions
+        }
         others = [mention for mention, link in links.items() if link is None]
         candidates = list(self._catalogue.similar(others, RERANKED if self._encoder else CANDIDATES))
         if self._encoder and others:
-            terms = [[own.entry.text.lower() for own in found] for found in candidates]
+            terms = [[candidate.entry.text.lower() for candidate in found] for found in candidates]
             cosines = self._encoder.similarities([mention.text.lower() for mention in others], terms)
             candidates = [list(map(_blend, *pair)) for pair in zip(candidates, cosines, strict=True)]
         return links | dict(zip(others, map(self._most_similar, candidates), strict=True))
@@ -68,20 +71,20 @@ class Chooser:
 
     def _look_up_synonyms(self, mention: Mention) -> Link | None:
         evidence = self._catalogue.other_words(mention)
-        return next((Link(code, SYNONYM) for code, own in evidence.items() if 2 * own > evidence.total()), None)
+        return next((Link(code, SYNONYM) for code, count in evidence.items() if 2 * count > evidence.total()), None)
 
     def _most_similar(self, candidates: Sequence[Candidate]) -> Link | None:
         if not candidates:
             return None
-        scores = {own.entry: round(own.likeness * own.factor, 4) for own in candidates}
-        entry, factor = _best(list(scores), lambda own: (scores[own], self._catalogue.uses[own.code]))
+        scores = {candidate.entry: round(candidate.likeness * candidate.factor, 4) for candidate in candidates}
+        entry, factor = _best(list(scores), lambda entry: (scores[entry], self._catalogue.uses[entry.code]))
         return Link(entry.code, factor * min(scores[entry], MOST_SIMILAR))
 
 
 def _best(entries: Sequence[Entry], rank: Callable[[Entry], Any]) -> tuple[Entry, float]:
     """The first of the best, and a factor that says whether another code is as good."""
     top = max(ranks := list(map(rank, entries)))
-    best = [entry for entry, own in zip(entries, ranks, strict=True) if own == top]
+    best = [entry for entry, standing in zip(entries, ranks, strict=True) if standing == top]
     return best[0], TIED if any(entry.code != best[0].code for entry in best) else 1.0
 
 

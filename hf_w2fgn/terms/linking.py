@@ -60,7 +60,10 @@ class Linker:
         """For each entity of the list's types: its best link, however low the score, and the code that it has."""
         found = self._best_links(documents, lambda _: True)
         return [
-            (links[own.key], own.code) for document, links in found for own in document.entities if own.key in links
+            (links[entity.key], entity.code)
+            for document, links in found
+            for entity in document.entities
+            if entity.key in links
         ]
 
     def tune(self, documents: Iterable[Document]) -> None:
@@ -87,15 +90,15 @@ class Linker:
     ) -> Iterator[tuple[Document, dict[Key, Link | None]]]:
         for batch in _batches(documents):
             mentions = [self._mentions(document, is_wanted) for document in batch]
-            distinct = list(dict.fromkeys(mention for own in mentions for mention in own.values()))
+            distinct = list(dict.fromkeys(mention for by_key in mentions for mention in by_key.values()))
             links: dict[Mention, Link | None] = {}
             for start in range(0, len(distinct), BATCH_MENTIONS):
                 links |= self._chooser.choose(distinct[start : start + BATCH_MENTIONS])
-            for document, own in zip(batch, mentions, strict=True):
-                yield document, {key: links[mention] for key, mention in own.items()}
+            for document, by_key in zip(batch, mentions, strict=True):
+                yield document, {key: links[mention] for key, mention in by_key.items()}
 
     def _mentions(self, document: Document, is_wanted: Callable[[Entity], bool]) -> dict[Key, Mention]:
-        entities = [own for own in document.entities if is_wanted(own) and self.catalogue.covers(own.label)]
+        entities = [entity for entity in document.entities if is_wanted(entity) and self.catalogue.covers(entity.label)]
         abbreviations, found = find_abbreviations(document) if entities else {}, {}
         for entity in entities:
             mention = Mention(self.catalogue.type_of(entity.label), entity.word)

@@ -54,7 +54,7 @@ class Terms:
 
         if validation is not None and options.get("threshold") is not None:
             raise InputError("Give validation or threshold, not both.")
-        examples, validation = (None if own is None else read_coded(own) for own in (examples, validation))
+        examples, validation = (None if corpus is None else read_coded(corpus) for corpus in (examples, validation))
         settings, linker = self._linking
         if settings != (examples, validation, options):
             linker = Linker(self._terms, examples=examples, **options)
@@ -62,7 +62,7 @@ class Terms:
                 linker.tune(validation)
             self._linking = (examples, validation, options), linker
         single = isinstance(documents, Mapping)
-        results = (own.to_dict() for own in linker.link(read_documents([documents] if single else documents)))
+        results = (document.to_dict() for document in linker.link(read_documents([documents] if single else documents)))
         return next(results) if single else results if isinstance(documents, Iterator) else list(results)
 
 

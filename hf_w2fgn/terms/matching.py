@@ -95,7 +95,7 @@ class Matcher:
         if _CUT_WORD.search(text):  # a hyphen at a line's end may be the term's, or only cut a word
             found += self._candidates(text, _HIDDEN_OR_CUT)
         taken, kept = bytearray(len(text)), []
-        for match in sorted(found, key=lambda own: (-own.length, own.start)):
+        for match in sorted(found, key=lambda match: (-match.length, match.start)):
             if taken.find(1, match.start, match.end) < 0:
                 taken[match.start : match.end] = b"\1" * (match.end - match.start)
                 kept.append(match)

@@ -100,8 +100,8 @@ def _read_rows(records: Records, type: str | None) -> TermList:
 def _spelt_alike(types: list[str | None]) -> list[str | None]:
     """`Drug` and `drug` are one type, with the commoner spelling."""
     first: dict[str, str] = {}
-    usual = {own: own and first.setdefault(fold(own), own) for own, _ in Counter(types).most_common()}
-    return [usual[own] for own in types]
+    usual = {name: name and first.setdefault(fold(name), name) for name, _ in Counter(types).most_common()}
+    return [usual[name] for name in types]
 
 
 def _read_row(row: Record) -> list[str]:

@@ -58,21 +58,21 @@ class Encoder:
         with self._lock:
             if len(self._terms) > KEPT_VECTORS:
                 self._terms.clear()
-            new = sorted({term for own in candidates for term in own} - self._terms.keys())
+            new = sorted({term for terms in candidates for term in terms} - self._terms.keys())
             vectors = _unit(self.encode([*mentions, *new]) - self._centre)
             self._terms.update(zip(new, vectors[len(mentions) :].copy(), strict=True))
             pairs = zip(vectors, candidates, strict=False)
-            return [np.array([self._terms[term] @ vector for term in own]) for vector, own in pairs]
+            return [np.array([self._terms[term] @ vector for term in terms]) for vector, terms in pairs]
 
 
 def read_pooling(name: str | os.PathLike[str]) -> str:
     """That of a sentence-transformers model. Any other is read at its first token, as SapBERT is."""
     if not (listed := cached_file(name, "modules.json", _raise_exceptions_for_missing_entries=False)):
         return "cls"
-    folders = [own["path"] for own in _read(listed) if own["type"].endswith("Pooling")]
+    folders = [module["path"] for module in _read(listed) if module["type"].endswith("Pooling")]
     settings = _read(cached_file(name, f"{folders[0]}/config.json")) if folders else {}
-    switched = [own.removeprefix("pooling_mode_") for own, is_on in settings.items() if is_on is True and "mode" in own]
-    mode = settings.get("pooling_mode") or " and ".join(_SWITCHES.get(own, own) for own in switched)
+    switched = [key.removeprefix("pooling_mode_") for key, is_on in settings.items() if is_on is True and "mode" in key]
+    mode = settings.get("pooling_mode") or " and ".join(_SWITCHES.get(switch, switch) for switch in switched)
     if mode not in _SWITCHES.values():
         raise InputError(f"{name} pools by {mode!r}. Choose an encoder that pools by {', '.join(_SWITCHES.values())}.")
     return mode

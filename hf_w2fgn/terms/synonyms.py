@@ -17,7 +17,7 @@ class Synonyms:
         by_code = defaultdict(list)
         for words, code in terms:
             by_code[code].append(words)
-        counts = Counter(pair for own in by_code.values() if own[1:] for pair in _swaps(own))
+        counts = Counter(pair for synonyms in by_code.values() if synonyms[1:] for pair in _swaps(synonyms))
         self._others = defaultdict(list)
         for (word, other), count in counts.items():
             if count >= LEAST_CODES:
@@ -40,4 +40,4 @@ def _swaps(terms: Iterable[str]) -> set[tuple[str, ...]]:
         for word, rest in _without_each(words):
             places[rest].add(word)
     alike = (words for words in places.values() if 1 < len(words) <= MOST_ALIKE)
-    return {pair for words in alike for pair in permutations([own for own in words if not is_qualifier(own)], 2)}
+    return {pair for words in alike for pair in permutations([word for word in words if not is_qualifier(word)], 2)}

@@ -30,7 +30,7 @@ def choose_threshold(attempts: Sequence[Attempt], default: float) -> float:
     if not any(gold for _, gold in attempts):
         raise InputError("No entity of the validation file has both a code and a type that the term list has.")
     counts = {step / 100: outcomes(attempts, step / 100) for step in range(101)}
-    best = max(counts, key=lambda own: (counts[own]["right"] - counts[own]["wrong"], -abs(own - default)))
+    best = max(counts, key=lambda cutoff: (counts[cutoff]["right"] - counts[cutoff]["wrong"], -abs(cutoff - default)))
     logger.info(
         "The threshold for codes is %.2f. On the validation file, %d codes are right and %d wrong, and %d entities "
         "get none. %d of its entities have no code, so any that they get is wrong.",

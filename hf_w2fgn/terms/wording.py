@@ -32,8 +32,8 @@ def normalise(text: str) -> str:
     """The folded words, without accents or English plurals, possessives and fillers. Numerals become digits."""
     text = _NON.sub("non", _POSSESSIVE.sub(" ", fold(text)))
     if not text.isascii():
-        text = _GRADE.sub(lambda own: str("一二三四五".index(own[0]) + 1), text)
-        text = _LONE_GREEK.sub(lambda own: f" {_GREEK[own[0]]} ", text)
+        text = _GRADE.sub(lambda match: str("一二三四五".index(match[0]) + 1), text)
+        text = _LONE_GREEK.sub(lambda match: f" {_GREEK[match[0]]} ", text)
         text = normalize("NFC", _ACCENT.sub("", normalize("NFD", text)))
     words = _WORD.findall(text)
     return " ".join(map(_normal_word, [word for word in words if word not in _FILLERS] or words))
