@@ -15,15 +15,15 @@ def perturbed(corpus, seed):
         options = [{}, {}, {"entity_group": "A"}, {"spans": [[0, 1]]}, {"spans": [[entity["start"], entity["end"]]]}]
         return entity | generator.choice(options) | {"score": generator.randrange(41) / 40}
 
-    return [[own.to_dict() for own in read_entities(map(change, row["entities"]), row["text"])] for row in corpus]
+    return [[entity.to_dict() for entity in read_entities(map(change, row["entities"]), row["text"])] for row in corpus]
 
 
 def entities(types, *relations):
     """An entity for each letter of `types` but "-". A relation is its subject's place, its type and its object's."""
 
     def of(subject):
-        own = ((name, target) for source, name, target in relations if source == subject)
-        return tuple(Relation(name, types[at], "", ((2 * at, 2 * at + 1),)) for name, at in own)
+        outgoing = ((name, target) for source, name, target in relations if source == subject)
+        return tuple(Relation(name, types[at], "", ((2 * at, 2 * at + 1),)) for name, at in outgoing)
 
     return [Entity(label, ((2 * at, 2 * at + 1),), relations=of(at)) for at, label in enumerate(types) if label != "-"]
 

@@ -83,7 +83,7 @@ def test_training_steps_update_the_weights_that_they_should(benchmark, checkpoin
     comparison = benchmark.training(ner, [CORPUS[:1], CORPUS], steps=2, batch_size=3, bf16=False, stock=True)
 
     def record(optimizer, args, kwargs):
-        steps.append(sum(own.numel() for own in optimizer.param_groups[0]["params"] if own.grad is not None))
+        steps.append(sum(weight.numel() for weight in optimizer.param_groups[0]["params"] if weight.grad is not None))
 
     with register_optimizer_step_post_hook(record):
         for job in (comparison.floor, *comparison.jobs.values()):

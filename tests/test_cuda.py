@@ -123,8 +123,8 @@ def test_the_commands_train_distil_and_tag(w2fgn, encoder, corpus_file, tmp_path
     common = flags(
         dict.fromkeys(["train_file", "validation_file"], corpus_file) | {"num_train_epochs": 1, "bf16": True}
     )
-    own = flags(KINDS[kind][1] | {"architecture": kind, "model_name_or_path": encoder, "output_dir": tmp_path / "run"})
-    assert w2fgn("train", *common, *own, more)[0] == 0
+    run = flags(KINDS[kind][1] | {"architecture": kind, "model_name_or_path": encoder, "output_dir": tmp_path / "run"})
+    assert w2fgn("train", *common, *run, more)[0] == 0
     assert torch.cuda.get_device_name() in (tmp_path / "run" / "README.md").read_text()
     assert w2fgn("distill", tmp_path / "run", *common, "--output_dir", tmp_path / "small")[0] == 0
     status, out, _ = w2fgn("predict", tmp_path / "small", corpus_file)

@@ -73,7 +73,7 @@ def test_a_model_that_is_replaced_loads_as_the_old_or_the_new_or_not_at_all(enco
         is_written = (copy / "_w2fgn_written").exists()
         with locked(copy):
             assert model_digest(str(copy)) in ([new] if is_written else [old, new])
-        assert not [own for own in copy.iterdir() if "w2fgn" in own.name and own.suffix != ".py"]
+        assert not [path for path in copy.iterdir() if "w2fgn" in path.name and path.suffix != ".py"]
     assert refused > 3
 
 

@@ -25,7 +25,9 @@ def test_the_files_of_every_format_version_open_whole(version, architecture):
     assert_same_entities([ner(written["text"])], [written["entities"]], tolerance=1e-4)
     read = load_corpus(folder / "entities.jsonl")[0]["entities"]
     assert keys(read) == keys(written["entities"])
-    attributes = [[own.get("attributes") for own in side] for side in (written["entities"], read, ner(written["text"]))]
+    attributes = [
+        [entity.get("attributes") for entity in side] for side in (written["entities"], read, ner(written["text"]))
+    ]
     assert attributes[0] == attributes[1] == attributes[2] and any(attributes[0]) == (version > 2)
 
 
@@ -72,7 +74,7 @@ def test_the_installed_model_never_meets_an_older_checkpoints_pipeline(tmp_path)
     written = [json.loads((folder / "entities.jsonl").read_bytes())["entities"] for folder in folders]
     assert_same_entities(list(found), written, tolerance=1e-4)
     saved = json.loads((tmp_path / "again/config.json").read_bytes())["custom_pipelines"]
-    assert {own["impl"] for own in saved.values()} == {"pipeline_w2fgn.W2FGNPipeline"}
+    assert {task["impl"] for task in saved.values()} == {"pipeline_w2fgn.W2FGNPipeline"}
 
 
 def test_a_setting_stored_in_an_older_checkpoint_leaves_its_code_of_one_release(tmp_path):
@@ -81,5 +83,5 @@ def test_a_setting_stored_in_an_older_checkpoint_leaves_its_code_of_one_release(
         (folder / name).write_text("from .entities import read_rows")
     W2FGNProcessor.from_pretrained(folder, threshold=0.9).save_pretrained(folder)
     load_pipeline(folder, device="cpu").save_pretrained(tmp_path / "whole")
-    code = [{path.name: path.read_bytes() for path in own.glob("*.py")} for own in (folder, tmp_path / "whole")]
+    code = [{path.name: path.read_bytes() for path in root.glob("*.py")} for root in (folder, tmp_path / "whole")]
     assert code[0] == code[1] and "tagger.py" in code[0]

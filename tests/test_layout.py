@@ -52,7 +52,9 @@ def test_no_two_modules_import_each_other():
     def target(path, level, module):
         return path.parents[level - 1].joinpath(*module.split(".")).with_suffix(".py")
 
-    graph = {path: {target(path, *own) for own in imports(path) if own[0]} for path in PACKAGE.rglob("*.py")}
+    graph = {
+        path: {target(path, *imported) for imported in imports(path) if imported[0]} for path in PACKAGE.rglob("*.py")
+    }
     assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)  # a cycle raises
 
 

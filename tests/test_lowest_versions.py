@@ -24,19 +24,19 @@ TESTS = [
 
 def requirements():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = [own for name, extra in project["optional-dependencies"].items() if name != "dev" for own in extra]
+    extras = [spec for name, extra in project["optional-dependencies"].items() if name != "dev" for spec in extra]
     return project["dependencies"] + extras
 
 
 def test_every_dependency_has_a_lower_bound():
-    assert [own for own in requirements() if not re.match(r"[\w-]+>=\d", own)] == []
+    assert [spec for spec in requirements() if not re.match(r"[\w-]+>=\d", spec)] == []
 
 
 @pytest.mark.slow
 def test_the_lowest_versions_work(tmp_path):
     venv.create(tmp_path / "venv", with_pip=True)
     python = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin") / "python"
-    lowest = [own.split(",")[0].replace(">=", "==") for own in requirements()]
+    lowest = [spec.split(",")[0].replace(">=", "==") for spec in requirements()]
     subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-compile", *lowest, *TOOLS], check=True)
     variables = os.environ | {"PYTHONPATH": str(ROOT), "W2FGN_TEST_MODELS": "", "PYTHONDONTWRITEBYTECODE": ""}
     tests = [ROOT / "tests" / name for name in TESTS]

@@ -26,7 +26,7 @@ def script(monkeypatch):
 
 def mentions(rows):
     return sorted(
-        regex.sub(r"[\W\xad]", "", own["word"]).lower() for row in load_corpus(rows) for own in row["entities"]
+        regex.sub(r"[\W\xad]", "", entity["word"]).lower() for row in load_corpus(rows) for entity in row["entities"]
     )
 
 

@@ -128,7 +128,7 @@ def test_types_are_renamed_in_training_and_on_both_sides_of_an_evaluation(
     changes = ["--rename_types", "LOC=Place", "ORG=Place", "--exclude_types", "Body"]
     for system in ([checkpoint], ["--predictions", corpus_file]):
         scores = json.loads(w2fgn("evaluate", *system, corpus_file, "--json", *changes)[1])
-        assert ({name: own["gold"] for name, own in scores["by_type"].items()}, scores["f1"]) == (
+        assert ({name: counts["gold"] for name, counts in scores["by_type"].items()}, scores["f1"]) == (
             {"Place": 3, "Symptom": 5},
             1,
         )

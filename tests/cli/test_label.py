@@ -26,7 +26,9 @@ def files(tmp_path, monkeypatch):
 
 
 def found(records):
-    return [[(own["word"], own["entity_group"], own.get("code")) for own in row["entities"]] for row in records]
+    return [
+        [(entity["word"], entity["entity_group"], entity.get("code")) for entity in row["entities"]] for row in records
+    ]
 
 
 def test_records_are_incomplete_and_the_run_ends_with_the_commonest_terms(w2fgn, caplog):

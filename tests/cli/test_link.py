@@ -20,11 +20,11 @@ def note(text, label="ADR", **fields):
 
 
 def save(name, *records):
-    Path(name).write_text("".join(json.dumps(own) + "\n" for own in records))
+    Path(name).write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
 def codes(output):
-    return [own.get("code") for line in output.splitlines() for own in json.loads(line)["entities"] or ()]
+    return [entity.get("code") for line in output.splitlines() for entity in json.loads(line)["entities"] or ()]
 
 
 @pytest.fixture(autouse=True)

@@ -26,7 +26,7 @@ def predict(w2fgn, checkpoint, tmp_path, monkeypatch):
 
 
 def shown(entities):
-    return [f"{own['word']}/{own['entity_group']}" for own in entities]
+    return [f"{entity['word']}/{entity['entity_group']}" for entity in entities]
 
 
 def test_the_matches_join_the_models_entities(predict):
@@ -53,7 +53,7 @@ def test_the_other_flags(predict, flags, expected):
 def test_a_match_gets_the_models_attributes(predict):
     model = ROOT / "tests/formats/4/w2ner"
     found = predict(f"{MIRA} {KNEE}", "--terms", "terms.csv", "--threshold", 1, model=model)
-    bare = [{name: value for name, value in own.items() if name != "attributes"} for own in found]
+    bare = [{name: value for name, value in entity.items() if name != "attributes"} for entity in found]
     assert [found] == load_pipeline(model).add_attributes([{"text": f"{MIRA} {KNEE}", "entities": bare}]) != [bare]
 
 
@@ -61,7 +61,7 @@ def test_linking_equals_the_link_command_on_the_predictions(predict, w2fgn, capl
     Path("codes.csv").write_text("term,type,code,name\nknees,Part,K1,Knee joint\nMondays,Time,T1,\nrash,Symptom,S1,")
     flags = ["--terms", "terms.csv", "--rename_types", "Body=Part"]
     found = predict(KNEE, *flags, "--link", "codes.csv", "--code_threshold", 0.5)
-    assert [own.get("code") for own in found] == [None, None, "K1", "T1"]
+    assert [entity.get("code") for entity in found] == [None, None, "K1", "T1"]
     assert caplog.messages[-1].splitlines()[1].startswith("Pain in the knee")
     predict(KNEE, *flags, "--output", "out.jsonl")
     assert (

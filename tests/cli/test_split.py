@@ -30,8 +30,8 @@ def test_shares_hold_for_documents_and_types_and_repeats_stay_together(seed):
     assert list(map(len, ids)) == [160, 20, 20]
     assert sum(len({row["text"].lower() for row in part}) for part in parts.values()) == 180
     counts = [types(part) for part in parts.values()]
-    assert [[own[label] for own in counts] for label in ("Ten", "Three", "One")] == [[8, 1, 1], [1, 1, 1], [1, 0, 0]]
-    assert [own["Common"] for own in counts] == pytest.approx([80, 10, 10], abs=1)
+    assert [[part[label] for part in counts] for label in ("Ten", "Three", "One")] == [[8, 1, 1], [1, 1, 1], [1, 0, 0]]
+    assert [part["Common"] for part in counts] == pytest.approx([80, 10, 10], abs=1)
     assert split_corpus(skewed(seed), seed=seed) == parts != split_corpus(skewed(seed), seed=seed + 1)
 
 
@@ -83,13 +83,13 @@ def test_the_command_writes_a_folder_whole_and_prints_the_counts(w2fgn, tmp_path
 def test_texts_with_no_entity_are_shared_out_too(seed):
     chance = random.Random(seed)
     words = [list("abcdefghij")[: int(chance.paretovariate(1))] for _ in range(336)] + [[]] * 64
-    corpus = [document(f"a b c d e f g h i j {n}", *(("A", w) for w in own)) for n, own in enumerate(words)]
+    corpus = [document(f"a b c d e f g h i j {n}", *(("A", w) for w in marked)) for n, marked in enumerate(words)]
     empty = [sum(not row["entities"] for row in part) for part in split_corpus(corpus, seed=seed).values()]
     assert empty == pytest.approx([51, 6.5, 6.5], abs=1)
 
 
 def ids(folder):
-    return {str(path.relative_to(folder)): {own.id for own in read_corpus(path)} for path in folder.rglob("*.jsonl")}
+    return {str(path.relative_to(folder)): {row.id for row in read_corpus(path)} for path in folder.rglob("*.jsonl")}
 
 
 @pytest.mark.parametrize("flags", [[], ["--shares", 3, 1], ["--folds", 4]])
@@ -101,8 +101,10 @@ def test_earlier_documents_keep_their_parts_and_new_ones_their_shares(w2fgn, tmp
     assert w2fgn("split", tmp_path / "old", tmp_path / "1", *flags)[0] == 0
     assert w2fgn("split", tmp_path / "new", tmp_path / "2", "--keep_split", tmp_path / "1", "--seed=1")[0] == 0
     before, after = ids(tmp_path / "1"), ids(tmp_path / "2")
-    assert {name: own & {*range(200)} for name, own in after.items()} == before
-    assert {name: len(own) for name, own in after.items()} == {name: len(own) * 6 // 5 for name, own in before.items()}
+    assert {name: part & {*range(200)} for name, part in after.items()} == before
+    assert {name: len(part) for name, part in after.items()} == {
+        name: len(part) * 6 // 5 for name, part in before.items()
+    }
 
 
 def test_corrections_edits_and_a_new_type_in_later_months(tmp_path):

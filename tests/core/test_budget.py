@@ -20,10 +20,10 @@ def test_batches_hold_each_row_once_within_the_budget(ner, seed):
     batches = list(plan_batches(rows, ner.processor.scheme, budget, None))
     assert sorted(index for batch in batches for index in batch) == list(range(200))
     assert len(batches) < 180
-    for own in ([rows[index] for index in batch] for batch in batches if len(batch) > 1):
-        pieces = [count_pieces(row) + 2 for row in own]
-        assert len(own) * max(pieces) <= min(most_pieces, sum(pieces) + most_pieces / 16)
-        assert len(own) * max(map(len, own)) ** 2 * 6 <= most_logits
+    for batch_rows in ([rows[index] for index in batch] for batch in batches if len(batch) > 1):
+        pieces = [count_pieces(row) + 2 for row in batch_rows]
+        assert len(batch_rows) * max(pieces) <= min(most_pieces, sum(pieces) + most_pieces / 16)
+        assert len(batch_rows) * max(map(len, batch_rows)) ** 2 * 6 <= most_logits
     assert list(map(len, plan_batches(rows, ner.processor.scheme, budget, 60))) == [60, 60, 60, 20]
 
 

@@ -27,12 +27,12 @@ def test_codes_relations_and_annotated_types_are_typed_and_come_back(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "own", [{"code": 7}, {"code_score": "high"}, {"relations": ["R1"]}, {"relations": [LINK | {"note": "x"}]}]
+    "fields", [{"code": 7}, {"code_score": "high"}, {"relations": ["R1"]}, {"relations": [LINK | {"note": "x"}]}]
 )
-def test_a_field_of_another_shape_stays_the_users_own(own):
-    record = RECORD | {"annotated_types": "all", "words": 3, "entities": [DRUG | own]}
+def test_a_field_of_another_shape_stays_the_users_own(fields):
+    record = RECORD | {"annotated_types": "all", "words": 3, "entities": [DRUG | fields]}
     document = read_document(record)
-    assert document.entities[0].fields == own | {"by": "Mira"} and document.to_dict() == record
+    assert document.entities[0].fields == fields | {"by": "Mira"} and document.to_dict() == record
 
 
 def test_a_relation_follows_its_object():

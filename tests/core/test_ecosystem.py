@@ -89,7 +89,7 @@ def test_a_used_pipeline_runs_in_other_processes(ner, tmp_path):
 @pytest.mark.parametrize("loader", [AutoModel, AutoModelForTokenClassification, W2NERModel])
 def test_other_types_move_the_weights_whichever_class_loads(ner, checkpoint, loader):
     types = ner.processor.entity_types[::-1]
-    model, processor = (own.from_pretrained(checkpoint, entity_types=types) for own in (loader, W2FGNProcessor))
+    model, processor = (cls.from_pretrained(checkpoint, entity_types=types) for cls in (loader, W2FGNProcessor))
     assert_same_entities(W2FGNPipeline(model, processor, device="cpu")(TEXTS), ner(TEXTS))
     with pytest.warns(UserWarning, match=r"no longer finds the types \['Body'\]"):
         loader.from_pretrained(checkpoint, entity_types=types[:-1])

@@ -90,12 +90,12 @@ def test_each_family_trains_masks_padding_and_reloads(family, kind, tmp_path):
 
     half, text = load_pipeline(tmp_path, dtype="float16", device="cpu"), "Numbness 南京" * 3
     with torch.no_grad():
-        exact, rough = (own.model(**own.processor(text)).logits for own in (ner, half))
+        exact, rough = (tagger.model(**tagger.processor(text)).logits for tagger in (ner, half))
     assert rough.dtype == torch.float16
     assert_close(rough.float(), exact, atol=0.02, rtol=0)
     with torch.no_grad():  # so that each word is an entity of the last type
-        for own in (ner, half):
-            own.model.get_parameter(next(name for name in own.model.label_weights if "bias" in name))[-1] += 9
+        for tagger in (ner, half):
+            tagger.model.get_parameter(next(name for name in tagger.model.label_weights if "bias" in name))[-1] += 9
     found = half(text * 7, max_entity_length=1)
     assert len(found) == len(half.processor.split(text * 7).spans)
     assert_same_entities([found], [ner(text * 7, max_entity_length=1)], tolerance=0.02)
@@ -141,8 +141,8 @@ def test_layers_of_unlike_size_are_averaged_only_on_request(encoder, uneven):
     assert build(encoder)[0].config.use_last_four_layers
     model, processor = build(uneven)
     inputs = {name: value for name, value in processor(TEXTS).items() if name in ENCODED}
-    for own in (model, student_model(model, None, 2, {}), student_model(model, uneven, 2, {})):
-        assert own.encode_words(**inputs).abs().max() < 10
+    for network in (model, student_model(model, None, 2, {}), student_model(model, uneven, 2, {})):
+        assert network.encode_words(**inputs).abs().max() < 10
     with pytest.warns(UserWarning, match="Turn off use_last_four_layers"):
         assert build(uneven, use_last_four_layers=True)[0].config.use_last_four_layers
 

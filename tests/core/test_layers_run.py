@@ -15,8 +15,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:A window's grid")
 
 
 def layers_of(*modules):
-    owned = (own for module in modules for _, own in getmembers(module, isclass) if own.__module__ == module.__name__)
-    return [own for own in owned if "forward" in vars(own)]
+    owned = (cls for module in modules for _, cls in getmembers(module, isclass) if cls.__module__ == module.__name__)
+    return [cls for cls in owned if "forward" in vars(cls)]
 
 
 LAYERS = {"w2ner": layers_of(layers_word, layers_grid), "fgn": layers_of(layers_word, layers_glyph, layers_crf)}
@@ -29,7 +29,7 @@ def edit(monkeypatch, layer):
     def edited(*args):
         calls.append(torch.compiler.is_exporting())
         outputs = forward(*args)
-        return tree_map_only(torch.Tensor, lambda own: 1.2 * own + 0.05 if own.is_floating_point() else own, outputs)
+        return tree_map_only(torch.Tensor, lambda out: 1.2 * out + 0.05 if out.is_floating_point() else out, outputs)
 
     monkeypatch.setattr(layer, "forward", edited)
     return calls

@@ -29,7 +29,7 @@ CHINESE = (
 def processor():
     letters = string.ascii_letters + string.digits
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *".,:-", *KNOWN.split()]
-    vocabulary = {piece: i for i, piece in enumerate(dict.fromkeys([*pieces, *(f"##{own}" for own in letters)]))}
+    vocabulary = {piece: i for i, piece in enumerate(dict.fromkeys([*pieces, *(f"##{char}" for char in letters)]))}
     return W2FGNProcessor(BertTokenizer(vocab=vocabulary, do_lower_case=False), ["X"], "doses")
 
 
@@ -127,13 +127,13 @@ def test_unknown_fixes_are_refused(processor, fixes):
 def test_an_entity_covers_its_whole_words_in_the_text_as_given(ner):
     text = "\ufeffNumb\xadness in fin-\ngers and toes\u200b"
     found, clean = ner(text), ner(TEXTS[0])
-    assert [own["word"] for own in found] == [
+    assert [entity["word"] for entity in found] == [
         "Numb\xadness in fin-\ngers",
         "Numb\xadness in toes",
         "fin-\ngers",
         "toes",
     ]
-    assert [own["score"] for own in found] == [own["score"] for own in clean]
+    assert [entity["score"] for entity in found] == [entity["score"] for entity in clean]
 
 
 @pytest.mark.parametrize("version", [1, 3])

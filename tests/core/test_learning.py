@@ -34,8 +34,8 @@ def test_overlaps_gaps_and_nesting_are_learned_from_the_corpus(entities, overlap
 @pytest.mark.parametrize("seed", range(5))
 def test_nesting_is_that_of_the_entities_characters(seed):
     corpus, expected = read(*random_corpus(seed, 20)), set()
-    for own in corpus:
-        characters = [(entity.label, {i for span in entity.spans for i in range(*span)}) for entity in own.entities]
+    for row in corpus:
+        characters = [(entity.label, {i for span in entity.spans for i in range(*span)}) for entity in row.entities]
         expected |= {(outer, inner) for (outer, a), (inner, b) in permutations(characters, 2) if b <= a}
     nested = learn_decoding(corpus).nested_types
     assert {(outer, inner) for outer in nested for inner in nested[outer]} == expected != set()

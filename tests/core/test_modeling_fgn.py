@@ -97,7 +97,7 @@ def test_the_network_is_its_formula_with_each_switch(encoder, monkeypatch, off):
     parts = [torch.stack([states[inputs["piece_to_word"][0] == word].amax(0) for word in range(5)])]
     if "glyphs" not in off:
         vectors = literal_cnn(model.fusion.cnn, inputs["glyphs"][0].double() / 255)
-        parts.append(torch.stack([own.amax(0) for own in vectors.split([1, 1, 3, 1, 1])]))
+        parts.append(torch.stack([glyphs.amax(0) for glyphs in vectors.split([1, 1, 3, 1, 1])]))
     if not {"glyphs", "fusion"} & {*off}:
         products = [literal_products(c, g, model.config.slices()) for c, g in zip(*parts, strict=True)]
         parts.append(torch.stack([literal_attention(model.fusion.attention, m) for m in products]))

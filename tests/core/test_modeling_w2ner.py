@@ -98,17 +98,20 @@ def test_a_band_in_tiles_has_the_logits_and_gradients_of_the_whole_grid(encoder,
         use_tiles(monkeypatch, generator.choice([1, 8, 29]))
     monkeypatch.setattr(torch.compiler, "is_compiling", lambda: seed % 3 == 2)
     banded, sides = model.run_head(words, mask, None, None, None).logits, [[], []]
-    for whole, own in zip(alone, banded, strict=False):
+    for whole, grid in zip(alone, banded, strict=False):
         below = torch.arange(len(whole))[:, None] - torch.arange(len(whole))
         inside = (below.abs() < (longest or 99)) & (-below <= (99 if gap is None else gap + 1))
-        own = own[: len(whole), : len(whole)]
-        assert own[~inside].softmax(-1)[:, 0].eq(1).all()
-        sides[0].append(whole[inside]), sides[1].append(own[inside])
+        grid = grid[: len(whole), : len(whole)]
+        assert grid[~inside].softmax(-1)[:, 0].eq(1).all()
+        sides[0].append(whole[inside]), sides[1].append(grid[inside])
     expected, found = map(torch.cat, sides)
     assert_close(found, expected)
     with torch.no_grad():
         assert_close(model.run_head(words, mask, None, None, None).logits, banded)
-    head, direction = [own for name, own in model.named_parameters() if "encoder" not in name], torch.randn_like(found)
+    head, direction = (
+        [weight for name, weight in model.named_parameters() if "encoder" not in name],
+        torch.randn_like(found),
+    )
     assert_close(*(torch.autograd.grad(logits, head, direction) for logits in (found, expected)))
 
 

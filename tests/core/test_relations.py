@@ -42,7 +42,7 @@ def test_numpy_and_torch_compute_the_formula(seed):
     words, pairs, fits = find_pairs(RELATIONS, 60, held(*entities))
     assert list(map(tuple, pairs[:, :2].tolist())) == list(expected)
     assert fits.tolist() == list(kinds.values())
-    in_torch = pair_logits(*(torch.from_numpy(own)[None] for own in (states, weights, words, pairs)))[0]
+    in_torch = pair_logits(*(torch.from_numpy(array)[None] for array in (states, weights, words, pairs)))[0]
     for logits in (PairScorer(RELATIONS, states, weights).logits(words, pairs), in_torch.numpy()):
         assert logits == pytest.approx(np.array([*expected.values()]), abs=1e-4)
 
@@ -54,7 +54,7 @@ def test_a_subject_tries_only_its_nearest_objects():
 
 
 def test_a_window_may_have_no_entity():
-    assert [own.shape for own in find_pairs(RELATIONS, 5, [])] == [(0, 5), (0, 5), (0, 2)]
+    assert [array.shape for array in find_pairs(RELATIONS, 5, [])] == [(0, 5), (0, 5), (0, 2)]
 
 
 def sure_scorer(length, probability):
@@ -72,7 +72,11 @@ def test_any_window_that_holds_both_ends_finds_a_relation():
 
     def relations(**decoding):
         found = candidates.result(Decoding(**decoding))
-        return [(entity.word, own.type, own.word, round(own.score, 4)) for entity in found for own in entity.relations]
+        return [
+            (entity.word, relation.type, relation.word, round(relation.score, 4))
+            for entity in found
+            for relation in entity.relations
+        ]
 
     assert relations() == [("e", "dose", "a", 0.54), ("e", "dose", "l", 0.72)]
     assert relations(relation_threshold=0.6) == [("e", "dose", "l", 0.72)]

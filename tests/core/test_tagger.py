@@ -24,7 +24,7 @@ class Bytes:
     def __call__(self, text, **options):
         if isinstance(text, str):
             return {"input_ids": [97], "special_tokens_mask": [0]}
-        return {"input_ids": [list(own.strip().encode()) for own in text]}
+        return {"input_ids": [list(word.strip().encode()) for word in text]}
 
 def capitals(arrays, search):
     assert arrays["glyphs"].shape[2:] == (50, 50)
@@ -54,13 +54,13 @@ def test_calls_with_different_options_can_share_a_batch(checkpoint_of, kind, dec
     ner = load_pipeline(checkpoint_of(kind), device="cpu")
     ner.processor.store(decoding)
     options = [{}, {"allow_gaps": False}, {"max_entity_length": 1}, {"threshold": 0.01}]
-    decodings, (text,) = [ner.read_options(own).decoding for own in options], ner.preprocess([TEXTS[0]])
-    found = ner.run_batch([text.row] * len(options), [own.search for own in decodings])
+    decodings, (text,) = [ner.read_options(given).decoding for given in options], ner.preprocess([TEXTS[0]])
+    found = ner.run_batch([text.row] * len(options), [decoding.search for decoding in decodings])
     shared = [
-        [entity.to_dict() for entity in Candidates(text, [window]).entities(own)]
-        for window, own in zip(found, decodings, strict=True)
+        [entity.to_dict() for entity in Candidates(text, [window]).entities(decoding)]
+        for window, decoding in zip(found, decodings, strict=True)
     ]
-    assert_same_entities(shared, [ner(TEXTS[0], **own) for own in options])
+    assert_same_entities(shared, [ner(TEXTS[0], **given) for given in options])
     assert [entity["word"] for entity in shared[2]] == (["toes"] if kind == "fgn" else ["fingers", "toes"])
 
 
@@ -75,7 +75,9 @@ def test_calls_with_different_options_can_share_a_batch(checkpoint_of, kind, dec
 )
 def test_a_pipeline_and_a_server_merge_options_alike(ner, checkpoint, default, given, expected):
     processor = W2FGNProcessor.from_pretrained(checkpoint, threshold={"ORG": 0.9})
-    plain, preset = (W2FGNPipeline(ner.model, processor, device="cpu", **own) for own in ({}, {"threshold": default}))
+    plain, preset = (
+        W2FGNPipeline(ner.model, processor, device="cpu", **kwargs) for kwargs in ({}, {"threshold": default})
+    )
     for owner in (preset, Model(plain, checkpoint, threshold=default)):
         threshold = owner.read_options({"threshold": given}).decoding.threshold
         assert (list(threshold.values()) if isinstance(threshold, dict) else [threshold] * 4) == expected

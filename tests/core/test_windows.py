@@ -54,17 +54,17 @@ def test_an_entity_is_judged_with_its_whole_sentence():
     generator, cut = random.Random(0), 0
     for _ in range(300):
         costs, breaks, _, _, windows = random_plan(generator, longest=200)
-        sentences = [range(*own) for own in pairwise(sorted({0, *breaks, len(costs)}))]
+        sentences = [range(*bounds) for bounds in pairwise(sorted({0, *breaks, len(costs)}))]
         found = [
             [
-                WordEntity((word - window.start,), "whole" if own[0] in window and own[-1] in window else "cut")
-                for own in sentences
-                for word in own
+                WordEntity((word - window.start,), "whole" if words[0] in window and words[-1] in window else "cut")
+                for words in sentences
+                for word in words
                 if word in window
             ]
             for window in windows
         ]
-        cut += sum(entity.label == "cut" for own in found for entity in own)
+        cut += sum(entity.label == "cut" for entities in found for entity in entities)
         expected = [WordEntity((word,), "whole") for word in range(len(costs))]
         assert sorted(merge_windows(windows, found, breaks)) == expected
     assert cut > 1000

@@ -66,8 +66,8 @@ def test_every_kind_of_batch_gives_one_schema():
 
 
 def test_other_columns_keep_their_types_and_hold_no_copy_of_the_text():
-    own = {"seen": [datetime(2024, 1, 2)], "score": [3], "id": ["x"], "tags": [["a"]], "text": [TEXTS[0]]}
-    notes = pa.table({"case": [None], "note": TEXTS[:1], "tokens": [TEXTS[0].split()], **own})
+    columns = {"seen": [datetime(2024, 1, 2)], "score": [3], "id": ["x"], "tags": [["a"]], "text": [TEXTS[0]]}
+    notes = pa.table({"case": [None], "note": TEXTS[:1], "tokens": [TEXTS[0].split()], **columns})
     row = tag_batches(EXPORT, **NAMES, input_schema=notes.schema)(notes).to_pylist()[0]
     assert list(row.values())[-6:] == [None, datetime(2024, 1, 2), 3, "x", ["a"], None]
     assert list(row)[-6:] == ["tokens", "seen", "source_score", "source_id", "tags", "source_text"]

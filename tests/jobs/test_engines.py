@@ -44,8 +44,8 @@ def watched(tag, folder, victim):
 
 
 def check_loopback():
-    ours = {os.getpid(), *(own.pid for own in psutil.Process().children(recursive=True))}
-    ends = {end.ip for own in psutil.net_connections() if own.pid in ours for end in (own.laddr, own.raddr) if end}
+    ours = {os.getpid(), *(child.pid for child in psutil.Process().children(recursive=True))}
+    ends = {end.ip for conn in psutil.net_connections() if conn.pid in ours for end in (conn.laddr, conn.raddr) if end}
     assert ends and all(ip_address(end.removeprefix("::ffff:")).is_loopback for end in ends), ends
 
 
@@ -56,7 +56,9 @@ def spark_job(model, folder):
     from hf_w2fgn.jobs.arrow import tag_batches
 
     def executor():
-        return next(own for own in psutil.Process().parents() if "CoarseGrainedExecutorBackend" in str(own.cmdline()))
+        return next(
+            parent for parent in psutil.Process().parents() if "CoarseGrainedExecutorBackend" in str(parent.cmdline())
+        )
 
     with local_spark() as spark:
         notes = spark.read.parquet(str(folder / "notes")).repartition(FILES)
@@ -65,7 +67,7 @@ def spark_job(model, folder):
         notes.mapInArrow(tag, schema).write.parquet(str(folder / "calm"))
         check_loopback()
         killed = notes.mapInArrow(
-            lambda batches: (own for batch in batches for own in dying(batch).to_batches()), schema
+            lambda batches: (tagged for batch in batches for tagged in dying(batch).to_batches()), schema
         )
         killed.write.parquet(str(folder / "killed"))
 
@@ -175,9 +177,9 @@ def test_an_engine_gives_the_rows_of_predict_although_a_worker_dies(w2fgn, tmp_p
     calls = [
         json.loads((tmp_path / f"calls/{n}.json").read_bytes()) for n in range(len(list(tmp_path.glob("calls/*"))))
     ]
-    assert len(calls) > len({own["worker"] for own in calls}) and len({own["parent"] for own in calls}) >= 2
-    assert calls[2]["worker"] not in [own["worker"] for own in calls[3:]] and calls[3:]
-    assert {(own["loads"], own["torch"]) for own in calls} == {(1, kind == "checkpoint")}
+    assert len(calls) > len({call["worker"] for call in calls}) and len({call["parent"] for call in calls}) >= 2
+    assert calls[2]["worker"] not in [call["worker"] for call in calls[3:]] and calls[3:]
+    assert {(call["loads"], call["torch"]) for call in calls} == {(1, kind == "checkpoint")}
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def records(name="out.jsonl"):
 
 
 def words(documents):
-    return [own["entities"] and [entity["word"] for entity in own["entities"]] for own in documents]
+    return [row["entities"] and [entity["word"] for entity in row["entities"]] for row in documents]
 
 
 def on_mira(fault):
@@ -176,7 +176,9 @@ def test_a_long_text_needs_all_its_parts(mock):
     first, mock.fault = mock.asked(), on_mira(None)
     (document,) = label_with_llm(text, mock.url, "m", TYPES, answers_file="saved")
     assert len(first) > 3 and mock.asked() == [part for part in first if "Mira" in part]
-    assert [own["start"] for own in document["entities"]] == [own.start() for own in re.finditer("aspirin", text)]
+    assert [entity["start"] for entity in document["entities"]] == [
+        match.start() for match in re.finditer("aspirin", text)
+    ]
 
 
 def test_a_few_requests_run_at_a_time_and_the_order_stays(mock):
@@ -192,7 +194,7 @@ def test_a_few_requests_run_at_a_time_and_the_order_stays(mock):
     mock.fault = meet
     given = [{"id": number, "text": f"{number} aspirin"} for number in range(9)] + [{"id": 9, "text": " "}]
     found = label_with_llm(given, mock.url, "m", TYPES, concurrency=3)
-    assert [own["id"] for own in found] == list(range(10)) and words(found) == [["aspirin"]] * 9 + [[]]
+    assert [row["id"] for row in found] == list(range(10)) and words(found) == [["aspirin"]] * 9 + [[]]
     assert counts == [3] * 9
 
 
@@ -220,7 +222,7 @@ def test_a_run_with_no_result_keeps_the_earlier_output(fault, fix, label, mock, 
     Path("out.jsonl").write_text("earlier")
     status, log = label("--llm_options", '{"temperature": 0}')
     assert status == 2 and fix in log and elsewhere.asked() == []
-    assert Path("out.jsonl").read_text() == "earlier" and [own.name for own in Path().glob("out*")] == ["out.jsonl"]
+    assert Path("out.jsonl").read_text() == "earlier" and [path.name for path in Path().glob("out*")] == ["out.jsonl"]
 
 
 def test_a_closed_port_is_named(label, monkeypatch):
@@ -251,7 +253,7 @@ def test_the_environment_adds_no_address_and_no_secret(label, mock, start_mock, 
 def test_no_format_shows_a_failed_text_as_empty(to, flags, label, mock):
     mock.fault = on_mira("Sorry.")
     assert label("--to", to, *flags, output=f"out.{to}")[0] == 2 and mock.asked()
-    assert [len(own.entities) for own in read_corpus(f"out.{to}")] == [2, 0, 1]
+    assert [len(document.entities) for document in read_corpus(f"out.{to}")] == [2, 0, 1]
     mock.fault = on_mira(None)
     Path(f"out.{to}").rename("old")
     assert label("--to", to, *flags, output=f"out.{to}")[0] == 0 and mock.asked() == [NOTES[2]]
@@ -286,7 +288,7 @@ def test_a_mistake_is_refused_before_any_request(flags, message, label, mock):
     Path("lower.jsonl").write_text(json.dumps(EXAMPLE).replace("Drug", "drug"))
     Path("long.jsonl").write_text(json.dumps(EXAMPLE | {"text": EXAMPLE["text"] * 4000}))
     Path("mine.answers").write_text("42")
-    status, log = label(*(own.format(url=mock.url, host=mock.url.removeprefix("http://")) for own in flags))
+    status, log = label(*(flag.format(url=mock.url, host=mock.url.removeprefix("http://")) for flag in flags))
     assert status == 2 and message in log and "secret" not in log and mock.asked() == []
 
 

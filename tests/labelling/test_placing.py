@@ -63,7 +63,7 @@ def test_quotes_are_placed_at_the_brackets(marked, quotes):
         else:
             text += character
     placed = place_quotes(text, [Quote("T", *quote) for quote in quotes])
-    assert sorted(span for own in placed for spans, _ in own for span in spans) == sorted(expected)
+    assert sorted(span for places in placed for spans, _ in places for span in spans) == sorted(expected)
 
 
 @pytest.mark.parametrize("context", ["", "Washington never saw Washington"])
@@ -137,14 +137,14 @@ def test_no_mention_is_lost_or_halved_at_the_edge_of_a_part(seed, replay, monkey
     rng = random.Random(seed)
     text = " ".join(f"w{number}" + "." * (rng.random() < seed / 20) for number in range(150))
     words, split = split_words(text, "mixed"), parts.split_parts(text)
-    assert len(split) > 5 and all(len(split_words(text[own.start : own.end], "mixed")) <= 30 for own in split)
+    assert len(split) > 5 and all(len(split_words(text[part.start : part.end], "mixed")) <= 30 for part in split)
     spans = [(first[0], last[1]) for index, first in enumerate(words) for last in words[index : index + 6]]
     for start, end in spans:
-        (owner,) = [own for own in split if own.owns(start, end)]
+        (owner,) = [part for part in split if part.owns(start, end)]
         assert owner.start <= start and end <= owner.end
-        halves = [(own, max(start, own.start), min(end, own.end)) for own in split]
-        assert not any(own.owns(*half) for own, *half in halves if half[0] < half[1] and half != [start, end])
-    scores = replay([Document(text).with_entities(make_entity(text, "T", [own]) for own in rng.sample(spans, 30))])
+        halves = [(part, max(start, part.start), min(end, part.end)) for part in split]
+        assert not any(part.owns(*half) for part, *half in halves if half[0] < half[1] and half != [start, end])
+    scores = replay([Document(text).with_entities(make_entity(text, "T", [span]) for span in rng.sample(spans, 30))])
     assert (scores["correct"], scores["predicted"]) == (30, 30)
 
 

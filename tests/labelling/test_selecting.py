@@ -49,8 +49,8 @@ def test_a_model_goes_by_expected_errors_for_each_word_and_suggests_what_it_woul
     long = "unsure " + made_up(random.Random(0), 90)
     pool = ["none here", "quite sure", long, "one missed", "a likely one"]
     records = select_texts(pool, 4, model=Scores(sure=0.99, unsure=0.5, missed=0.3, likely=0.8))
-    assert [own["text"] for own in records] == ["one missed", "a likely one", long, "quite sure"]
-    assert [[entity["word"] for entity in own["entities"]] for own in records] == [[], ["likely"], ["unsure"], ["sure"]]
+    assert [row["text"] for row in records] == ["one missed", "a likely one", long, "quite sure"]
+    assert [[entity["word"] for entity in row["entities"]] for row in records] == [[], ["likely"], ["unsure"], ["sure"]]
 
 
 def test_a_mention_that_is_chosen_counts_less_from_then_on():
@@ -84,7 +84,7 @@ def test_near_duplicates_are_those_of_brute_force():
         words = made_up(chance, 40).split()
         copies = [[made_up(chance, 1) if chance.random() < 0.04 else word for word in words] for _ in range(4)]
         for first, second in combinations(copies, 2):
-            a, b = ({*pairwise(["", *own, ""])} for own in (first, second))
+            a, b = ({*pairwise(["", *copy, ""])} for copy in (first, second))
             (held := Wordings()).add(wording := Wording(first))
             outcomes[len(a & b) >= ALIKE * len(a | b), Wording(second) in held] += 1
             held.remove(wording)
@@ -122,7 +122,7 @@ def test_the_command_writes_a_models_suggestions_in_any_format(w2fgn, checkpoint
     assert w2fgn(*argv, "--output=chosen.jsonl")[0] == w2fgn(*argv, "--to=label_studio", "--output=tasks.json")[0] == 0
     records = load_corpus("chosen.jsonl")
     assert len({*records["id"]} - {0, 1}) == 3 and any(records["entities"])
-    assert [keys(own["entities"]) for own in records] == [keys(ner(TEXTS[own["id"]])) for own in records]
+    assert [keys(row["entities"]) for row in records] == [keys(ner(TEXTS[row["id"]])) for row in records]
     assert [task["data"]["text"] for task in json.loads(Path("tasks.json").read_bytes())] == list(records["text"])
     assert "is the input" in w2fgn(*argv, "--output=done.txt")[2]
     assert "no text that is not done" in w2fgn("select", "done.txt", "--exclude", "chosen.jsonl", "done.txt")[2]

@@ -22,11 +22,11 @@ def all_files(folder):
 
 
 def test_what_training_and_users_leave_is_no_part_of_the_model(folder):
-    own, digest = all_files(folder), model_digest(str(folder))
+    files, digest = all_files(folder), model_digest(str(folder))
     for name in STRAY:
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text("private")
-    assert (model_files(folder), model_digest(str(folder))) == (own, digest)
+    assert (model_files(folder), model_digest(str(folder))) == (files, digest)
 
 
 def test_every_file_tells_one_model_from_another_and_is_kept_from_outputs(folder):

@@ -193,9 +193,9 @@ def test_info_and_openapi(client, ner):
     assert (info["types"], info["limits"]["max_texts"]) == (ner.processor.entity_types, 6)
     assert info["settings"]["window_size"] == ner.processor.window_size
     openapi = client.get("/openapi.json").json()
-    schemas = {name: own["properties"] for name, own in openapi["components"]["schemas"].items()}
+    schemas = {name: schema["properties"] for name, schema in openapi["components"]["schemas"].items()}
     assert schemas["Parameters"].keys() == {*SPLITTING, *SELECTING}
-    response = client.post("/", json={name: own["examples"][0] for name, own in schemas["Inference"].items()})
+    response = client.post("/", json={name: field["examples"][0] for name, field in schemas["Inference"].items()})
     assert response.status_code == 200 and "422" not in openapi["paths"]["/"]["post"]["responses"]
     assert ner(TEXTS[0])[0].keys() <= schemas["Entity"].keys()
     assert client.get("/nowhere").json() == {"error": "Not Found"}

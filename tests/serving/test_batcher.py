@@ -13,7 +13,7 @@ LONG = " ".join([TEXTS[0]] * 1500)
 
 
 def result(future):
-    return [[entity.to_dict() for entity in own] for own in future.result()]
+    return [[entity.to_dict() for entity in entities] for entities in future.result()]
 
 
 def submit_while_busy(watched, *requests, cancel=()):
@@ -89,7 +89,7 @@ def test_any_mix_of_requests_gives_what_the_pipeline_does(checkpoint_of, monkeyp
     choices = [{}, {"window_size": 6, "stride": 2}, {"max_entity_length": 2}, {"allow_gaps": False, "threshold": 0.2}]
     requests = [(generator.choices(texts, k=count % 7), generator.choice(choices)) for count in range(14)]
     with Batcher(ner, Limits()) as batcher:
-        futures = [batcher.submit(own, ner.read_options(options)) for own, options in requests]
+        futures = [batcher.submit(inputs, ner.read_options(options)) for inputs, options in requests]
         wait(futures, PATIENCE)
-    for future, (own, options) in zip(futures, requests, strict=True):
-        assert_same_entities(result(future), ner(own, **options), 1e-4)
+    for future, (inputs, options) in zip(futures, requests, strict=True):
+        assert_same_entities(result(future), ner(inputs, **options), 1e-4)

@@ -36,7 +36,11 @@ def predict(client, config, *texts):
 
 
 def regions(prediction):
-    return [(*own["value"]["labels"], own["value"]["text"]) for own in prediction["result"] if own["type"] == "labels"]
+    return [
+        (*region["value"]["labels"], region["value"]["text"])
+        for region in prediction["result"]
+        if region["type"] == "labels"
+    ]
 
 
 def test_setup_names_the_missing_types_once_and_never_the_token(client, model, caplog):
@@ -52,9 +56,9 @@ def test_setup_names_the_missing_types_once_and_never_the_token(client, model, c
 def test_predictions_use_the_projects_own_names(client, ner, caplog):
     chinese, empty, absent, last = predict(client, CONFIG, TEXTS[1], TEXTS[4], None, TEXTS[5])
     assert regions(chinese) == [("Place", "南京")] and regions(last) == [("Symptom", "Pain in the knee"), ("B", "knee")]
-    assert {(own["from_name"], own["to_name"]) for own in last["result"]} == {("ner", "note")}
+    assert {(region["from_name"], region["to_name"]) for region in last["result"]} == {("ner", "note")}
     assert last["score"] == pytest.approx(min(entity["score"] for entity in ner(TEXTS[5])), abs=1e-5)
-    assert [(own["result"], own["score"]) for own in (empty, absent)] == [([], 1), ([], 0)]
+    assert [(prediction["result"], prediction["score"]) for prediction in (empty, absent)] == [([], 1), ([], 0)]
     assert "1 of 4 texts in ['meta.body'] are missing" in caplog.text
 
 
@@ -62,7 +66,7 @@ def test_a_path_may_lead_through_a_list(client):
     tasks = [{"data": {"notes": notes}} for notes in ([{}, {"text": TEXTS[3]}], [{}], "ab")]
     body = {"tasks": tasks, "label_config": CONFIG.replace("meta.body", "notes[1].text")}
     found, *lacking = client.post("/predict", json=body).json()["results"]
-    assert regions(found) == [("Place", "Oslo")] and [own["score"] for own in lacking] == [0, 0]
+    assert regions(found) == [("Place", "Oslo")] and [prediction["score"] for prediction in lacking] == [0, 0]
 
 
 def test_a_model_that_finds_no_gaps_needs_no_relation(ner, checkpoint):
@@ -82,7 +86,7 @@ def test_attributes_are_choices_on_their_region():
     task = {"data": {"meta.body": "no pain"}}
     found = iter([read_entities([entity], "no pain")])
     region, *choices = Project(CONFIG, ["Symptom"], gaps=False).prediction(task, found)["result"]
-    assert [(own["id"], own["from_name"], own["value"]["choices"]) for own in choices] == [
+    assert [(choice["id"], choice["from_name"], choice["value"]["choices"]) for choice in choices] == [
         (region["id"], "negated", ["negated"]),
         (region["id"], "time", ["past"]),
     ]

@@ -150,7 +150,7 @@ def test_codes_and_relations_show_and_go_with_their_entities(tab, tmp_path):
         write_corpus([expected], tmp_path / "table.csv", "csv")
         tables = download(tab, "CSV"), (tmp_path / "table.csv").read_text("utf-8-sig")
         saved, written = (
-            [{k: v for k, v in row.items() if v} for row in csv.DictReader(own.splitlines())] for own in tables
+            [{k: v for k, v in row.items() if v} for row in csv.DictReader(table.splitlines())] for table in tables
         )
         assert saved == written
 

@@ -76,9 +76,9 @@ def test_pre_annotate_accept_export_and_train_again(checkpoint, ner, tmp_path, m
         api(f"api/dm/actions?id=retrieve_tasks_predictions&project={project}", everything)
         predictions = api(f"api/predictions/?project={project}")
         assert len(predictions) == len(texts)
-        assert all(own["model_version"].startswith("mine-") and 0 < own["score"] <= 1 for own in predictions)
-        for own in predictions:
-            api(f"api/tasks/{own['task']}/annotations/", {"result": own["result"], "parent_prediction": own["id"]})
+        assert all(row["model_version"].startswith("mine-") and 0 < row["score"] <= 1 for row in predictions)
+        for row in predictions:
+            api(f"api/tasks/{row['task']}/annotations/", {"result": row["result"], "parent_prediction": row["id"]})
         (tmp_path / "export.json").write_text(json.dumps(api(f"api/projects/{project}/export?exportType=JSON")))
         server.terminate()
         log = server.stderr.read()

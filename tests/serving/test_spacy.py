@@ -110,10 +110,10 @@ def test_records_outlive_a_second_component_joining_and_saving(second_key):
     doc = annotated(nlp, CORPUS[0], "Body", "Symptom")
     joined = Doc.from_docs([nlp.make_doc("First"), doc, doc])
     assert named(doc.ents) == [("Body", "fingers"), ("Body", "toes")]
-    for own in (doc, through_docbin(doc), doc.copy()):
-        assert_true_records(own, entities)
-    for own in (joined, Doc(nlp.vocab).from_bytes(joined.to_bytes()), through_docbin(joined, store_user_data=True)):
-        assert_true_records(own, entities * 2)
+    for version in (doc, through_docbin(doc), doc.copy()):
+        assert_true_records(version, entities)
+    for version in (joined, Doc(nlp.vocab).from_bytes(joined.to_bytes()), through_docbin(joined, store_user_data=True)):
+        assert_true_records(version, entities * 2)
     assert_true_records(nlp.get_pipe("w2fgn").annotate(joined, []), entities * 2)
     bare = Doc.from_docs([through_docbin(doc)])
     with pytest.raises(InputError, match="gaps are unknown"):
@@ -124,8 +124,8 @@ def test_joined_docs_are_read_as_a_corpus_with_their_gaps_or_refused(tmp_path):
     doc = annotated(two_components(), CORPUS[0], "Body", "Symptom")
     for kept in (True, False):
         DocBin(docs=[Doc.from_docs([doc, doc])], store_user_data=kept).to_disk(tmp_path / f"{kept}.spacy")
-    words = [own["word"] for own in load_corpus(tmp_path / "True.spacy")[0]["entities"]]
-    assert words == [own["word"] for own in CORPUS[0]["entities"]] * 2
+    words = [entity["word"] for entity in load_corpus(tmp_path / "True.spacy")[0]["entities"]]
+    assert words == [entity["word"] for entity in CORPUS[0]["entities"]] * 2
     with pytest.raises(InputError, match="lost their gaps"):
         load_corpus(tmp_path / "False.spacy")
 
@@ -212,11 +212,11 @@ def test_codes_are_kb_ids_and_relations_follow_their_entities(tmp_path):
     doc = nlp.get_pipe("w2fgn").annotate(nlp.make_doc(row["text"]), read_entities(row["entities"], row["text"]))
     assert [span.kb_id_ for span in (*doc.ents, *doc.spans["w2fgn"])] == ["B01", ""] * 2
     joined = Doc.from_docs([nlp.make_doc("Take"), doc])
-    assert [[span.text for span in own] for own in joined.ents[0]._.w2fgn_relations.values()] == [["81 mg"]]
+    assert [[span.text for span in spans] for spans in joined.ents[0]._.w2fgn_relations.values()] == [["81 mg"]]
     assert list(joined.ents[0]._.w2fgn_relations) == ["dose"] and joined.ents[1]._.w2fgn_relations == {}
     for token in joined.ents[1]:
         token.ent_kb_id_ = "Q1"  # as spaCy's entity linker does
     DocBin(docs=[joined], store_user_data=True).to_disk(tmp_path / "a.spacy")
     drug, dose = load_corpus(tmp_path / "a.spacy")[0]["entities"]
     assert (drug["code"], drug["code_name"], dose["code"]) == ("B01", "salicylate", "Q1")
-    assert [(own["type"], own["spans"]) for own in drug["relations"]] == [("dose", dose["spans"])]
+    assert [(relation["type"], relation["spans"]) for relation in drug["relations"]] == [("dose", dose["spans"])]

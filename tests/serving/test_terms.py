@@ -31,20 +31,20 @@ def test_every_route_has_the_lists_matches_and_codes(load):
         def post(path="/", inputs=MIRA, **parameters):
             return client.post(path, json={"inputs": inputs, "parameters": parameters}).json()
 
-        assert [(own["word"], own.get("code")) for own in post()] == [("Mira", "P1"), ("Oslo", "L1")]
+        assert [(entity["word"], entity.get("code")) for entity in post()] == [("Mira", "P1"), ("Oslo", "L1")]
         assert post(inputs=[*[""] * 70, MIRA])[69:] == [[], post("/playground")["entities"]]
         assert post(ignore_labels=["PER"]) == post()[1:]
         assert post(inputs=["Ask", "Mira"], is_split_into_words=True, delimiter=", ", threshold=1)[0]["start"] == 5
         assert "PER" in client.get("/info").json()["types"]
         reply = client.post("/predict", json={"tasks": [{"data": {"text": MIRA}}], "label_config": CONFIG}).json()
-        assert [own["value"]["labels"] for own in reply["results"][0]["result"]] == [["PER"], ["LOC"]]
+        assert [region["value"]["labels"] for region in reply["results"][0]["result"]] == [["PER"], ["LOC"]]
 
 
 def test_the_version_follows_the_lists(load):
     one, other = "term,type,code\nMira,PER,P1", "term,type,code\nMira,PER,P2"
     versions = [load().version, load(terms=one).version, load(terms=other).version]
     coded = [{"text": "Mira", "entities": [{"entity_group": "PER", "start": 0, "end": 4, "code": "P1"}]}]
-    versions += [load(own, link=one).version for own in ({}, {"code_threshold": 0.9}, {"examples": coded})]
+    versions += [load(options, link=one).version for options in ({}, {"code_threshold": 0.9}, {"examples": coded})]
     versions.append(load(link=other).version)
     assert len(set(versions)) == len(versions)
     assert load(terms=one.replace(",", ";")).version == versions[1]

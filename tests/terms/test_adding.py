@@ -50,6 +50,6 @@ def test_flat_entities_stay_flat_and_each_loses_only_to_one_as_long():
         found, matches = flat(), flat()
         kept, added = merge(found, matches, allow_overlaps=False)
         assert not any(overlap(a, b) for a in kept for b in added)
-        for lost in (own for own in found + matches if own not in kept + added):
-            rivals = (own for own in (added if lost in found else found) if overlap(own, lost))
-            assert any(own.end - own.start >= lost.end - lost.start for own in rivals)
+        for lost in (mention for mention in found + matches if mention not in kept + added):
+            rivals = (rival for rival in (added if lost in found else found) if overlap(rival, lost))
+            assert any(rival.end - rival.start >= lost.end - lost.start for rival in rivals)

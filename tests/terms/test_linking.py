@@ -56,9 +56,9 @@ def term_list(*rows):
 
 def note(text, *mentions, label="Disease", **fields):
     """A mention is a string, or a tuple of fragments. With none, it is the whole text."""
-    parts = [[own] if isinstance(own, str) else own for own in mentions or [text]]
-    spans = [[(text.rindex(part), text.rindex(part) + len(part)) for part in own] for own in parts]
-    return Document(text).with_entities(make_entity(text, label, own, **fields) for own in spans)
+    parts = [[mention] if isinstance(mention, str) else mention for mention in mentions or [text]]
+    spans = [[(text.rindex(part), text.rindex(part) + len(part)) for part in fragments] for fragments in parts]
+    return Document(text).with_entities(make_entity(text, label, offsets, **fields) for offsets in spans)
 
 
 def codes(linker, *documents):
@@ -92,9 +92,9 @@ def linker():
     ],
 )
 def test_the_same_words(linker, mention, code, score):
-    ((entity,),) = (own.entities for own in linker.link([note(mention)]))
+    ((entity,),) = (document.entities for document in linker.link([note(mention)]))
     assert (entity.code, entity.code_score) == (code, score)
-    assert entity.code_name == "|".join(CODES[own][0] for own in code.split("|"))
+    assert entity.code_name == "|".join(CODES[part][0] for part in code.split("|"))
 
 
 def test_similar_spellings(linker):
@@ -159,12 +159,15 @@ def test_definitions(text, mentions, found):
 
 def test_a_short_form_is_spelled_out_inside_a_mention():
     mentions = ["A-T", "A-T variant", "WT-like", "Wilms tumor (WT) 1", "WTX"]
-    spelled = [spell_out(own, {"A-T": "ataxia", "WT": "Wilms tumor"}) for own in mentions]
+    spelled = [spell_out(mention, {"A-T": "ataxia", "WT": "Wilms tumor"}) for mention in mentions]
     assert spelled == ["ataxia", "ataxia variant", "Wilms tumor-like", "Wilms tumor 1", "WTX"]
 
 
 def test_examples_outrank_the_list_and_the_commonest_code_wins(caplog):
-    examples = [note("chest pain", code="myalgia"), *(note("MS", code=own) for own in ("uti", "stenosis", "stenosis"))]
+    examples = [
+        note("chest pain", code="myalgia"),
+        *(note("MS", code=code) for code in ("uti", "stenosis", "stenosis")),
+    ]
     examples += [note("sick as a dog", code="nausea|vomiting"), note("zoster", code="Z")]
     linker = Linker(TERMS, examples=examples)
     found = codes(linker, *map(note, ["Chest pain", "MS", "sick as a dog", "zoster"]))
@@ -175,14 +178,14 @@ def test_examples_outrank_the_list_and_the_commonest_code_wins(caplog):
 def test_codes_that_entities_have_are_kept_unless_replaced(linker):
     notes = [note("myalgia", code="chest"), note("zzz", code="chest"), note("myalgia", fields={"code": 7})]
     notes.append(note("aspirin", label="Drug", code="B01"))
-    kept = [own.to_dict()["entities"][0] for own in linker.link(notes)]
-    assert [(own["code"], own.get("code_name"), own.get("code_score")) for own in kept] == [
+    kept = [document.to_dict()["entities"][0] for document in linker.link(notes)]
+    assert [(entity["code"], entity.get("code_name"), entity.get("code_score")) for entity in kept] == [
         *[("chest", "chest pain", None)] * 2,
         (7, None, None),
         ("B01", None, None),
     ]
     replaced = Linker(TERMS, replace_codes=True).link(notes)
-    assert [own.to_dict()["entities"][0].get("code") for own in replaced] == ["myalgia", None, "myalgia", "B01"]
+    assert [doc.to_dict()["entities"][0].get("code") for doc in replaced] == ["myalgia", None, "myalgia", "B01"]
 
 
 def test_an_endless_stream_is_read_a_stretch_at_a_time(linker, monkeypatch):
@@ -190,7 +193,7 @@ def test_an_endless_stream_is_read_a_stretch_at_a_time(linker, monkeypatch):
     monkeypatch.setattr(linking, "BATCH_MENTIONS", 2)
     numbers, mentions = count(), ["nausea", "ataxia telangectasia", "zzz", "vomiting"]
     linked = islice(linker.link(note(mentions[number % 4]) for number in numbers), 20)
-    assert [own.entities[0].code for own in linked] == ["nausea", "at", None, "vomiting"] * 5
+    assert [document.entities[0].code for document in linked] == ["nausea", "at", None, "vomiting"] * 5
     assert next(numbers) < 30
 
 
@@ -230,17 +233,17 @@ def test_the_index_agrees_with_the_literal_formula():
     terms, mentions = ([" ".join(chance.choices(words, k=chance.randint(1, 3))) for _ in range(40)] for _ in "12")
     mentions[0] += " unseen"
     concepts, held = [chance.randrange(12) for _ in terms], [set(ngrams(term)) for term in terms]
-    counts = Counter(gram for own in held for gram in own)
+    counts = Counter(gram for grams in held for gram in grams)
 
     def weight(grams):
         return sum((1 + math.log(41 / (1 + counts[gram]))) ** 2 for gram in grams)
 
     for mention, (rows, scores) in zip(mentions, NgramIndex(terms, np.array(concepts)).search(mentions), strict=True):
         asked, expected = set(ngrams(mention)), {}
-        for row, own in enumerate(held):
+        for row, grams in enumerate(held):
             concept = set().union(*(held[other] for other in range(40) if concepts[other] == concepts[row]))
-            of_term = weight(asked & own) / weight(own)
-            of_mention = (weight(asked & own) + weight(asked & concept)) / (2 * weight(asked))
+            of_term = weight(asked & grams) / weight(grams)
+            of_mention = (weight(asked & grams) + weight(asked & concept)) / (2 * weight(asked))
             if of_term > LEAST_SHARE:
                 expected[row] = of_term**TERM_WEIGHT * of_mention ** (1 - TERM_WEIGHT)
         assert dict(zip(rows.tolist(), scores.tolist(), strict=True)) == pytest.approx(expected, abs=1e-5)

@@ -13,7 +13,7 @@ def document(text, **fields):
 
 
 def codes(documents):
-    return [own["entities"][0].get("code") for own in documents]
+    return [row["entities"][0].get("code") for row in documents]
 
 
 @pytest.fixture

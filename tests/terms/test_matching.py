@@ -99,12 +99,14 @@ def random_text(chance, most):
 
 def brute_force(terms, text):
     def fits(term, mention):
-        letters = [own for own in term if own.isalpha()]
+        letters = [char for char in term if char.isalpha()]
         keep_case = 0 < len(letters) <= 4 and len(term) <= 12 and all(map(str.isupper, letters))
         return fold(term, keep_case=keep_case) == fold(mention, keep_case=keep_case)
 
     pairs = combinations_with_replacement(split_words(text, "doses"), 2)
-    spans = [(first[0], last[1]) for first, last in pairs if any(fits(own, text[first[0] : last[1]]) for own in terms)]
+    spans = [
+        (first[0], last[1]) for first, last in pairs if any(fits(term, text[first[0] : last[1]]) for term in terms)
+    ]
     kept = []
     for start, end in sorted(spans, key=lambda span: (-len(fold(text[slice(*span)])), span)):
         if all(end <= other[0] or other[1] <= start for other in kept):
@@ -126,7 +128,7 @@ def test_matches_equal_brute_force():
 
 def test_case_width_spacing_and_invisible_characters_change_no_match():
     chance, vocabulary = random.Random(0), ["chest", "pain", "spain", "left", "-", "头", "痛", "covid", "19"]
-    own = matcher("pain", "chest pain", "left chest", "头痛", "covid-19", "left-chest pain")
+    finder = matcher("pain", "chest pain", "left chest", "头痛", "covid-19", "left-chest pain")
 
     def disguised(character):
         if character == " ":
@@ -138,9 +140,11 @@ def test_case_width_spacing_and_invisible_characters_change_no_match():
     for _ in range(100):
         text = " ".join(chance.choices(vocabulary, k=20))
         other = "".join(map(disguised, text)).replace("\n-", " -")  # which would start an item of a list
-        expected = [match.row for match in own.matches(text)]
-        assert [match.row for match in own.matches(other)] == expected, other
-        assert [fold(entity.word) for entity in own.find(other)] == [fold(own.terms.terms[row]) for row in expected]
+        expected = [match.row for match in finder.matches(text)]
+        assert [match.row for match in finder.matches(other)] == expected, other
+        assert [fold(entity.word) for entity in finder.find(other)] == [
+            fold(finder.terms.terms[row]) for row in expected
+        ]
         total += len(expected)
     assert total > 200
 
@@ -149,7 +153,7 @@ def test_a_match_has_the_code_and_name_of_its_row(caplog):
     rows = [("ache", "S", "1", "pain"), ("cold", "S", "2", "chill"), ("Cold", "S", "3", "virus"), ("Ache", "S", "1")]
     rows += [("ALL", "D", "4"), ("all", "Q"), ("Advil", "D", None, "ibuprofen"), ("rash", "S"), ("rash", "S", "5")]
     found = matcher(*rows).find("ache cold ALL All advil rash")
-    assert [(own.label, own.code, own.code_name, own.code_score) for own in found] == [
+    assert [(entity.label, entity.code, entity.code_name, entity.code_score) for entity in found] == [
         ("S", "1", "pain", 1),
         ("S", None, None, None),
         ("D", "4", None, 1),
@@ -188,12 +192,12 @@ def test_a_list_is_called_like_a_pipeline(tmp_path):
 
 @pytest.mark.heavy
 def test_the_bc5cdr_list_on_its_dev_abstracts_however_they_are_wrapped():
-    own = Matcher(read_terms(data_path("corpora", "bc5cdr", "terms.tsv")))
+    finder = Matcher(read_terms(data_path("corpora", "bc5cdr", "terms.tsv")))
     right = count = changed = 0
     for document in read_corpus(str(data_path("corpora", "bc5cdr", "dev.pubtator.gz")), Reading()):
-        found = own.find(document.text)
+        found = finder.find(document.text)
         right += len({entity.key for entity in found} & {entity.key for entity in document.entities})
         count += len(found) + len(document.entities)
-        wrapped = own.find(textwrap.fill(document.text, 60, break_long_words=False, break_on_hyphens=False))
+        wrapped = finder.find(textwrap.fill(document.text, 60, break_long_words=False, break_on_hyphens=False))
         changed += [fold(entity.word) for entity in wrapped] != [fold(entity.word) for entity in found]
     assert (2 * right / count > 0.735, changed) == (True, 0)

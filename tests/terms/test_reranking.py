@@ -48,24 +48,24 @@ def test_another_pooling_is_refused(encoder, tmp_path):
 
 def test_only_terms_are_remembered_and_not_too_many(encoder, monkeypatch):
     monkeypatch.setattr(reranking, "KEPT_VECTORS", 1)
-    own = Encoder(encoder, TEXTS)
-    found, none = own.similarities(["toes", "my secret " * 99], [["a", "toes"], []])
+    reranker = Encoder(encoder, TEXTS)
+    found, none = reranker.similarities(["toes", "my secret " * 99], [["a", "toes"], []])
     assert found[0] < found[1] == pytest.approx(1, abs=1e-3) and not len(none)
-    assert set(own._terms) == {"a", "toes"}
-    own.similarities(["toes"], [["knee"]])
-    assert set(own._terms) == {"knee"}
+    assert set(reranker._terms) == {"a", "toes"}
+    reranker.similarities(["toes"], [["knee"]])
+    assert set(reranker._terms) == {"knee"}
 
 
 def link(tmp_path, mentions, **options):
     rows = ["stomach ache,pain", "stomach cancer,cancer", "stomach ulcer,ulcer", "fever,fever", "broken leg,leg"]
     (tmp_path / "terms.csv").write_text("\n".join(["term,code", *rows]))
-    notes = [{"text": own, "entities": [{"entity_group": "D", "start": 0, "end": len(own)}]} for own in mentions]
-    return [own["entities"][0].get("code") for own in load_terms(tmp_path / "terms.csv").link(notes, **options)]
+    notes = [{"text": text, "entities": [{"entity_group": "D", "start": 0, "end": len(text)}]} for text in mentions]
+    return [note["entities"][0].get("code") for note in load_terms(tmp_path / "terms.csv").link(notes, **options)]
 
 
 def test_the_encoder_reranks_but_leaves_exact_matches(encoder, tmp_path, monkeypatch):
     def similarities(self, mentions, candidates):
-        return [np.array([float("ulcer" in term) for term in own]) for own in candidates]
+        return [np.array([float("ulcer" in term) for term in terms]) for terms in candidates]
 
     monkeypatch.setattr(Encoder, "similarities", similarities)
     mentions = ["stomach ache", "stomach acke", "zzz"]
