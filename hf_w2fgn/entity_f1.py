@@ -31,8 +31,8 @@ class EntityF1(evaluate.Metric):
         """Add documents. The stored form needs the same fields in every entity."""
         documents = list(pair_documents(predictions, references))
         super().add_batch(
-            predictions=[list(map(_stored, own.predicted)) for own in documents],
-            references=[list(map(_stored, own.gold)) for own in documents],
+            predictions=[list(map(_stored, document.predicted)) for document in documents],
+            references=[list(map(_stored, document.gold)) for document in documents],
         )
 
     def _compute(self, predictions: Any, references: Any) -> dict[str, Any]:

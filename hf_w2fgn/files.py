@@ -34,7 +34,11 @@ def check_output(path: str | os.PathLike[str], *, folder: bool = False) -> Path:
     if folder and (path / WRITTEN_NAME).exists():
         with locked(path):  # which moves those files in
             pass
-    if folder and path.exists() and (not path.is_dir() or any(own.name not in SCRATCH_NAMES for own in path.iterdir())):
+    if (
+        folder
+        and path.exists()
+        and (not path.is_dir() or any(entry.name not in SCRATCH_NAMES for entry in path.iterdir()))
+    ):
         raise InputError(f"{path} exists, and what it holds could be lost. Name a new or empty folder.")
     if not folder and path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file. Name the file to write.")
@@ -153,17 +157,17 @@ def _move_in(path: Path) -> None:
     """
     if not (written := path / WRITTEN_NAME).is_dir():
         return
-    files = sorted(own for own in written.rglob("*") if not own.is_dir())
-    targets = {own: path / str(own.relative_to(written)).removesuffix(_DISCARDED) for own in files}
+    files = sorted(file for file in written.rglob("*") if not file.is_dir())
+    targets = {file: path / str(file.relative_to(written)).removesuffix(_DISCARDED) for file in files}
     for target in targets.values():
         if target.name in _ENTRY_NAMES:
             target.unlink(missing_ok=True)
-    for own in sorted(files, key=lambda own: own.name in _ENTRY_NAMES):
-        if own.name.endswith(_DISCARDED):
-            targets[own].unlink(missing_ok=True)
+    for file in sorted(files, key=lambda file: file.name in _ENTRY_NAMES):
+        if file.name.endswith(_DISCARDED):
+            targets[file].unlink(missing_ok=True)
         else:
-            targets[own].parent.mkdir(parents=True, exist_ok=True)
-            own.replace(targets[own])
+            targets[file].parent.mkdir(parents=True, exist_ok=True)
+            file.replace(targets[file])
     shutil.rmtree(written)
 
 

@@ -174,10 +174,10 @@ def _run(system: System, gold: list[Document], args: argparse.Namespace, *, curv
         stored = align_predictions(read_corpus(system.name, Reading(keep_unannotated=True)), gold, system.name)
         named = stored if args.rename_types else gold  # as with a model, a threshold names a type before its renaming
         judged = judge_documents(stored, [document.entities for document in named])
-        found = changed(own.predicted for own in select_predictions(judged, threshold=args.threshold))
-        return Run(found, args.threshold, changed(own.entities for own in stored) if curve else [])
-    pipeline, texts, scored = open_pipeline(system.name, args), [own.text for own in gold], scored_gold(gold)
-    report_coverage(pipeline.preprocess([own.text for own in scored]), scored, pipeline.processor, "gold")
+        found = changed(document.predicted for document in select_predictions(judged, threshold=args.threshold))
+        return Run(found, args.threshold, changed(document.entities for document in stored) if curve else [])
+    pipeline, texts, scored = open_pipeline(system.name, args), [document.text for document in gold], scored_gold(gold)
+    report_coverage(pipeline.preprocess([document.text for document in scored]), scored, pipeline.processor, "gold")
     call = read_call(pipeline, args)
     found, threshold = changed(pipeline.tag(texts, call, progress=sys.stderr.isatty())), call.decoding.threshold
     lowest = min(CURVE_FLOOR, *(threshold_of(threshold, label) for label in pipeline.processor.entity_types))

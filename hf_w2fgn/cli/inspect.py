@@ -88,9 +88,9 @@ def _conflict_lines(conflicts: Sequence[dict[str, Any]], most: int) -> Iterator[
     yield f"Mentions labelled in conflicting ways: {len(conflicts)}{rest}"
     for conflict in conflicts[:most]:
         yield f"  {conflict['mention'][:SHOWN_CHARACTERS]}"
-        for number, own in enumerate(conflict["labellings"]):
-            yield f"    {own['count']} {'not labelled' if own['type'] is None else 'as ' + own['type']}"
-            for place in own["places"][: 3 if number else 1]:  # the rarer labellings are the likelier slips
+        for number, way in enumerate(conflict["labellings"]):
+            yield f"    {way['count']} {'not labelled' if way['type'] is None else 'as ' + way['type']}"
+            for place in way["places"][: 3 if number else 1]:  # the rarer labellings are the likelier slips
                 yield f"      {place['where']}: {place['context']}"
     yield ""
 
@@ -105,7 +105,8 @@ def _plain_lines(split: dict[str, Any]) -> Iterator[str]:
 def _relation_lines(relations: dict[str, Any]) -> Iterator[str]:
     yield f"{relations['count']} relations, by the number of words between their entities"
     rows = (
-        [kind, own["count"], *own["by_distance"].values(), own["too_far"]] for kind, own in relations["by_type"].items()
+        [kind, counts["count"], *counts["by_distance"].values(), counts["too_far"]]
+        for kind, counts in relations["by_type"].items()
     )
     yield from aligned(["relation", "all", *relations["by_distance"], "too far"], rows)
     fix = ". A larger --window_size or --window_overlap in training holds more." if relations["too_far"] else ""

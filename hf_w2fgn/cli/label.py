@@ -48,7 +48,7 @@ def _label_with_terms(args: argparse.Namespace, stream: Stream) -> None:
 
     def label(documents: Iterable[Document], progress: Progress) -> Iterator[Document]:
         for document in documents:
-            matches = [own for own in matcher.matches(document.text) if changes.keeps(str(terms.types[own.row]))]
+            matches = [match for match in matcher.matches(document.text) if changes.keeps(str(terms.types[match.row]))]
             rows.update(match.row for match in matches)
             texts[bool(matches)] += 1
             progress(len(document.text))

@@ -66,7 +66,9 @@ def open_linker(path: str, args: argparse.Namespace) -> "Linker":
     from ..terms.linking import Linker, check_threshold  # scikit-learn takes a second to import
 
     threshold = check_threshold(args.code_threshold)
-    examples, validation = (own and read_coded(own, args.rename_types) for own in (args.examples, args.validation_file))
+    examples, validation = (
+        file and read_coded(file, args.rename_types) for file in (args.examples, args.validation_file)
+    )
     terms = read_terms(path, args.term_type, encoding=args.term_encoding)
     linker = Linker(
         terms, examples=examples, encoder=args.encoder, threshold=threshold, replace_codes=args.replace_codes
@@ -92,8 +94,8 @@ def _read_file(args: argparse.Namespace) -> list[Document]:
     if args.keep_unannotated or all(document.entities for document in documents):
         return documents
     parts = read_parts(args.input, replace(Reading.from_flags(args), keep_unannotated=True))
-    unread = {(own.place, own.text) for part in parts for own in part.documents if not own.annotated}
-    return [replace(own, annotated=bool(own.entities) or (own.place, own.text) not in unread) for own in documents]
+    unread = {(doc.place, doc.text) for part in parts for doc in part.documents if not doc.annotated}
+    return [replace(doc, annotated=bool(doc.entities) or (doc.place, doc.text) not in unread) for doc in documents]
 
 
 def _read_pipe(args: argparse.Namespace) -> Iterator[Document]:
@@ -104,6 +106,6 @@ def _read_pipe(args: argparse.Namespace) -> Iterator[Document]:
     source = Source.open(name, text_blocks(name, sys.stdin.buffer, reading), reading)
     for document in read_jsonl(json_records(source, streamed=True)):
         with reading.skippable(document.place):
-            own = settle_copies(document, reading)
-            yield changes.apply(own, own.entities) if own.annotated or reading.keep_unannotated else own
+            settled = settle_copies(document, reading)
+            yield changes.apply(settled, settled.entities) if settled.annotated or reading.keep_unannotated else settled
     reading.report(name)

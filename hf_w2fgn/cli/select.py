@@ -41,7 +41,7 @@ def main(argv: Sequence[str]) -> None:
                 check_outside_model(args.output, args.model)
         pool = read_texts(args.input, Reading.from_flags(args), with_suggestions=args.model is None)
         pool = pool if args.id_column is None else with_ids(pool, args.id_column)
-        done = [own.text for own in chain.from_iterable(map(read_texts, args.exclude))]
+        done = [document.text for document in chain.from_iterable(map(read_texts, args.exclude))]
         tagger = None if args.model is None else open_pipeline(args.model, args)
         with character_bar(None, show=args.progress) as bar:
             call = None if tagger is None else read_call(tagger, args)
@@ -49,4 +49,4 @@ def main(argv: Sequence[str]) -> None:
         if not chosen:
             raise InputError(f"{args.input} has no text that is not done. Give other texts.")
         changes = TypeChanges(args)
-        write_output([changes.apply(own, own.entities) if own.annotated else own for own in chosen], args)
+        write_output([changes.apply(doc, doc.entities) if doc.annotated else doc for doc in chosen], args)

@@ -21,11 +21,11 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--port", type=int, default=PORT, help="0 picks a free one (default: %(default)s)")
     parser.add_argument("--allow_no_key", action="store_true", help="serve other machines without an API key")
     group = parser.add_argument_group("limits")
-    for own in fields(Limits):
-        help = f"{own.metadata['help']} (default: %(default)s)"
-        group.add_argument(f"--{own.name}", type=int, default=own.default, metavar="N", help=help)
+    for limit in fields(Limits):
+        help = f"{limit.metadata['help']} (default: %(default)s)"
+        group.add_argument(f"--{limit.name}", type=int, default=limit.default, metavar="N", help=help)
     add_pipeline_flags(parser)
     add_list_flags(parser)
     args = parser.parse_args(argv)
-    names = ["host", "port", "allow_no_key", *(own.name for own in fields(Limits)), *PIPELINE_FLAGS, *LIST_OPTIONS]
+    names = ["host", "port", "allow_no_key", *(limit.name for limit in fields(Limits)), *PIPELINE_FLAGS, *LIST_OPTIONS]
     serve(args.model, **{name: getattr(args, name) for name in names})

@@ -58,5 +58,5 @@ def _lines(parts: Mapping[str, Sequence[Document]]) -> Iterator[str]:
     rows += [["(entities)", *(counts[name].total() for name in shown)]]
     rows += [[label, *(counts[name][label] for name in shown)] for label in types]
     yield from aligned(["", *shown], rows)
-    if missing := [label for label in types if not all(own[label] for own in counts.values())]:
+    if missing := [label for label in types if not all(part[label] for part in counts.values())]:
         logger.warning("These types have too few examples to be in every part: %s.", missing)

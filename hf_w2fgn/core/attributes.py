@@ -59,7 +59,7 @@ def attribute_features(attributes: Attributes, length: int, entities: Sequence[W
     for index, entity in enumerate(entities):
         words[index, list(entity.words)], given = 1, dict(entity.attributes)
         classes[index] = [
-            1 + own.index(given[name]) if given.get(name) in own else 0 for name, own in attributes.items()
+            1 + values.index(given[name]) if given.get(name) in values else 0 for name, values in attributes.items()
         ]
     return {"entity_words": words, "entity_attributes": classes}
 

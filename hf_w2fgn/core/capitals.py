@@ -22,8 +22,9 @@ def recase(
             is_long = long_words and len(form.strip()) >= MIN_CAPITALS and form.strip().isalpha()
             if form.isupper() and (is_shouted or is_long):
                 choices[index] = [form, form.title()] if index == start else [form, form.lower(), form.title()]
-    distinct = list({form for own in choices.values() for form in own})
+    distinct = list({form for casings in choices.values() for form in casings})
     costs = dict(zip(distinct, measure(distinct), strict=True)) if distinct else {}
     return [
-        min(choices[i], key=lambda own: costs[own].rarity) if i in choices else form for i, form in enumerate(forms)
+        min(choices[i], key=lambda casing: costs[casing].rarity) if i in choices else form
+        for i, form in enumerate(forms)
     ]

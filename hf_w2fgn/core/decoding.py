@@ -147,12 +147,12 @@ def read_calibration(values: Any, rule: str) -> list[float]:
     if rule not in DECODING_RULES:
         raise InputError(f"decoding_rule must be {' or '.join(DECODING_RULES)}, not {rule!r:.80}.")
     values = Calibration() if values is None else values
-    numbers = isinstance(values, Sequence) and all(isinstance(own, Real) and math.isfinite(own) for own in values)
+    numbers = isinstance(values, Sequence) and all(isinstance(value, Real) and math.isfinite(value) for value in values)
     if not numbers or len(values) != 2 or values[0] <= 0:
         raise InputError(f"calibration must be a positive slope and a shift, not {values!r}. Run `w2fgn tune` again.")
     if rule == "argmax" and tuple(values) != Calibration():
         raise InputError("A calibration fits the threshold rule's scores only. For argmax, give calibration=None.")
-    return [float(own) for own in values]
+    return [float(value) for value in values]
 
 
 def read_aim(aim: Any) -> Aim:
@@ -163,7 +163,7 @@ def read_aim(aim: Any) -> Aim:
 
 
 def read_nested_types(given: Any) -> NestedTypes:
-    if given is not None and not (isinstance(given, dict) and all(isinstance(own, list) for own in given.values())):
+    if given is not None and not (isinstance(given, dict) and all(isinstance(types, list) for types in given.values())):
         raise InputError(f'nested_types must be like {{"Symptom": ["Body"]}}, not {given!r:.80}.')
     return given
 

@@ -112,7 +112,9 @@ class DeviceLSTM(nn.LSTM):
     def _with_shut_gates(self, words: Tensor, word_mask: Tensor) -> Tensor:
         """One call for both directions. More inputs, which are 1 at padding, shut every gate, so the state stays 0."""
         ways: Any = self.all_weights
-        matrices = [own for way in ways for own in (functional.pad(way[0], (0, SHUTTING_INPUTS), value=SHUT), way[1])]
+        matrices = [
+            matrix for way in ways for matrix in (functional.pad(way[0], (0, SHUTTING_INPUTS), value=SHUT), way[1])
+        ]
         parts = [*matrices, *(bias for way in ways for bias in way[2:])]
         # In one buffer and in this order, cuDNN takes them as they are.
         buffer = torch.cat([part.flatten() for part in parts])

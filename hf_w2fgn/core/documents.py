@@ -42,11 +42,11 @@ class Document:
     def _linked(self, entity: Entity, entities: Mapping[Key, Entity]) -> Entity:
         """Each relation once, naming its object as that entity does, whose offsets may have been trimmed."""
         kept = {}
-        for own in entity.relations:
+        for relation in entity.relations:
             with suppress(InputError, KeyError):
-                key = own.spans, own.label
-                target = entities.get(key) or entities[make_entity(self.text, own.label, own.spans).key]
-                kept[own.type, target.key] = own._replace(word=target.word, spans=target.spans)
+                key = relation.spans, relation.label
+                target = entities.get(key) or entities[make_entity(self.text, relation.label, relation.spans).key]
+                kept[relation.type, target.key] = relation._replace(word=target.word, spans=target.spans)
         return replace(entity, relations=tuple(kept.values()))
 
     def to_dict(self) -> dict[str, Any]:
@@ -83,7 +83,7 @@ def read_document(record: Any) -> Document:
 def read_document_fields(record: Mapping[str, Any], text: str) -> dict[str, Any]:
     """What a record has beside its text and entities, as keywords of `Document`."""
     fields = {name: plain(value) for name, value in record.items() if name not in ("text", "entities")}
-    words = _take(fields, "words", lambda own: own is None or are_words(text, own))
+    words = _take(fields, "words", lambda value: value is None or are_words(text, value))
     if _are_strings(types := _decoded(fields.get("annotated_types"))) or types is None:
         fields.pop("annotated_types", None)
     return {
@@ -97,7 +97,7 @@ def read_entities(entities: Any, text: str | None) -> list[Entity]:
     """Sorted, and each once."""
     if isinstance(entities, str | Mapping) or not isinstance(entities, Iterable):
         raise InputError(f"The entities of a text must be a list, not {entities!r:.80}.")
-    return unique_entities(own if isinstance(own, Entity) else read_entity(own, text) for own in entities)
+    return unique_entities(entity if isinstance(entity, Entity) else read_entity(entity, text) for entity in entities)
 
 
 def read_entity(given: Any, text: str | None) -> Entity:
@@ -140,9 +140,9 @@ def read_entity_fields(given: Mapping[str, Any]) -> dict[str, Any]:
         return {}
     return {
         "attributes": _take_attributes(fields),
-        "code": _take(fields, "code", lambda own: isinstance(own, str)),
-        "code_name": _take(fields, "code_name", lambda own: isinstance(own, str)),
-        "code_score": _take(fields, "code_score", lambda own: type(own) in (float, int)),
+        "code": _take(fields, "code", lambda value: isinstance(value, str)),
+        "code_name": _take(fields, "code_name", lambda value: isinstance(value, str)),
+        "code_score": _take(fields, "code_score", lambda value: type(value) in (float, int)),
         "relations": _take_relations(fields),
         "fields": fields,
     }

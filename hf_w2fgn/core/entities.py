@@ -136,7 +136,9 @@ def unique_entities(entities: Iterable[Entity]) -> list[Entity]:
 def _merged(earlier: Entity, later: Entity) -> Entity:
     codes = {earlier.code, later.code} - {None, ""}
     agree = len(codes) < 2 and earlier.set_attributes == later.set_attributes and not (earlier.rivals or later.rivals)
-    relations = {(own.type, own.spans, own.label): own for own in (*earlier.relations, *later.relations)}
+    relations = {
+        (relation.type, relation.spans, relation.label): relation for relation in (*earlier.relations, *later.relations)
+    }
     return replace(
         later if later.code else later.coded_as(earlier),
         attributes={**earlier.attributes, **later.attributes},
@@ -149,10 +151,10 @@ def _merged(earlier: Entity, later: Entity) -> Entity:
 def entity_kinds(entities: Sequence[Entity]) -> list[str]:
     """Name each of a text's entities `discontinuous`, `nested` if it overlaps another, or `flat`."""
     offsets = [[offset for span in entity.spans for offset in range(*span)] for entity in entities]
-    depth = Counter(offset for own in offsets for offset in own)
+    depth = Counter(offset for covered in offsets for offset in covered)
     return [
-        "discontinuous" if len(entity.spans) > 1 else "nested" if any(depth[i] > 1 for i in own) else "flat"
-        for entity, own in zip(entities, offsets, strict=True)
+        "discontinuous" if len(entity.spans) > 1 else "nested" if any(depth[i] > 1 for i in covered) else "flat"
+        for entity, covered in zip(entities, offsets, strict=True)
     ]
 
 

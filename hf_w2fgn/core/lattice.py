@@ -80,7 +80,7 @@ class Lattice:
             log_probs = scores + self.after[rows, words, tags]
             likely, whole = log_probs >= least, positions >= END
             yield from zip(
-                *(own[likely & whole].tolist() for own in (rows, firsts, words, kinds, log_probs)), strict=True
+                *(array[likely & whole].tolist() for array in (rows, firsts, words, kinds, log_probs)), strict=True
             )
             alive = np.flatnonzero(likely & ~whole).repeat(2)
             following = 1 + 4 * kinds[alive] + np.resize([MIDDLE, END], len(alive))

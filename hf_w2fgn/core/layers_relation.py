@@ -30,7 +30,7 @@ def pair_logits(states: Tensor, weights: Tensor, words: Tensor, pairs: Tensor) -
     means = words / words.sum(-1, keepdim=True).clamp(min=1)
     sums = functional.pad(between.relu().cumsum(1), (0, 0, 1, 0))
     tables = means @ subjects, means @ objects, sums, sums, weights.float()
-    s, o, first, end, distance = (own.take_along_dim(pairs[..., [i]], 1) for i, own in enumerate(tables))
+    s, o, first, end, distance = (table.take_along_dim(pairs[..., [i]], 1) for i, table in enumerate(tables))
     hidden = s + o + s * o + (end - first).relu().log1p() + distance
     return hidden.relu() @ weights[:, DISTANCES:].float().mT
 

@@ -42,4 +42,4 @@ def attribute_loss(logits: Tensor, classes: list[int], entity_words: Tensor, tar
     """The summed cross-entropy of N entities' mean logits. `entity_words` is [B, N, L] and `targets` [B, N, A]."""
     means = (entity_words / entity_words.sum(-1, keepdim=True).clamp(min=1)).to(logits.dtype) @ logits
     parts = zip(means.flatten(0, 1).float().split(classes, -1), targets.flatten(0, 1).unbind(-1), strict=True)
-    return torch.stack([functional.cross_entropy(own, target, reduction="sum") for own, target in parts]).sum()
+    return torch.stack([functional.cross_entropy(scores, target, reduction="sum") for scores, target in parts]).sum()

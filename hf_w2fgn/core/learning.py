@@ -16,7 +16,7 @@ def learn_word_rule(documents: Sequence[Document]) -> str:
     if choose_word_rule(document.text for document in documents) == "characters":
         return "characters"
     doses, digits = (
-        sum(len(locate_entities(own.entities, split_words(own.text, rule))[0]) for own in documents)
+        sum(len(locate_entities(document.entities, split_words(document.text, rule))[0]) for document in documents)
         for rule in ("doses", "digits")
     )
     return "digits" if digits - doses > RARE * digits else "doses"
@@ -25,11 +25,13 @@ def learn_word_rule(documents: Sequence[Document]) -> str:
 def learn_decoding(documents: Sequence[Document]) -> Decoding:
     """Allow what the corpus has. A discontinuous entity may share words too, so its fragments are tried apart."""
     entities = [entity for document in documents for entity in document.entities]
-    fragments = ([Entity(own.label, (span,)) for own in each.entities for span in own.spans] for each in documents)
-    overlaps = any("nested" in entity_kinds(own) for own in fragments)
+    fragments = (
+        [Entity(entity.label, (span,)) for entity in each.entities for span in entity.spans] for each in documents
+    )
+    overlaps = any("nested" in entity_kinds(parts) for parts in fragments)
     counts = Counter(entity.label for entity in entities)
     nested: dict[str, list[str]] = {}
-    for (outer, inner), count in sorted(Counter(pair for own in documents for pair in _nested(own.entities)).items()):
+    for (outer, inner), count in sorted(Counter(pair for doc in documents for pair in _nested(doc.entities)).items()):
         if count >= RARE * min(counts[outer], counts[inner]):
             nested.setdefault(outer, []).append(inner)
     return Decoding("threshold", None, overlaps, any(entity.spans[1:] for entity in entities), nested_types=nested)
@@ -37,7 +39,7 @@ def learn_decoding(documents: Sequence[Document]) -> Decoding:
 
 def allowing_both(learned: Decoding, other: Decoding) -> Decoding:
     """`learned`, with the overlaps and gaps that the `other` allows too."""
-    tables = [own.nested_types for own in (learned, other) if own.allow_overlaps]
+    tables = [decoding.nested_types for decoding in (learned, other) if decoding.allow_overlaps]
     nested: dict[str, list[str]] = {}
     for outer, inner in (item for table in tables for item in (table or {}).items()):
         nested[outer] = sorted({*nested.get(outer, ()), *inner})
@@ -51,7 +53,7 @@ def allowing_both(learned: Decoding, other: Decoding) -> Decoding:
 def _nested(entities: Sequence[Entity]) -> Iterator[tuple[str, str]]:
     """The types of each two entities of which the first has all of the second."""
     open_ones: list[Entity] = []
-    for entity in sorted(entities, key=lambda own: own.start):
+    for entity in sorted(entities, key=lambda entity: entity.start):
         open_ones = [other for other in open_ones if other.end > entity.start]
         for other in open_ones:
             for outer, inner in ((entity, other), (other, entity)):

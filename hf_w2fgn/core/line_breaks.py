@@ -73,10 +73,10 @@ class Lines:
                 parts[index] = bool(left[1]), left[2].lower(), right[0].lower()
         if not parts:
             return set()
-        words = list({own for _, first, second in parts.values() for own in (first, second, first + second)})
+        words = list({word for _, first, second in parts.values() for word in (first, second, first + second)})
         costs = dict(zip(words, measure([f" {word}" for word in words]), strict=True))
         # What the text spells within a line: its words, and the pairs that it joins with a hyphen.
-        seen = {own for word, after in _WORD_AND_NEXT.findall(self.text.lower()) for own in (word, word + after)}
+        seen = {form for word, after in _WORD_AND_NEXT.findall(self.text.lower()) for form in (word, word + after)}
 
         def is_one_word(in_compound: bool, first: str, second: str) -> bool:
             if (first + second in seen) != (f"{first}-{second}" in seen):
@@ -86,7 +86,7 @@ class Lines:
                 return whole.rarity <= head.rarity + tail.rarity
             return whole.pieces <= head.pieces + tail.pieces + 1
 
-        return {index for index, own in parts.items() if is_one_word(*own)}
+        return {index for index, cut in parts.items() if is_one_word(*cut)}
 
     @staticmethod
     def _are_capitalised(lines: list[str]) -> bool:

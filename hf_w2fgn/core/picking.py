@@ -80,8 +80,8 @@ class CRFOutput(ModelOutput):
 
 
 def _of_other_heads(outputs: ModelOutput) -> dict[str, Tensor]:
-    found = {name: own for name, own in outputs.items() if name.startswith(("attribute_", "relation_"))}
-    return {name: own[0] if name == "relation_weights" else own for name, own in found.items()}
+    found = {name: tensor for name, tensor in outputs.items() if name.startswith(("attribute_", "relation_"))}
+    return {name: tensor[0] if name == "relation_weights" else tensor for name, tensor in found.items()}
 
 
 def pick_outputs(outputs: Mapping[str, Any], lengths: Sequence[int], search: Search) -> dict[str, np.ndarray]:
@@ -97,4 +97,6 @@ def pick_arrays(outputs: Any, word_mask: Tensor, limits: Limits) -> dict[str, np
         kind = GridOutput if outputs["logits"].ndim == 4 else CRFOutput
         outputs = kind(**{field.name: outputs.get(field.name) for field in fields(kind)})
     on_host = {name: tensor.detach().cpu() for name, tensor in outputs.pick(word_mask, limits).items()}
-    return {name: (own.float() if own.dtype == torch.bfloat16 else own).numpy() for name, own in on_host.items()}
+    return {
+        name: (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy() for name, tensor in on_host.items()
+    }

@@ -40,7 +40,7 @@ class W2FGNPipeline(Tagger, PrivateByDefault, Pipeline):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         """transformers' hooks for hidden states do not pickle. A copy goes without them, and sets them when called."""
-        weights = {id(own): own for own in (*self.model.parameters(), *self.model.buffers())}
+        weights = {id(tensor): tensor for tensor in (*self.model.parameters(), *self.model.buffers())}
         model = copy.deepcopy(self.model, weights)
         for module in model.modules():
             vars(module).pop("_output_capturing_hooks_installed", None)

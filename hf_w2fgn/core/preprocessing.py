@@ -145,8 +145,10 @@ class Preprocessor:
         size, overlap = check_window(size, self.window_overlap if overlap is None else overlap)
         plan = partial(planner, size=size, overlap=overlap, room=self.room, longest=longest)
         return [
-            SplitText(own.text, own.spans, row, plan([len(word.pieces) for word in row], own.sentences), own.sentences)
-            for own, row in zip(inputs, self.tokenize([own.forms for own in inputs]), strict=True)
+            SplitText(
+                words.text, words.spans, row, plan([len(word.pieces) for word in row], words.sentences), words.sentences
+            )
+            for words, row in zip(inputs, self.tokenize([words.forms for words in inputs]), strict=True)
         ]
 
     def suit_sentences(self, texts: Iterable[str]) -> None:
@@ -184,8 +186,8 @@ class Preprocessor:
             )
         overlaps = read_switch("allow_overlaps", self.allow_overlaps if allow_overlaps is None else allow_overlaps)
         chosen: Threshold = USUAL_THRESHOLD if self.decoding_rule == "threshold" or not (flat or gaps) else None
-        for own in (self.threshold, read_threshold(threshold, types)):
-            chosen = overlay_threshold(chosen, own, types)
+        for override in (self.threshold, read_threshold(threshold, types)):
+            chosen = overlay_threshold(chosen, override, types)
         if isinstance(chosen, dict):
             chosen = {name: threshold_of(chosen, name) for name in types}
         nested, calibration = None if allow_overlaps else self.nested_types, Calibration(*self.calibration)
@@ -203,7 +205,9 @@ class Preprocessor:
         found = []
         for row, entities in enumerate(self.scheme.decode(outputs, lengths, searches)):
             if self.attributes:
-                entities = [with_attributes(self.attributes, outputs["attribute_logits"][row], own) for own in entities]
+                entities = [
+                    with_attributes(self.attributes, outputs["attribute_logits"][row], entity) for entity in entities
+                ]
             scorer = None
             if self.relations:  # a copy, since a view would keep the whole batch
                 states = outputs["relation_states"][row, : lengths[row]].copy()

@@ -136,7 +136,7 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
         if padding not in (True, False, "longest"):
             raise InputError(f'padding must be True, "longest" or False, not {padding!r}.')
         single, inputs = self._split_inputs(text, is_split_into_words, delimiter)
-        rows = self.tokenize([own.forms for own in inputs])
+        rows = self.tokenize([words.forms for words in inputs])
         for number, row in enumerate(rows):
             if (count := count_pieces(row)) > self.room:
                 raise InputError(
@@ -149,9 +149,9 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
             if len(entities) != len(inputs):
                 raise InputError(f"There are {len(inputs)} texts but {len(entities)} lists of entities.")
             encoded = [
-                self._encode_gold(item.text, item.spans, own) for item, own in zip(inputs, entities, strict=True)
+                self._encode_gold(item.text, item.spans, given) for item, given in zip(inputs, entities, strict=True)
             ]
-            labels, gold = [own for own, _ in encoded], [own for _, own in encoded]
+            labels, gold = [row_labels for row_labels, _ in encoded], [row_gold for _, row_gold in encoded]
         if padding:
             return self.collate(rows, labels, return_tensors, gold)
         return BatchFeature(self._unpadded(self.features(rows, labels, gold, drawn=False)))
@@ -176,7 +176,7 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
         `text` is what the processor was called with.
         """
         _, inputs = self._split_inputs(text, is_split_into_words, delimiter)
-        lengths, decoding = [len(own.spans) for own in inputs], self.decoding(threshold, allow_overlaps, allow_gaps)
+        lengths, decoding = [len(words.spans) for words in inputs], self.decoding(threshold, allow_overlaps, allow_gaps)
         found: list[Found] = []
         mismatch = "These outputs are not from this text. Pass the text and options that the processor got, in order."
         for batch in map(self._named_outputs, outputs if isinstance(outputs, list) else [outputs]):
@@ -187,7 +187,7 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
             found += self.find_candidates(batch, of_batch, decoding.search)
         if len(found) != len(inputs):
             raise InputError(mismatch)
-        splits = [SplitText(own.text, own.spans, [], [range(len(own.spans))]) for own in inputs]
+        splits = [SplitText(words.text, words.spans, [], [range(len(words.spans))]) for words in inputs]
         return [
             [entity.to_dict() for entity in Candidates(split, [candidates]).result(decoding)]
             for split, candidates in zip(splits, found, strict=True)
@@ -263,7 +263,7 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
         if not items:
             raise InputError("The processor needs at least one text.")
         return single, [
-            given_words(*join_words(own, delimiter)) if is_split_into_words else self.split(own) for own in items
+            given_words(*join_words(text, delimiter)) if is_split_into_words else self.split(text) for text in items
         ]
 
     def _encode_gold(
@@ -296,7 +296,7 @@ def hub_arguments_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def _renew_code(folder: Path) -> None:
     """Saving a processor replaces the code that it shares with the folder's model, so the rest must follow."""
     ours = Path(__file__).parent
-    for entry in (own for own in ours.glob("modeling_*.py") if (folder / own.name).exists()):
+    for entry in (path for path in ours.glob("modeling_*.py") if (folder / path.name).exists()):
         for name in (entry.name, *(Path(file).name for file in get_relative_import_files(entry))):
             _replace_file(folder / name, (ours / name).read_bytes())
 

@@ -69,13 +69,15 @@ def find_pairs(relations: Relations, length: int, held: Held) -> tuple[np.ndarra
     A pair is its subject, its object, the first and the end of the words between them, and its distance.
     """
     words = np.zeros((len(held), length), np.float32)
-    for index, (_, own) in enumerate(held):
-        words[index, list(own)] = 1
+    for index, (_, indices) in enumerate(held):
+        words[index, list(indices)] = 1
     names = sorted({entity.label for entity, _ in held})
     table = [[[[a, b] in pairs for pairs in relations.values()] for b in names] for a in names]
     kinds = np.array(table, bool).reshape(len(names), len(names), len(relations))
     types, starts, ends = (
-        np.array([(names.index(entity.label), own[0], own[-1] + 1) for entity, own in held], np.int64).reshape(-1, 3).T
+        np.array([(names.index(entity.label), indices[0], indices[-1] + 1) for entity, indices in held], np.int64)
+        .reshape(-1, 3)
+        .T
     )
     fit = (kinds.sum(-1) > 0)[types[:, None], types] & ~np.eye(len(held), dtype=bool)
     gaps = np.maximum.outer(starts, starts) - np.minimum.outer(ends, ends)
@@ -90,8 +92,10 @@ def find_pairs(relations: Relations, length: int, held: Held) -> tuple[np.ndarra
 def relation_features(relations: Relations, length: int, held: Held) -> dict[str, np.ndarray]:
     """What teaches a window's relations. A label is 1 or 0 for each kind that fits a pair."""
     words, pairs, fits = find_pairs(relations, length, held)
-    given = [{(own.type, (own.spans, own.label)) for own in entity.relations} for entity, _ in held]
-    labels = [[(kind, held[other][0].key) in given[own] for kind in relations] for own, other in pairs[:, :2].tolist()]
+    given = [{(relation.type, (relation.spans, relation.label)) for relation in entity.relations} for entity, _ in held]
+    labels = [
+        [(kind, held[other][0].key) in given[subject] for kind in relations] for subject, other in pairs[:, :2].tolist()
+    ]
     labels_of_fitting = np.where(fits, np.array(labels, np.int64).reshape(fits.shape), IGNORE)
     return {"relation_words": words, "relation_pairs": pairs, "relation_targets": labels_of_fitting}
 
@@ -130,13 +134,15 @@ def with_relations(
     found: dict[Key, dict[Any, Relation]] = {}
     scored = (
         pair
-        for own, scorer in zip(held, scorers, strict=True)
-        if scorer and own[1:]
-        for pair in scorer.find(own, threshold)
+        for in_window, scorer in zip(held, scorers, strict=True)
+        if scorer and in_window[1:]
+        for pair in scorer.find(in_window, threshold)
     )
     for subject, relation in sorted(scored, key=lambda pair: pair[1].score or 0):
         found.setdefault(subject.key, {})[relation.spans, relation.label, relation.type] = relation
     return [
-        replace(entity, relations=tuple(own[key] for key in sorted(own))) if (own := found.get(entity.key)) else entity
+        replace(entity, relations=tuple(relations[key] for key in sorted(relations)))
+        if (relations := found.get(entity.key))
+        else entity
         for entity in entities
     ]

@@ -50,7 +50,7 @@ class TagScheme:
 
     def unmarked(self, open_types: Sequence[bool]) -> list[bool]:
         """The tags that a word labelled O may have, if entities of some types may be unmarked."""
-        return [True, *(own for own in open_types for _ in "BMES")]
+        return [True, *(is_open for is_open in open_types for _ in "BMES")]
 
     def decode(
         self, outputs: Mapping[str, np.ndarray], lengths: Sequence[int], searches: Sequence[Search]
@@ -71,8 +71,8 @@ class TagScheme:
                     log_prob = opening[row, entity.words[0]] + closing[row, entity.words[-1]]
                     found[row].append(entity._replace(score=math.exp(min(log_prob, 0))))
         return [
-            [entity for entity in own if entity.extent <= (search.max_length or math.inf)]
-            for own, search in zip(found, searches, strict=True)
+            [entity for entity in entities if entity.extent <= (search.max_length or math.inf)]
+            for entities, search in zip(found, searches, strict=True)
         ]
 
     def decode_classes(self, classes: np.ndarray) -> list[WordEntity]:

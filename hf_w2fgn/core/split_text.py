@@ -45,14 +45,14 @@ class Candidates(NamedTuple):
     def calibrated(self, calibration: Calibration) -> "Candidates":
         if calibration == Calibration():
             return self
-        scaled = ([e._replace(score=calibration.score(e.score)) for e in own.entities] for own in self.found)
+        scaled = ([e._replace(score=calibration.score(e.score)) for e in window.entities] for window in self.found)
         return self._replace(
-            found=[Found(entities, own.scorer) for entities, own in zip(scaled, self.found, strict=True)]
+            found=[Found(entities, window.scorer) for entities, window in zip(scaled, self.found, strict=True)]
         )
 
     def result(self, decoding: Decoding) -> list[Entity]:
         """The entities, with the relations between them."""
-        entities, scorers = self.entities(decoding), [own.scorer for own in self.found]
+        entities, scorers = self.entities(decoding), [window.scorer for window in self.found]
         if not any(scorers):
             return entities
         least = USUAL_THRESHOLD if decoding.relation_threshold is None else decoding.relation_threshold
@@ -61,13 +61,13 @@ class Candidates(NamedTuple):
     def entities(self, decoding: Decoding) -> list[Entity]:
         """Of two that may not stand together, the one with the higher score stays."""
         (text, words, _, windows, sentences), results = self.calibrated(decoding.calibration)
-        found = [own.entities for own in results]
+        found = [window.entities for window in results]
         if decoding.finds_unlikely:  # these must not be joined to likely ones across windows
-            found = [list(filter(decoding.passes, own)) for own in found]
+            found = [list(filter(decoding.passes, candidates)) for candidates in found]
         merged = filter(decoding.passes, merge_windows(windows, found, sentences))
         taken: dict[int, list[WordEntity]] = defaultdict(list)  # by word
         entities = []
-        for entity in sorted(merged, key=lambda own: (-own.score, own.words)):
+        for entity in sorted(merged, key=lambda entity: (-entity.score, entity.words)):
             # An added full stop is blank, as a caller's own words may be, and blank words alone are no entity.
             spans = [span for span in _fragments(entity.words, words) if VISIBLE.search(text, *span)]
             rivals = (other for word in entity.words for other in taken[word])
@@ -77,7 +77,7 @@ class Candidates(NamedTuple):
                 attributes = dict(entity.attributes)
                 entities.append(make_entity(text, entity.label, spans, entity.score, attributes=attributes))
         # Blank words can make two alike, and the last counts.
-        return unique_entities(own for own in reversed(entities) if not (decoding.drop_gaps and own.spans[1:]))
+        return unique_entities(entity for entity in reversed(entities) if not (decoding.drop_gaps and entity.spans[1:]))
 
 
 def _fragments(indices: Sequence[int], words: Sequence[Span]) -> list[Span]:

@@ -100,9 +100,9 @@ class Tagger:
         processor, types = self.processor, self.processor.entity_types
         options: dict[str, Any] = {}
         threshold: Threshold = None
-        for own in map(known_options, (self.default_options(), *given)):
-            options |= own
-            threshold = overlay_threshold(threshold, read_threshold(own.get("threshold"), types), types)
+        for overrides in map(known_options, (self.default_options(), *given)):
+            options |= overrides
+            threshold = overlay_threshold(threshold, read_threshold(overrides.get("threshold"), types), types)
         read_switch("is_split_into_words", options.get("is_split_into_words", False))
         check_window(options.get("window_size", processor.window_size), options.get("stride", processor.window_overlap))
         longest = options.get("max_entity_length")
@@ -195,7 +195,7 @@ class Tagger:
         """The given `entities` of each document's `text`, with the model's attributes in place of theirs."""
         if not self.processor.attributes:
             raise InputError("This model has no attributes. Train one with --attributes.")
-        return list(_public(self._with_attributes(own.text, own.entities) for own in read_documents(documents)))
+        return list(_public(self._with_attributes(doc.text, doc.entities) for doc in read_documents(documents)))
 
     def _with_attributes(self, text: str, entities: Sequence[Entity]) -> Iterator[Entity]:
         (split,), attributes, logits = self.preprocess([text]), self.processor.attributes or {}, {}

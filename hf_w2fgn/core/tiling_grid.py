@@ -34,7 +34,7 @@ class Grid(NamedTuple):
     word_mask: Tensor
 
     def part(self, sentences: list[int] | slice, words: slice) -> "Grid":
-        return Grid(self.factors.part(sentences, words, words), *(own[sentences, words] for own in self[1:]))
+        return Grid(self.factors.part(sentences, words, words), *(tensor[sentences, words] for tensor in self[1:]))
 
 
 def score_band(model: Any, grid: Grid, end: int, band: Band, wanted: Band) -> tuple[Tensor, Tensor]:
@@ -66,7 +66,7 @@ def _tiles(grid: Grid, band: Band, reach: int) -> Iterator[tuple[Grid, Tensor, i
     """Each tile's sentences, their places in the batch, its first row and its end."""
     batch, padded = grid.word_mask.shape
     lengths = extents(grid.word_mask) if is_cpu(grid.word_mask) else [padded] * batch
-    most, widths = part_size(TILE_CELLS, grid.word_mask), [min(own, _ring_width(band, reach)) for own in lengths]
+    most, widths = part_size(TILE_CELLS, grid.word_mask), [min(length, _ring_width(band, reach)) for length in lengths]
     for group in length_groups([length * width for length, width in zip(lengths, widths, strict=True)], TILE_OVERHEAD):
         count = max(most // (lengths[group[-1]] * widths[group[-1]]), 1)
         for sentences in (group[start : start + count] for start in range(0, len(group), count)):

@@ -28,7 +28,7 @@ def upgrade_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """A stored processor's settings in the current format. The defaults of those that it lacks are how it behaved."""
     check_format_version(version := settings.get("format_version", FORMAT_VERSION))
     for name in sorted(settings.keys() - {*SETTINGS, "auto_map", "processor_class"}):
-        hint = "".join(f" Did you mean {own}?" for own in get_close_matches(name, SETTINGS, 1))
+        hint = "".join(f" Did you mean {match}?" for match in get_close_matches(name, SETTINGS, 1))
         raise InputError(f"The model's stored settings have the key {name!r:.80}, which the processor lacks.{hint}")
     if version < 4:
         rule = "argmax" if settings.get("calibration") is None else "threshold"

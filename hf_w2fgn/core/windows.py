@@ -89,9 +89,10 @@ def plan_sentences(costs: Sequence[int], breaks: Sequence[int], **limits: int) -
     starts = [first for first, end in pairwise([*breaks, len(costs)]) if end - first > LONGEST_ITEM]
     windows = []
     for first, end in pairwise([0, *starts, len(costs)]):
-        inner = [own - first for own in breaks[bisect_right(breaks, first) : bisect_right(breaks, end - 1)]]
+        inner = [start - first for start in breaks[bisect_right(breaks, first) : bisect_right(breaks, end - 1)]]
         windows += [
-            range(first + own.start, first + own.stop) for own in plan_windows(costs[first:end], inner, **limits)
+            range(first + window.start, first + window.stop)
+            for window in plan_windows(costs[first:end], inner, **limits)
         ]
     return windows
 
@@ -154,8 +155,10 @@ def merge_windows(
     """
     if len(windows) == 1:
         return list(found[0])
-    shifted = [[entity.shifted(window.start) for entity in own] for window, own in zip(windows, found, strict=True)]
-    labels = [{entity.words: entity.label for entity in own} for own in shifted]
+    shifted = [
+        [entity.shifted(window.start) for entity in entities] for window, entities in zip(windows, found, strict=True)
+    ]
+    labels = [{entity.words: entity.label for entity in entities} for entities in shifted]
 
     def part(entity: WordEntity, index: int) -> tuple[int, ...]:
         return tuple(word for word in entity.words if word in windows[index])
@@ -169,14 +172,17 @@ def merge_windows(
         }
         return any(
             (shared := part(entity, other))
-            and not any(own.label == entity.label and part(own, index) == shared for own in shifted[other])
+            and not any(rival.label == entity.label and part(rival, index) == shared for rival in shifted[other])
             for other in edges
             if edges[other]
         )
 
     length = windows[-1].stop if windows else 0
     kept = [
-        (i, entity) for i, own in enumerate(shifted) for entity in own if judging_window(windows, breaks, entity) == i
+        (i, entity)
+        for i, entities in enumerate(shifted)
+        for entity in entities
+        if judging_window(windows, breaks, entity) == i
     ]
     halves = {(index, entity.words) for index, entity in kept if may_be_cut(index, entity)}
     for index, entity in kept:

@@ -22,7 +22,7 @@ def meet_aim(exported: Tagger, gold: Sequence[Document]) -> dict[str, float]:
     if not gold:
         logger.warning("%s, which it may miss in int8. To meet it again, give --validation_file.", wanted)
         return {}
-    decoding, _, result = tune_decoding(exported, exported.preprocess([own.text for own in gold]), gold, decoding, aim)
+    decoding, _, result = tune_decoding(exported, exported.preprocess([doc.text for doc in gold]), gold, decoding, aim)
     if not result["met"]:
         raise InputError(
             f"{wanted}, but in int8 it reaches {result['scores'][measure]:.1%} on the validation data, so nothing was "

@@ -17,7 +17,9 @@ Found = Sequence[Sequence[dict[str, Any]]]
 
 def check_changes(found: Found, wanted: Found, texts: str) -> dict[str, int]:
     """Count the checkpoint's `entities`, and those `lost` and `added`. `texts` is a key of MOST_CHANGED."""
-    ours, theirs = ({(row, read_key(own)) for row, side in enumerate(rows) for own in side} for rows in (found, wanted))
+    ours, theirs = (
+        {(row, read_key(entity)) for row, side in enumerate(rows) for entity in side} for rows in (found, wanted)
+    )
     counts = {"entities": len(theirs), "lost": len(theirs - ours), "added": len(ours - theirs)}
     if len(ours ^ theirs) > MOST_CHANGED[texts] * (len(ours) + len(theirs)) + BY_CHANCE:
         better = "" if texts == "validation" else ", or give --validation_file to judge it on real texts"

@@ -39,7 +39,7 @@ def made_up_texts(tokenizer: Any, lengths: Sequence[int]) -> list[str]:
 def probe_checkpoint(ner: Any, texts: Sequence[str]) -> list[Probe]:
     """One word, a padded batch, a window as long as the encoder takes, and some of the user's texts."""
     short, medium, long = made_up_texts(ner.processor.tokenizer, [3, 30, 600])
-    batches = [["a"], [short, AWKWARD, medium], [long], [own for own in texts if own.strip()][:USERS_TEXTS]]
+    batches = [["a"], [short, AWKWARD, medium], [long], [text for text in texts if text.strip()][:USERS_TEXTS]]
     probes = []
     for batch in filter(None, batches):
         rows = _first_windows(ner, batch)
@@ -56,8 +56,10 @@ def check_export(exported: Any, probes: Sequence[Probe]) -> float:
                 "The exported tokenizer splits text otherwise than the checkpoint's, so nothing was written."
             )
         arrays = exported.processor.arrays(probe.rows)
-        found, wanted = (_comparable(own, arrays) for own in (exported._network(arrays, EveryCell()), probe.outputs))
-        if {name: own.shape for name, own in found.items()} != {name: own.shape for name, own in wanted.items()}:
+        found, wanted = (
+            _comparable(outputs, arrays) for outputs in (exported._network(arrays, EveryCell()), probe.outputs)
+        )
+        if {name: arr.shape for name, arr in found.items()} != {name: arr.shape for name, arr in wanted.items()}:
             errors.append(np.inf)
         else:
             errors += [_error(found[name], wanted[name]) for name in wanted]
@@ -77,10 +79,10 @@ def _first_windows(ner: Any, texts: list[str]) -> list[Row]:
 def _comparable(outputs: Features, arrays: Features) -> Features:
     """Without padding, and with the cells in one order."""
     real = arrays["word_mask"].astype(bool)
-    own = {name: value[real] if value.ndim == 3 else value for name, value in outputs.items()}
-    if "cells" in own:
-        own["logits"] = own["logits"][np.lexsort(own.pop("cells").T)]
-    return own
+    unpadded = {name: value[real] if value.ndim == 3 else value for name, value in outputs.items()}
+    if "cells" in unpadded:
+        unpadded["logits"] = unpadded["logits"][np.lexsort(unpadded.pop("cells").T)]
+    return unpadded
 
 
 def _error(found: np.ndarray, wanted: np.ndarray) -> float:

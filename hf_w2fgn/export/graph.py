@@ -86,7 +86,8 @@ def _trace(module: nn.Module, example: dict[str, Tensor], outputs: list[str]) ->
     from onnxscript import ir
 
     axes = {
-        name: dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC) if own.ndim > 1 else None for name, own in example.items()
+        name: dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC) if tensor.ndim > 1 else None
+        for name, tensor in example.items()
     }
     logging.getLogger("torch.onnx._internal.exporter._registration").setLevel(logging.ERROR)  # it misses torchvision
     logging.getLogger("onnx_ir._convenience").setLevel(logging.ERROR)  # it guesses the type of an empty list

@@ -36,5 +36,5 @@ def _flags(actions: Iterable[argparse.Action], given: argparse.Namespace, base: 
             yield f"--{name} {PLACEHOLDERS[name]}"
         elif name in ("model_name_or_path", "student"):
             yield f"--{name} {'MODEL' if Path(value).exists() else shlex.quote(value)}"
-        elif name in (*choices, *PUBLIC_TEXT) or all(isinstance(own, int | float) for own in values):
+        elif name in (*choices, *PUBLIC_TEXT) or all(isinstance(value, int | float) for value in values):
             yield shlex.join([f"--{name}", *map(str, values)])

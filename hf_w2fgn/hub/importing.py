@@ -113,8 +113,8 @@ def check_type_order(ner: W2FGNPipeline, gold: Sequence[Document], file: Path) -
     types, texts = ner.processor.entity_types, [document.text for document in gold]
     spellings = {name.lower(): name for name in types}
     gold = [
-        own.with_entities(replace(entity, label=spellings[entity.label.lower()]) for entity in own.entities)
-        for own in gold
+        document.with_entities(replace(entity, label=spellings[entity.label.lower()]) for entity in document.entities)
+        for document in gold
     ]
     judged = judge_documents(ner(texts, progress=sys.stderr.isatty()), gold)
     pairs = Counter(

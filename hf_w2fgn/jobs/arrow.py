@@ -35,7 +35,7 @@ def tag_batches(
         options: The pipeline's, such as `threshold`, and `device`, `dtype`, `batch_size`, `quantize` and `revision`.
     """
     name = str(Path(model).resolve() if Path(model).is_dir() else model)  # a worker starts in another folder
-    loading = {"name_or_path": name} | {own: options.pop(own) for own in LOADING if own in options}
+    loading = {"name_or_path": name} | {key: options.pop(key) for key in LOADING if key in options}
     processor = _read_processor(name, loading.get("revision"))
     return BatchTagger(
         Model(_load_in_worker, tuple(loading.items()), model_digest(name)),

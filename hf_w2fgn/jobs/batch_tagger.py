@@ -69,7 +69,7 @@ class BatchTagger:
 
         if isinstance(batches, Mapping) or hasattr(batches, "columns"):
             return self._tag(pyarrow.table(dict(batches) if isinstance(batches, Mapping) else batches))
-        return (own for batch in batches for own in self(batch).to_batches())
+        return (tagged for batch in batches for tagged in self(batch).to_batches())
 
     def _tag(self, batch: Any) -> Any:
         import pyarrow
@@ -82,10 +82,10 @@ class BatchTagger:
             tagger = _loaded(self.model, os.getpid())
         table, found = Table(self.context), tagger.tag(texts, tagger.read_options(self.options))
         rows = list(table.rows(map(Document, texts, found), first=0))  # so each has the index of its text for an id
-        own = arrow_table(table.cells(rows, self.columns), arrow_schema(self.columns))
+        tagged = arrow_table(table.cells(rows, self.columns), arrow_schema(self.columns))
         indices = [row[ID] for row in rows]
         first, *others = (self._copy(batch, name, texts, indices) for name in self.copied)
-        return pyarrow.table([first, *own.columns, *others], schema=self.schema)
+        return pyarrow.table([first, *tagged.columns, *others], schema=self.schema)
 
     def _copy(self, batch: Any, name: str, texts: list[str], indices: list[int]) -> Any:
         """A column of the input, with a cell for each entity, and none that is a copy of the text."""

@@ -50,12 +50,14 @@ def tag_shared(
             shares[lightest := loads.index(min(loads))].append(index)
             loads[lightest] += len(chunk[index])
         results: list[Any] = [None] * count
-        distributed.gather_object(_attempt(tag, _deal([[chunk[index] for index in own] for own in shares])), results)
+        distributed.gather_object(
+            _attempt(tag, _deal([[chunk[index] for index in share] for share in shares])), results
+        )
         found: dict[int, list[Entity]] = {}
-        for own, result in zip(shares, results, strict=True):
+        for share, result in zip(shares, results, strict=True):
             if isinstance(result, InputError):
                 raise result
-            found.update(zip(own, result, strict=True))
+            found.update(zip(share, result, strict=True))
         progress(sum(loads))
         yield from (found[index] for index in range(len(chunk)))
 

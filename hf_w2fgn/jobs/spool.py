@@ -15,10 +15,10 @@ class Spool:
     def __init__(self, documents: Iterable[Document], file: IO[bytes]) -> None:
         self.file, self.characters = file, 0
         digest = hashlib.sha256()
-        for own in documents:
-            file.write(line := json_line([own.text, own.annotated_types, own.words, own.fields]).encode())
+        for doc in documents:
+            file.write(line := json_line([doc.text, doc.annotated_types, doc.words, doc.fields]).encode())
             digest.update(line)
-            self.characters += len(own.text)
+            self.characters += len(doc.text)
         file.flush()
         self.digest = digest.hexdigest()
 

@@ -35,7 +35,7 @@ def find_export(path: str | os.PathLike[str]) -> Path | None:
     patterns = (SETTINGS_NAME, f"model/{SETTINGS_NAME}", f"*/model/{SETTINGS_NAME}")
     if not Path(path).is_dir() or Path(path, "config.json").exists():
         return None
-    found = [own.parent for pattern in patterns for own in Path(path).glob(pattern)]
+    found = [file.parent for pattern in patterns for file in Path(path).glob(pattern)]
     if found[1:]:
         raise InputError(f"{path} holds {len(found)} exports. Name one, such as {found[0].parent}.")
     return found[0] if found else None
@@ -61,7 +61,9 @@ class PlainTokenizer:
         if isinstance(text, str):
             encoding = self._tokenizer.encode(text, add_special_tokens=add_special_tokens)
             return {"input_ids": encoding.ids, "special_tokens_mask": encoding.special_tokens_mask}
-        return {"input_ids": [self._tokenizer.encode(own, add_special_tokens=add_special_tokens).ids for own in text]}
+        return {
+            "input_ids": [self._tokenizer.encode(string, add_special_tokens=add_special_tokens).ids for string in text]
+        }
 
     def convert_ids_to_tokens(self, index: int) -> str | None:
         return self._tokenizer.id_to_token(index)
@@ -87,8 +89,8 @@ def _run(session: Any, arrays: Features, search: Search) -> Features:
         "margin": np.array([search.margin], np.float32),
         "max_length": np.array([min(search.max_length or length, length)], np.int64),
     }
-    outputs = session.run(None, {own.name: given[own.name] for own in session.get_inputs()})
-    return {own.name: output for own, output in zip(session.get_outputs(), outputs, strict=True)}
+    outputs = session.run(None, {node.name: given[node.name] for node in session.get_inputs()})
+    return {node.name: output for node, output in zip(session.get_outputs(), outputs, strict=True)}
 
 
 class ExportedPipeline(GraphTagger):

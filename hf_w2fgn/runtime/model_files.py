@@ -64,8 +64,8 @@ def unchanged(name: str | os.PathLike[str]) -> Iterator[None]:
 
     def stamps() -> dict[Path, tuple[int, ...]]:
         folder = Path(name)
-        found = {own: (folder / own).stat() for own in model_files(folder, DATA)} if folder.is_dir() else {}
-        return {own: (stat.st_ino, stat.st_size, stat.st_mtime_ns) for own, stat in found.items()}
+        found = {path: (folder / path).stat() for path in model_files(folder, DATA)} if folder.is_dir() else {}
+        return {path: (stat.st_ino, stat.st_size, stat.st_mtime_ns) for path, stat in found.items()}
 
     before = stamps()
     yield
@@ -79,7 +79,7 @@ def writing_checkpoint(folder: Path) -> Iterator[Path]:
     with writing(folder, folder=True) as draft:
         yield draft
         if (draft / "config.json").exists():
-            discard(draft, (Path(own.name) for name in CHECKPOINT_DATA for own in folder.glob(name)))
+            discard(draft, (Path(path.name) for name in CHECKPOINT_DATA for path in folder.glob(name)))
 
 
 def check_outside_model(output: str, model: str) -> None:

@@ -50,6 +50,6 @@ def default_threads() -> int:
 def _quota() -> int | None:
     for names in QUOTA_FILES:
         with suppress(OSError, ValueError):  # there is no such cgroup, or its quota is "max"
-            quota, period = (int(own) for name in names for own in (CGROUP / name).read_text().split())
+            quota, period = (int(number) for name in names for number in (CGROUP / name).read_text().split())
             return math.ceil(quota / period) if quota > 0 else None
     return None

@@ -36,7 +36,9 @@ class TermLists:
     ) -> None:
         if term_type is not None and terms is None and link is None:
             raise InputError("--term_type needs --terms. To keep only some of a model's types, use --types.")
-        if link is None and (stray := [name for name, own in linking.items() if own is not None and own is not False]):
+        if link is None and (
+            stray := [name for name, value in linking.items() if value is not None and value is not False]
+        ):
             raise InputError(f"--{stray[0]} needs --link, which names a term list with codes.")
         self.matcher = None if terms is None else Matcher(read_terms(terms, term_type, encoding=term_encoding))
         self.digests: dict[str, Any] = {"--terms": self.matcher and self.matcher.terms.digest(), "--link": None}
@@ -63,7 +65,7 @@ class TermLists:
         coded = None if examples is None else read_coded(examples, rename_types)
         options: dict[str, Any] = {"threshold": code_threshold, "replace_codes": bool(replace_codes)}
         self.linker = Linker(codes, examples=coded, encoder=encoder, **options)
-        mentions = [(own.text, [(e.key, e.code) for e in own.entities]) for own in coded or ()]
+        mentions = [(document.text, [(e.key, e.code) for e in document.entities]) for document in coded or ()]
         self.digests |= {
             "--link": codes.digest(),
             "--examples": hashlib.sha256(json.dumps(mentions).encode()).hexdigest() if mentions else None,
