@@ -50,7 +50,7 @@ def find_conflicts(documents: Sequence[Document], words: Sequence[Sequence[Span]
                 {
                     "type": label,
                     "count": len(places),
-                    "places": [_describe(documents, *own) for own in places[:SHOWN_PLACES]],
+                    "places": [_describe(documents, *place) for place in places[:SHOWN_PLACES]],
                 }
                 for label, places in ordered
             ]

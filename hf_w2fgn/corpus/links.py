@@ -21,5 +21,5 @@ def link_entities(entities: Sequence[Entity], links: Iterable[Link]) -> list[Ent
         other = entities[link.object]
         relation = Relation(link.type, other.label, other.word, other.spans, link.score)
         found.setdefault(entities[link.subject].key, {})[other.key, link.type] = relation
-    ordered = {key: tuple(own[name] for name in sorted(own)) for key, own in found.items()}
+    ordered = {key: tuple(relations[name] for name in sorted(relations)) for key, relations in found.items()}
     return [replace(entity, relations=ordered[entity.key]) if entity.key in ordered else entity for entity in entities]

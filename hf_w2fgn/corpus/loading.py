@@ -33,17 +33,18 @@ def read_corpus(origin: Any, reading: Reading | None = None) -> list[Document]:
         raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {reading.format!r}.")
     changes, name = TypeChanges(reading), name_of(origin, reading)
     parts = [
-        (format, [_finish(own, format, reading) for own in documents])
+        (format, [_finish(document, format, reading) for document in documents])
         for format, documents in read_parts(origin, reading)
     ]
     merge_members([documents for format, documents in parts if format == "doccano"], reading)
     found = [(format, document) for format, documents in parts for document in documents]
     changes.check(types_in(document for _, document in found), name)
-    annotated = [(format, own) for format, own in found if _is_kept(own, format, reading)]
+    annotated = [(format, document) for format, document in found if _is_kept(document, format, reading)]
     fix = "--keep_unannotated reads them as having no entities"
     unread = len(found) - len(annotated)
     reading.notes[f"documents that nobody is known to have annotated are left out; {fix}"] += unread
-    is_checked = isinstance(origin, list) and all(isinstance(own, Document) for own in origin)  # as a model's output
+    # A list of documents, such as a model's output, is already checked.
+    is_checked = isinstance(origin, list) and all(isinstance(document, Document) for document in origin)
     kept = []
     for format, document in annotated:
         with reading.skippable(document.place):

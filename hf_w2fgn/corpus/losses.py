@@ -36,12 +36,12 @@ def fit_documents(documents: Iterable[Document], format: str, writer: Writer, al
         _check_type(label, format, writer)
     if not writer.spacing:
         texts = joined_texts([tokens for tokens, _ in split_documents(kept)])
-        losses.counts[Losses.SPACING] += sum(text != own.text for text, own in zip(texts, kept, strict=True))
+        losses.counts[Losses.SPACING] += sum(text != document.text for text, document in zip(texts, kept, strict=True))
     if lost := losses.describe():
         if not allow_loss:
             raise InputError(f"{format} cannot hold {lost}. Write jsonl, or pass --allow_loss to drop them.")
         logger.warning("%s cannot hold %s, which are left out.", format, lost)
-    if not writer.scores and (scored := sum((own.score, own.code_score) != (None, None) for own in entities)):
+    if not writer.scores and (scored := sum((entity.score, entity.code_score) != (None, None) for entity in entities)):
         logger.warning("%s has no place for the scores of %d entities.", format, scored)
     return kept
 
@@ -97,14 +97,14 @@ class Losses:
         counts["{} entities with a gap"] += gaps
         counts["{} entities that overlap a longer or earlier one"] += len(gone) - gaps
         for entity in document.entities:
-            own = entities.get(entity.key)
+            kept = entities.get(entity.key)
             if entity.relations:
-                counts["{} relations"] += len(entity.relations) - len(own.relations if own else ())
-            if own is not None and own is not entity:
-                counts["the attributes of {} entities"] += own.set_attributes != entity.set_attributes
-                counts["the codes of {} entities"] += bool(entity.code and not own.code)
-                counts["the code names of {} entities"] += bool(entity.code_name and not own.code_name)
-                self._fields("entities", entity.fields, own.fields, entity.word)
+                counts["{} relations"] += len(entity.relations) - len(kept.relations if kept else ())
+            if kept is not None and kept is not entity:
+                counts["the attributes of {} entities"] += kept.set_attributes != entity.set_attributes
+                counts["the codes of {} entities"] += bool(entity.code and not kept.code)
+                counts["the code names of {} entities"] += bool(entity.code_name and not kept.code_name)
+                self._fields("entities", entity.fields, kept.fields, entity.word)
         counts["the ids of {} documents"] += document.id is not None and held.id is None
         self._fields("documents", document.fields, [*held.fields, "id"], document.text)
         is_whole = held.annotated_types == document.annotated_types
@@ -119,7 +119,7 @@ class Losses:
             self.names.setdefault(phrase, set()).update(names)
 
     def describe(self) -> str:
-        parts = [own.format(count, names=sorted(self.names.get(own, ()))) for own, count in (+self.counts).items()]
+        parts = [loss.format(count, names=sorted(self.names.get(loss, ()))) for loss, count in (+self.counts).items()]
         return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 

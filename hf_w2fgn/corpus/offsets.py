@@ -127,8 +127,10 @@ class Offsets:
             [reading.offset_ends == "inclusive"] if reading.offset_ends else ends,
             [int(reading.newline_length)] if reading.newline_length else newlines,
         )
-        countings = [Counting(*own) for own in options]
-        return sorted(countings, key=lambda own: (own.is_rare(), len({*enumerate(own)} - {*enumerate(usual)})))
+        countings = [Counting(*option) for option in options]
+        return sorted(
+            countings, key=lambda counting: (counting.is_rare(), len({*enumerate(counting)} - {*enumerate(usual)}))
+        )
 
     def _differences(self, other: Counting) -> list[str]:
         return [name for name in Counting._fields if getattr(other, name) != getattr(self.chosen, name)]
@@ -173,7 +175,8 @@ class Offsets:
                         edges = [edge for word in WORD_RULES["mixed"].finditer(draft.text) for edge in word.span()]
                     tokens = self.chosen.unit == other.unit == "tokens"
                     fits = [
-                        _fits(draft.text, own, mark.quote, edges, tokens) if own else None for own in (ours, theirs)
+                        _fits(draft.text, spans, mark.quote, edges, tokens) if spans else None
+                        for spans in (ours, theirs)
                     ]
                     verdicts[mark.quote is not None].append((fits[0], fits[1]))
             if len(verdicts[True]) + len(verdicts[False]) >= WITNESSES:

@@ -97,7 +97,7 @@ def read_parts(origin: Any, reading: Reading) -> Iterable[Part]:
     name, format = name_of(origin, reading), reading.format
     if isinstance(origin, Opened):
         return origin.parts
-    if isinstance(origin, list) and origin and all(isinstance(own, Document) for own in origin):
+    if isinstance(origin, list) and origin and all(isinstance(document, Document) for document in origin):
         return [Part("jsonl", origin)]
     if not isinstance(origin, str | os.PathLike):
         return [_read_dataset(dataset_records(origin, name, reading))]
@@ -139,7 +139,7 @@ def _read_files(name: str, reading: Reading) -> Iterator[Part]:
 
 
 def _with_fields(documents: Iterable[Document], fields: Mapping[str, Any]) -> Iterator[Document]:
-    return (replace(own, fields={**fields, **own.fields}) for own in documents)
+    return (replace(document, fields={**fields, **document.fields}) for document in documents)
 
 
 def _read_note(file: File, reading: Reading) -> list[Document]:
@@ -159,10 +159,12 @@ def _read_workbook(file: File, reading: Reading) -> list[Part]:
     """As a CSV file is read, in the format of its longest sheet."""
     name, sheets, format = str(file), open_sheets(file, reading), reading.format
     if sheets and format is None:
-        format = detect_text_format(max(sheets, key=lambda own: own.cells.height).as_csv(name, reading, _SHEET_HEAD))
+        format = detect_text_format(
+            max(sheets, key=lambda sheet: sheet.cells.height).as_csv(name, reading, _SHEET_HEAD)
+        )
     if format == "columns":
         names = [f'{name}, sheet "{sheet.name}"' if sheets[1:] else name for sheet in sheets]
-        return [_read_source(sheet.as_csv(own, reading), format) for own, sheet in zip(names, sheets, strict=True)]
+        return [_read_source(sheet.as_csv(name, reading), format) for name, sheet in zip(names, sheets, strict=True)]
     if reading.gold:
         return [_read_table(decode_cells(sheet_records(name, sheets, reading)))]
     return [_part("jsonl", read_jsonl, sheet_records(name, sheets, reading, reading.text_column or "text"))]

@@ -83,25 +83,25 @@ class Reading:
     gold: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        for own in fields(self):
-            value, allowed = getattr(self, own.name), own.metadata.get("choices")
+        for spec in fields(self):
+            value, allowed = getattr(self, spec.name), spec.metadata.get("choices")
             if allowed and value is not None and str(value) not in allowed:
-                raise InputError(f"{own.name} must be one of {', '.join(allowed)}, not {value!r}.")
+                raise InputError(f"{spec.name} must be one of {', '.join(allowed)}, not {value!r}.")
 
     @classmethod
     def options(cls) -> list[str]:
-        return [own.name for own in fields(cls) if own.init]
+        return [spec.name for spec in fields(cls) if spec.init]
 
     @classmethod
     def add_flags(cls, parser: argparse.ArgumentParser, formats: Sequence[str], without: Collection[str] = ()) -> None:
         group = parser.add_argument_group("reading")
-        for own in fields(cls):
-            if own.init and own.name not in without:
-                settings = dict(own.metadata, **{"choices": formats} if own.name == "format" else {})
-                flags = [f"--{name}" for name in settings.pop("flags") or [own.name]]
+        for spec in fields(cls):
+            if spec.init and spec.name not in without:
+                settings = dict(spec.metadata, **{"choices": formats} if spec.name == "format" else {})
+                flags = [f"--{name}" for name in settings.pop("flags") or [spec.name]]
                 if settings.pop("switch", False):
                     settings = {"action": "store_true", "help": settings["help"]}
-                group.add_argument(*flags, dest=own.name, default=own.default, **settings)
+                group.add_argument(*flags, dest=spec.name, default=spec.default, **settings)
 
     @classmethod
     def from_flags(cls, args: Any) -> Self:

@@ -37,10 +37,12 @@ class TypeChanges:
     def _rename(self, entity: Entity) -> Entity:
         """A relation goes if its object's type does, or if its two entities become one."""
         label, relations = self.renamed.get(entity.label, entity.label), []
-        for own in entity.relations:
-            new = self.renamed.get(own.label, own.label)
-            if self.keeps(own.label) and (own.label == entity.label or (own.spans, new) != (entity.spans, label)):
-                relations.append(own._replace(label=new))
+        for relation in entity.relations:
+            new = self.renamed.get(relation.label, relation.label)
+            if self.keeps(relation.label) and (
+                relation.label == entity.label or (relation.spans, new) != (entity.spans, label)
+            ):
+                relations.append(relation._replace(label=new))
         return replace(entity, label=label, relations=tuple(relations))
 
     def check(self, known: Collection[str], owner: str) -> list[str]:

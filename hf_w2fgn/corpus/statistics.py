@@ -49,8 +49,8 @@ def inspect_corpora(
     if any(entity.relations for document in documents for entity in document.entities):
         window = _usual_window(next(iter(splits.values())), word_rule, window_size)
         report["relations"] = _describe_relations(documents, word_rule, window)
-        for name, own in report.get("splits", {}).items():
-            own["relations"] = _describe_relations(splits[name], word_rule, window)
+        for name, split_report in report.get("splits", {}).items():
+            split_report["relations"] = _describe_relations(splits[name], word_rule, window)
     report["advice"] = _advise(next(iter(report.get("splits", {"": report}).values()))["by_type"])
     return report
 
@@ -84,7 +84,7 @@ def describe_corpus(documents: Sequence[Document], word_rule: str) -> dict[str, 
         "documents": len(documents),
         "unannotated": sum(not document.annotated for document in documents),
         "without_entities": sum(not document.entities for document in documents),
-        **{name: sum(own[name] for own in by_type.values()) for name in names},
+        **{name: sum(tally[name] for tally in by_type.values()) for name in names},
         "by_type": {label: {name: by_type[label][name] for name in names} for label in sorted(by_type)},
         "attributes": {name: dict(attributes[name].most_common()) for name in sorted(attributes)},
         "first_texts": _first_texts(documents),

@@ -26,16 +26,20 @@ def read_texts(path: str, reading: Reading | None = None, *, with_suggestions: b
         if documents == []:  # of a corpus, which was read whole
             reading.report(name)
             raise InputError(f"{name} holds no documents.")
-        for own in documents:
-            yield replace(own, entities=(), annotated=False) if own.annotated and not with_suggestions else own
+        for document in documents:
+            yield (
+                replace(document, entities=(), annotated=False)
+                if document.annotated and not with_suggestions
+                else document
+            )
     reading.report(name)
 
 
 def read_corpus_or_texts(path: str, reading: Reading) -> list[Document]:
     """As `read_corpus`, but an input in which nothing is annotated gives its texts, which stay unannotated."""
     opened = Opened(path, [Part(format, list(documents)) for format, documents in read_parts(path, reading)])
-    documents = [own for part in opened.parts for own in part.documents]
-    if reading.keep_unannotated or not documents or any(own.annotated for own in documents):
+    documents = [document for part in opened.parts for document in part.documents]
+    if reading.keep_unannotated or not documents or any(document.annotated for document in documents):
         return read_corpus(opened, reading)
     reading.report(path)
     logger.warning("%s holds no annotations, so it is read as %d texts that nobody annotated.", path, len(documents))

@@ -53,7 +53,7 @@ class Spacing(NamedTuple):
         if not self.is_dense and not UNSPACED.search("".join(tokens)):
             return join_words(tokens, " ")
         described = list(map(_describe, tokens))
-        unspaced, words = sum(own.unspaced for own in described), sum(own.letters > 1 for own in described)
+        unspaced, words = sum(token.unspaced for token in described), sum(token.letters > 1 for token in described)
         is_tight = (unspaced > 0 or 2 * words < len(tokens)) if self.is_dense else unspaced > words
         pieces = list(tokens[:1])
         for token, (left, right) in zip(tokens[1:], pairwise(described), strict=True):
@@ -106,8 +106,11 @@ def document_words(documents: Sequence[Document]) -> Iterator[list[Span]]:
 
 def split_documents(documents: Sequence[Document]) -> Iterator[tuple[list[str], list[WordEntity]]]:
     """Each document's tokens, and its entities over them."""
-    for own, words in zip(documents, document_words(documents), strict=True):
-        yield [own.text[start:end] for start, end in words], [locate_entity(e, words)[0] for e in own.entities]
+    for document, words in zip(documents, document_words(documents), strict=True):
+        yield (
+            [document.text[start:end] for start, end in words],
+            [locate_entity(e, words)[0] for e in document.entities],
+        )
 
 
 def _cut(word: Span, cuts: Sequence[int]) -> list[Span]:

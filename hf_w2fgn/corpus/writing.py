@@ -133,7 +133,7 @@ def _check_record(number: int, record: Any, allow_loss: bool) -> Document:
             raise InputError(f'it must be a record with "text" and "entities", not {record!r:.60}.')
         read_text(check_value(record), "text")
         document = check_words(read_document(record))
-        if not allow_loss and (twice := next((own for own in document.entities if own.rivals), None)):
+        if not allow_loss and (twice := next((entity for entity in document.entities if entity.rivals), None)):
             raise InputError(
                 f"the {twice.label!r} entity at {[twice.start, twice.end]} is given more than once, with other "
                 "attributes or another code. Keep one copy, or pass allow_loss=True to merge them."

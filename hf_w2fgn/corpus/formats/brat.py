@@ -117,7 +117,7 @@ def _text_finder(spare: Sequence[File], root: Path, reading: Reading) -> Callabl
     def find(marks: File) -> File | None:
         named = by_stem.get(marks.stem) or by_stem.get(marks.stem.removesuffix(".txt"), [])
         if len(named) > 1:
-            named = [own for own in named if relative_name(own, base).parent == relative_name(marks, root).parent]
+            named = [file for file in named if relative_name(file, base).parent == relative_name(marks, root).parent]
         return named[0] if len(named) == 1 else None
 
     return find
@@ -131,7 +131,7 @@ def _read_names(folder: Any) -> dict[str, str]:
         folders = [folder]
         while folders[-1].at:
             folders.append(folders[-1].parent)
-    for path in (own / CONFIGURATION for own in folders):
+    for path in (parent / CONFIGURATION for parent in folders):
         with suppress(OSError):
             if path.exists():
                 return original_names(path.read_bytes())
@@ -142,7 +142,7 @@ def _place_marks(source: Source, marks_source: Source, lines: Sequence[tuple[int
     """The text and its entities, by brat's own counting or else by the line endings and the counting that fit best."""
     marks, ruler, entities = [mark for _, mark in lines], Ruler(source.text, Counting()), []
     if not all(map(ruler.fits, marks)):
-        how, ruler = max(_rulers(source), key=lambda own: sum(map(own[1].fits, marks)))
+        how, ruler = max(_rulers(source), key=lambda option: sum(map(option[1].fits, marks)))
         source.reading.notes[f"documents have offsets that fit only {how}, and are read so"] += bool(how)
     for number, mark in lines:
         with marks_source.at(number):

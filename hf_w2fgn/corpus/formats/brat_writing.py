@@ -46,7 +46,7 @@ def brat_files(documents: Sequence[Document]) -> Iterator[tuple[str, str]]:
         if document.annotated:
             yield f"{file}.ann", "".join(_annotations(document, names))
         empty = None, document.text  # such as the column that the text came from
-        fields = {name: own for name, own in own_fields(document).items() if own not in empty}
+        fields = {name: value for name, value in own_fields(document).items() if value not in empty}
         if fields and fields != {"id": file}:
             yield file + FIELDS_SUFFIX, json_line(fields)
 
@@ -57,8 +57,8 @@ def brat_files(documents: Sequence[Document]) -> Iterator[tuple[str, str]]:
     for name, pairs in sorted(ends.items()):
         lines += [f"{names[name]}\tArg1:{names[first]}, Arg2:{names[second]}" for first, second in sorted(pairs)]
     lines += ["[events]", "[attributes]"]
-    for name, own in sorted(values.items()):
-        choices = f", Value:{'|'.join(names[value] for value in sorted(own))}" if own else ""
+    for name, options in sorted(values.items()):
+        choices = f", Value:{'|'.join(names[value] for value in sorted(options))}" if options else ""
         lines.append(f"{names[name]}\tArg:<ENTITY>{choices}")
     yield CONFIGURATION, "\n".join([*lines, ""])
     if changed:
@@ -84,17 +84,17 @@ def _annotations(document: Document, names: Mapping[str, str]) -> Iterator[str]:
     def line(kind: str, content: str) -> str:
         return f"{kind}{next(numbers[kind])}\t{content}\n"
 
-    for entity, own in zip(document.entities, ids.values(), strict=True):
+    for entity, entity_id in zip(document.entities, ids.values(), strict=True):
         parts = [part for span in entity.spans for part in _ONE_LINE.finditer(document.text, *span)]
         offsets = ";".join(f"{part.start()} {part.end()}" for part in parts)
-        yield f"{own}\t{names[entity.label]} {offsets}\t{' '.join(part[0] for part in parts)}\n"
+        yield f"{entity_id}\t{names[entity.label]} {offsets}\t{' '.join(part[0] for part in parts)}\n"
         for name, value in entity.set_attributes.items():
-            yield line("A", f"{names[name]} {own}{f' {names[value]}' if isinstance(value, str) else ''}")
+            yield line("A", f"{names[name]} {entity_id}{f' {names[value]}' if isinstance(value, str) else ''}")
         references = _references(entity)
-        yield from (line("N", f"Reference {own} {code}\t{name}") for code, name in references)
+        yield from (line("N", f"Reference {entity_id} {code}\t{name}") for code, name in references)
         rest = replace(entity, code=None, code_name=None) if references else entity
         if note := write_note(entity_details(replace(rest, attributes={}))):
-            yield line("#", f"AnnotatorNotes {own}\t{note}")
+            yield line("#", f"AnnotatorNotes {entity_id}\t{note}")
     for entity in document.entities:
         for relation in entity.relations:
             yield line("R", f"{names[relation.type]} Arg1:{ids[entity.key]} Arg2:{ids[relation.spans, relation.label]}")
@@ -105,7 +105,7 @@ def _references(entity: Entity) -> list[tuple[str, str]]:
     codes, name = (entity.code or "").split("|"), entity.code_name or ""
     if not all(re.fullmatch(r"\S+", code) for code in codes) or not name.isprintable():
         return []
-    stored = [own if re.fullmatch(rf"(?!{NO_RESOURCE}:)[^:]+:.+", own) else f"{NO_RESOURCE}:{own}" for own in codes]
+    stored = [code if re.fullmatch(rf"(?!{NO_RESOURCE}:)[^:]+:.+", code) else f"{NO_RESOURCE}:{code}" for code in codes]
     references = list(
         zip_longest(stored, name.split("|") if name.count("|") == len(codes) - 1 else [name], fillvalue="")
     )
@@ -122,11 +122,11 @@ def _storage_names(names: Iterable[str]) -> dict[str, str]:
     stored = dict.fromkeys(names, "")
     taken = {name for name in stored if name and not _UNSAFE.search(name)}
     for name in stored:
-        own = _UNSAFE.sub(lambda match: "_" if match[0].isascii() else f"u{ord(match[0]):04x}", name) or "_"
-        while own != name and own in taken:
-            own += "_"
-        stored[name] = own
-        taken.add(own)
+        safe = _UNSAFE.sub(lambda match: "_" if match[0].isascii() else f"u{ord(match[0]):04x}", name) or "_"
+        while safe != name and safe in taken:
+            safe += "_"
+        stored[name] = safe
+        taken.add(safe)
     return stored
 
 

@@ -38,14 +38,14 @@ def looks_like_columns(source: Source) -> bool:
         if 2 * sum(" " in token for token in tokens) > len(tokens):
             return False
         rows = sum(map(len, table.groups))
-        counts = [own.counts for own in layers if own.style in ("prefix", "suffix", "bare", "outside")]
+        counts = [layer.counts for layer in layers if layer.style in ("prefix", "suffix", "bare", "outside")]
         if not counts or not 1 < counts[0].total() > rows / 2:
             return False
-        if all(own.style in ("bare", "outside") for own in layers):  # as in "his blood group is O"
+        if all(layer.style in ("bare", "outside") for layer in layers):  # as in "his blood group is O"
             columns = list(zip(*(row.cells[:-1] for group in table.groups for row in group), strict=False))
-            has_codes = counts[0].total() == rows and any(not re.search("[a-z]", "".join(own)) for own in columns)
+            has_codes = counts[0].total() == rows and any(not re.search("[a-z]", "".join(column)) for column in columns)
             return table.width == 2 or table.separator != "spaces" or rows >= 10 or has_codes
-        return any(tag in "Oo" or tag[0] in "ESes" for own in counts for tag in own)
+        return any(tag in "Oo" or tag[0] in "ESes" for tally in counts for tag in tally)
     return False
 
 
@@ -82,7 +82,7 @@ def _read_table(source: Input, table: Table, text: str = "") -> list[Document]:
         return []
     layout = find_layout(table, source)
     _check_layout(source, table, layout, text)
-    types = {tag for own in layout.layers.values() for tag in own.counts}
+    types = {tag for layer in layout.layers.values() for tag in layer.counts}
     sentences = []
     for group in _undivided(table, layout):
         for rows in _sentences([_fit(row, table, layout, types) for row in group], table, layout, source):
@@ -112,7 +112,7 @@ def _check_layout(source: Input, table: Table, layout: Layout, text: str) -> Non
             f"{source.name} holds only tags, a sentence on each line, and no tokens. Join it with its file of words "
             "into one file that has a token and its tag on each line."
         )
-    is_sound = any(own.style in ("prefix", "suffix", "bare", "outside") for own in layout.layers.values())
+    is_sound = any(layer.style in ("prefix", "suffix", "bare", "outside") for layer in layout.layers.values())
     if not is_sound and (markup := describe_markup(text)):
         raise InputError(f"{source.name} {markup}")
     if not layout.layers:
@@ -142,7 +142,7 @@ def _fit(row: Row, table: Table, layout: Layout, tags: set[str]) -> Row:
         others.append([" ", *cells])  # the token is a space
     if table.separator == "spaces" and "\t" in row.line:
         others.append([cell.strip(" ") for cell in row.line.split("\t")])
-    if fitting := next((own for own in others if len(own) == width and is_tag(own[first])), None):
+    if fitting := next((split for split in others if len(split) == width and is_tag(split[first])), None):
         return row._replace(cells=fitting)
     if len(cells) < width:
         if table.header and table.separator == "tabs" and len(cells) > layout.token:
@@ -155,7 +155,11 @@ def _fit(row: Row, table: Table, layout: Layout, tags: set[str]) -> Row:
         tag, *rest = tail = [cell for cell in cells[width - 1 :] if cell]
         if all(map(is_tag, rest)):  # more levels of nesting
             return row._replace(cells=[*cells[: width - 1], "|".join(tail)])
-        if table.separator == "spaces" and not any(map(is_tag, rest)) and not any(own[1:] == tag[1:] for own in tags):
+        if (
+            table.separator == "spaces"
+            and not any(map(is_tag, rest))
+            and not any(known[1:] == tag[1:] for known in tags)
+        ):
             return row._replace(cells=[*cells[: width - 1], " ".join(tail)])  # a type with a space
     return row
 
@@ -213,7 +217,7 @@ def _report_layout(source: Input, table: Table, layout: Layout) -> None:
     parts = [f"tokens from {names([layout.token])}", f"tags from {names(list(layout.layers))}"]
     parts += [f"sentence ids from {names([layout.sentence])}"] if layout.sentence is not None else []
     parts += [f"the tags in {names(layout.passed_over)} are not taken for entities"] if layout.passed_over else []
-    bare = any(own.style == "bare" for own in layout.layers.values())
+    bare = any(layer.style == "bare" for layer in layout.layers.values())
     parts += ["the tags have no prefix, so a run of one type is one entity"] if bare else []
     source.chose(choice := "; ".join([shape, *parts]))
     if source.reading.gold and source.reading.label_column is None and (parts[2:] or len(layout.layers) > 1):

@@ -189,7 +189,7 @@ def _record_format(record: Any, named: list[str]) -> tuple[str, bool]:
     if isinstance(record.get("data"), dict) and "text" not in record:
         return "label_studio", True
     if named and named != ["entities"]:
-        record = {name: own for name, own in record.items() if name in named or name not in ENTITY_FIELDS}
+        record = {name: value for name, value in record.items() if name in named or name not in ENTITY_FIELDS}
     entities, words, ner = record.get("entities"), record.get("sentence"), record.get("ner")
     if isinstance(words, list) and isinstance(ner, list) and (not ner or _is_object_with(ner[0], "index")):
         return "w2ner", bool(ner)

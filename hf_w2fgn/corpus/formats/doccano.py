@@ -38,7 +38,9 @@ def doccano_lines(documents: Sequence[Document]) -> Iterator[str]:
         if document.entities and (ruler.points or "\r\n" in document.text):
             record[OWN_COUNT] = "utf16"
         if has_details or has_relations:
-            record[DETAILS] = {_name(entity): own for entity in document.entities if (own := entity_details(entity))}
+            record[DETAILS] = {
+                _name(entity): details for entity in document.entities if (details := entity_details(entity))
+            }
         yield json_line(record)
 
 
@@ -50,9 +52,9 @@ def _with_relations(entities: Sequence[Entity], labels: Sequence[tuple[int, int,
             for number, (start, end, label) in zip(numbers.values(), labels, strict=True)
         ],
         "relations": [
-            {"from_id": numbers[entity.key], "to_id": numbers[own.spans, own.label], "type": own.type}
+            {"from_id": numbers[entity.key], "to_id": numbers[relation.spans, relation.label], "type": relation.type}
             for entity in entities
-            for own in entity.relations
+            for relation in entity.relations
         ],
     }
 
@@ -71,8 +73,8 @@ def restore_details(document: Document, reading: Reading) -> Document:
     def restore(entity: Entity) -> Entity:
         given = details.pop(_name(entity), None)
         found = read_entity_fields(given) if isinstance(given, dict) else {}
-        own = {name: value for name, value in entity.fields.items() if name != "id"} | found.pop("fields", {})
-        return replace(entity, **{name: value for name, value in found.items() if value}, fields=own)
+        entity_fields = {name: value for name, value in entity.fields.items() if name != "id"} | found.pop("fields", {})
+        return replace(entity, **{name: value for name, value in found.items() if value}, fields=entity_fields)
 
     entities = list(map(restore, document.entities))
     reading.ignore("codes, attributes or fields of entities that were changed or deleted in doccano", len(details))

@@ -27,7 +27,7 @@ def check_exclusive(name: str, marks: Iterable[tuple[str, int, int]], *, by_rule
     Punctuation often follows an entity. If that is one character further on, the ends are probably inclusive.
     """
     ends = list(islice(marks, WITNESSES))
-    example = next((own for own in ends if UNSPACED.match(own[0], own[2])), None)
+    example = next((mark for mark in ends if UNSPACED.match(mark[0], mark[2])), None)
     if example is None or any(end >= len(text) for text, _, end in ends):
         return
     here, further = (sum(bool(_AFTER_AN_ENTITY.match(text, end + step)) for text, _, end in ends) for step in (0, 1))

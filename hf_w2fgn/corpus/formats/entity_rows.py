@@ -30,11 +30,11 @@ def gather_entities(records: Records) -> Records:
         key = None
     gathered: dict[str, tuple[Any, Record]] = {}
     for place, row in records.head:
-        own = {given or "text": row.pop(column, None)} | ({"id": row.pop(key, None)} if key else {})
-        _, record = gathered.setdefault(repr(own), (place, own | {"entities": []}))
+        fields = {given or "text": row.pop(column, None)} | ({"id": row.pop(key, None)} if key else {})
+        _, record = gathered.setdefault(repr(fields), (place, fields | {"entities": []}))
         cells = {name: cell for name, cell in row.items() if cell not in ("", None)}
         if any(_OFFSET_NAME.match(str(name)) for name in cells):
             record["entities"].append(
-                {name: own.strip() if isinstance(own, str) else own for name, own in cells.items()}
+                {name: cell.strip() if isinstance(cell, str) else cell for name, cell in cells.items()}
             )
     return replace(records, head=list(gathered.values()))

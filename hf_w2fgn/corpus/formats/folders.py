@@ -31,9 +31,9 @@ def without_bookkeeping(files: Sequence[File], root: Path, reading: Reading) -> 
             f"{root} is a whole INCEpTION project. Export it with WebAnno TSV v3 as its second format, unzip it, and "
             "name its folder curation, or one annotator's files, as in 'annotation/*/anna.tsv'."
         )
-    if any("_delta_log" in own for own in parts):
+    if any("_delta_log" in path for path in parts):
         raise InputError(f"{root} is a Delta table, whose files also hold deleted rows. Export it as plain Parquet.")
-    kept = [file for file, own in zip(files, parts, strict=True) if not any(map(_is_bookkeeping, own))]
+    kept = [file for file, path in zip(files, parts, strict=True) if not any(map(_is_bookkeeping, path))]
     reading.ignore("of Spark's own files, such as _SUCCESS,", len(files) - len(kept))
     return [file for file in kept if file.name not in _BRAT_SETTINGS]
 
@@ -68,19 +68,23 @@ def find_notes(files: Sequence[File], reading: Reading) -> list[File]:
 
 
 def _head(file: File, reading: Reading) -> Source:
-    own = Reading(encoding=reading.encoding)
-    return Source.open(str(file), file_blocks(file, own), own).head()
+    plain = Reading(encoding=reading.encoding)
+    return Source.open(str(file), file_blocks(file, plain), plain).head()
 
 
 def note_ids(notes: Sequence[File], root: Path) -> dict[str, str]:
     """As in brat, a path below `root` without `.txt`. Files that would then share an id keep their whole names."""
     ids = {(name := str(relative_name(file, root))): _TEXT_SUFFIX.sub("", name) for file in notes}
     while len(counts := Counter(ids.values())) < len(ids):
-        ids = {name: name if counts[own] > 1 else own for name, own in ids.items()}
+        ids = {name: name if counts[stem] > 1 else stem for name, stem in ids.items()}
     return {str(file): ids[str(relative_name(file, root))] for file in notes}
 
 
 def partition_columns(file: File, root: Path) -> dict[str, str | None]:
     """Spark, Hive and pandas write a column as folders such as `ward=A`."""
     pairs = (folder.partition("=") for folder in relative_name(file, root).parts[:-1])
-    return {unquote(name): None if own == _NO_PARTITION else unquote(own) for name, sign, own in pairs if name and sign}
+    return {
+        unquote(name): None if value == _NO_PARTITION else unquote(value)
+        for name, sign, value in pairs
+        if name and sign
+    }

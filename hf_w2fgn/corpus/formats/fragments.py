@@ -75,8 +75,8 @@ def _join_fragments(records: Records, rows: list[Placed]) -> list[Placed]:
         with records.at(place):
             number, last = _number(row, "fragment_number"), joined[-1][1] if joined else {}
             row.pop("fragment_number", None)
-            own = (*KNOWN_BY, *_OF_ENTITY, TEXT, TYPES)
-            row = {name if name in own or name.startswith(ATTRIBUTE) else column_of(name): row[name] for name in row}
+            ours = (*KNOWN_BY, *_OF_ENTITY, TEXT, TYPES)
+            row = {name if name in ours or name.startswith(ATTRIBUTE) else column_of(name): row[name] for name in row}
             span = [_number(row, "start"), _number(row, "end")]
             if number in (None, 1):
                 joined.append((place, row | {"spans": [span]} if number else row))
@@ -94,14 +94,14 @@ def _gather(records: Records, rows: list[Placed]) -> Iterator[_Gathered]:
     early: dict[str, list[Placed]] = {}
     for place, row in rows:
         key, number, is_entity = repr(row.get(ID)), repr(row.get("entity_number")), bool(row.keys() & _OF_ENTITY)
-        own = latest.get(key)
-        if TEXT in row and (not own or _text(own.head[1]) != _text(row) or number in own.numbers):
-            found.append(own := _Gathered((place, row), early.pop(key, []), set()))
-            latest[key] = own
-        if own:
-            own.numbers.add(number)
+        document = latest.get(key)
+        if TEXT in row and (not document or _text(document.head[1]) != _text(row) or number in document.numbers):
+            found.append(document := _Gathered((place, row), early.pop(key, []), set()))
+            latest[key] = document
+        if document:
+            document.numbers.add(number)
         if is_entity:
-            (own.entities if own else early.setdefault(key, [])).append((place, row))
+            (document.entities if document else early.setdefault(key, [])).append((place, row))
     for key, ((place, _), *_) in early.items():
         problem = f"no row of the document {key:.80} has its text. Copy that into the column {TEXT} of this row."
         records.reading.refuse(InputError(f"{records.where(place)}: {problem}"))
@@ -123,10 +123,10 @@ def _read_entity(records: Records, text: str, row: Record) -> Entity:
     if start not in (None, spans[0][0]) or end not in (None, spans[-1][1]):
         raise InputError('"start" and "end" do not bound "spans". Correct them, or empty the cell of "spans".')
     attributes = {name: _FLAGS.get(str(cell).lower(), cell) for name, cell in _prefixed(row, ATTRIBUTE).items()}
-    own = {"score": _number(row, "score"), "attributes": attributes, "relations": _json(row, RELATIONS)}
-    own |= {"code": _string(row, "code"), "code_name": _string(row, "code_name")}
-    own |= {"code_score": _number(row, "code_score")}
-    fields = _prefixed(row, FIELD) | {name: value for name, value in own.items() if value is not None}
+    details = {"score": _number(row, "score"), "attributes": attributes, "relations": _json(row, RELATIONS)}
+    details |= {"code": _string(row, "code"), "code_name": _string(row, "code_name")}
+    details |= {"code_score": _number(row, "code_score")}
+    fields = _prefixed(row, FIELD) | {name: value for name, value in details.items() if value is not None}
     return check_mark(text, Mark(label, spans, _quote(row) or None, fields), records.reading)
 
 

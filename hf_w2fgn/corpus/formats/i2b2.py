@@ -46,22 +46,22 @@ def read_i2b2(folder: Input, files: Sequence[File], root: Path) -> list[Document
             raise InputError(f"{other} and {file} belong to the same note. Move one of them away.")
     elsewhere = list_files(str(reading.text_dir), Reading())[1] if reading.text_dir else []
     texts: dict[str, list[File]] = {}
-    for file in (own for own in elsewhere if own.suffix.lower() == ".txt"):
+    for file in (path for path in elsewhere if path.suffix.lower() == ".txt"):
         texts.setdefault(file.stem, []).append(file)
-    for key, own in notes.items():
-        first = next(iter(own.values()))
-        own |= {".txt": texts[first.stem][0]} if len(texts.get(first.stem, ())) == 1 else {}
-        own |= {suffix: found for suffix in _FOLDERS if suffix not in own and (found := _companion(first, suffix))}
+    for key, note in notes.items():
+        first = next(iter(note.values()))
+        note |= {".txt": texts[first.stem][0]} if len(texts.get(first.stem, ())) == 1 else {}
+        note |= {suffix: found for suffix in _FOLDERS if suffix not in note and (found := _companion(first, suffix))}
         with reading.skippable():
-            if ".txt" not in own:
+            if ".txt" not in note:
                 raise InputError(
                     f"{first} has no text. Put {first.stem}.txt beside it, or name the folder of the texts with "
                     "--text_dir."
                 )
-            source = Source.from_text_file(own[".txt"], reading)
-            entities = _read_entities(source, own) if ".con" in own and reading.gold else None
+            source = Source.from_text_file(note[".txt"], reading)
+            entities = _read_entities(source, note) if ".con" in note and reading.gold else None
             documents.append(
-                replace(source.document(source.text, entities, {"id": key}), place=str(own.get(".con", first)))
+                replace(source.document(source.text, entities, {"id": key}), place=str(note.get(".con", first)))
             )
     return documents
 
@@ -71,7 +71,7 @@ def _companion(file: File, suffix: str) -> File | None:
     parent: Any = file.absolute().parent if isinstance(file, Path) else file.parent
     is_sorted = parent.name.lower() in _FOLDERS[file.suffix.lower()]
     folders = [parent, *(parent.parent / name for name in _FOLDERS[suffix] if is_sorted)]
-    return next((own for folder in folders if (own := folder / (file.stem + suffix)).exists()), None)
+    return next((path for folder in folders if (path := folder / (file.stem + suffix)).exists()), None)
 
 
 def _read_entities(text: Source, files: dict[str, File]) -> list[Entity]:
@@ -94,7 +94,7 @@ def _read_entities(text: Source, files: dict[str, File]) -> list[Entity]:
     example = 'c="aspirin" 2:7 2:7||r="TrAP"||c="chest pain" 2:2 2:3'
     for _, _, match in _lines(files.get(".rel"), _RELATION, example, reading):
         ends = [at_place.get(" ".join(place.split()), {}) for place in (match[2], match[5])]
-        if all(len(own) == 1 for own in ends):
+        if all(len(end) == 1 for end in ends):
             links.append(Link(match[3], *ends[0].values(), *ends[1].values()))
         else:
             reading.ignore("relations that do not name exactly one concept at each end")
@@ -125,6 +125,6 @@ def _place(source: Source, lines: Sequence[Span], mark: Mark, place: str) -> Ent
     if not spans:
         raise InputError(f"the text has no words at {place}. Lines count from 1, and the words of a line from 0.")
     for start, end in spans:
-        if holds_quote(own := text[start:end].lower(), [(0, len(own))], str(mark.quote).lower()):
+        if holds_quote(found := text[start:end].lower(), [(0, len(found))], str(mark.quote).lower()):
             return check_mark(text, Mark(mark.label, [(start, end)]))
     return check_mark(text, mark._replace(spans=spans[:1]), source.reading)

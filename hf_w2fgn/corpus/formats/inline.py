@@ -61,7 +61,7 @@ def read_inline(source: Source) -> list[Document]:
         if lines and (lines[-1][0] == number + 1 or _read_mentions(lines[-1][1], len(tokens))):
             number, mentions = lines.pop()
         found.append((number, (tokens, mentions, fields)))
-    return join_sentences(source, list(source.each(found, lambda own: _read_sentence(*own))))
+    return join_sentences(source, list(source.each(found, lambda parts: _read_sentence(*parts))))
 
 
 def _read_sentence(tokens: list[str], mentions: str, fields: dict[str, str]) -> Sentence:

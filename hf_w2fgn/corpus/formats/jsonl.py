@@ -31,7 +31,7 @@ def _unquoted(records: Records) -> Iterator[tuple[str, int, int]]:
     for _, record in records.head:
         with suppress(InputError, TypeError, KeyError, AttributeError):  # reading it says what is wrong
             text = read_text(record, "text")
-            yield from ((text, *read_key(own)[0][-1]) for own in record["entities"] if _quote(own) is None)
+            yield from ((text, *read_key(entity)[0][-1]) for entity in record["entities"] if _quote(entity) is None)
 
 
 def _quote(given: Record) -> Any:

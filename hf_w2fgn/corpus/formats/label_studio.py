@@ -49,11 +49,11 @@ def read_label_studio(source: Records) -> list[Document]:
         repeats = "annotation_id" in task and "id" in task  # JSON-MIN repeats a task for each of its annotations
         key = (str(task["id"]), versions[0].draft.text) if repeats else len(tasks)
         tasks.setdefault(key, (place, []))[1].extend(versions)
-    offsets = Offsets(source, (own.draft for _, versions in tasks.values() for own in versions), Counting())
+    offsets = Offsets(source, (version.draft for _, versions in tasks.values() for version in versions), Counting())
 
     def choose(versions: list[Version]) -> Document:
-        ranked = sorted(versions, key=lambda own: own.rank)
-        documents = [offsets.document(own.draft) for own in ranked if own.rank[0] == ranked[-1].rank[0]]
+        ranked = sorted(versions, key=lambda version: version.rank)
+        documents = [offsets.document(version.draft) for version in ranked if version.rank[0] == ranked[-1].rank[0]]
         return choose_version(documents, reading, "Mark one annotation as the ground truth in Label Studio")
 
     return list(source.documents(tasks.values(), choose))
@@ -75,11 +75,16 @@ def _read_task(task: Record, reading: Reading) -> list[Version]:
     for name in ("drafts", "predictions"):
         reading.ignore(name, len(task[name]) if isinstance(task.get(name), list) else 0)
     given = _objects(task.get("annotations") or task.get("completions") or [], "annotations") if reading.gold else []
-    annotations = [own for own in given if not own.get("was_cancelled") and not own.get("skipped")]
+    annotations = [
+        annotation for annotation in given if not annotation.get("was_cancelled") and not annotation.get("skipped")
+    ]
     reading.ignore("cancelled annotations", len(given) - len(annotations))
     return [
-        Version(_rank(own), _read_results(text, _objects(own.get("result"), "result"), _reviewed(fields, own), reading))
-        for own in annotations
+        Version(
+            _rank(annotation),
+            _read_results(text, _objects(annotation.get("result"), "result"), _reviewed(fields, annotation), reading),
+        )
+        for annotation in annotations
     ] or [Version((False, ""), Draft(text, None, fields))]
 
 
@@ -102,7 +107,9 @@ def _read_minimal(task: Record, reading: Reading) -> Version:
 
 
 def _take_text(data: Record, reading: Reading) -> tuple[Record, str]:
-    strings = [name for name, own in data.items() if isinstance(own, str) and name not in ("id", *_ANNOTATION_FIELDS)]
+    strings = [
+        name for name, value in data.items() if isinstance(value, str) and name not in ("id", *_ANNOTATION_FIELDS)
+    ]
     column = reading.text_column or (strings[0] if len(strings) == 1 else "text")
     fields = {name: value for name, value in data.items() if name not in (column, "words")}
     text = read_text(data, column)
@@ -112,7 +119,7 @@ def _take_text(data: Record, reading: Reading) -> tuple[Record, str]:
 def _fetch_text(address: str, reading: Reading) -> str:
     """With valueType="url" a task holds only the address of its text. Only `text_dir` is searched for it."""
     name = re.split(r"[/\\]", unquote(address.replace("?d=", "/").partition("?")[0]))[-1]
-    paths = [Path(reading.text_dir, own) for own in (name, _UPLOAD_PREFIX.sub("", name))] if reading.text_dir else []
+    paths = [Path(reading.text_dir, file) for file in (name, _UPLOAD_PREFIX.sub("", name))] if reading.text_dir else []
     if (path := next((path for path in paths if path.is_file()), None)) is None:
         raise InputError(
             f"the task's text is a path or URL, {address!r:.100}, and not the document. Put {name:.100} in a folder, "
@@ -136,8 +143,8 @@ def _read_results(text: str, results: list[Record], fields: Record, reading: Rea
     attributes: dict[Any, Record] = {}
     arrows: list[tuple[str, str, str]] = []
     for result, value in zip(regions, _objects([result.get("value") for result in regions], "value"), strict=True):
-        own = attributes.setdefault(_region_key(result), {}) if is_span(_span(value)) else {}
-        details = {"attributes": own, "notes": _notes(result)}
+        choices = attributes.setdefault(_region_key(result), {}) if is_span(_span(value)) else {}
+        details = {"attributes": choices, "notes": _notes(result)}
         marks += [(str(result.get("id")), mark) for mark in _read_region(text, value, details)]
     for result in results:
         kind = result.get("type")
@@ -161,7 +168,7 @@ def _read_results(text: str, results: list[Record], fields: Record, reading: Rea
 
 def _notes(result: Record) -> list[str]:
     notes = meta.get("text") if isinstance(meta := result.get("meta"), dict) else None
-    return [own for own in notes if isinstance(own, str)] if isinstance(notes, list) else []
+    return [note for note in notes if isinstance(note, str)] if isinstance(notes, list) else []
 
 
 def _read_arrow(result: Record, reading: Reading) -> Iterator[tuple[str, str, str]]:

@@ -44,7 +44,7 @@ def region_results(
     arrows: dict[tuple[str, str], list[str]] = {}
     for entity, label, choices, noted in regions:
         ids = [f"{names[entity.key]}-{number}" for number in range(len(entity.spans))]
-        parts = [(n, "labels", label) for n in range(len(ids))] + [(0, "choices", own) for own in choices]
+        parts = [(n, "labels", label) for n in range(len(ids))] + [(0, "choices", choice) for choice in choices]
         note = write_note(entity_details(replace(entity, attributes=noted)))
         for number, kind, option in parts:
             start, end = entity.spans[number]
@@ -53,9 +53,9 @@ def region_results(
             score = {"score": entity.score} if kind == "labels" and entity.score is not None else {}
             yield result | score | ({"meta": {"text": [note]}} if note and number == 0 else {})
         yield from (_arrow(*pair, [FRAGMENT_RELATION]) for pair in pairwise(ids))
-        for own in entity.relations:
-            if (own.spans, own.label) in names and (relations is None or own.type in relations):
-                arrows.setdefault((ids[0], f"{names[own.spans, own.label]}-0"), []).append(own.type)
+        for relation in entity.relations:
+            if (relation.spans, relation.label) in names and (relations is None or relation.type in relations):
+                arrows.setdefault((ids[0], f"{names[relation.spans, relation.label]}-0"), []).append(relation.type)
     yield from (_arrow(*pair, labels) for pair, labels in arrows.items())
 
 
@@ -66,7 +66,9 @@ def _arrow(first: str, second: str, labels: list[str]) -> Record:
 def without_false_gaps(document: Document) -> Document:
     """A relation of this one type would read back as a gap."""
     entities = [
-        replace(e, relations=tuple(own for own in e.relations if own.type != FRAGMENT_RELATION)) if e.relations else e
+        replace(e, relations=tuple(relation for relation in e.relations if relation.type != FRAGMENT_RELATION))
+        if e.relations
+        else e
         for e in document.entities
     ]
     return replace(document, entities=entities)
@@ -99,7 +101,7 @@ def _region(entity: Entity) -> Region:
 
 
 def _config_lines(entities: Sequence[Entity]) -> Iterator[str]:
-    types = {own.type for entity in entities for own in entity.relations}
+    types = {relation.type for entity in entities for relation in entity.relations}
     types |= {FRAGMENT_RELATION for entity in entities if entity.spans[1:]}
     if types:
         yield f"<Relations>{_tags('Relation', types)}</Relations>"
@@ -110,4 +112,4 @@ def _config_lines(entities: Sequence[Entity]) -> Iterator[str]:
 
 
 def _tags(name: str, values: Collection[str], most: int = 30) -> str:
-    return "".join(f"<{name} value={quoteattr(own)}/>" for own in sorted(values)[:most]) + "…" * (len(values) > most)
+    return "".join(f"<{name} value={quoteattr(text)}/>" for text in sorted(values)[:most]) + "…" * (len(values) > most)

@@ -31,7 +31,7 @@ def read_marks(value: Any, text: str, names: Mapping[str, str], by_type: bool = 
         return [mark for item in value for mark in _read_item(item, text, names)]
     if not isinstance(value, dict):
         raise InputError(f'the entities must be a list, such as [[0, 4, "LOC"]], not {value!r:.60}.')
-    lengths = {len(own) if isinstance(own, list) else -1 for own in value.values()}
+    lengths = {len(column) if isinstance(column, list) else -1 for column in value.values()}
     if any(_STARTS.fullmatch(_plain_name(key)) for key in value) and len(lengths) == 1 and lengths != {-1}:
         items = [dict(zip(value, item, strict=True)) for item in zip(*value.values(), strict=True)]
         return read_marks(items, text, names)  # a list for each field, as older data sets have it
@@ -70,7 +70,7 @@ def _name(label: Any, names: Mapping[str, str]) -> str:
 
 def _from_list(item: list[Any], text: str) -> list[Mark]:
     """Two offsets and a type in any order, with or without an id such as T1 and the entity's text."""
-    numbers, strings = [own for own in item if is_whole(own)], [own for own in item if isinstance(own, str)]
+    numbers, strings = [part for part in item if is_whole(part)], [part for part in item if isinstance(part, str)]
     if len(numbers) + len(strings) < len(item):
         return []
     if len(numbers) == 3 and not strings:
@@ -111,17 +111,17 @@ def _from_object(item: Record) -> list[Mark]:
     places = places or ([([span], quote)] if span else [])
     if not places:  # each in an object of its own, as Dataturks' points
         inner = take(_SPAN_NAMES, lambda value: isinstance(value, dict | list)) or []
-        for own in inner if isinstance(inner, list) else [inner]:
-            if not isinstance(own, dict) or (span := _take_span(dict(own))) is None:
+        for fragment in inner if isinstance(inner, list) else [inner]:
+            if not isinstance(fragment, dict) or (span := _take_span(dict(fragment))) is None:
                 return []
-            places.append(([span], own.get("text", quote)))
+            places.append(([span], fragment.get("text", quote)))
         if "points" not in keys and len(places) > 1:
             places = [([spans[0] for spans, _ in places], quote)]
     labels = label if isinstance(label, list) else [] if label is None else [label]
     if not isinstance(rest.get("score", 0), int | float):
         rest["source_score"] = rest.pop("score")
-    rest = {f"source_{key}" if key in ("word", "start", "end", "spans") else key: own for key, own in rest.items()}
-    return [Mark(own, spans, quote, rest) for own in labels for spans, quote in places]
+    rest = {f"source_{key}" if key in ("word", "start", "end", "spans") else key: value for key, value in rest.items()}
+    return [Mark(name, spans, quote, rest) for name in labels for spans, quote in places]
 
 
 def _take_span(fields: Record) -> tuple[int, int] | None:
@@ -136,7 +136,7 @@ def _take_span(fields: Record) -> tuple[int, int] | None:
         ("start", "length"),
     ]:
         values: list[Any] = [fields.get(keys.get(first, "")), fields.get(keys.get(second, ""))]
-        if is_span(values := [float(own) if _is_digits(own) else own for own in values]):
+        if is_span(values := [float(value) if _is_digits(value) else value for value in values]):
             del fields[keys[first]], fields[keys[second]]
             start, end = _whole(values)
             return start, end + start * (second == "length")

@@ -25,13 +25,13 @@ def read_links(relations: Any, marks: Sequence[Mark], reading: Reading) -> list[
     has_ids = any("id" in mark.fields for mark in marks)
     named: dict[Any, dict[Any, int]] = {}  # by each name that a mark goes by, the position of each distinct mark
     for index, mark in enumerate(marks):
-        span, own = (mark.spans[0][0], mark.spans[-1][1]), mark.fields.get("id") if has_ids else index
-        for name in (span, (*span, mark.label), str(own)):
+        span, mark_id = (mark.spans[0][0], mark.spans[-1][1]), mark.fields.get("id") if has_ids else index
+        for name in (span, (*span, mark.label), str(mark_id)):
             named.setdefault(name, {})[tuple(mark.spans), mark.label] = index
     links = []
     for item in _items(relations):
         kind, *ends = _parts(item)
-        found = [index for end in ends if len(own := named.get(_name(end), {})) == 1 for index in own.values()]
+        found = [index for end in ends if len(matches := named.get(_name(end), {})) == 1 for index in matches.values()]
         if not (isinstance(kind, str) and kind.strip()):
             reading.ignore("relations that lack a named type, a subject or an object")
         elif len(found) < 2:
@@ -43,11 +43,11 @@ def read_links(relations: Any, marks: Sequence[Mark], reading: Reading) -> list[
 
 def _items(relations: Any) -> Iterator[Any]:
     if isinstance(relations, dict):  # a list for each field, as older data sets have it
-        columns = {name: own for name, own in relations.items() if isinstance(own, list)}
+        columns = {name: column for name, column in relations.items() if isinstance(column, list)}
         yield from (dict(zip(columns, item, strict=True)) for item in zip(*columns.values(), strict=False))
         return
     for item in relations:  # DyGIE has a list for each sentence
-        yield from item if isinstance(item, list) and all(isinstance(own, list) for own in item) else [item]
+        yield from item if isinstance(item, list) and all(isinstance(part, list) for part in item) else [item]
 
 
 def _parts(item: Any) -> Sequence[Any]:
@@ -57,8 +57,8 @@ def _parts(item: Any) -> Sequence[Any]:
         return next(((kind, item[a], item[b]) for a, b in _ENDS if a in item and b in item), [None])
     if isinstance(item, list) and len(item) >= 5 and all(map(is_whole, item[:4])):
         return item[4], item[:2], item[2:4]
-    if isinstance(item, list) and len(item) == 3 and sum(isinstance(own, str) for own in item) == 1:
-        return sorted(item, key=lambda own: not isinstance(own, str))
+    if isinstance(item, list) and len(item) == 3 and sum(isinstance(part, str) for part in item) == 1:
+        return sorted(item, key=lambda part: not isinstance(part, str))
     return [None]
 
 

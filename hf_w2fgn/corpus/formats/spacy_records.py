@@ -30,8 +30,11 @@ def set_extensions() -> None:
 def store(doc: Doc, group: str, entities: Sequence[Entity]) -> SpanGroup:
     """Replace a span group. A span's id is the group's name and the entity's place in it."""
     for key in _keys(doc):
-        _data(doc)[key] = {name: own for name, own in _data(doc)[key].items() if _group(name) != group}
-    spans = [_tokens(doc, own.start, own.end, own.label, f"{group}:{n}", own.code) for n, own in enumerate(entities)]
+        _data(doc)[key] = {name: record for name, record in _data(doc)[key].items() if _group(name) != group}
+    spans = [
+        _tokens(doc, entity.start, entity.end, entity.label, f"{group}:{n}", entity.code)
+        for n, entity in enumerate(entities)
+    ]
     records = [entity.to_dict() for entity in entities]
     for span, record in zip(spans, records, strict=True):
         stored = json.dumps(_shifted(record, -span.start_char))  # a DocBin would turn its lists into tuples
@@ -68,7 +71,7 @@ def _in_attrs(span: Span) -> Record | None:
     record = records[int(number)]
     exact = [(record["start"], record["end"]), *map(tuple, record["spans"])]
     covering = [_tokens(span.doc, start, end, "", "") for start, end in exact]
-    places = [*exact, *((own.start_char, own.end_char) for own in covering)]
+    places = [*exact, *((tokens.start_char, tokens.end_char) for tokens in covering)]
     return record if (span.start_char, span.end_char) in places else None
 
 
@@ -86,11 +89,11 @@ def fragments(span: Span) -> list[Span]:
 def relations(span: Span) -> dict[str, list[Span]]:
     """The objects of a span's relations, by the relation's type."""
     found: dict[str, list[Span]] = {}
-    for own in (span_record(span) or {}).get("relations", ()):
-        start, end = own["spans"][0][0], own["spans"][-1][1]
-        name, record = _named_record(span, _tokens(span.doc, start, end, "", ""), read_key(own))
-        found.setdefault(own["type"], []).append(
-            _tokens(span.doc, start, end, own["entity_group"], name, record.get("code"))
+    for relation in (span_record(span) or {}).get("relations", ()):
+        start, end = relation["spans"][0][0], relation["spans"][-1][1]
+        name, record = _named_record(span, _tokens(span.doc, start, end, "", ""), read_key(relation))
+        found.setdefault(relation["type"], []).append(
+            _tokens(span.doc, start, end, relation["entity_group"], name, record.get("code"))
         )
     return found
 
@@ -98,9 +101,9 @@ def relations(span: Span) -> dict[str, list[Span]]:
 def _named_record(subject: Span, covering: Span, key: Key) -> tuple[str, Record]:
     """The id and the record of an entity in the subject's group."""
     group = _group(subject.id_)
-    in_attrs = ((f"{group}:{n}", own) for n, own in enumerate(_attrs(subject.doc, group).get("entities", ())))
+    in_attrs = ((f"{group}:{n}", record) for n, record in enumerate(_attrs(subject.doc, group).get("entities", ())))
     stored = chain(_records_at(subject.doc, (*PREFIX, covering.start_char, covering.end_char)), in_attrs)
-    return next(((name, own) for name, own in stored if read_key(own) == key), ("", {}))
+    return next(((name, record) for name, record in stored if read_key(record) == key), ("", {}))
 
 
 def _tokens(doc: Doc, start: int, end: int, label: str, name: str, code: str | None = None) -> Span:

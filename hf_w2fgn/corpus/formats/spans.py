@@ -48,7 +48,7 @@ DIALECTS = {
 
 def read_spans(source: Records, format: str = "spans") -> list[Document]:
     reading = source.reading
-    rows = [row for row in source.each(source.values(), lambda own: _as_record(own, reading)) if row[1] is not None]
+    rows = [row for row in source.each(source.values(), lambda value: _as_record(value, reading)) if row[1] is not None]
     if not rows:
         return []
     records: list[Any] = [record for _, record in rows]
@@ -67,7 +67,7 @@ def read_spans(source: Records, format: str = "spans") -> list[Document]:
         text, words = _take_text(record, text_field, token_field, spacing)
         given = [value for name in fields if (value := record.pop(name, None)) is not None]
         if token_field == "sentences":  # DyGIE has a list for each sentence, with offsets into the whole document
-            given = [own for value in given for own in (value if isinstance(value, list) else [value])]
+            given = [sentence for value in given for sentence in (value if isinstance(value, list) else [value])]
         marks = [mark for value in given if reading.gold for mark in read_marks(value, text, names, by_type)]
         is_annotated = given or record.get("answer") == "accept"
         relations = record.pop("relations") if isinstance(record.get("relations"), list | dict) else []
@@ -75,10 +75,10 @@ def read_spans(source: Records, format: str = "spans") -> list[Document]:
         return Draft(text, marks if is_annotated else None, _own_fields(record, text, words), words, links)
 
     drafts = list(source.each(rows, draft))
-    offsets = Offsets(source, (own for _, own in drafts), dialect.counting, dialect.doubts)
+    offsets = Offsets(source, (draft for _, draft in drafts), dialect.counting, dialect.doubts)
     documents = list(source.documents(drafts, offsets.document))
     if format == "doccano" and offsets.chosen.unit == "utf16":
-        wide = sum(bool(own.entities and Ruler(own.text, UTF16).points) for own in documents)
+        wide = sum(bool(document.entities and Ruler(document.text, UTF16).points) for document in documents)
         reading.notes["documents have characters, such as emoji, that doccano counts as two"] += wide
     return documents
 
@@ -106,13 +106,13 @@ def _find_text(records: Sequence[Record], entities: Sequence[str], reading: Read
 
     def marks(record: Record) -> list[Mark]:
         with suppress(InputError):
-            return [own for name in entities for own in read_marks(record.get(name) or [], "", reading.named_tags())]
+            return [mark for name in entities for mark in read_marks(record.get(name) or [], "", reading.named_tags())]
         return []
 
     given = [] if reading.text_column is None else [str(reading.text_column)]
     texts = present(given or TEXT_FIELDS, lambda value: isinstance(value, str))
     if texts[1:]:
-        texts = [choose_text_field(texts, [(own, marks(own)) for own in records[:100]])]
+        texts = [choose_text_field(texts, [(record, marks(record)) for record in records[:100]])]
     text = next(iter(texts), None)
     tokens = next(iter(present(given if given and text is None else TOKEN_FIELDS, _tokens)), None)
     return text if text or tokens else (given or ["text"])[0], tokens
@@ -156,7 +156,7 @@ def _find_entities(records: Sequence[Record], dialect: Dialect, reading: Reading
         return [record[name] for record in records if isinstance(record.get(name), list | dict)]
 
     usual = [name for name in present if str(name).lower() in (dialect.fields or ENTITY_FIELDS)]
-    known = [name for name in usual if (own := values(name)) and not any(is_strings(v) and v for v in own)]
+    known = [name for name in usual if (held := values(name)) and not any(is_strings(v) and v for v in held)]
     if dialect.fields:
         return [
             name for name in known if name == "spans" or len(usual) == 1 or isinstance(values(name)[0], list)
@@ -172,7 +172,7 @@ def _find_entities(records: Sequence[Record], dialect: Dialect, reading: Reading
 
 def _holds_marks(value: Any) -> bool:
     return holds_marks(value) or (
-        isinstance(value, list) and any(isinstance(own, list) and holds_marks(own) for own in value[:20])
+        isinstance(value, list) and any(isinstance(part, list) and holds_marks(part) for part in value[:20])
     )
 
 
@@ -199,7 +199,7 @@ def _own_fields(record: Record, text: str, words: Sequence[Span] | None) -> Reco
     record.pop(OWN_COUNT, None)
     taken = ["text", "entities"] + ["words"] * (words is not None or not are_words(text, record.get("words")))
     return {
-        f"source_{name}" if name in taken else name: own
-        for name, own in record.items()
-        if own is not None or name not in taken
+        f"source_{name}" if name in taken else name: value
+        for name, value in record.items()
+        if value is not None or name not in taken
     }

@@ -48,14 +48,14 @@ def find_layout(table: Table, source: Input) -> Layout:
     chosen = given or _choose_layers(spellings, header, known[-1])
     passed_over = [
         index
-        for index, own in spellings.items()
-        if index and index not in chosen and own.style in ("prefix", "suffix", "bare") and not given
+        for index, spelling in spellings.items()
+        if index and index not in chosen and spelling.style in ("prefix", "suffix", "bare") and not given
     ]
 
     # With blank lines between sentences, numbers are judged within each sentence.
     sample = [[row.cells for row in group[:_SAMPLE] if len(row.cells) == table.width] for group in table.groups[:200]]
     others = [index for index in range(table.width) if index not in chosen and index not in passed_over]
-    roles = {index: _role([[cells[index] for cells in own] for own in sample], header[index]) for index in others}
+    roles = {index: _role([[cells[index] for cells in group] for group in sample], header[index]) for index in others}
     if token is None:
         before = [index for index in others if index < min(chosen, default=table.width)] or others
         texts = [index for index in before if roles[index] is None]
@@ -86,7 +86,7 @@ def _index(given: str, table: Table, source: Input) -> int:
 
 def _choose_layers(spellings: dict[int, Spelling], header: Sequence[str], likeliest: int) -> list[int]:
     def of(*styles: str) -> list[int]:
-        fitting = (index for index, own in spellings.items() if own.style in styles)
+        fitting = (index for index, spelling in spellings.items() if spelling.style in styles)
         return [index for index in fitting if index and not _SYNTAX_NAMES.fullmatch(header[index])]
 
     last = max(spellings, default=0)
@@ -116,7 +116,7 @@ def _role(groups: Sequence[Sequence[str]], name: str) -> str | None:
         return "sentence"
     cells = [cell for group in groups for cell in group]
     numbers = [[int(match[1]) for cell in group if (match := _NUMBER.fullmatch(cell))] for group in groups]
-    pairs = [pair for own in numbers for pair in pairwise(own)]
+    pairs = [pair for group in numbers for pair in pairwise(group)]
     if pairs and 10 * sum(map(len, numbers)) >= 9 * len(cells):
         same, rises = sum(a == b for a, b in pairs), sum(a < b for a, b in pairs)
         restarts = sum(a > b and b <= 1 for a, b in pairs)

@@ -172,7 +172,7 @@ def _take_header(
         if fits and (sum(named) > 1 or (any(named) and not row.cells[-1].isupper() and not row.cells[-1].isdigit())):
             reading.ignore("lines above the header", index)
             below = rows[row.number :]
-            return row.cells, [Row(own.number, "", []) if own.line == row.line else own for own in below]
+            return row.cells, [Row(later.number, "", []) if later.line == row.line else later for later in below]
     return [], rows
 
 
@@ -188,5 +188,5 @@ def _split_items(lines: Sequence[tuple[int, str]], sample: Sequence[str]) -> Tab
     marks = Counter(word.count(mark) + 1 for word, _, _ in items).most_common(1)[0][0]
     groups = [[Row(n, item, item.rsplit(mark, marks)) for item in _SPACES.split(line) if item] for n, line in lines]
     if len(items) == len(sample):
-        groups = [[row for own in run for row in own] for _, run in groupby(groups, key=bool)]
+        groups = [[row for group in run for row in group] for _, run in groupby(groups, key=bool)]
     return Table("items", [], marks + 1, [group for group in groups if group])

@@ -148,7 +148,7 @@ def read_tags(cells: Sequence[Sequence[Tag]]) -> list[Mark]:
     for index, cell in enumerate(cells):
         waiting, opened = opened, []
         for prefix, label in cell:
-            alike = (own for own in waiting if own[0].casefold() == label.casefold())
+            alike = (entity for entity in waiting if entity[0].casefold() == label.casefold())
             if prefix not in "IMEL" or (entity := next(alike, None)) is None:
                 entities.append(entity := (label, []))
             elif entity[0] != label:

@@ -9,7 +9,7 @@ from ..opening.records import Record
 
 def choose_text_field(names: Sequence[str], sample: Sequence[tuple[Record, Sequence[Mark]]]) -> str:
     """The only one that is long enough for the marks and holds their quotes. Of several, `text` alone is certain."""
-    marks = [(record, mark) for record, own in sample for mark in own]
+    marks = [(record, mark) for record, record_marks in sample for mark in record_marks]
     misfits = {name: sum(not _fits(record.get(name), mark) for record, mark in marks) for name in names}
     first, *others = [name for name in names if misfits[name] <= min(misfits.values()) + len(marks) // 10]
     rivals = [name for name in others if any(record.get(name) != record.get(first) for record, _ in sample)]

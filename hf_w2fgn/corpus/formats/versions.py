@@ -15,11 +15,13 @@ T = TypeVar("T")
 
 def choose_version(versions: Sequence[Document], reading: Reading, fix: str) -> Document:
     """One of the `versions` that is annotated. They are compared on the types that are kept."""
-    annotated = [own for own in versions if own.annotated]
+    annotated = [version for version in versions if version.annotated]
     if len(annotated) < 2:
         return (annotated or versions)[-1]
-    labels = [_labels(TypeChanges(reading).apply(own, own.entities)) for own in annotated]
-    if disputed := [entity for own in labels for label, entity in own.items() if any(label not in o for o in labels)]:
+    labels = [_labels(TypeChanges(reading).apply(version, version.entities)) for version in annotated]
+    if disputed := [
+        entity for version in labels for label, entity in version.items() if any(label not in o for o in labels)
+    ]:
         problem = f"its annotators disagree on {_named(disputed[0])}. {fix}"
         return _prefer(annotated, reading, problem, "documents have annotations that disagree")
     return annotated[-1]
@@ -35,12 +37,12 @@ def settle_copies(document: Document, reading: Reading) -> Document:
 
     if not any(entity.rivals for entity in document.entities):
         return document
-    return replace(document, entities=[settle(own) if own.rivals else own for own in document.entities])
+    return replace(document, entities=[settle(entity) if entity.rivals else entity for entity in document.entities])
 
 
 def _labels(document: Document) -> dict[Any, Entity]:
     return {
-        (e.key, frozenset(e.set_attributes.items()), e.code, frozenset(own[:-1] for own in e.relations)): e
+        (e.key, frozenset(e.set_attributes.items()), e.code, frozenset(relation[:-1] for relation in e.relations)): e
         for e in document.entities
     }
 
@@ -70,7 +72,7 @@ def merge_members(files: Sequence[list[Document]], reading: Reading) -> None:
             if "id" in document.fields:
                 versions.setdefault((str(document.id), document.text), {}).setdefault(number, document)
     merged: dict[int, Document | None] = {}
-    for group in (list(own.values()) for own in versions.values() if len(own) > 1):
+    for group in (list(by_file.values()) for by_file in versions.values() if len(by_file) > 1):
         labelled = [document for document in group if document.entities] or group
         merged |= dict.fromkeys(map(id, group))
         with reading.skippable(" and ".join(document.place for document in labelled)):

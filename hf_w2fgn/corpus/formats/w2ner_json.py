@@ -30,7 +30,7 @@ def read_w2ner_json(source: Records) -> list[Document]:
         return Sentence(tokens, [_read_entity(item, len(tokens)) for item in entities], record)
 
     sentences = list(source.each(source.objects(), read))
-    texts = {source.where(place): own.fields["text"] for place, own in sentences if "text" in own.fields}
+    texts = {source.where(place): sentence.fields["text"] for place, sentence in sentences if "text" in sentence.fields}
     return [_respaced(document, texts.get(document.place)) for document in join_sentences(source, sentences)]
 
 
@@ -76,8 +76,8 @@ def joined_texts(sentences: Sequence[Sequence[str]]) -> list[str]:
 
 def _details(entity: Entity) -> Record:
     """A `text` would be read as the entity's quote."""
-    details = {name: own for name, own in entity_details(entity).items() if (name, own) != ("text", entity.word)}
-    return {f"source_{name}" if name in ("index", "type", "text") else name: own for name, own in details.items()}
+    details = {name: value for name, value in entity_details(entity).items() if (name, value) != ("text", entity.word)}
+    return {f"source_{name}" if name in ("index", "type", "text") else name: value for name, value in details.items()}
 
 
 def w2ner_lines(documents: Sequence[Document]) -> Iterator[str]:

@@ -69,7 +69,7 @@ def _stacked(unit: Unit, layer: Layer) -> list[dict[str, str]]:
         return []
     columns = [split_values(cell, "|") for cell in cells]
     return [
-        {name: own[index] for name, own in zip(layer.features, columns, strict=True) if own[index:]}
+        {name: column[index] for name, column in zip(layer.features, columns, strict=True) if column[index:]}
         for index in range(max(map(len, columns)))
     ]
 
@@ -80,17 +80,17 @@ def _gather(
     """The span annotations, each once however many tokens it covers, and those on each token."""
     found: dict[object, _Annotation] = {}
     by_unit: dict[str, list[_Annotation]] = {}
-    for layer in (own for own in layers if own.kind == "SP"):
+    for layer in (layer for layer in layers if layer.kind == "SP"):
         targets = layer.slots().values()
         for unit in units:
             for index, given in enumerate(_stacked(unit, layer)):
                 number = take_id(given.get(layer.features[0], ""))[1]
-                values = {name: own if name in targets else take_id(own)[0] for name, own in given.items()}
+                values = {name: value if name in targets else take_id(value)[0] for name, value in given.items()}
                 key = (layer.name, number) if number != "0" else (layer.name, unit.line, index)
-                own = found.setdefault(key, _Annotation(layer, number, unit.line, unit.span, values))
-                own.span = min(own.span[0], unit.span[0]), max(own.span[1], unit.span[1])
-                by_unit.setdefault(unit.name, []).append(own)
-    for layer in (own for own in layers if own.kind == "CH"):
+                annotation = found.setdefault(key, _Annotation(layer, number, unit.line, unit.span, values))
+                annotation.span = min(annotation.span[0], unit.span[0]), max(annotation.span[1], unit.span[1])
+                by_unit.setdefault(unit.name, []).append(annotation)
+    for layer in (layer for layer in layers if layer.kind == "CH"):
         chains = {take_id(value)[1] for unit in units for value in split_values(unit.cells[layer.columns][0], "|")}
         source.reading.ignore("coreference chains", len(chains - {"0"}))
     return list(found.values()), by_unit
@@ -111,33 +111,38 @@ def _choose_layers(source: Source, layers: Sequence[Layer]) -> dict[str, str | N
             layer.name,
             layer.short_name,
             *layer.features,
-            *(f"{layer.short_name}.{own}" for own in layer.features),
+            *(f"{layer.short_name}.{feature}" for feature in layer.features),
         }
         return bool(names & {*named}) if named else not _LINGUISTIC.match(layer.name)
 
     chosen = {layer.name: _type_feature(layer, named) for layer in spans if is_wanted(layer)}
-    origins = [f"{name.rpartition('.')[2]}{f'.{own}' if own else ''}" for name, own in chosen.items()]
+    origins = [f"{name.rpartition('.')[2]}{f'.{feature}' if feature else ''}" for name, feature in chosen.items()]
     source.chose(f"types from {', '.join(origins) or 'no layer'}")
     return chosen
 
 
 def _marks(source: Source, layers: Sequence[Layer], annotations: Sequence[_Annotation]) -> Iterator[tuple[int, Mark]]:
     chosen, reading, count = _choose_layers(source, layers), source.reading, 0
-    for own in annotations:
-        layer = own.layer
+    for annotation in annotations:
+        layer = annotation.layer
         if layer.name not in chosen:
             reading.ignore(f"annotations of the layer {layer.short_name}, which --label_column can name,")
-        elif own.span[0] == own.span[1]:
+        elif annotation.span[0] == annotation.span[1]:
             reading.ignore("annotations that cover no text")
         else:
-            given = {name: value for name in layer.plain_features() if (value := unescaped(own.values.get(name)))}
+            given = {
+                name: value for name in layer.plain_features() if (value := unescaped(annotation.values.get(name)))
+            }
             label, code = given.pop(chosen[layer.name] or "", None), given.pop("identifier", None)
             attributes = {name: value == "true" or value for name, value in given.items() if value != "false"}
             if label is None and (chosen[layer.name] or any(value is not True for value in attributes.values())):
                 fix = f"if a feature holds it, pass --label_column {layer.short_name}.FEATURE"
                 reading.notes[f"annotations have no type, and get their layer's name; {fix}"] += 1
-            own.position, count = count, count + 1
-            yield own.line, Mark(label or layer.short_name, [own.span], None, {"attributes": attributes, "code": code})
+            annotation.position, count = count, count + 1
+            yield (
+                annotation.line,
+                Mark(label or layer.short_name, [annotation.span], None, {"attributes": attributes, "code": code}),
+            )
 
 
 def _links(
@@ -148,29 +153,31 @@ def _links(
     by_unit: dict[str, list[_Annotation]],
 ) -> Iterator[Link]:
     def find(unit: str, number: str | None, layer: str) -> int | None:
-        there = [own for own in by_unit.get(unit, ()) if own.number == (number or "0")]
-        fitting = [own for own in there if own.layer.name == layer]
+        there = [annotation for annotation in by_unit.get(unit, ()) if annotation.number == (number or "0")]
+        fitting = [annotation for annotation in there if annotation.layer.name == layer]
         if not fitting and not _LINGUISTIC.match(layer):  # a relation may lead from one layer to another
-            fitting = [own for own in there if own.position is not None]
+            fitting = [annotation for annotation in there if annotation.position is not None]
         return fitting[0].position if len(fitting) == 1 else None
 
     found: list[tuple[str, int | None, int | None]] = []
-    for layer in (own for own in layers if own.kind == "RL"):
+    for layer in (layer for layer in layers if layer.kind == "RL"):
         plain, base = layer.plain_features(), layer.features[-1]
         feature = _type_feature(layer) or (plain[0] if len(plain) == 1 else "")
-        for unit, values in ((row, own) for row in units for own in _stacked(row, layer)):
+        for unit, values in ((row, values) for row in units for values in _stacked(row, layer)):
             given = {name: value for name in plain if (value := unescaped(take_id(values.get(name, ""))[0]))}
             kind, end = given.pop(feature, layer.short_name), _REFERENCE.fullmatch(values.get(base, ""))
             reading.ignore("other features of relations", sum(value != "false" for value in given.values()))
             ends = [find(end[1], end[2], base[3:]), find(unit.name, end[3], base[3:])] if end else [None, None]
             found.append((kind, ends[0], ends[1]))
-    for own in annotations:
-        for roles, targets in own.layer.slots().items():
-            pairs = zip(*(split_values(own.values.get(name, ""), ";") for name in (roles, targets)), strict=False)
+    for annotation in annotations:
+        for roles, targets in annotation.layer.slots().items():
+            pairs = zip(
+                *(split_values(annotation.values.get(name, ""), ";") for name in (roles, targets)), strict=False
+            )
             name, layer_name = roles.partition(":")[2].partition("_")[0], targets.partition(" ")[2]
             for role, target in pairs:
                 if end := _REFERENCE.fullmatch(target):
-                    found.append((unescaped(role) or name, own.position, find(end[1], end[2], layer_name)))
+                    found.append((unescaped(role) or name, annotation.position, find(end[1], end[2], layer_name)))
     for kind, first, second in found:
         if first is None or second is None:
             reading.ignore("relations that are not between two entities")

@@ -29,7 +29,7 @@ def is_dataset(path: Path, reading: Reading) -> bool:
     """Whether `datasets` is to say which of a folder's files are read. It guesses splits from words in their names."""
     if (path / "dataset_dict.json").exists() or (path / "state.json").exists():
         return True
-    names = [own.relative_to(path).as_posix() for own in path.rglob("*.parquet")] if path.is_dir() else []
+    names = [file.relative_to(path).as_posix() for file in path.rglob("*.parquet")] if path.is_dir() else []
     if not names or reading.split or reading.config_name:
         return bool(names)
     card = path / "README.md"
@@ -51,12 +51,12 @@ def open_dataset(name: str, config_name: str | None = None) -> Any:
         if not path.is_dir():
             return datasets.load_dataset(name, config_name)
         builder = datasets.load_dataset_builder(name, config_name)
-        files = {str(split): list(map(Path, own)) for split, own in builder.config.data_files.items()}
+        files = {str(split): list(map(Path, paths)) for split, paths in builder.config.data_files.items()}
         if builder.name == "parquet":
-            taken = {file.resolve() for own in files.values() for file in own}
-            if config_name is None and (left := sum(own.resolve() not in taken for own in path.rglob("*.parquet"))):
+            taken = {file.resolve() for paths in files.values() for file in paths}
+            if config_name is None and (left := sum(file.resolve() not in taken for file in path.rglob("*.parquet"))):
                 logger.warning("%s: %d Parquet files are in none of its splits, and are not read.", name, left)
-            return {split: _parquet_dataset(own, builder.config.features) for split, own in files.items()}
+            return {split: _parquet_dataset(paths, builder.config.features) for split, paths in files.items()}
         _check_limits(chain.from_iterable(files.values()))
         return {str(split): _Streamed(name, rows) for split, rows in builder.as_streaming_dataset().items()}
 

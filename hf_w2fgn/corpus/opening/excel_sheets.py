@@ -63,7 +63,7 @@ def is_workbook(file: File) -> bool:
 def open_sheets(file: File, reading: Reading) -> list[Sheet]:
     """Those that have any cell, or the one that `--split` names."""
     with _open_workbook(file, reading) as workbook:
-        names = [own.name for own in workbook.sheets_metadata if str(own.typ).endswith("WorkSheet")]
+        names = [sheet.name for sheet in workbook.sheets_metadata if str(sheet.typ).endswith("WorkSheet")]
         if reading.split is not None and reading.split not in names:
             raise InputError(f"{file} has the sheets {', '.join(names)}. Name one of them with --split.")
         merges, chosen = file.suffix.lower() != ".ods", [name for name in names if reading.split in (None, name)]
@@ -79,7 +79,7 @@ def _open_workbook(file: File, reading: Reading) -> Iterator[Any]:
         content = opened.read()
     reading.unpacking.add_packed(len(content))
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:  # an .xls file is no zip
-        reading.unpacking.add_unpacked(file, sum(own.file_size for own in archive.infolist()))
+        reading.unpacking.add_unpacked(file, sum(member.file_size for member in archive.infolist()))
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
             yield workbook
@@ -131,15 +131,15 @@ def _find_table(sheet: Sheet, column: str | None) -> _Table | None:
 
 def _rows(name: str, table: _Table, reading: Reading, *, is_alone: bool) -> Iterator[tuple[Place, Record]]:
     sheet, names = table.sheet, name_columns(name, table.header)
-    unnamed = [own for own, given in zip(names, table.header, strict=True) if not given]
+    unnamed = [column for column, given in zip(names, table.header, strict=True) if not given]
     reading.ignore("rows above the header", table.above)
     for number, row in islice(sheet.filled_rows(), table.above + 1, None):
         if row == table.header:  # merged over two rows, or repeated for each page
             continue
         record = dict(zip(names, row, strict=True))
-        for own in unnamed:
-            if not record[own]:
-                del record[own]
+        for column in unnamed:
+            if not record[column]:
+                del record[column]
         if is_alone:
             yield number, record
         else:

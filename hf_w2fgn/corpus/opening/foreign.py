@@ -41,4 +41,4 @@ def describe_bytes(head: bytes) -> str | None:
 
 def describe_markup(text: str) -> str | None:
     """What is in a text that no reader recognised. It completes a sentence that starts with the file's name."""
-    return next((f"{name}. {FORMATS_READ}" for own, name in _MARKUP.items() if re.search(own, text[:20_000])), None)
+    return next((f"{name}. {FORMATS_READ}" for sign, name in _MARKUP.items() if re.search(sign, text[:20_000])), None)

@@ -25,8 +25,10 @@ def list_files(name: str, reading: Reading) -> tuple[Path, list[Path]]:
     elif not path.exists() and glob.has_magic(name):
         root = next(parent for parent in path.parents if not glob.has_magic(str(parent)))
         found = glob.iglob(str(path.relative_to(root)), root_dir=root, recursive=True, include_hidden=True)  # noqa: PTH207
-        matches = (root / own for own in found)
-        files = list({own.resolve(): own for own in matches if own.is_file() and not _HIDDEN.match(own.name)}.values())
+        matches = (root / match for match in found)
+        files = list(
+            {file.resolve(): file for file in matches if file.is_file() and not _HIDDEN.match(file.name)}.values()
+        )
     elif path.exists():
         return path.parent, [path]
     else:
@@ -69,7 +71,7 @@ def unzip(files: Iterable[Path], reading: Reading) -> list[File]:
         except (zipfile.BadZipFile, OSError, NotImplementedError, ValueError) as error:
             raise InputError(f"{file} is not a whole zip file ({error}). Download or copy it again.") from None
         reading.unpacking.add_packed(file.stat().st_size)
-        declared = sum(own.file_size for own in archive.root.infolist())  # zipfile reads no more than this
+        declared = sum(member.file_size for member in archive.root.infolist())  # zipfile reads no more than this
         reading.unpacking.add_unpacked(file, declared)
         members = [archive / name for name in archive.root.namelist() if not name.endswith("/")]
         opened += _in_order(_visible(members, file, reading))

@@ -60,9 +60,11 @@ def split_documents(
         raise InputError(f"The corpus has {len(groups)} different texts, too few for {len(weights)} parts.")
     parts = _assign(documents, groups, list(weights.values()), random.Random(seed), pinned)
     if "train" in weights:
-        return {name: [own for i, own in enumerate(documents) if parts[i] == n] for n, name in enumerate(weights)}
+        return {
+            name: [document for i, document in enumerate(documents) if parts[i] == n] for n, name in enumerate(weights)
+        }
     return {
-        f"{fold}/{name}": [own for i, own in enumerate(documents) if (parts[i] == number) == is_held]
+        f"{fold}/{name}": [document for i, document in enumerate(documents) if (parts[i] == number) == is_held]
         for number, fold in enumerate(weights)
         for name, is_held in (("train", False), ("dev", True))
     }
@@ -93,7 +95,7 @@ def hold_out(documents: Sequence[Document], share: float, seed: int) -> tuple[li
             held.update(*(group for group in kind if parts[group[0]] and _types(documents, group).keys() <= taught))
     if not any(documents[index].entities for index in held):
         held = set()
-    return [own for i, own in enumerate(documents) if i not in held], [documents[i] for i in sorted(held)]
+    return [document for i, document in enumerate(documents) if i not in held], [documents[i] for i in sorted(held)]
 
 
 def _repeats(documents: Sequence[Document]) -> list[list[int]]:
@@ -162,7 +164,7 @@ def _assign(
 def _sizes(total: int, weights: Sequence[float]) -> list[int]:
     """Whole numbers, each at least 1, that add up to `total` and are as near the weights' shares as can be."""
     exact = [total * weight / sum(weights) for weight in weights]
-    sizes = [max(math.floor(own), 1) for own in exact]
+    sizes = [max(math.floor(size), 1) for size in exact]
     while step := (total > sum(sizes)) - (total < sum(sizes)):
         movable = (part for part, size in enumerate(sizes) if size + step > 0)
         sizes[max(movable, key=lambda part: step * (exact[part] - sizes[part]))] += step

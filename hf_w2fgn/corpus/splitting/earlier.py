@@ -54,7 +54,7 @@ def join_earlier(
     waiting: dict[str, deque[int]] = defaultdict(deque)
     for index, document in enumerate(old):
         waiting[same_text(document)].append(index)
-    by_id = {str(own.id): pinned[index] for index, own in enumerate(old) if own.id is not None}
+    by_id = {str(document.id): pinned[index] for index, document in enumerate(old) if document.id is not None}
     new: list[Document] = []
     for document in corpus:
         if same := waiting[same_text(document)]:
@@ -71,7 +71,7 @@ def join_earlier(
     types, joined = types_in([*old, *new]), list[Document]()
     for name, documents in (("the earlier documents", old), ("the new documents", new)):
         absent = () if fully_annotated else absent_types(name, documents, types)
-        joined += [not_annotated_for(own, absent, types) for own in documents]
+        joined += [not_annotated_for(document, absent, types) for document in documents]
     return joined, pinned
 
 
