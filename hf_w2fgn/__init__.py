@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .core.hooks import BEFORE_PUSH
+from .core.saving import BEFORE_PUSH
 
 if TYPE_CHECKING:
     from .core.configuration_fgn import FGNConfig as FGNConfig

@@ -11,7 +11,7 @@ from PIL import Image, ImageChops
 
 from hf_w2fgn import show_entities
 from hf_w2fgn.core.documents import read_document
-from hf_w2fgn.core.glyphs import GLYPH_SIZE, GlyphRenderer
+from hf_w2fgn.core.text_glyphs import GLYPH_SIZE, GlyphRenderer
 
 FOLDER = Path(__file__).parent.parent / "docs/images"
 MARGIN = 24

@@ -14,7 +14,7 @@ import regex
 from join_sentences import join
 
 from hf_w2fgn import load_corpus, load_pipeline, score_entities
-from hf_w2fgn.core.layout import LAYOUT_FIXES
+from hf_w2fgn.core.text_layout import LAYOUT_FIXES
 
 Row = dict[str, Any]
 Edit = tuple[int, int, str]

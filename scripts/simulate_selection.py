@@ -18,7 +18,7 @@ import torch
 from transformers import set_seed
 
 from hf_w2fgn import FGNConfig, FGNModel, W2FGNProcessor, score_entities
-from hf_w2fgn.core.decoding import Decoding, Search
+from hf_w2fgn.core.decoding_options import Decoding, Search
 from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.tagger import Tagger
 from hf_w2fgn.corpus.loading import read_corpus

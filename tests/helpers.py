@@ -14,9 +14,9 @@ from torch.testing import assert_close
 from transformers import BertConfig, BertModel, BertTokenizer, TrainerCallback
 
 from hf_w2fgn import FGNModel, W2FGNProcessor, W2FGNTrainer, W2FGNTrainingArguments, W2NERModel
-from hf_w2fgn.core.decoding import Search
+from hf_w2fgn.core.decoding_options import Search
+from hf_w2fgn.core.decoding_outputs import pick_outputs
 from hf_w2fgn.core.documents import read_document, read_key
-from hf_w2fgn.core.picking import pick_outputs
 
 ROOT = Path(__file__).parent.parent
 

@@ -25,7 +25,7 @@ from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.words import split_words
+from hf_w2fgn.core.text_words import split_words
 
 AWKWARD = [
     "",

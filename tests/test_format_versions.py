@@ -8,9 +8,9 @@ from helpers import ROOT, assert_same_entities, keys, run_python
 from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNProcessor, load_corpus, load_pipeline
-from hf_w2fgn.core.decoding import Decoding
+from hf_w2fgn.core.decoding_options import Decoding
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.preprocessing import Preprocessor
+from hf_w2fgn.core.processing_arrays import Preprocessor
 from hf_w2fgn.core.versions import FORMAT_VERSION, SETTINGS
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.decoding import Threshold, threshold_of
+from ..core.decoding_options import Threshold, threshold_of
 from ..core.documents import Document
 from ..core.entities import Entity
 from ..core.tagger import Tagger

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.entities import KINDS
 from ..core.errors import check_count
-from ..core.words import WORD_RULES
+from ..core.text_words import WORD_RULES
 from ..corpus.reading import Reading
 from ..corpus.statistics import inspect_corpora
 from ..corpus.texts import read_corpus_or_texts

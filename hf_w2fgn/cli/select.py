@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from ..core.errors import InputError, check_count
-from ..core.streams import character_bar
+from ..core.text_streams import character_bar
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.renaming import TypeChanges

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..core.documents import Document
-from ..core.streams import character_bar
 from ..core.tagger import Progress
+from ..core.text_streams import character_bar
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.texts import TEXT_FORMATS, read_texts, with_ids

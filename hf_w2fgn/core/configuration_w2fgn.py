@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .attributes import read_attributes
-from .band import Band
+from .configuration_slices import GLYPH_SLICE_SIZE, Slices, choose_slices
 from .entities import WordEntity
 from .errors import InputError, check_count
 from .pushing import PrivateByDefault
-from .relations import read_relations
-from .schemes import SCHEMES, read_types
-from .slices import GLYPH_SLICE_SIZE, Slices, choose_slices
+from .scheme_attributes import read_attributes
+from .scheme_band import Band
+from .scheme_choice import SCHEMES, read_types
+from .scheme_relations import read_relations
 from .versions import FORMAT_VERSION, check_format_version
 
 

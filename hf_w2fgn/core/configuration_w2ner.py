@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from .band import Band, learn_band
 from .configuration_w2fgn import W2FGNConfig
 from .entities import WordEntity
 from .errors import InputError, check_count
+from .scheme_band import Band, learn_band
 
 
 class W2NERConfig(W2FGNConfig):

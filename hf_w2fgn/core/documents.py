@@ -13,7 +13,7 @@ from typing import Any
 
 from .entities import Entity, Key, Relation, make_entity, unique_entities
 from .errors import InputError, check_text
-from .words import Span
+from .text_words import Span
 
 ENTITY_KEYS = ("entity_group", "score", "word", "start", "end", "spans", "attributes")
 RELATION_KEYS = {"type", *ENTITY_KEYS[:-1]}

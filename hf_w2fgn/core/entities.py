@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import regex
 
 from .errors import InputError
-from .words import INVISIBLE, Span
+from .text_words import INVISIBLE, Span
 
 Key = tuple[tuple[Span, ...], str]  # what makes two entities the same: their fragments and their type
 

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization as init
 
-from .devices import is_cpu, to_device
+from .decoding_lattice import OUTSIDE, legal_transitions
+from .device_operations import is_cpu, to_device
 from .entities import IGNORE
-from .lattice import OUTSIDE, legal_transitions
 
 RANGE = 60.0  # a tag that scores further below a word's best counts as this far below, so that no sum underflows
 ILLEGAL = 1e-60  # the weight of an illegal transition. With far less, illegal labels would give a NaN gradient

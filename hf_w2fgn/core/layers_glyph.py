@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization as init
 
+from .configuration_slices import GLYPH_VECTOR_SIZE, Slices
 from .layers_word import pool_pieces
-from .slices import GLYPH_VECTOR_SIZE, Slices
 
 SliceLayer = Callable[[Tensor, Tensor], Tensor]  # of each word's character slices and glyph slices
 

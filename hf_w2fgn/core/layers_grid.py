@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization as init
 
-from .devices import DilatedConv2d
-from .factors import Cells, FactoredLinear, Factors
+from .device_factors import Cells, FactoredLinear, Factors
+from .device_operations import DilatedConv2d
 from .scheme_grid import NONE
 
 DISTANCE_IDS = 20

@@ -1,4 +1,4 @@
-"""The relation head. `relations.py` has its formula and shapes, and scores pairs by it once a model is trained."""
+"""The relation head. `scheme_relations.py` has its formula and shapes, and scores a trained model's pairs by it."""
 
 import torch
 from torch import Tensor, nn
@@ -6,7 +6,7 @@ from torch.nn import functional
 from transformers import initialization as init
 
 from .entities import IGNORE
-from .relations import DISTANCES
+from .scheme_relations import DISTANCES
 
 
 class RelationHead(nn.Module):

@@ -32,7 +32,7 @@ class BiLSTM(nn.Module):
         return both.unflatten(-1, (2, -1)).sum(-2) if self.sum_directions else both
 
     def both_ways(self, words: Tensor, word_mask: Tensor) -> Tensor:
-        """Both directions' states side by side, and zeros at padding. `devices.py` has faster ways to the same."""
+        """Both directions' states side by side, and zeros at padding. `DeviceBiLSTM` has faster ways to the same."""
         rows = pack_padded_sequence(words, word_mask.sum(1).clamp(min=1).cpu(), batch_first=True, enforce_sorted=False)
         states, _ = pad_packed_sequence(self.lstm(rows)[0], batch_first=True, total_length=words.shape[1])
         return states * word_mask[..., None]

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from .configuration_fgn import FGNConfig
-from .devices import DeviceBiLSTM
+from .decoding_outputs import CRFOutput, Limits
+from .device_operations import DeviceBiLSTM
 from .layers_crf import CRF, log_partition
 from .modeling_w2fgn import W2FGNModel
-from .picking import CRFOutput, Limits
 
 
 class FGNModel(W2FGNModel):

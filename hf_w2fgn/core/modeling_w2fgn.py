@@ -17,29 +17,29 @@ from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .adapting import Adaptable
-from .attributes import Attributes, class_counts, read_attributes
-from .auxiliary_loss import finish_loss
-from .batches import Features
 from .configuration_w2fgn import W2FGNConfig
-from .decoding import Search
-from .devices import in_groups, is_cpu, pad_to, padded_length, with_quick_dropout, without_cudnn_attention
-from .encoders import has_even_layers, load_encoder_config, position_limit, recomputes_activations
+from .decoding_options import Search
+from .decoding_outputs import Limits, pick_arrays
+from .device_glyph_chunks import ChunkedGlyphFusion
+from .device_memory import own_weights
+from .device_operations import in_groups, is_cpu, pad_to, padded_length, with_quick_dropout, without_cudnn_attention
 from .entities import IGNORE
 from .errors import InputError
-from .hooks import prepare_push
 from .layers_relation import RelationHead, relation_loss
 from .layers_word import attribute_loss, pool_pieces
-from .memory import own_weights
-from .picking import Limits, pick_arrays
+from .modeling_auxiliary_loss import finish_loss
+from .modeling_encoders import has_even_layers, load_encoder_config, position_limit, recomputes_activations
+from .modeling_peft import Adaptable
+from .modeling_relabelling import copy_shared_weights
+from .modeling_signatures import with_inherited
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
 from .processing_w2fgn import HUB_ARGUMENTS, hub_arguments_of
 from .pushing import PrivateByDefault
-from .relabelling import copy_shared_weights
-from .relations import DISTANCES, Relations, read_relations
-from .schemes import read_types
-from .signatures import with_inherited
-from .tiling_glyph import ChunkedGlyphFusion
+from .saving import prepare_push
+from .scheme_attributes import Attributes, class_counts, read_attributes
+from .scheme_choice import read_types
+from .scheme_relations import DISTANCES, Relations, read_relations
+from .text_batches import Features
 
 ENCODER_OVERHEAD = 96  # on a CPU, one more call of the encoder costs about as much as so many padded pieces
 

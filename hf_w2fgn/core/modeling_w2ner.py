@@ -8,11 +8,12 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
 
-from .band import Band
 from .configuration_w2ner import W2NERConfig
-from .devices import DeviceBiLSTM, pad_to, padded_length, with_quick_dropout
+from .decoding_outputs import GridOutput, Limits
+from .device_factors import Factors
+from .device_grid_tiles import Grid, score_band
+from .device_operations import DeviceBiLSTM, pad_to, padded_length, with_quick_dropout
 from .entities import IGNORE
-from .factors import Factors
 from .layers_grid import (
     DISTANCE_IDS,
     ChannelDropout,
@@ -23,9 +24,8 @@ from .layers_grid import (
     PairEmbedding,
 )
 from .modeling_w2fgn import W2FGNModel
-from .picking import GridOutput, Limits
+from .scheme_band import Band
 from .scheme_grid import NONE
-from .tiling_grid import Grid, score_band
 
 OUTSIDE = -100.0  # the logit of each class but NONE in a cell that is not computed
 

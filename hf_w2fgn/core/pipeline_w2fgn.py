@@ -9,14 +9,14 @@ from typing import Any
 import torch
 from transformers import AutoModel, Pipeline
 
-from .batches import ACCELERATOR_BUDGET, CPU_BUDGET, Budget, Features, Row
-from .decoding import Search, read_threshold
+from .decoding_options import Search, read_threshold
+from .device_memory import check_memory
 from .errors import InputError, is_out_of_memory
-from .hooks import draft_of, prepare_push
-from .memory import check_memory
 from .processing_w2fgn import W2FGNProcessor
 from .pushing import PrivateByDefault
+from .saving import draft_of, prepare_push
 from .tagger import Tagger, known_options
+from .text_batches import ACCELERATOR_BUDGET, CPU_BUDGET, Budget, Features, Row
 
 
 class W2FGNPipeline(Tagger, PrivateByDefault, Pipeline):  # type: ignore[misc]

@@ -13,23 +13,23 @@ from transformers import AutoTokenizer, BatchFeature, PreTrainedConfig, PreTrain
 from transformers.dynamic_module_utils import get_relative_import_files
 from transformers.utils import cached_file
 
-from .batches import Features, Row, count_pieces
-from .decoding import Search, Threshold
+from .decoding_candidates import Candidates, Found, SplitText
+from .decoding_options import Search, Threshold
+from .decoding_outputs import pick_outputs
 from .documents import read_documents, read_entities, types_in
-from .encoders import load_encoder_config, position_limit
 from .entities import locate_entities, locate_entity
 from .errors import InputError
-from .layout import LAYOUT_FIXES, Words, given_words
-from .learning import learn_word_rule
-from .picking import pick_outputs
-from .preprocessing import FONT_NAME, Gold, Preprocessor, Taught
+from .modeling_encoders import load_encoder_config, position_limit
+from .processing_arrays import FONT_NAME, Gold, Preprocessor, Taught
+from .processing_learning import learn_word_rule
 from .pushing import PrivateByDefault
-from .relations import hold_entities
-from .split_text import Candidates, Found, SplitText
-from .streams import is_single_input
+from .scheme_relations import hold_entities
+from .text_batches import Features, Row, count_pieces
+from .text_layout import LAYOUT_FIXES, Words, given_words
+from .text_streams import is_single_input
+from .text_windows import choose_window
+from .text_words import Span, check_word_rule, join_words, split_words
 from .versions import upgrade_settings
-from .windows import choose_window
-from .words import Span, check_word_rule, join_words, split_words
 
 HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 

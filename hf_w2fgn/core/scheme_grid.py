@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from .decoding import Search
+from .decoding_options import Search
 from .entities import IGNORE, WordEntity
 
 NONE, NNW, FIRST_THW = 0, 1, 2

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from .decoding import Search
+from .decoding_lattice import BEGIN, END, MIDDLE, OUTSIDE, SINGLE, Lattice
+from .decoding_options import Search
 from .entities import IGNORE, WordEntity
-from .lattice import BEGIN, END, MIDDLE, OUTSIDE, SINGLE, Lattice
 
 
 class TagScheme:

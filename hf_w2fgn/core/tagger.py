@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .attributes import with_attributes
-from .batches import CPU_BUDGET, Budget, Features, Row, plan_batches
-from .decoding import (
+from .decoding_candidates import Candidates, Found, SplitText
+from .decoding_options import (
     Decoding,
     Search,
     Threshold,
@@ -24,12 +23,13 @@ from .decoding import (
 from .documents import read_documents
 from .entities import Entity, locate_entity
 from .errors import InputError, check_count, check_text
-from .preprocessing import Preprocessor
+from .processing_arrays import Preprocessor
+from .scheme_attributes import with_attributes
 from .scheme_grid import log_softmax
-from .split_text import Candidates, Found, SplitText
-from .streams import SizedResults, character_bar, is_single_input, read_ahead
-from .windows import check_window, judging_window
-from .words import join_words
+from .text_batches import CPU_BUDGET, Budget, Features, Row, plan_batches
+from .text_streams import SizedResults, character_bar, is_single_input, read_ahead
+from .text_windows import check_window, judging_window
+from .text_words import join_words
 
 LOOK_AHEAD_BATCHES = 32  # texts are read about this many batches ahead, so that windows of like length can share one
 

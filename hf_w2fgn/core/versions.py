@@ -3,9 +3,9 @@
 from difflib import get_close_matches
 from typing import Any
 
-from .decoding import STORED
+from .decoding_options import STORED
 from .errors import InputError
-from .layout import READING_FIXES
+from .text_layout import READING_FIXES
 
 # Version 2 adds the processor's decoding settings. Version 3 adds calibration, thresholds by type and attributes.
 # Version 4 adds `decoding_rule`, `layout_fixes`, `nested_types`, `aim`, relations and two word rules.

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.entities import locate_entity
-from ..core.words import Span
+from ..core.text_words import Span
 
 SHOWN_PLACES = 5  # of each labelling
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..core.documents import read_entity_fields, read_score
 from ..core.entities import Entity, make_entity
 from ..core.errors import InputError
-from ..core.words import Span
+from ..core.text_words import Span
 from .reading import Reading
 
 WIDE = {"utf16": "[\U00010000-\U0010ffff]", "bytes": "[^\0-\x7f]"}

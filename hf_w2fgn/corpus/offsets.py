@@ -12,7 +12,7 @@ import regex
 from ..core.documents import Document
 from ..core.entities import Entity
 from ..core.errors import InputError
-from ..core.words import WORD_RULES, Span
+from ..core.text_words import WORD_RULES, Span
 from .counting import NEWLINES, WIDE, Counting, Mark, Ruler, check_mark, holds_quote
 from .formats.edges import ENDS_FLAGS, WITNESSES, check_exclusive, cuts_a_word
 from .links import Link, link_entities

@@ -8,12 +8,12 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.entities import KINDS, WordEntity, entity_kinds, locate_entities, locate_entity
-from ..core.layout import read_words
-from ..core.learning import learn_word_rule
+from ..core.processing_learning import learn_word_rule
 from ..core.scheme_grid import GridScheme
 from ..core.scheme_tags import TagScheme
-from ..core.windows import MAX_WINDOW, choose_window, plan_windows, windows_holding
-from ..core.words import split_words
+from ..core.text_layout import read_words
+from ..core.text_windows import MAX_WINDOW, choose_window, plan_windows, windows_holding
+from ..core.text_words import split_words
 from ..scoring.coverage import count_invented, hold_gold
 from .conflicts import find_conflicts, place_of
 

@@ -10,7 +10,7 @@ import regex
 
 from ..core.documents import Document
 from ..core.entities import WordEntity, locate_entity
-from ..core.words import NON_SPACE, Span, choose_word_rule, join_words, split_words
+from ..core.text_words import NON_SPACE, Span, choose_word_rule, join_words, split_words
 from .counting import Mark, check_mark
 from .opening.records import Record
 from .opening.source import Input, Place

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from ..core.decoding import read_aim
+from ..core.decoding_options import read_aim
 from ..core.documents import Document
 from ..core.errors import InputError
 from ..core.tagger import Tagger

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.batches import Features, Row
-from ..core.decoding import Search
+from ..core.decoding_options import Search
 from ..core.errors import InputError
+from ..core.text_batches import Features, Row
 
 MOST_ERROR = {None: 1e-3, "int8": 0.25}  # as a share of the outputs' spread. More means a broken graph.
 USERS_TEXTS = 8

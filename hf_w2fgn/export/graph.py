@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..core.decoding_outputs import Limits
 from ..core.errors import InputError
 from ..core.layers_word import BiLSTM
-from ..core.picking import Limits
 from .quantizing import LINEAR, Int8Linear, quantize_layers
 
 

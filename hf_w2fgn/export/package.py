@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import __version__
 from ..core.errors import InputError
-from ..core.preprocessing import FONT_NAME
+from ..core.processing_arrays import FONT_NAME
 from ..view.markdown import escape, other_heads
 
 PACKAGE = Path(__file__).parent.parent

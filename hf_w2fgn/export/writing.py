@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.preprocessing import FONT_NAME, Preprocessor
+from ..core.processing_arrays import FONT_NAME, Preprocessor
 from ..core.versions import SETTINGS
 from ..corpus.loading import read_corpus
 from ..files import check_output, locked, writing

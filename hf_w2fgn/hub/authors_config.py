@@ -8,7 +8,7 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.errors import InputError
-from ..core.words import choose_word_rule, split_words
+from ..core.text_words import choose_word_rule, split_words
 from ..corpus.opening.source import Source
 
 logger = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from ..core.decoding import Decoding
-from ..core.schemes import SCHEMES
+from ..core.decoding_options import Decoding
+from ..core.scheme_choice import SCHEMES
 from ..view.markdown import escape, other_heads
 
 CARD_NAME = "README.md"

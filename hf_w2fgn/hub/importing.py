@@ -15,8 +15,8 @@ from torch import Tensor
 
 from ..core.configuration_w2ner import W2NERConfig
 from ..core.documents import Document
-from ..core.encoders import load_encoder_config
 from ..core.errors import InputError, is_out_of_memory
+from ..core.modeling_encoders import load_encoder_config
 from ..core.modeling_w2ner import W2NERModel
 from ..core.pipeline_w2fgn import W2FGNPipeline
 from ..core.processing_w2fgn import W2FGNProcessor

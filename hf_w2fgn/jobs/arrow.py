@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..core.preprocessing import Preprocessor
+from ..core.processing_arrays import Preprocessor
 from ..core.tagger import Tagger
 from ..runtime.exported import find_export, read_processor
 from ..runtime.loading import load_pipeline

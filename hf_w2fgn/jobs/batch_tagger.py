@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..core.documents import Document, plain
 from ..core.errors import InputError
-from ..core.preprocessing import Preprocessor
+from ..core.processing_arrays import Preprocessor
 from ..core.tagger import Tagger
 from ..view.entity_table import ID, Table, arrow_schema, arrow_table, column_of, holds_text, letters_of
 

@@ -13,7 +13,7 @@ from torch import distributed
 
 from ..core.entities import Entity
 from ..core.errors import InputError
-from ..core.streams import read_ahead
+from ..core.text_streams import read_ahead
 
 Tagger = Callable[[list[str]], Iterable[list[Entity]]]
 

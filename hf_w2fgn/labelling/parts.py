@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import regex
 
-from ..core.windows import plan_windows
-from ..core.words import split_words
+from ..core.text_windows import plan_windows
+from ..core.text_words import split_words
 
 PART_WORDS = 250  # a Chinese character or a punctuation mark counts as a word
 OVERLAP_WORDS = 30

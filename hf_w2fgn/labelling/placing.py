@@ -9,8 +9,8 @@ from functools import lru_cache
 from itertools import accumulate, cycle
 
 from ..core.entities import Key
-from ..core.line_breaks import BREAK
-from ..core.words import Span, split_words
+from ..core.text_line_breaks import BREAK
+from ..core.text_words import Span, split_words
 from ..terms.folding import fold
 from .prompt import Quote
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..core.documents import Document
-from ..core.words import split_words
+from ..core.text_words import split_words
 from .parts import Part, split_parts
 
 GAP = " ... "

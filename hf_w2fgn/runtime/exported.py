@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.band import Band
-from ..core.batches import Budget, Features
-from ..core.decoding import Search
+from ..core.decoding_options import Search
 from ..core.errors import InputError, check_count
-from ..core.preprocessing import FONT_NAME, Preprocessor
+from ..core.processing_arrays import FONT_NAME, Preprocessor
+from ..core.scheme_band import Band
 from ..core.tagger import Tagger
+from ..core.text_batches import Budget, Features
 from ..core.versions import SETTINGS, upgrade_settings
 from .sessions import open_session
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.preprocessing import FONT_NAME
+from ..core.processing_arrays import FONT_NAME
 from ..files import discard, writing
 from .exported import GRAPH_NAME, SETTINGS_NAME, find_export
 

@@ -9,11 +9,11 @@ from transformers import AutoConfig, AutoModel, AutoModelForTokenClassification,
 from transformers.utils import cached_file
 
 from ..core.errors import InputError
-from ..core.hooks import SAVING
 from ..core.modeling_fgn import FGNModel
 from ..core.modeling_w2fgn import W2FGNModel
 from ..core.modeling_w2ner import W2NERModel
 from ..core.processing_w2fgn import W2FGNProcessor
+from ..core.saving import SAVING
 from ..files import WRITTEN_NAME
 from .model_files import writing_checkpoint
 

@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..core.decoding import STORED, Aim, Decoding, read_switch
+from ..core.decoding_options import STORED, Aim, Decoding, read_switch
 from ..core.errors import InputError
-from ..core.streams import character_bar
+from ..core.text_streams import character_bar
 from ..corpus.loading import read_corpus
 from ..files import check_output, locked, write_file, writing
 from ..scoring.annotated import report_unscored, scored_gold

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.decoding import Calibration, logit
+from ..core.decoding_options import Calibration, logit
 
 LEAST_SLOPE = 0.05  # the order of the scores is kept
 

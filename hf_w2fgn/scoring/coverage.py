@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..core.band import Band
+from ..core.decoding_candidates import SplitText
 from ..core.documents import Document
 from ..core.entities import Entity, WordEntity, locate_entity
-from ..core.glyphs import is_chinese, word_characters
-from ..core.relations import hold_entities
+from ..core.scheme_band import Band
+from ..core.scheme_choice import Scheme
 from ..core.scheme_grid import GridScheme
-from ..core.schemes import Scheme
-from ..core.split_text import SplitText
-from ..core.windows import windows_holding
-from ..core.words import WORD_RULES, Span, split_words
+from ..core.scheme_relations import hold_entities
+from ..core.text_glyphs import is_chinese, word_characters
+from ..core.text_windows import windows_holding
+from ..core.text_words import WORD_RULES, Span, split_words
 from .relations import links
 
 logger = logging.getLogger(__name__)

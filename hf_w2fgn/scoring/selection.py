@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from ..core.decoding import read_threshold, threshold_of
+from ..core.decoding_options import read_threshold, threshold_of
 from ..core.entities import Entity
 from ..core.errors import InputError
 from .matching import Judged

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.decoding import (
+from ..core.decoding_candidates import Candidates, Found, SplitText
+from ..core.decoding_options import (
     MIN_FLOOR,
     MIN_SPAN_SCORE,
     USUAL_THRESHOLD,
@@ -18,9 +19,8 @@ from ..core.decoding import (
 )
 from ..core.documents import Document
 from ..core.entities import WordEntity
-from ..core.split_text import Candidates, Found, SplitText
 from ..core.tagger import Progress, Tagger
-from ..core.windows import windows_touching
+from ..core.text_windows import windows_touching
 from .annotated import check_scored, scored_entities
 from .bands import binned_error
 from .calibration import fit_calibration

@@ -8,11 +8,11 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, NamedTuple
 
-from ..core.batches import Row, count_pieces
+from ..core.decoding_candidates import Candidates, Found, SplitText
 from ..core.entities import Entity
-from ..core.split_text import Candidates, Found, SplitText
-from ..core.streams import read_ahead
 from ..core.tagger import Call, Tagger
+from ..core.text_batches import Row, count_pieces
+from ..core.text_streams import read_ahead
 from .limits import Limits
 
 

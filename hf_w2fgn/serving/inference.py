@@ -6,9 +6,9 @@ from fastapi import HTTPException
 from pydantic import BaseModel, Discriminator, Field, SkipValidation, Tag, model_validator
 
 from ..core.errors import InputError, check_count, check_text
-from ..core.streams import is_single_input
 from ..core.tagger import Call, known_options
-from ..core.words import join_words
+from ..core.text_streams import is_single_input
+from ..core.text_words import join_words
 from .limits import MAX_DELIMITER, MAX_WINDOW_SIZE, Limits
 from .model import Model
 

@@ -10,7 +10,7 @@ import threading
 from dataclasses import fields
 from typing import Any
 
-from ..core.decoding import read_switch
+from ..core.decoding_options import read_switch
 from ..core.errors import InputError
 from .limits import KEY_VARIABLE, Limits
 

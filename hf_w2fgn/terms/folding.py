@@ -5,8 +5,8 @@ from unicodedata import normalize
 
 import regex
 
-from ..core.line_breaks import BREAK
-from ..core.words import INVISIBLE, split_words
+from ..core.text_line_breaks import BREAK
+from ..core.text_words import INVISIBLE, split_words
 
 WRAP = rf"[ \t]*+(?:\r*\n|[{BREAK}])[ \t]*+"
 HIDDEN = regex.compile(rf"\xad{WRAP}|[{INVISIBLE}\u200c\u200d\p{{Variation_Selector}}]")

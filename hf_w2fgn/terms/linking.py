@@ -9,7 +9,7 @@ from numbers import Real
 from ..core.documents import Document
 from ..core.entities import Entity, Key
 from ..core.errors import InputError
-from ..core.streams import TEXT_COST
+from ..core.text_streams import TEXT_COST
 from .abbreviations import find_abbreviations, spell_out
 from .catalogue import Catalogue, Mention
 from .choosing import Chooser, Link

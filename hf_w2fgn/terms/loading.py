@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.documents import Document, read_documents
 from ..core.errors import InputError, check_text
-from ..core.streams import SizedResults, is_single_input
+from ..core.text_streams import SizedResults, is_single_input
 from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
 from .matching import Matcher

@@ -9,8 +9,8 @@ import regex
 
 from ..core.entities import Entity
 from ..core.errors import InputError
-from ..core.line_breaks import BREAK, ITEM, Lines
-from ..core.words import split_words
+from ..core.text_line_breaks import BREAK, ITEM, Lines
+from ..core.text_words import split_words
 from .folding import HIDDEN, WRAP, fold, needs_space
 from .reading import TermList
 

@@ -10,7 +10,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from ..core.devices import quick_dropout, with_quick_dropout
+from ..core.device_operations import quick_dropout, with_quick_dropout
 
 NAME = "w2fgn"
 FAMILIES = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")  # their attention is the plain formula

@@ -11,14 +11,14 @@ from transformers import EvalPrediction, TrainerCallback, TrainerControl, Traine
 from transformers.trainer_utils import EvalLoopOutput
 from transformers.utils import PROCESSOR_NAME
 
-from ..core.batches import Row
-from ..core.decoding import MIN_FLOOR, MIN_SPAN_SCORE, STORED, Decoding, Search, read_aim
+from ..core.decoding_candidates import Found
+from ..core.decoding_options import MIN_FLOOR, MIN_SPAN_SCORE, STORED, Decoding, Search, read_aim
 from ..core.entities import Entity
 from ..core.errors import InputError
-from ..core.learning import allowing_both, learn_decoding
+from ..core.processing_learning import allowing_both, learn_decoding
 from ..core.processing_w2fgn import W2FGNProcessor
-from ..core.split_text import Found
 from ..core.tagger import Tagger
+from ..core.text_batches import Row
 from ..core.versions import upgrade_settings
 from ..scoring.attributes import end_to_end_f1, score_attributes
 from ..scoring.matching import judge_documents

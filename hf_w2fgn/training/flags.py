@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from ..core.errors import InputError, check_count
-from ..core.layout import LAYOUT_FIXES
-from ..core.words import WORD_RULES
+from ..core.text_layout import LAYOUT_FIXES
+from ..core.text_words import WORD_RULES
 from ..corpus.reading import Reading
 
 HELP_WIDTH = 116

@@ -13,7 +13,7 @@ from transformers import TrainerCallback, TrainerControl, TrainerState
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
 
-from ..core.decoding import STORED
+from ..core.decoding_options import STORED
 from ..core.documents import Document
 from ..core.errors import InputError
 from ..core.processing_w2fgn import FONT_NAME

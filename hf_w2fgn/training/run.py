@@ -8,12 +8,12 @@ from typing import Any
 
 from transformers import set_seed
 
-from ..core.attributes import learn_attributes
 from ..core.documents import types_in
 from ..core.errors import InputError
 from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
-from ..core.relations import learn_relations
+from ..core.scheme_attributes import learn_attributes
+from ..core.scheme_relations import learn_relations
 from ..corpus.renaming import TypeChanges
 from ..hub.authors_config import tokenized_settings
 from ..runtime.loading import load_pipeline

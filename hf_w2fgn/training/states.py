@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from accelerate.utils import gather_object
 
-from ..core.batches import Row
+from ..core.text_batches import Row
 from ..files import writing
 from .console import progress_bar
 

@@ -14,11 +14,11 @@ from torch.utils.data import DataLoader, Sampler
 from transformers import EarlyStoppingCallback, Trainer, set_seed
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
+from ..core.device_memory import check_memory
 from ..core.errors import InputError
-from ..core.memory import check_memory
+from ..core.modeling_signatures import parameters_beyond
 from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
-from ..core.signatures import parameters_beyond
 from .adapters import add_lora, base_of, merged_model
 from .arguments import W2FGNTrainingArguments, name_metric, suited_to
 from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, remove_replaced, saving

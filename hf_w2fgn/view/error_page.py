@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..core.decoding import Threshold
+from ..core.decoding_options import Threshold
 from ..core.entities import KINDS, Entity, Key, Relation
 from ..scoring.bands import has_scores, precision_recall_curve
 from ..scoring.details import Detail, Details

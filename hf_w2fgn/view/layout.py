@@ -8,7 +8,7 @@ from typing import NamedTuple
 import regex
 
 from ..core.entities import Entity
-from ..core.words import Span
+from ..core.text_words import Span
 from .direction import text_levels
 from .labels import UNIT, Bar, Line, columns, label_lines, object_letters, show
 

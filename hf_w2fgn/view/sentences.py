@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import regex
 
 from ..core.documents import Document
-from ..core.line_breaks import Lines
+from ..core.text_line_breaks import Lines
 
 REACH = 500  # characters on each side of an entity, so that a text with no full stop does not land on every row
 

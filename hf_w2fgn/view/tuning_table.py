@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..core.decoding import threshold_of
+from ..core.decoding_options import threshold_of
 from .terminal import MEASURE_HEADS, aligned, percents
 
 SHOWN = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.entities import Entity, locate_entities
 from ..core.scheme_grid import FIRST_THW, NNW, NONE, GridScheme
 from ..core.tagger import Tagger
-from ..core.words import Span, choose_word_rule, split_words
+from ..core.text_words import Span, choose_word_rule, split_words
 from .labels import show
 from .layout import Hues
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 from helpers import TEXTS, make_trainer
 
-from hf_w2fgn.core import memory
-from hf_w2fgn.core.batches import Budget, Word, count_pieces, plan_batches
+from hf_w2fgn.core import device_memory
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.text_batches import Budget, Word, count_pieces, plan_batches
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -29,8 +29,8 @@ def test_batches_hold_each_row_once_within_the_budget(ner, seed):
 
 @pytest.fixture
 def free(monkeypatch):
-    monkeypatch.setattr(memory, "SMALL_BYTES", 0)
-    return lambda count: monkeypatch.setattr(memory, "free_bytes", lambda device: count)
+    monkeypatch.setattr(device_memory, "SMALL_BYTES", 0)
+    return lambda count: monkeypatch.setattr(device_memory, "free_bytes", lambda device: count)
 
 
 def test_tagging_that_cannot_fit_is_refused_before_the_model_runs(ner, free, monkeypatch):
@@ -87,9 +87,9 @@ def test_free_memory_is_the_machines_or_what_a_container_has_left(tmp_path, monk
     (tmp_path / "memory").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(memory, "CGROUP", tmp_path)
+    monkeypatch.setattr(device_memory, "CGROUP", tmp_path)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=20_000))
-    assert memory.free_bytes(torch.device("cpu")) == expected
+    assert device_memory.free_bytes(torch.device("cpu")) == expected
     monkeypatch.setitem(sys.modules, "psutil", None)
-    free = memory.free_bytes(torch.device("cpu"))
+    free = device_memory.free_bytes(torch.device("cpu"))
     assert free > 1e18 if expected == 20_000 else free == expected

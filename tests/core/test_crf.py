@@ -12,8 +12,8 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hf_w2fgn.core import layers_crf
+from hf_w2fgn.core.decoding_lattice import Lattice
 from hf_w2fgn.core.entities import WordEntity
-from hf_w2fgn.core.lattice import Lattice
 from hf_w2fgn.core.layers_crf import CRF
 from hf_w2fgn.core.scheme_tags import TagScheme
 

@@ -8,15 +8,15 @@ from helpers import FLAT_CORPUS, KINDS, TEXTS, assert_same_entities, build, scra
 from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNPipeline
-from hf_w2fgn.core import devices, factors, layers_crf, modeling_w2fgn, tiling_grid
-from hf_w2fgn.core.batches import ACCELERATOR_BUDGET, Word, plan_batches
-from hf_w2fgn.core.devices import DeviceBiLSTM, Dropout, length_groups, to_device
+from hf_w2fgn.core import device_factors, device_grid_tiles, device_operations, layers_crf, modeling_w2fgn
+from hf_w2fgn.core.device_operations import DeviceBiLSTM, Dropout, length_groups, to_device
 from hf_w2fgn.core.layers_word import BiLSTM
 from hf_w2fgn.core.scheme_grid import GridScheme
+from hf_w2fgn.core.text_batches import ACCELERATOR_BUDGET, Word, plan_batches
 
 
 def as_on_an_accelerator(monkeypatch):
-    for module in (devices, factors, layers_crf, modeling_w2fgn, tiling_grid):
+    for module in (device_operations, device_factors, layers_crf, modeling_w2fgn, device_grid_tiles):
         monkeypatch.setattr(module, "is_cpu", lambda tensor: False)
 
 
@@ -55,7 +55,7 @@ def test_the_bilstm_equals_torchs_on_packed_rows_and_reads_each_row_once(monkeyp
         return states, torch.autograd.grad(states.sin().sum(), [words, *layer.parameters()])
 
     expected, lstm, rows = run(plain), torch.lstm, []
-    monkeypatch.setattr(devices, "is_cpu", lambda tensor: way == "cpu")
+    monkeypatch.setattr(device_operations, "is_cpu", lambda tensor: way == "cpu")
     monkeypatch.setattr(torch, "lstm", lambda *args: rows.append(len(args[0])) or lstm(*args))
     assert_close(run(fast), expected)
     assert rows == ([4, 4] if way == "cpu" else [4])
@@ -106,11 +106,11 @@ def test_cudnns_attention_is_off_in_the_encoder_unless_it_runs_again_later(encod
 
 def test_a_layout_from_tagging_serves_training(encoder):
     model, inputs = head_inputs(encoder, "w2ner")
-    tiling_grid._kept_layout.cache_clear()
+    device_grid_tiles._kept_layout.cache_clear()
     with torch.inference_mode():
         model(**inputs)
     model(**inputs).loss.backward()
-    assert tiling_grid._kept_layout.cache_info().hits and model.projection.linear.weight.grad.any()
+    assert device_grid_tiles._kept_layout.cache_info().hits and model.projection.linear.weight.grad.any()
 
 
 @pytest.mark.parametrize(("device", "waits"), [("cuda", False), ("mps", True), ("xpu", True)])
@@ -203,7 +203,7 @@ def test_skipping_cells_changes_no_entity(encoder, monkeypatch, cells, options):
         bias[2:] -= (logits[..., 2:].amax(-1) - logits[..., 0]).quantile(0.9)
     with monkeypatch.context() as patch:
         for name, value in {"TILE_CELLS": cells, "TILE_ROWS": 1}.items():
-            patch.setattr(tiling_grid, name, value)
+            patch.setattr(device_grid_tiles, name, value)
         skipping = ner(texts, **options)
     assert any(entity["end"] - entity["start"] > 1 for row in skipping for entity in row)
     shapes = []

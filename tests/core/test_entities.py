@@ -1,12 +1,12 @@
 import pytest
 from helpers import document
 
-from hf_w2fgn.core.decoding import Decoding
+from hf_w2fgn.core.decoding_candidates import Candidates, Found, SplitText
+from hf_w2fgn.core.decoding_options import Decoding
 from hf_w2fgn.core.documents import read_document, read_entities
 from hf_w2fgn.core.entities import WordEntity, entity_kinds, locate_entity
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.split_text import Candidates, Found, SplitText
-from hf_w2fgn.core.words import split_words
+from hf_w2fgn.core.text_words import split_words
 
 TEXT = "Numbness in fingers and toes"
 WORDS = split_words(TEXT, "mixed")

@@ -10,9 +10,9 @@ from fontTools.ttLib import TTFont
 from helpers import ROOT, TEXTS, build, make_trainer, trained
 
 from hf_w2fgn import W2FGNProcessor
-from hf_w2fgn.core import glyphs
+from hf_w2fgn.core import text_glyphs
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.glyphs import GlyphRenderer
+from hf_w2fgn.core.text_glyphs import GlyphRenderer
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def noise(character):
 
 
 def test_the_font_is_small_licensed_and_has_simplified_and_traditional_characters():
-    path = ROOT / glyphs.DEFAULT_FONT
+    path = ROOT / text_glyphs.DEFAULT_FONT
     font = TTFont(path)
     assert path.stat().st_size < 10_000_000
     assert font["name"].getDebugName(13) == (ROOT / "fonts/OFL.txt").read_text(encoding="utf-8")
@@ -73,7 +73,7 @@ def test_other_and_lacking_characters_get_their_own_fixed_noise(renderer):
 
 
 def test_each_character_is_drawn_once_in_a_bounded_cache(monkeypatch):
-    monkeypatch.setattr(glyphs, "CACHED_GLYPHS", 3)
+    monkeypatch.setattr(text_glyphs, "CACHED_GLYPHS", 3)
     renderer = GlyphRenderer.from_file()
     for character in "南京南京大学":
         renderer.draw(character)

@@ -9,7 +9,7 @@ from helpers import ROOT, TEXTS, assert_same_entities, build, scramble
 from torch.utils._pytree import tree_map_only
 
 from hf_w2fgn import W2FGNPipeline, export_model, load_pipeline
-from hf_w2fgn.core import layers_crf, layers_glyph, layers_grid, layers_word, tiling_grid
+from hf_w2fgn.core import device_grid_tiles, layers_crf, layers_glyph, layers_grid, layers_word
 
 pytestmark = pytest.mark.filterwarnings("ignore:A window's grid")
 
@@ -45,7 +45,7 @@ def test_every_box_of_the_papers_is_among_the_layers():
 def test_each_edited_layer_changes_the_scores_and_the_loss(monkeypatch, kind, in_tiles):
     if in_tiles:
         for name in ("TILE_CELLS", "TILE_ROWS"):
-            monkeypatch.setattr(tiling_grid, name, 1)
+            monkeypatch.setattr(device_grid_tiles, name, 1)
     folder = ROOT / "tests/formats/3" / kind
     ner, text = load_pipeline(folder, device="cpu"), json.loads((folder / "entities.jsonl").read_bytes())["text"]
 

@@ -11,8 +11,8 @@ from transformers import BertTokenizer
 
 from hf_w2fgn import W2FGNProcessor, load_pipeline
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.layout import LAYOUT_FIXES
-from hf_w2fgn.core.words import WORD_RULES
+from hf_w2fgn.core.text_layout import LAYOUT_FIXES
+from hf_w2fgn.core.text_words import WORD_RULES
 
 KNOWN = "the in for a and she She took pain drug induced neck shoulder stiff ##ness ness year old Oslo DNA MRI US us"
 PROSE = (

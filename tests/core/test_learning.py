@@ -4,12 +4,12 @@ from itertools import permutations
 import pytest
 from helpers import document, random_corpus
 
-from hf_w2fgn.core.decoding import Decoding
+from hf_w2fgn.core.decoding_candidates import Candidates, Found, SplitText
+from hf_w2fgn.core.decoding_options import Decoding
 from hf_w2fgn.core.documents import read_documents
 from hf_w2fgn.core.entities import WordEntity
-from hf_w2fgn.core.learning import learn_decoding, learn_word_rule
-from hf_w2fgn.core.split_text import Candidates, Found, SplitText
-from hf_w2fgn.core.words import split_words
+from hf_w2fgn.core.processing_learning import learn_decoding, learn_word_rule
+from hf_w2fgn.core.text_words import split_words
 
 
 def read(*corpus):

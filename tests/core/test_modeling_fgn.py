@@ -9,11 +9,11 @@ from torch.testing import assert_close
 from transformers import BertConfig
 
 from hf_w2fgn import FGNConfig, FGNModel, W2FGNProcessor
-from hf_w2fgn.core import tiling_glyph
+from hf_w2fgn.core import device_glyph_chunks
+from hf_w2fgn.core.configuration_slices import Slices
+from hf_w2fgn.core.device_glyph_chunks import ChunkedCGSCNN
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.layers_glyph import CGSCNN, OuterProduct, OutOfSyncWindow, SliceAttention
-from hf_w2fgn.core.slices import Slices
-from hf_w2fgn.core.tiling_glyph import ChunkedCGSCNN
 
 
 def literal_cnn(cnn, glyphs):
@@ -57,7 +57,7 @@ def cnn(request):
 
 @pytest.mark.parametrize("chunk", [1, 4, 256])
 def test_cgs_cnn_is_its_formula_whatever_the_padding_and_the_batch(cnn, monkeypatch, chunk):
-    monkeypatch.setattr(tiling_glyph, "CHUNK", chunk)
+    monkeypatch.setattr(device_glyph_chunks, "CHUNK", chunk)
     lengths = [6, 0, 1, 3]
     glyphs = torch.rand(4, 6, 50, 50, dtype=torch.float64)  # the padding holds noise too
     mask = torch.arange(6) < torch.tensor(lengths)[:, None]
@@ -89,7 +89,7 @@ def test_the_window_the_products_and_the_attention_are_their_formulas():
 
 @pytest.mark.parametrize("off", [[], ["fusion"], ["glyphs"], ["bilstm"], ["glyphs", "fusion", "bilstm"]], ids=str)
 def test_the_network_is_its_formula_with_each_switch(encoder, monkeypatch, off):
-    monkeypatch.setattr(tiling_glyph, "CHUNK", 3)
+    monkeypatch.setattr(device_glyph_chunks, "CHUNK", 3)
     model, processor = build(encoder, kind="fgn", **{f"use_{name}": False for name in off})
     scramble(model).double().eval()
     inputs = processor("南京 abc 大学")

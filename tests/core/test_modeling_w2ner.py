@@ -10,10 +10,10 @@ from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoModel
 
 from hf_w2fgn import W2NERConfig, W2NERModel
-from hf_w2fgn.core import tiling_grid
+from hf_w2fgn.core import device_grid_tiles
+from hf_w2fgn.core.decoding_outputs import Limits
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.layers_grid import distance_ids
-from hf_w2fgn.core.picking import Limits
 
 
 def literal_distance_id(d):
@@ -53,7 +53,7 @@ def literal_logits(model, inputs, channel_scale=1.0):
 
 def use_tiles(monkeypatch, height):
     for name, value in {"TILE_CELLS": 1, "TILE_ROWS": height}.items():
-        monkeypatch.setattr(tiling_grid, name, value)
+        monkeypatch.setattr(device_grid_tiles, name, value)
 
 
 @pytest.mark.parametrize("in_tiles", [True, False])

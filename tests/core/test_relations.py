@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import torch
 
-from hf_w2fgn.core.decoding import Decoding
+from hf_w2fgn.core.decoding_candidates import Candidates, Found, SplitText
+from hf_w2fgn.core.decoding_options import Decoding
 from hf_w2fgn.core.entities import Entity, WordEntity
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.layers_relation import pair_logits
-from hf_w2fgn.core.relations import DISTANCES, NEAREST, PairScorer, find_pairs, read_relations
-from hf_w2fgn.core.split_text import Candidates, Found, SplitText
-from hf_w2fgn.core.words import split_words
+from hf_w2fgn.core.scheme_relations import DISTANCES, NEAREST, PairScorer, find_pairs, read_relations
+from hf_w2fgn.core.text_words import split_words
 
 RELATIONS = {"dose": [["A", "B"]], "with": [["A", "A"], ["A", "B"]]}
 

@@ -4,16 +4,16 @@ import pytest
 from helpers import ROOT, TEXTS, assert_same_entities, run_python
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline
-from hf_w2fgn.core.decoding import Calibration, Decoding
+from hf_w2fgn.core.decoding_candidates import Candidates
+from hf_w2fgn.core.decoding_options import Calibration, Decoding
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.split_text import Candidates
 from hf_w2fgn.serving.model import Model
 
 WITHOUT_TORCH = """
 import json, sys
 sys.modules["torch"] = sys.modules["transformers"] = None  # importing either now raises
 import numpy as np
-from hf_w2fgn.core.preprocessing import Preprocessor
+from hf_w2fgn.core.processing_arrays import Preprocessor
 from hf_w2fgn.core.tagger import Tagger
 
 class Bytes:

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from hf_w2fgn.core.devices import DeviceBiLSTM
+from hf_w2fgn.core.device_operations import DeviceBiLSTM
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

@@ -3,7 +3,7 @@ import random
 import pytest
 import regex
 
-from hf_w2fgn.core.words import WORD_RULES, choose_word_rule, split_words
+from hf_w2fgn.core.text_words import WORD_RULES, choose_word_rule, split_words
 
 FAMILY = "👨\u200d👩\u200d👧"
 NAMES = "B12 IL2 HbA1c CYP3A4 COVID19 CD40L Notch1 PIK3CA 5FU 2nd"

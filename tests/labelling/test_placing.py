@@ -8,7 +8,7 @@ from helpers import ROOT, data_path
 
 from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.entities import make_entity
-from hf_w2fgn.core.words import split_words
+from hf_w2fgn.core.text_words import split_words
 from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.labelling import parts
 from hf_w2fgn.labelling.placing import place_quotes

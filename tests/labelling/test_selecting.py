@@ -10,7 +10,7 @@ import pytest
 from helpers import TEXTS, keys, run_python
 
 from hf_w2fgn import load_corpus, select_texts
-from hf_w2fgn.core.decoding import Decoding
+from hf_w2fgn.core.decoding_options import Decoding
 from hf_w2fgn.core.entities import Entity
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.tagger import Call

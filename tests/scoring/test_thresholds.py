@@ -5,13 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from hf_w2fgn.core.decoding import Aim, Calibration, Decoding
+from hf_w2fgn.core.decoding_candidates import Candidates, Found, SplitText
+from hf_w2fgn.core.decoding_options import Aim, Calibration, Decoding
 from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.entities import WordEntity, make_entity
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.split_text import Candidates, Found, SplitText
-from hf_w2fgn.core.windows import plan_windows
-from hf_w2fgn.core.words import split_words
+from hf_w2fgn.core.text_windows import plan_windows
+from hf_w2fgn.core.text_words import split_words
 from hf_w2fgn.scoring.annotated import scored_entities
 from hf_w2fgn.scoring.calibration import fit_calibration
 from hf_w2fgn.scoring.metrics import score_entities

@@ -7,7 +7,7 @@ import pytest
 from helpers import data_path
 
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.words import split_words
+from hf_w2fgn.core.text_words import split_words
 from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.corpus.reading import Reading
 from hf_w2fgn.terms.folding import fold

@@ -5,8 +5,8 @@ import pytest
 from helpers import CORPUS, ROOT, document, trained
 
 from hf_w2fgn import W2NERModel, load_pipeline, write_corpus
-from hf_w2fgn.core.band import Band, learn_band
 from hf_w2fgn.core.entities import WordEntity
+from hf_w2fgn.core.scheme_band import Band, learn_band
 from hf_w2fgn.core.scheme_grid import GridScheme
 
 LONG = document("x " + "a " * 28 + "y b", ("LOC", "x", "y"))

@@ -4,8 +4,8 @@ import pytest
 from helpers import CORPUS, data_path, document, keys, make_trainer
 
 from hf_w2fgn import W2FGNProcessor, load_corpus
-from hf_w2fgn.core.decoding import Decoding
-from hf_w2fgn.core.split_text import Candidates, Found
+from hf_w2fgn.core.decoding_candidates import Candidates, Found
+from hf_w2fgn.core.decoding_options import Decoding
 from hf_w2fgn.scoring.coverage import measure_coverage
 from hf_w2fgn.training.data.collating import W2FGNCollator
 from hf_w2fgn.training.data.windows import LikeLengthSampler, WindowDataset, training_windows

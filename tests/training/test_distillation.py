@@ -20,9 +20,9 @@ from hf_w2fgn import (
     load_pipeline,
     write_corpus,
 )
-from hf_w2fgn.core.decoding import Decoding
+from hf_w2fgn.core.decoding_lattice import legal_transitions
+from hf_w2fgn.core.decoding_options import Decoding
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.lattice import legal_transitions
 from hf_w2fgn.training.data.windows import TARGETS, WindowDataset, training_windows
 from hf_w2fgn.training.distillation import teacher as teaching
 from hf_w2fgn.training.distillation.student import student_model, student_processor

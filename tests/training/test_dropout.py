@@ -13,7 +13,7 @@ def test_the_quick_encoder_differs_from_the_librarys_only_in_its_draws(encoder, 
     model = trainer.model.encoder = AutoModel.from_config(AutoConfig.for_model(family, **sizes)).double()
     inputs = {name: build(encoder)[1](TEXTS)[name] for name in ("input_ids", "attention_mask")}
     expected = model.eval()(**inputs).last_hidden_state
-    for module in ("training.dropout", "core.devices"):
+    for module in ("training.dropout", "core.device_operations"):
         monkeypatch.setattr(
             f"hf_w2fgn.{module}.quick_dropout", lambda values, p: rates.append((values.ndim, p)) or values
         )

@@ -15,7 +15,7 @@ from helpers import (
 from transformers import TrainerCallback
 
 from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities, tune_model
-from hf_w2fgn.core.decoding import Calibration, Decoding
+from hf_w2fgn.core.decoding_options import Calibration, Decoding
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.scoring.bands import score_bands
 from hf_w2fgn.scoring.matching import judge_documents

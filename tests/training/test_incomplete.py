@@ -7,11 +7,11 @@ import torch
 from helpers import FLAT_CORPUS, build, document, no_dropout, trained
 
 from hf_w2fgn import load_pipeline, write_corpus
-from hf_w2fgn.core.decoding import Decoding
+from hf_w2fgn.core.decoding_candidates import Candidates, Found, SplitText
+from hf_w2fgn.core.decoding_options import Decoding
 from hf_w2fgn.core.documents import Document, read_document
 from hf_w2fgn.core.entities import WordEntity
-from hf_w2fgn.core.split_text import Candidates, Found, SplitText
-from hf_w2fgn.core.words import split_words
+from hf_w2fgn.core.text_words import split_words
 from hf_w2fgn.training.corpora.incomplete import (
     count_terms,
     hold_out_terms,

@@ -15,7 +15,7 @@ from hf_w2fgn import (
     tag_batches,
     write_corpus,
 )
-from hf_w2fgn.core.relations import DISTANCES
+from hf_w2fgn.core.scheme_relations import DISTANCES
 from hf_w2fgn.serving.app import create_app
 from hf_w2fgn.serving.limits import Limits
 from hf_w2fgn.serving.model import Model

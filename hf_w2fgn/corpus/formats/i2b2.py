@@ -12,7 +12,7 @@ from typing import Any
 from ...core.documents import Document
 from ...core.entities import Entity
 from ...core.errors import InputError
-from ...core.words import Span
+from ...core.text_words import Span
 from ..counting import Mark, check_mark, holds_quote
 from ..links import Link, link_entities
 from ..opening.listing import File, list_files, relative_name

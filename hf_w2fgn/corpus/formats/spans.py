@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...core.documents import Document, are_words
 from ...core.errors import InputError
-from ...core.words import Span
+from ...core.text_words import Span
 from ..counting import UTF16, Counting, Mark, Ruler
 from ..offsets import Draft, Offsets
 from ..opening.records import Record, Records, is_strings

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...core.documents import Document
 from ...core.errors import InputError
-from ...core.words import Span
+from ...core.text_words import Span
 from ..counting import Mark, check_mark
 from ..links import Link, link_entities
 from ..opening.listing import File, relative_name

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...core.errors import InputError
-from ...core.words import Span
+from ...core.text_words import Span
 from ..counting import UTF16, Counting, Ruler
 from ..opening.limits import LONGEST_TEXT
 from ..opening.source import Source

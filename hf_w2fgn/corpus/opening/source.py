@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from ...core.documents import Document, read_document_fields
 from ...core.entities import Entity, unique_entities
 from ...core.errors import InputError
-from ...core.words import Span
+from ...core.text_words import Span
 from ..reading import Reading
 from .foreign import describe_bytes
 from .limits import LONGEST_JSON_LINE, LONGEST_TEXT, check_length, held

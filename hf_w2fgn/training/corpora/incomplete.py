@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.decoding import USUAL_THRESHOLD, Calibration, Decoding, logit
+from ...core.decoding_candidates import Candidates
+from ...core.decoding_options import USUAL_THRESHOLD, Calibration, Decoding, logit
 from ...core.documents import Document, types_in
-from ...core.split_text import Candidates
 from ...terms.folding import fold
 
 HELD_OUT_TERMS = "held_out_terms"  # among a run's scores

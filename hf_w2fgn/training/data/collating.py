@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...core.batches import Features, draw_glyphs
 from ...core.entities import IGNORE
 from ...core.errors import InputError
-from ...core.preprocessing import Taught
+from ...core.processing_arrays import Taught
 from ...core.processing_w2fgn import W2FGNProcessor
+from ...core.text_batches import Features, draw_glyphs
 from .columns import read_column
 from .windows import TARGETS, Window
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.decoding_candidates import SplitText
 from ...core.documents import Document
 from ...core.errors import InputError
-from ...core.split_text import SplitText
 
 
 def read_column(name: str, values: Sequence[Any]) -> list[np.ndarray]:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ...core.batches import Row, count_pieces
-from ...core.capitals import recase
+from ...core.decoding_candidates import SplitText
 from ...core.entities import WordEntity
-from ...core.preprocessing import Preprocessor
-from ...core.split_text import SplitText
-from ...core.subwords import measure_words
+from ...core.processing_arrays import Preprocessor
+from ...core.text_batches import Row, count_pieces
+from ...core.text_capitals import recase
+from ...core.text_subwords import measure_words
 
 PERIOD = 4  # in so many epochs, a window is read once in each of its other forms
 

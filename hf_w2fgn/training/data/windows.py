@@ -9,14 +9,14 @@ import torch
 from torch.utils.data import Dataset, Sampler
 from transformers import TrainerCallback, TrainerState
 
-from ...core.attributes import Attributes, learn_attributes
-from ...core.batches import Row
 from ...core.documents import Document, read_documents, types_in
 from ...core.entities import Entity, WordEntity, locate_entities
 from ...core.errors import InputError
 from ...core.processing_w2fgn import W2FGNProcessor
-from ...core.relations import Held, hold_entities, learn_relations
-from ...core.windows import windows_judging, windows_touching
+from ...core.scheme_attributes import Attributes, learn_attributes
+from ...core.scheme_relations import Held, hold_entities, learn_relations
+from ...core.text_batches import Row
+from ...core.text_windows import windows_judging, windows_touching
 from ...scoring.coverage import report_coverage
 from ..corpora.incomplete import is_complete, is_listed, open_types
 from .columns import Column

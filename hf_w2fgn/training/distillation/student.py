@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from ...core.decoding import Decoding
+from ...core.decoding_options import Decoding
 from ...core.errors import InputError
 from ...core.processing_w2fgn import W2FGNProcessor
 from ..run import check_model_settings

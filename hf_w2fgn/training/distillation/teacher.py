@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...core.batches import Row
 from ...core.processing_w2fgn import W2FGNProcessor
-from ...core.windows import plan_windows
+from ...core.text_batches import Row
+from ...core.text_windows import plan_windows
 from ..states import ArrayFile, hash_weights, stored_outputs
 
 MIN_PROBABILITY = 0.01  # a cell whose other classes add up to less is kept as a certain class 0

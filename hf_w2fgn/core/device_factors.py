@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from .devices import is_cpu
+from .device_operations import is_cpu
 
 CACHED_CELLS = 512  # the products of so many cells stay in a CPU's cache
 

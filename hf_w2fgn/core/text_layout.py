@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import regex
 
-from .capitals import recase
 from .errors import InputError
-from .line_breaks import BREAK, ENDS_IN_A_STOP, ITEM, WIDE, Lines
-from .subwords import Measure
-from .words import INVISIBLE, Span, split_words
+from .text_capitals import recase
+from .text_line_breaks import BREAK, ENDS_IN_A_STOP, ITEM, WIDE, Lines
+from .text_subwords import Measure
+from .text_words import INVISIBLE, Span, split_words
 
 READING_FIXES = (
     "invisible_characters",

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .devices import pad_to, padded_length, part_size, worth_computing
+from .device_operations import pad_to, padded_length, part_size, worth_computing
 from .layers_glyph import CGSCNN, GlorotConv2d, GlorotConv3d, GlyphFusion, SliceLayer
 
 CHUNK = 48  # characters or words at a time: each has some hundred kilobytes of intermediate values

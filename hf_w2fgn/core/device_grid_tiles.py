@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .band import UNBOUNDED, Band
-from .devices import extents, is_cpu, length_groups, part_size, to_device
-from .factors import Cells, Factors
+from .device_factors import Cells, Factors
+from .device_operations import extents, is_cpu, length_groups, part_size, to_device
 from .layers_grid import distance_ids
+from .scheme_band import UNBOUNDED, Band
 
 TILE_CELLS = 8192
 TILE_OVERHEAD = 256  # one more tile costs about as much as so many padded cells

@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .attributes import Attributes, attribute_features, read_attributes, with_attributes
-from .band import Band
-from .batches import Features, Row, Word, glyph_features, pad_features, piece_features
-from .decoding import (
+from .decoding_candidates import Found, SplitText
+from .decoding_options import (
     STORED,
     USUAL_THRESHOLD,
     Calibration,
@@ -29,15 +27,17 @@ from .decoding import (
 )
 from .entities import WordEntity
 from .errors import InputError, check_count, check_text
-from .glyphs import GlyphRenderer
-from .layout import LAYOUT_FIXES, Words, read_fixes, read_words
-from .relations import Held, PairScorer, Relations, read_relations, relation_features
-from .schemes import SCHEMES, Scheme, check_label_scheme, read_types
-from .split_text import Found, SplitText
-from .subwords import Tokenizer, measure_words, special_pieces, tokenize_words
+from .scheme_attributes import Attributes, attribute_features, read_attributes, with_attributes
+from .scheme_band import Band
+from .scheme_choice import SCHEMES, Scheme, check_label_scheme, read_types
+from .scheme_relations import Held, PairScorer, Relations, read_relations, relation_features
+from .text_batches import Features, Row, Word, glyph_features, pad_features, piece_features
+from .text_glyphs import GlyphRenderer
+from .text_layout import LAYOUT_FIXES, Words, read_fixes, read_words
+from .text_subwords import Tokenizer, measure_words, special_pieces, tokenize_words
+from .text_windows import MAX_WINDOW, check_window, plan_sentences, plan_windows
+from .text_words import check_word_rule, join_words
 from .versions import FORMAT_VERSION
-from .windows import MAX_WINDOW, check_window, plan_sentences, plan_windows
-from .words import check_word_rule, join_words
 
 FONT_NAME = "glyph_font.otf"
 SEVERAL_SENTENCES = 0.1  # the share of such texts that a corpus of sentences may have
@@ -57,7 +57,7 @@ class Preprocessor:
     """`window_size` and `window_overlap` count words. `max_pieces` is the encoder's limit, special tokens included.
 
     `label_scheme`, `use_glyphs`, `attributes` and `relations` are the model's. `font` is a file to draw glyphs with.
-    `decoding.STORED` names the settings that are the stored part of a `Decoding`.
+    `STORED` names the settings that are the stored part of a `Decoding`.
     """
 
     max_sentence = MAX_WINDOW  # the words to which a window may grow

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .batches import size_step
 from .layers_word import BiLSTM
+from .text_batches import size_step
 
 ACCELERATOR_FACTOR = 64  # how many times larger a part is there
 LEAST_STEP = 16  # between the lengths that it gets

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from .subwords import Measure
+from .text_subwords import Measure
 
 MIN_CAPITALS = 5  # fewer may well be an abbreviation
 SHOUTED = 0.8  # the share of capitals among the letters of a sentence in capitals, which may still have "mg"

@@ -14,7 +14,7 @@ import regex
 from PIL import Image, ImageDraw, ImageFont
 
 from .errors import InputError
-from .words import split_words
+from .text_words import split_words
 
 GLYPH_SIZE = 50
 FONT_SIZE = 48

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from .batches import Row, count_pieces
 from .errors import InputError
+from .text_batches import Row, count_pieces
 
 SMALL_BYTES = 1 << 26  # below this, nobody asks how much memory is free
 # For cgroups v2 and v1: a container's limit, what it uses, and the entries of memory.stat for the page cache in that.

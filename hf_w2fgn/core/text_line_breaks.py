@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 
 import regex
 
-from .subwords import Measure
+from .text_subwords import Measure
 
 BREAK = r"\n\r\v\f\x85\u2028\u2029"
 WIDE = r"\p{East_Asian_Width=W}\p{East_Asian_Width=F}"

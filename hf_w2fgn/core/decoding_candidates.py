@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from .batches import Row
-from .decoding import USUAL_THRESHOLD, Calibration, Decoding
+from .decoding_options import USUAL_THRESHOLD, Calibration, Decoding
 from .entities import VISIBLE, Entity, WordEntity, make_entity, unique_entities
-from .relations import PairScorer, hold_entities, with_relations
-from .windows import merge_windows
-from .words import Span
+from .scheme_relations import PairScorer, hold_entities, with_relations
+from .text_batches import Row
+from .text_windows import merge_windows
+from .text_words import Span
 
 
 class SplitText(NamedTuple):

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from .decoding import Decoding
+from .decoding_options import Decoding
 from .documents import Document
 from .entities import Entity, entity_kinds, locate_entities
-from .words import choose_word_rule, split_words
+from .text_words import choose_word_rule, split_words
 
 RARE = 0.01  # what fewer of the entities do is taken as a slip in the annotation
 

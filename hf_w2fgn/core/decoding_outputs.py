@@ -13,8 +13,8 @@ from torch import Tensor
 from transformers.modeling_outputs import TokenClassifierOutput
 from transformers.utils import ModelOutput
 
-from .band import Band
-from .decoding import Search
+from .decoding_options import Search
+from .scheme_band import Band
 from .scheme_grid import FIRST_THW, NNW, NONE
 
 

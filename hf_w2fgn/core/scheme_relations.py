@@ -16,8 +16,8 @@ import numpy as np
 
 from .entities import IGNORE, Entity, Key, Relation, locate_entity
 from .errors import InputError
-from .windows import windows_holding
-from .words import Span
+from .text_windows import windows_holding
+from .text_words import Span
 
 Relations = dict[str, list[list[str]]]  # for each kind, the types of subject and object that it joins
 Held = list[tuple[Entity, tuple[int, ...]]]  # a window's entities, each with its words counted from the window's start

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .entities import IGNORE
-from .glyphs import GLYPH_SIZE, GlyphRenderer, word_characters
+from .text_glyphs import GLYPH_SIZE, GlyphRenderer, word_characters
 
 
 class Word(NamedTuple):
