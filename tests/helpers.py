@@ -91,7 +91,7 @@ def assert_same_entities(left, right, tolerance=1e-5):
 
 def decode(scheme, outputs, lengths, **search):
     """Each row's entities, from a model's whole outputs."""
-    search = Search(**search)
+    search = Search.of(**search)
     return scheme.decode(pick_outputs(outputs, lengths, search), lengths, [search] * len(lengths))
 
 

@@ -1,7 +1,7 @@
 """The choices that turn a model's scores into entities."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from .entities import WordEntity
 from .errors import InputError
+from .scheme_band import UNBOUNDED, Band
 
 Threshold = float | dict[str, float] | None  # one for all types, or one for each
 NestedTypes = dict[str, list[str]] | None  # the types that may lie inside each type. None allows all
@@ -27,28 +28,29 @@ STORED = (
 
 
 class Search(NamedTuple):
-    """What a decoder looks for. With a `floor`, all that is at least so likely. Without, the likeliest reading."""
+    """What a decoder looks for, and so what a network must give. An export's graph has the first three as inputs."""
 
-    gaps: bool = True
+    gaps: Any
+    margin: Any  # a cell is of no use unless some class's logit is more than NONE's plus this
+    max_length: Any = UNBOUNDED  # in words, gaps included
     floor: float | None = None
-    max_length: int | None = None  # in words, gaps included
+
+    @classmethod
+    def of(cls, gaps: bool = True, floor: float | None = None, max_length: int | None = None) -> "Search":
+        """With a `floor`, all that is at least so likely. Without, the likeliest reading."""
+        odds = floor or (1.0 if gaps else MIN_SPAN_SCORE)
+        return cls(gaps, math.log(odds), min(max_length or UNBOUNDED, UNBOUNDED), floor)
+
+    @classmethod
+    def widest(cls, searches: Iterable["Search"]) -> "Search":
+        """One that needs every cell that any of these needs."""
+        gaps, margins, lengths, _ = zip(*searches, strict=True)
+        return cls(any(gaps), min(margins), max(lengths))
 
     @property
-    def odds(self) -> float:
-        """A cell is of no use unless some class is this many times as likely as NONE."""
-        return self.floor or (1.0 if self.gaps else MIN_SPAN_SCORE)
-
-    @property
-    def margin(self) -> float:
-        """The odds as a difference of logits."""
-        return math.log(self.odds)
-
-
-def widest_search(searches: Collection[Search]) -> Search:
-    """One that needs every cell that any of these needs."""
-    lengths = [search.max_length or 0 for search in searches]
-    gaps, odds = any(search.gaps for search in searches), min(search.odds for search in searches)
-    return Search(gaps, odds, max(lengths) if all(lengths) else None)
+    def band(self) -> Band:
+        """The cells that it reads."""
+        return Band(self.max_length - 1, (self.max_length - 1) * self.gaps)
 
 
 class Calibration(NamedTuple):
@@ -111,7 +113,7 @@ class Decoding(NamedTuple):
         """What must be found so that nothing which reaches the threshold is missed."""
         lowest = min(self.threshold.values()) if isinstance(self.threshold, dict) else self.threshold or 0.0
         floor = self.calibration.floor(lowest) if self.decoding_rule == "threshold" else None
-        return Search(self.allow_gaps, floor, self.max_entity_length)
+        return Search.of(self.allow_gaps, floor, self.max_entity_length)
 
     @property
     def finds_unlikely(self) -> bool:

@@ -5,7 +5,7 @@ Shapes: B batch, L words, N cells, K classes. A cell is given by its row of the 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,30 +14,12 @@ from transformers.modeling_outputs import TokenClassifierOutput
 from transformers.utils import ModelOutput
 
 from .decoding_options import Search
-from .scheme_band import Band
 from .scheme_grid import FIRST_THW, NNW, NONE
-
-
-class Limits(NamedTuple):
-    """A search as the network sees it. In an export's graph, each is an input."""
-
-    gaps: Tensor | bool
-    margin: Tensor | float
-    max_length: Tensor | int
-
-    @classmethod
-    def of(cls, search: Search, length: int) -> "Limits":
-        return cls(search.gaps, search.margin, min(search.max_length or length, length))
-
-    @property
-    def band(self) -> Band:
-        """The cells that it reads."""
-        return Band(self.max_length - 1, (self.max_length - 1) * self.gaps)
 
 
 @dataclass
 class GridOutput(TokenClassifierOutput):
-    """`logits` are [B, L, L, K]. Given `limits`, a model returns [N, 3] `cells` and their [N, K] `logits`."""
+    """`logits` are [B, L, L, K]. Given a `search`, a model returns [N, 3] `cells` and their [N, K] `logits`."""
 
     attribute_logits: Tensor | None = None
     cells: Tensor | None = None
@@ -46,17 +28,17 @@ class GridOutput(TokenClassifierOutput):
     slice_attentions: Tensor | None = None
     auxiliary_loss: Tensor | None = None
 
-    def pick(self, word_mask: Tensor, limits: Limits) -> dict[str, Tensor]:
+    def pick(self, word_mask: Tensor, search: Search) -> dict[str, Tensor]:
         """The cells in which a class that decoding reads there scores more than NONE + `margin`."""
         cells, logits = self.cells, self["logits"].detach()
         if cells is None:
             positions = torch.arange(word_mask.shape[1], device=word_mask.device)
-            cells = limits.band.holds(positions[:, None] - positions).expand(logits.shape[:3])
-            cells = (cells & (logits[..., NNW:].amax(-1) > logits[..., NONE] + limits.margin)).nonzero()
+            cells = search.band.holds(positions[:, None] - positions).expand(logits.shape[:3])
+            cells = (cells & (logits[..., NNW:].amax(-1) > logits[..., NONE] + search.margin)).nonzero()
             logits = logits[cells.unbind(1)]
         rows, i, j = cells.unbind(1)
         useful = torch.where(i < j, logits[:, NNW], logits[:, FIRST_THW:].amax(-1))
-        likely = (useful > logits[:, NONE] + limits.margin) & word_mask[rows, i] & word_mask[rows, j]
+        likely = (useful > logits[:, NONE] + search.margin) & word_mask[rows, i] & word_mask[rows, j]
         return {"cells": cells[likely], "logits": logits[likely]} | _of_other_heads(self)
 
 
@@ -75,7 +57,7 @@ class CRFOutput(ModelOutput):
     slice_attentions: Tensor | None = None
     auxiliary_loss: Tensor | None = None
 
-    def pick(self, word_mask: Tensor, limits: Limits) -> dict[str, Tensor]:
+    def pick(self, word_mask: Tensor, search: Search) -> dict[str, Tensor]:
         return {"logits": self["logits"], "transitions": self["transitions"][0]} | _of_other_heads(self)
 
 
@@ -88,15 +70,15 @@ def pick_outputs(outputs: Mapping[str, Any], lengths: Sequence[int], search: Sea
     """What decoding needs of a model's whole outputs."""
     logits = outputs["logits"]
     word_mask = (torch.arange(logits.shape[1]) < torch.tensor(lengths)[:, None]).to(logits.device)
-    return pick_arrays(outputs, word_mask, Limits.of(search, logits.shape[1]))
+    return pick_arrays(outputs, word_mask, search)
 
 
-def pick_arrays(outputs: Any, word_mask: Tensor, limits: Limits) -> dict[str, np.ndarray]:
+def pick_arrays(outputs: Any, word_mask: Tensor, search: Search) -> dict[str, np.ndarray]:
     """Bring an output's `pick` to the host. A user's plain dict is read as the output that has its shape."""
     if not hasattr(outputs, "pick"):
         kind = GridOutput if outputs["logits"].ndim == 4 else CRFOutput
         outputs = kind(**{field.name: outputs.get(field.name) for field in fields(kind)})
-    on_host = {name: tensor.detach().cpu() for name, tensor in outputs.pick(word_mask, limits).items()}
+    on_host = {name: tensor.detach().cpu() for name, tensor in outputs.pick(word_mask, search).items()}
     return {
         name: (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy() for name, tensor in on_host.items()
     }

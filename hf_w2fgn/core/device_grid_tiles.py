@@ -1,12 +1,10 @@
-"""A band of W2NER's grid, in tiles that stay in a cache. Each goes through the model's own layers, so the values are
-
-    predictor(biaffine, convolutions(projection(cells), mask))
+"""A band of W2NER's grid, in tiles that stay in a cache. The model scores each, and gets the whole grid's values.
 
 A tile is a few short sentences, or some rows of a long one. Its columns are worked out on the host, from shapes alone.
 Shapes: B batch, L words, R rows of S cells each, N cells, K classes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -26,7 +24,7 @@ KEPT_LAYOUTS = 128
 
 
 class Grid(NamedTuple):
-    """What the last three layers need of each word."""
+    """What the tiles need of each word."""
 
     factors: Factors
     subjects: Tensor  # the two [B, L, size] sides of the biaffine term
@@ -37,24 +35,39 @@ class Grid(NamedTuple):
         return Grid(self.factors.part(sentences, words, words), *(tensor[sentences, words] for tensor in self[1:]))
 
 
-def score_band(model: Any, grid: Grid, end: int, band: Band, wanted: Band) -> tuple[Tensor, Tensor]:
+class Tile(NamedTuple):
+    """Some rows of the grid, with the cells around them that the convolutions read."""
+
+    cells: Cells
+    mask: Tensor | None  # [B, R, S]: the cells of two real words. None if all are
+    subjects: Tensor
+    objects: Tensor
+    layout: "Layout"
+
+    def scored(self, biaffine: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
+        """Of a value for each subject and object, and of one for each cell, the N that this tile scores."""
+        return _take(biaffine, self.layout.biaffine_slots), _take(cells, self.layout.slots)
+
+
+def score_band(
+    score_tile: Callable[[Tile], Tensor], grid: Grid, end: int, band: Band, wanted: Band, reach: int
+) -> tuple[Tensor, Tensor]:
     """The [N, 3] cells that both bands hold, and their [N, K] logits. Those of padding mean nothing, or are left out.
 
-    No cell has a word from `end` on. `band` shapes the tiles, so it must have plain numbers. In an export's graph,
-    `wanted` has tensors.
+    No cell has a word from `end` on, and a cell's logits depend on none beyond `reach`. `band` shapes the tiles, so it
+    must have plain numbers. In an export's graph, `wanted` has tensors.
     """
-    batch, length = grid.word_mask.shape
-    if torch.compiler.is_compiling():
-        return _score_tile(model, grid, torch.arange(batch), 0, length, end, band, wanted)
-    found = [
-        _score_tile(model, tile, sentences, top, bottom, min(end, tile.word_mask.shape[1]), band, wanted)
-        for tile, sentences, top, bottom in _tiles(grid, band, _reach(model))
-    ]
-    return torch.cat([cells for cells, _ in found]), torch.cat([logits for _, logits in found])
-
-
-def _reach(model: Any) -> int:
-    return getattr(model.convolutions, "reach", UNBOUNDED)
+    (batch, length), device, cells, logits = grid.word_mask.shape, grid.word_mask.device, [], []
+    is_graph = torch.compiler.is_compiling()
+    parts = [(grid, torch.arange(batch), 0, length)] if is_graph else _split(grid, band, reach)
+    for part, sentences, top, bottom in parts:
+        words = part.word_mask.shape[1]
+        sizes = words, top, bottom, end if is_graph else min(end, words), band, wanted, reach
+        layout = _moved(_lay_out(*sizes), device) if is_graph else _kept_layout(device, *sizes)
+        logits.append(score_tile(_cut_tile(part, slice(top, bottom), layout)))
+        owners = to_device(sentences, device)[:, None, None].expand(-1, layout.pairs.shape[0], 1)
+        cells.append(torch.cat([owners, layout.pairs.expand(owners.shape[0], -1, 2)], 2).flatten(0, 1))
+    return torch.cat(cells), torch.cat(logits)
 
 
 def _ring_width(band: Band, reach: int) -> int:
@@ -62,7 +75,7 @@ def _ring_width(band: Band, reach: int) -> int:
     return band.below + band.above + 1 + 6 * reach
 
 
-def _tiles(grid: Grid, band: Band, reach: int) -> Iterator[tuple[Grid, Tensor, int, int]]:
+def _split(grid: Grid, band: Band, reach: int) -> Iterator[tuple[Grid, Tensor, int, int]]:
     """Each tile's sentences, their places in the batch, its first row and its end."""
     batch, padded = grid.word_mask.shape
     lengths = extents(grid.word_mask) if is_cpu(grid.word_mask) else [padded] * batch
@@ -124,18 +137,11 @@ def _kept_layout(device: torch.device, *sizes: Any) -> Layout:
     return _moved(_lay_out(*sizes), device)
 
 
-def _score_tile(
-    model: Any, grid: Grid, sentences: Tensor, top: int, bottom: int, end: int, band: Band, wanted: Band
-) -> tuple[Tensor, Tensor]:
-    device, sizes = grid.word_mask.device, (grid.word_mask.shape[1], top, bottom, end, band, wanted, _reach(model))
-    at = _moved(_lay_out(*sizes), device) if torch.compiler.is_compiling() else _kept_layout(device, *sizes)
+def _cut_tile(grid: Grid, rows: slice, at: Layout) -> Tile:
     cells = Cells(grid.factors.part(ALL, at.rows, at.near), at.ids, at.words if at.is_ring else None)
     mask = grid.word_mask[:, at.rows, None] & grid.word_mask[:, at.near][:, at.words] & at.inside
-    convolved = model.convolutions(model.projection(cells), None if is_cpu(mask) and mask.all() else mask)
-    biaffine = model.predictor.biaffine(grid.subjects[:, top:bottom], grid.objects[:, at.columns])
-    logits = model.predictor(_take(biaffine, at.biaffine_slots), _take(convolved, at.slots))
-    owners = to_device(sentences, device)[:, None, None].expand(-1, at.pairs.shape[0], 1)
-    return torch.cat([owners, at.pairs.expand(owners.shape[0], -1, 2)], 2).flatten(0, 1), logits
+    is_full = is_cpu(mask) and mask.all()
+    return Tile(cells, None if is_full else mask, grid.subjects[:, rows], grid.objects[:, at.columns], at)
 
 
 def _around(length: int, top: int, bottom: int, before: int, after: int) -> slice:

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from .configuration_fgn import FGNConfig
-from .decoding_outputs import CRFOutput, Limits
+from .decoding_options import Search
+from .decoding_outputs import CRFOutput
 from .device_operations import DeviceBiLSTM
 from .layers_crf import CRF, log_partition
 from .modeling_w2fgn import W2FGNModel
@@ -31,7 +32,7 @@ class FGNModel(W2FGNModel):
         self.post_init()
 
     def run_head(
-        self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, limits: Limits | None
+        self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, search: Search | None
     ) -> CRFOutput:
         logits = self.classifier(words if self.bilstm is None else self.bilstm(words, word_mask))
         losses, transitions = self.crf(logits, labels, word_mask, unmarked)

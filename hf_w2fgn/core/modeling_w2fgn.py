@@ -19,7 +19,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from .configuration_w2fgn import W2FGNConfig
 from .decoding_options import Search
-from .decoding_outputs import Limits, pick_arrays
+from .decoding_outputs import pick_arrays
 from .device_glyph_chunks import ChunkedGlyphFusion
 from .device_memory import own_weights
 from .device_operations import in_groups, is_cpu, pad_to, padded_length, with_quick_dropout, without_cudnn_attention
@@ -207,7 +207,7 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel, Adaptable):
         entity_attributes: Tensor | None = None,
         output_hidden_states: bool | None = None,
         output_attentions: bool | None = None,
-        limits: Limits | None = None,
+        search: Search | None = None,
         relation_words: Tensor | None = None,
         relation_pairs: Tensor | None = None,
         relation_targets: Tensor | None = None,  # Trainer takes any name with "label" in it for a label that must come
@@ -223,7 +223,7 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel, Adaptable):
         `unmarked` [B, classes] is for incomplete labels: the classes that a label of "no entity" may stand for.
         `num_items_in_batch` replaces the loss's divisor, for a batch that is part of a larger one.
         `entity_words` [B, N, L] and `entity_attributes` [B, N, A] teach the attributes of N entities, and the three
-        of `relation_features` teach relations. With `limits`, a head may leave out what decoding will not read.
+        of `relation_features` teach relations. With a `search`, a head may leave out what decoding will not read.
         """
         name = type(self).__name__
         if piece_to_word is None or word_mask is None:
@@ -253,7 +253,7 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel, Adaptable):
             raise InputError('output_attentions needs a model that is loaded with attn_implementation="eager".')
         words = self.dropout(words)
 
-        outputs, auxiliary = self.run_head(words, word_mask, labels, unmarked, limits), []
+        outputs, auxiliary = self.run_head(words, word_mask, labels, unmarked, search), []
         for key, value in inspected.items():
             outputs[key] = value
         if self.attribute_head is not None:
@@ -347,13 +347,11 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel, Adaptable):
 
     def pick(self, inputs: dict[str, Tensor], search: Search) -> Features:
         """Run on a batch, and bring to the host only what decoding needs."""
-        word_mask = inputs["word_mask"].bool()
-        limits = Limits.of(search, word_mask.shape[1])
-        options = {} if self.is_watched else {"limits": limits}
-        return pick_arrays(self(**inputs, **options, return_dict=True), word_mask, limits)
+        options = {} if self.is_watched else {"search": search}
+        return pick_arrays(self(**inputs, **options, return_dict=True), inputs["word_mask"].bool(), search)
 
     def run_head(
-        self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, limits: Limits | None
+        self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, search: Search | None
     ) -> ModelOutput:
         """From [B, L, word_size] vectors to the logits and the summed loss, in an output that has `pick`."""
         raise NotImplementedError
@@ -369,7 +367,7 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel, Adaptable):
     def window_bytes(self, words: int, pieces: int, *, itemsize: int, training: bool, whole: bool = True) -> int:
         """A lower bound on the memory that one window takes, for refusing one that cannot fit.
 
-        The outputs are `whole` unless the model is given `limits`.
+        The outputs are `whole` unless the model is given a `search`.
         """
         return 8 * pieces * self.config.hidden_size * itemsize  # one layer's feed-forward step
 

@@ -9,9 +9,10 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 
 from .configuration_w2ner import W2NERConfig
-from .decoding_outputs import GridOutput, Limits
+from .decoding_options import Search
+from .decoding_outputs import GridOutput
 from .device_factors import Factors
-from .device_grid_tiles import Grid, score_band
+from .device_grid_tiles import Grid, Tile, score_band
 from .device_operations import DeviceBiLSTM, pad_to, padded_length, with_quick_dropout
 from .entities import IGNORE
 from .layers_grid import (
@@ -24,7 +25,7 @@ from .layers_grid import (
     PairEmbedding,
 )
 from .modeling_w2fgn import W2FGNModel
-from .scheme_band import Band
+from .scheme_band import UNBOUNDED, Band
 from .scheme_grid import NONE
 
 OUTSIDE = -100.0  # the logit of each class but NONE in a cell that is not computed
@@ -59,28 +60,44 @@ class W2NERModel(W2FGNModel):
         with_quick_dropout(self.predictor)
         self.post_init()
 
-    def run_head(
-        self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, limits: Limits | None
-    ) -> GridOutput:
+    def score_grid(self, words: Tensor, word_mask: Tensor, band: Band, wanted: Band) -> tuple[Tensor, Tensor]:
+        """The paper's network, from [B, L, word_size] vectors to the [N, 3] cells of a band and their [N, K] logits.
+
+        These steps take each word by itself. `score_band` then cuts the grid into tiles, for `score_tile`.
+        """
         length = word_mask.shape[1]
         pad = partial(pad_to, padded_length(length, words))
-        words = pad(self.bilstm(words, word_mask))
-        sides = self.predictor.sides(words)
-        pairs = self.pairs(torch.arange(DISTANCE_IDS, device=words.device)).expand(words.shape[0], -1, -1)
-        grid = Grid(self.channel_dropout(Factors(pairs, *self.layer_norm(words))), *sides, pad(word_mask))
+        words = pad(self.bilstm(words, word_mask))  # H
+        subjects, objects = self.predictor.sides(words)  # s and o
+        pairs = self.layer_norm(words)  # V, by conditional layer normalisation
+        embeddings = self.pairs(torch.arange(DISTANCE_IDS, device=words.device))  # distance and region
+        cells = self.channel_dropout(Factors(embeddings.expand(words.shape[0], -1, -1), *pairs))
+        grid = Grid(cells, subjects, objects, pad(word_mask))
+        return score_band(self.score_tile, grid, length, band, wanted, getattr(self.convolutions, "reach", UNBOUNDED))
+
+    def score_tile(self, tile: Tile) -> Tensor:
+        """The steps that take pairs of words."""
+        cells = self.projection(tile.cells)  # C
+        cells = self.convolutions(cells, tile.mask)  # Q
+        biaffine = self.predictor.biaffine(tile.subjects, tile.objects)  # y'
+        return self.predictor(*tile.scored(biaffine, cells))  # y' + y'', where y'' is an MLP of Q
+
+    def run_head(
+        self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, search: Search | None
+    ) -> GridOutput:
         band = cast(W2NERConfig, self.config).band
         logits: Any
-        if limits is not None and labels is None:
-            wanted = limits.band
+        if search is not None and labels is None:
+            wanted = search.band
             if not torch.compiler.is_compiling():
                 band = wanted = band.common(Band(*map(int, wanted)))
-            cells, logits = score_band(self, grid, length, band, wanted)
+            cells, logits = self.score_grid(words, word_mask, band, wanted)
             return GridOutput(logits=logits, cells=cells)
-        cells, logits = score_band(self, grid, length, band, band)
+        cells, logits = self.score_grid(words, word_mask, band, band)
         places, loss = cells.unbind(1), None
         if labels is not None:
             loss = grid_loss(logits.float(), labels[places], None if unmarked is None else unmarked[places[0]])
-        whole = logits.new_full((*word_mask.shape, length, logits.shape[1]), OUTSIDE)
+        whole = logits.new_full((*word_mask.shape, word_mask.shape[1], logits.shape[1]), OUTSIDE)
         whole[..., NONE] = 0.0
         return GridOutput(loss=cast(Any, loss), logits=whole.index_put_(places, logits))
 

@@ -82,7 +82,7 @@ class GridScheme:
         else:
             winners = np.where(rows < columns, NNW, log_probs[:, FIRST_THW:].argmax(-1) + FIRST_THW)
         values = log_probs[np.arange(len(winners)), winners]
-        kept = (rows - columns < (search.max_length or length)) & (likeliest | (values >= search.margin))
+        kept = (rows - columns < search.max_length) & (likeliest | (values >= search.margin))
         # A word in no cell is left out of the grid, which so stays small however long the window is.
         words, places = np.unique([rows[kept], columns[kept]], return_inverse=True)
         classes, scores = np.full((len(words), len(words)), NONE), np.zeros((len(words), len(words)))

@@ -71,7 +71,7 @@ class TagScheme:
                     log_prob = opening[row, entity.words[0]] + closing[row, entity.words[-1]]
                     found[row].append(entity._replace(score=math.exp(min(log_prob, 0))))
         return [
-            [entity for entity in entities if entity.extent <= (search.max_length or math.inf)]
+            [entity for entity in entities if entity.extent <= search.max_length]
             for entities, search in zip(found, searches, strict=True)
         ]
 

@@ -18,7 +18,6 @@ from .decoding_options import (
     read_share,
     read_switch,
     read_threshold,
-    widest_search,
 )
 from .documents import read_documents
 from .entities import Entity, locate_entity
@@ -178,14 +177,14 @@ class Tagger:
 
     def run_batch(self, rows: Sequence[Row], searches: Sequence[Search]) -> list[Found]:
         """The candidates of each window. The windows may come from calls with different options."""
-        outputs = self._network(self.processor.arrays(rows), widest_search(searches))
+        outputs = self._network(self.processor.arrays(rows), Search.widest(searches))
         return self.processor.read_outputs(outputs, list(map(len, rows)), searches)
 
     def score_cells(self, text: str, floor: float) -> dict[tuple[int, int], np.ndarray]:
         """By a grid's pair of words, each class's probability, where that of an entity's class reaches `floor`."""
         (split,), cells = self.preprocess([text], **self.read_options().splitting), dict[tuple[int, int], np.ndarray]()
         for index, window in enumerate(split.windows):
-            outputs = self._network(self.processor.arrays([split.window_row(index)]), Search(gaps=True, floor=floor))
+            outputs = self._network(self.processor.arrays([split.window_row(index)]), Search.of(gaps=True, floor=floor))
             places = map(tuple, (outputs["cells"][:, 1:] + window.start).tolist())
             for place, scores in zip(places, np.exp(log_softmax(outputs["logits"])), strict=True):
                 cells[place] = np.maximum(scores, cells.get(place, 0.0))
@@ -204,7 +203,7 @@ class Tagger:
             index = judging_window(split.windows, split.sentences, located)
             if index not in logits:
                 arrays = self.processor.arrays([split.window_row(index)])
-                logits[index] = self._network(arrays, Search(gaps=False, max_length=1))["attribute_logits"][0]
+                logits[index] = self._network(arrays, Search.of(gaps=False, max_length=1))["attribute_logits"][0]
             window = split.windows[index]
             inside = located._replace(words=tuple(word - window.start for word in located.words if word in window))
             kept = {name: value for name, value in entity.attributes.items() if name not in attributes}

@@ -13,12 +13,8 @@ from ..core.text_batches import Features, Row
 MOST_ERROR = {None: 1e-3, "int8": 0.25}  # as a share of the outputs' spread. More means a broken graph.
 USERS_TEXTS = 8
 AWKWARD = "Mira's 2型糖尿病 [SEP] <s> café ＡＢ “x” 😀 𠮷"
-
-
-class EveryCell(Search):
-    """With any finite margin, rounding could put a cell on one side of it for the export and not for the checkpoint."""
-
-    margin = -np.inf
+# With any finite margin, rounding could put a cell on one side of it for the export and not for the checkpoint.
+EVERY_CELL = Search(gaps=True, margin=-np.inf)
 
 
 class Probe(NamedTuple):
@@ -43,7 +39,7 @@ def probe_checkpoint(ner: Any, texts: Sequence[str]) -> list[Probe]:
     probes = []
     for batch in filter(None, batches):
         rows = _first_windows(ner, batch)
-        probes.append(Probe(batch, rows, ner._network(ner.processor.arrays(rows), EveryCell())))
+        probes.append(Probe(batch, rows, ner._network(ner.processor.arrays(rows), EVERY_CELL)))
     return probes
 
 
@@ -57,7 +53,7 @@ def check_export(exported: Any, probes: Sequence[Probe]) -> float:
             )
         arrays = exported.processor.arrays(probe.rows)
         found, wanted = (
-            _comparable(outputs, arrays) for outputs in (exported._network(arrays, EveryCell()), probe.outputs)
+            _comparable(outputs, arrays) for outputs in (exported._network(arrays, EVERY_CELL), probe.outputs)
         )
         if {name: arr.shape for name, arr in found.items()} != {name: arr.shape for name, arr in wanted.items()}:
             errors.append(np.inf)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..core.decoding_outputs import Limits
+from ..core.decoding_options import Search
 from ..core.errors import InputError
 from ..core.layers_word import BiLSTM
 from .quantizing import LINEAR, Int8Linear, quantize_layers
@@ -45,8 +45,8 @@ class Network(nn.Module):
 
     def forward(self, arrays: dict[str, Tensor]) -> dict[str, Tensor]:
         inputs = dict(arrays)
-        limits = Limits(*map(inputs.pop, Limits._fields))
-        return self.model(**inputs, limits=limits, return_dict=True).pick(inputs["word_mask"].bool(), limits)
+        search = Search(inputs.pop("gaps"), inputs.pop("margin"), inputs.pop("max_length"))
+        return self.model(**inputs, search=search, return_dict=True).pick(inputs["word_mask"].bool(), search)
 
 
 def check_onnx(use: str) -> None:

@@ -87,7 +87,7 @@ def _run(session: Any, arrays: Features, search: Search) -> Features:
     given = arrays | {
         "gaps": np.array([search.gaps]),
         "margin": np.array([search.margin], np.float32),
-        "max_length": np.array([min(search.max_length or length, length)], np.int64),
+        "max_length": np.array([min(search.max_length, length)], np.int64),
     }
     outputs = session.run(None, {node.name: given[node.name] for node in session.get_inputs()})
     return {node.name: output for node, output in zip(session.get_outputs(), outputs, strict=True)}

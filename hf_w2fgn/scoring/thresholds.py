@@ -55,7 +55,7 @@ def tune_decoding(
     aim is `met`, a `table` of scores for each threshold, and `notes` for the user.
     """
     check_scored([document.annotated_types for document in gold], "the dev data")
-    found = tagger.forward(texts, Search(decoding.allow_gaps, floor), progress=progress)
+    found = tagger.forward(texts, Search.of(decoding.allow_gaps, floor), progress=progress)
     decoding = decoding._replace(decoding_rule="threshold", calibration=Calibration())
     calibration = fit_calibration(*_Dev(found, gold, decoding).outcomes(MIN_SPAN_SCORE))
     dev = _Dev([candidates.calibrated(calibration) for candidates in found], gold, decoding)

@@ -106,7 +106,7 @@ class Evaluation(TrainerCallback):
         decoding, train = tagger.processor.decoding(), self.trainer.train_dataset
         known = count_terms(train.documents if train else ())
         found = tagger.forward(
-            dataset.texts, Search(decoding.allow_gaps, PROBABILITIES[0]) if self._tunes else decoding.search
+            dataset.texts, Search.of(decoding.allow_gaps, PROBABILITIES[0]) if self._tunes else decoding.search
         )
         if self._tunes:
             self.store(decoding := tune_on_held_out(found, dataset.documents, known, decoding))

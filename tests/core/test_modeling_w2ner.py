@@ -11,7 +11,7 @@ from transformers import AutoModel
 
 from hf_w2fgn import W2NERConfig, W2NERModel
 from hf_w2fgn.core import device_grid_tiles
-from hf_w2fgn.core.decoding_outputs import Limits
+from hf_w2fgn.core.decoding_options import Search
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.layers_grid import distance_ids
 
@@ -115,13 +115,13 @@ def test_a_band_in_tiles_has_the_logits_and_gradients_of_the_whole_grid(encoder,
     assert_close(*(torch.autograd.grad(logits, head, direction) for logits in (found, expected)))
 
 
-@pytest.mark.parametrize("limits", [None, Limits(True, 0.0, 10_000)], ids=["training", "tagging"])
-def test_the_work_in_a_band_grows_in_step_with_the_window(encoder, limits):
+@pytest.mark.parametrize("search", [None, Search.of()], ids=["training", "tagging"])
+def test_the_work_in_a_band_grows_in_step_with_the_window(encoder, search):
     model = build(encoder, max_entity_length=16, max_entity_gap=0)[0]
 
     def operations(length):
         with FlopCounterMode(display=False) as counter:
-            model.run_head(torch.randn(1, length, 32), torch.ones(1, length).bool(), None, None, limits)
+            model.run_head(torch.randn(1, length, 32), torch.ones(1, length).bool(), None, None, search)
         return counter.get_total_flops()
 
     assert operations(1200) < 3.2 * operations(400)

@@ -14,7 +14,7 @@ from hf_w2fgn import FGNConfig, FGNModel, export_model, load_pipeline
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.export import graph, writing
 from hf_w2fgn.export.changes import check_changes
-from hf_w2fgn.export.check import EveryCell
+from hf_w2fgn.export.check import EVERY_CELL
 from hf_w2fgn.runtime.sessions import open_session
 
 
@@ -26,7 +26,7 @@ def quantized(checkpoint):
 def first_logits(ner, texts):
     """Those of every cell of the first text, in order."""
     rows = [document.window_row(0) for document in ner.preprocess(texts)]
-    outputs = ner._network(ner.processor.arrays(rows), EveryCell())
+    outputs = ner._network(ner.processor.arrays(rows), EVERY_CELL)
     return outputs["logits"][np.lexsort(outputs["cells"].T[::-1])][: len(rows[0]) ** 2]
 
 
