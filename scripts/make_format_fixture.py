@@ -24,8 +24,7 @@ from hf_w2fgn import (
     export_model,
     write_corpus,
 )
-from hf_w2fgn.core.versions import FORMAT_VERSION
-from hf_w2fgn.runtime.exported import EXPORT_VERSION
+from hf_w2fgn.core.versions import EXPORT_VERSION, FORMAT_VERSION
 
 ROOT = Path(__file__).parent.parent
 TEXT = "左手 and Toes"

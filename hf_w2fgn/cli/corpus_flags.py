@@ -17,10 +17,22 @@ from ..corpus.writing import WRITERS, format_by_suffix, render_corpus, write_doc
 from ..files import check_output, locked
 from ..view.entity_table import CONTEXTS
 
+# The options of a reading that have no effect where only texts are read.
+FOR_GOLD = (
+    *("keep_unannotated", "fully_annotated", "prefer_annotation"),
+    *("trust_offsets", "offset_unit", "offset_ends", "newline_length"),
+)
+
 
 def add_reading_flags(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS, *, gold: bool = True) -> None:
-    for_gold = ["keep_unannotated", "trust_offsets", "offset_unit", "offset_ends", "newline_length"]
-    Reading.add_flags(parser, formats, without=() if gold else for_gold)
+    Reading.add_flags(parser, formats, without=() if gold else FOR_GOLD)
+
+
+def refuse_flags(parser: argparse.ArgumentParser, args: argparse.Namespace, names: Iterable[str], why: str) -> None:
+    """Those that would have no effect on this run."""
+    for name in names:
+        if getattr(args, name) != parser.get_default(name):
+            parser.error(f"--{name} {why}")
 
 
 def add_writing_flags(parser: argparse.ArgumentParser, default: str | None = None) -> None:

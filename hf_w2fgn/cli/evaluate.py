@@ -10,10 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.decoding_options import Threshold, threshold_of
+from ..core.decoding_candidates import SplitText
+from ..core.decoding_options import Decoding, Threshold, threshold_of
 from ..core.documents import Document
 from ..core.entities import Entity
 from ..core.tagger import Tagger
+from ..core.text_streams import character_bar, read_ahead
 from ..corpus.loading import read_corpus
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
@@ -31,8 +33,8 @@ from ..scoring.selection import select_predictions
 from ..scoring.significance import SAMPLES
 from ..view.error_page import ErrorPage, Source
 from ..view.score_tables import describe_change, report_lines, run_lines, write_errors
-from .corpus_flags import add_reading_flags
-from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_pipeline, read_call
+from .corpus_flags import add_reading_flags, refuse_flags
+from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_chain
 
 logger = logging.getLogger(__name__)
 
@@ -153,9 +155,11 @@ def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[
             parser.error(f"--{flag} works on one model, and {len(systems)} are named")
     if args.errors and args.html and Path(args.errors).resolve() == Path(args.html).resolve():
         parser.error("--errors and --html name the same file")
-    given = [name for name in PIPELINE_FLAGS if name != "threshold" and getattr(args, name) is not None]
-    if given and not any(system.is_model for system in [*systems, *others]):
-        parser.error(f"--{given[0]} needs a model, and has no effect on --predictions")
+    if not args.html:
+        refuse_flags(parser, args, ["grid"], "needs --html")
+    if not any(system.is_model for system in [*systems, *others]):
+        for_models = [name for name in PIPELINE_FLAGS if name != "threshold"]
+        refuse_flags(parser, args, for_models, "needs a model, and has no effect on --predictions")
     return args, systems, others
 
 
@@ -163,7 +167,7 @@ class Run(NamedTuple):
     found: list[Document]
     threshold: Threshold
     candidates: list[Document]  # those below the threshold too, if they were asked for
-    model: Tagger | None = None
+    model: Any = None  # which shades the grid's cells
 
 
 def _run(system: System, gold: list[Document], args: argparse.Namespace, *, curve: bool = False) -> Run:
@@ -176,13 +180,30 @@ def _run(system: System, gold: list[Document], args: argparse.Namespace, *, curv
         judged = judge_documents(stored, [document.entities for document in named])
         found = changed(document.predicted for document in select_predictions(judged, threshold=args.threshold))
         return Run(found, args.threshold, changed(document.entities for document in stored) if curve else [])
-    pipeline, texts, scored = open_pipeline(system.name, args), [document.text for document in gold], scored_gold(gold)
-    report_coverage(pipeline.preprocess([document.text for document in scored]), scored, pipeline.processor, "gold")
-    call = read_call(pipeline, args)
-    found, threshold = changed(pipeline.tag(texts, call, progress=sys.stderr.isatty())), call.decoding.threshold
-    lowest = min(CURVE_FLOOR, *(threshold_of(threshold, label) for label in pipeline.processor.entity_types))
-    if not curve or not threshold:
-        return Run(found, threshold, found, pipeline)
-    with warnings.catch_warnings(action="ignore"):  # of crowded grids, which the scores above do not come from
-        call = call._replace(decoding=call.decoding._replace(threshold=lowest))
-        return Run(found, threshold, changed(pipeline.tag(texts, call, progress=sys.stderr.isatty())), pipeline)
+    chain, scored = open_chain(system.name, args), scored_gold(gold)
+    texts, decoding = chain.tagger.preprocess([doc.text for doc in gold], chain.call.windowing), chain.call.decoding
+    by_text = {split.text: split for split in texts}
+    report_coverage([by_text[doc.text] for doc in scored], scored, chain.processor, "gold")
+    lowest = min(CURVE_FLOOR, *(threshold_of(decoding.threshold, label) for label in chain.types))
+    wide = decoding._replace(threshold=lowest) if curve and decoding.threshold else decoding
+    results, candidates = _tag_once(chain.tagger, texts, decoding, wide)
+    return Run(changed(results), decoding.threshold, changed(candidates) if curve else [], chain)
+
+
+def _tag_once(
+    tagger: Tagger, texts: list[SplitText], decoding: Decoding, wide: Decoding
+) -> tuple[list[Any], list[Any]]:
+    """The entities of a decoding, and of one with a lower threshold, from one pass of the model."""
+    found, candidates = [], []
+    with character_bar(sum(len(split.text) for split in texts), show=None) as bar:
+        for chunk in read_ahead(texts, tagger.look_ahead(), lambda split: len(split.text)):
+            outputs, crowded = None, None
+            if wide != decoding:
+                with warnings.catch_warnings(record=True, action="always") as crowded:
+                    outputs = tagger.forward(chunk, wide.search)
+                candidates += tagger.postprocess(outputs, wide)
+            if outputs is None or crowded:  # a crowded grid gives only some of its entities
+                outputs = tagger.forward(chunk, decoding.search)
+            found += tagger.postprocess(outputs, decoding)
+            bar.update(sum(len(split.text) for split in chunk))
+    return found, candidates or found

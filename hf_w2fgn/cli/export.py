@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
-from .corpus_flags import add_reading_flags
+from .corpus_flags import add_reading_flags, refuse_flags
 
 
 def main(argv: Sequence[str]) -> None:
@@ -24,6 +24,8 @@ def main(argv: Sequence[str]) -> None:
     )
     add_reading_flags(parser)
     args = parser.parse_intermixed_args(argv)
+    if args.validation_file is None:
+        refuse_flags(parser, args, Reading.options(), "needs --validation_file")
 
     from ..export.changes import describe_changes
     from ..export.writing import export_model

@@ -6,14 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import cast
 
 from ..core.documents import Document
+from ..core.entities import Entity
 from ..core.tagger import Progress
 from ..corpus.renaming import TypeChanges
+from ..runtime.steps import Steps
 from ..terms.matching import Matcher
-from ..terms.reading import TermList, read_terms
+from ..terms.reading import TermList
 from ..view.terminal import aligned
-from .label_llm import add_llm_flags, label_with_llm
+from .corpus_flags import refuse_flags
+from .label_llm import LLM_FLAGS, add_llm_flags, label_with_llm
 from .streaming import Stream, add_stream_flags
 from .term_flags import TERM_FLAGS, add_term_flags
 
@@ -32,30 +36,32 @@ def main(argv: Sequence[str]) -> None:
     args = parser.parse_intermixed_args(argv)
     if (args.terms is None) == (args.llm is None):
         parser.error("give exactly one of --terms and --llm")
-    unused = TERM_FLAGS if args.terms is None else ("llm_model", "describe", "examples", "llm_options")
-    if stray := [name for name in unused if getattr(args, name) is not None]:
-        parser.error(f"--{stray[0]} needs {'--terms' if args.terms is None else '--llm'}")
     if args.terms is None:
+        refuse_flags(parser, args, TERM_FLAGS, "needs --terms")
         return label_with_llm(args)
+    refuse_flags(parser, args, LLM_FLAGS, "needs --llm")
     with ExitStack() as stack:
         _label_with_terms(args, Stream(args, stack, args.terms))
 
 
 def _label_with_terms(args: argparse.Namespace, stream: Stream) -> None:
-    matcher, changes = Matcher(read_terms(args.terms, args.term_type, encoding=args.term_encoding)), TypeChanges(args)
-    changes.check(matcher.types, "The term list")
-    terms, rows, texts = matcher.terms, Counter[int](), Counter[bool]()
+    steps = Steps(args.terms, None, args.term_type, args.term_encoding, changes=(changes := TypeChanges(args)))
+    changes.check(steps.types, "The term list")
+    matcher, rows, texts = cast(Matcher, steps.matcher), Counter[int](), Counter[bool]()
+    terms = matcher.terms
 
-    def label(documents: Iterable[Document], progress: Progress) -> Iterator[Document]:
-        for document in documents:
-            matches = [match for match in matcher.matches(document.text) if changes.keeps(str(terms.types[match.row]))]
+    def find(inputs: Iterable[str], progress: Progress) -> Iterator[list[Entity]]:
+        for text in inputs:
+            matches = [match for match in matcher.matches(text) if changes.keeps(str(terms.types[match.row]))]
             rows.update(match.row for match in matches)
             texts[bool(matches)] += 1
-            progress(len(document.text))
-            entities = (matcher.entity(document.text, match) for match in matches)
-            yield changes.apply(replace(document, annotated_types=()), entities)
+            progress(len(text))
+            yield [matcher.entity(text, match) for match in matches]
 
-    stream.write(label, {"term list": stream.is_resumable and terms.digest()})
+    def label(documents: Iterable[Document], progress: Progress) -> Iterator[Document]:
+        return steps.annotate(find, (replace(document, annotated_types=()) for document in documents), progress)
+
+    stream.write(label, steps.digests)
     logger.info("This run found %d matches, in %d of %d texts.", rows.total(), texts[True], texts.total())
     if rows:
         logger.info("The commonest are below. Remove any term that is wrong from %s.", terms.source)

@@ -16,6 +16,8 @@ from ..labelling.client import KEY_VARIABLE, TIMEOUT
 from ..labelling.llm import CONCURRENCY, Labeller
 from .streaming import Stream
 
+LLM_FLAGS = ("llm_model", "describe", "examples", "llm_options", "llm_concurrency", "llm_timeout")
+
 
 def add_llm_flags(parser: argparse.ArgumentParser) -> None:
     about = f"The key, if the server needs one, is in the environment variable {KEY_VARIABLE}."
@@ -31,20 +33,8 @@ def add_llm_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--examples", metavar="FILE", help="a few annotated texts, which go with every request")
     add("--llm_options", metavar="JSON", help="""further fields of each request, such as '{"temperature": 0}'""")
-    add(
-        "--llm_concurrency",
-        type=int,
-        default=CONCURRENCY,
-        metavar="N",
-        help="requests at a time (default: %(default)s)",
-    )
-    add(
-        "--llm_timeout",
-        type=float,
-        default=TIMEOUT,
-        metavar="SECONDS",
-        help="how long to wait for an answer (default: %(default)g)",
-    )
+    add("--llm_concurrency", type=int, metavar="N", help=f"requests at a time (default: {CONCURRENCY})")
+    add("--llm_timeout", type=float, metavar="SECONDS", help=f"how long to wait for an answer (default: {TIMEOUT:g})")
 
 
 def label_with_llm(args: argparse.Namespace) -> None:
@@ -55,7 +45,8 @@ def label_with_llm(args: argparse.Namespace) -> None:
     with ExitStack() as stack:
         stream = Stream(args, stack)
         stream.is_resumable = False  # the answers file does that for any format, and knows what failed
-        settings = args.llm_options, args.llm_concurrency, args.llm_timeout
+        concurrency = CONCURRENCY if args.llm_concurrency is None else args.llm_concurrency
+        settings = args.llm_options, concurrency, TIMEOUT if args.llm_timeout is None else args.llm_timeout
         labeller = Labeller(args.llm, args.llm_model, args.describe, args.examples, *settings, answers_file)
         changes = TypeChanges(args)
         changes.check(labeller.types, "--describe")

@@ -1,11 +1,10 @@
-"""`w2fgn link`, and the flags that `predict` and `serve` share with it."""
+"""`w2fgn link`"""
 
 import argparse
 import logging
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from ..core.documents import Document
 from ..core.errors import InputError
@@ -18,13 +17,9 @@ from ..corpus.output import check_apart
 from ..corpus.readers import read_parts
 from ..corpus.reading import Reading
 from ..corpus.renaming import TypeChanges
-from ..terms.loading import read_coded
-from ..terms.reading import read_terms
+from ..runtime.steps import Steps
 from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
-from .term_flags import add_term_flags
-
-if TYPE_CHECKING:
-    from ..terms.linking import Linker
+from .term_flags import add_link_flags, add_term_flags
 
 logger = logging.getLogger(__name__)
 
@@ -50,40 +45,10 @@ def main(argv: Sequence[str]) -> None:
         check_apart(args.output, [args.terms, args.examples, args.validation_file])
     with claimed_output(args):
         documents = _read_pipe(args) if args.input == "-" else _read_file(args)
-        write_output(link_and_report(open_linker(args.terms, args), documents), args)
-
-
-def add_link_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
-    group = parser.add_argument_group("linking")
-    add = group.add_argument
-    add("--examples", metavar="FILE", help="a corpus whose entities people have coded; they outrank the list")
-    add("--encoder", help="a sentence encoder that reranks the candidate codes, such as SapBERT")
-    add("--code_threshold", type=float, metavar="SCORE", help="the lowest score that gets a code (default: 0.8)")
-    return group
-
-
-def open_linker(path: str, args: argparse.Namespace) -> "Linker":
-    from ..terms.linking import Linker, check_threshold  # scikit-learn takes a second to import
-
-    threshold = check_threshold(args.code_threshold)
-    examples, validation = (
-        file and read_coded(file, args.rename_types) for file in (args.examples, args.validation_file)
-    )
-    terms = read_terms(path, args.term_type, encoding=args.term_encoding)
-    linker = Linker(
-        terms, examples=examples, encoder=args.encoder, threshold=threshold, replace_codes=args.replace_codes
-    )
-    if validation:
-        linker.tune(validation)
-    return linker
-
-
-def link_and_report(linker: "Linker", documents: Iterable[Document]) -> Iterator[Document]:
-    """After the last document, log the counts and the commonest mentions that got no code."""
-    from ..terms.tally import Tally
-
-    yield from linker.link(documents, tally := Tally())
-    tally.log()
+        names = ("term_type", "term_encoding", "examples", "encoder", "code_threshold", "replace_codes")
+        options = {name: getattr(args, name) for name in names} | {"validation": args.validation_file}
+        steps = Steps(link=args.terms, changes=TypeChanges(args), input_has_codes=True, **options)
+        write_output(steps.finish_and_report(documents), args)
 
 
 def _read_file(args: argparse.Namespace) -> list[Document]:

@@ -13,6 +13,7 @@ import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from importlib import import_module
+from traceback import walk_tb
 from typing import Any
 
 from .. import __version__
@@ -37,6 +38,7 @@ COMMANDS = {
     "convert": "write a corpus in another format",
     "import-w2ner": "turn a model of the W2NER authors' code into a checkpoint",
 }
+LOADERS = re.compile(r"(torch|transformers|safetensors|peft)\.[\w.]*\._?(load(_\w+)?|from_pretrained|get_config_dict)")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -74,7 +76,7 @@ def run_command(command: Callable[[Sequence[str]], None], argv: Sequence[str]) -
     except KeyboardInterrupt:
         return 130
     except Exception as error:
-        if (message := explain(error)) is None:
+        if (message := explain(error, argv)) is None:
             raise
         print(harmless(f"w2fgn: error: {message}"), file=sys.stderr)
         try:
@@ -85,7 +87,7 @@ def run_command(command: Callable[[Sequence[str]], None], argv: Sequence[str]) -
     return 0
 
 
-def explain(error: Exception) -> str | None:
+def explain(error: Exception, argv: Sequence[str]) -> str | None:
     """The message for an error that the input or the machine caused, or None for a bug.
 
     Our own readers name the file and the line. The later cases are for files that another library opens.
@@ -96,12 +98,24 @@ def explain(error: Exception) -> str | None:
         return str(error)
     if isinstance(error, RecursionError) and "JSON" in str(error):
         return "A JSON file, of the model or of the settings, is nested too deeply. Restore it from its source."
-    if isinstance(error, OverflowError) or re.search("integer string conversion|Overflow when unpacking", str(error)):
-        return "A number in the flags, the settings or the model's files is too large. Correct it."
+    is_overflow = isinstance(error, OverflowError) or "Overflow when unpacking" in str(error)
+    if is_overflow and (huge := [flag for flag in argv if re.fullmatch(r"(--\w+=)?-?\d{10,}", flag)]):
+        return f"{huge[0]:.80} is too large. Give a smaller number."
+    if (is_overflow and _was_loading(error)) or "integer string conversion" in str(error):
+        return "A number in the settings or the model's files is too large. Correct it."
     is_cut = isinstance(error, json.JSONDecodeError | EOFError | pickle.UnpicklingError | zipfile.BadZipFile)
-    if is_cut or type(error).__name__ == "SafetensorError" or re.search("PytorchStreamReader|EOF while", str(error)):
+    is_cut |= type(error).__name__ == "SafetensorError" or bool(re.search("PytorchStreamReader|EOF while", str(error)))
+    if is_cut and _was_loading(error):
         return f"A file of the model or the run is cut short or damaged ({error!s:.200}). Copy it again."
     return None
+
+
+def _was_loading(error: Exception) -> bool:
+    """Whether it came from a function with which another library reads a model's files."""
+    functions = (
+        f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}" for frame, _ in walk_tb(error.__traceback__)
+    )
+    return any(map(LOADERS.fullmatch, functions))
 
 
 def _abandon_standard_output() -> None:

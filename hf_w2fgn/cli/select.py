@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from itertools import chain
 
 from ..core.errors import InputError, check_count
 from ..core.text_streams import character_bar
@@ -12,9 +11,9 @@ from ..corpus.renaming import TypeChanges
 from ..corpus.texts import read_texts, with_ids
 from ..labelling.selecting import select
 from ..runtime.model_files import check_outside_model
-from .corpus_flags import claimed_output, write_output
+from .corpus_flags import claimed_output, refuse_flags, write_output
 from .streaming import add_stream_flags
-from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_pipeline, read_call
+from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_chain
 
 
 def main(argv: Sequence[str]) -> None:
@@ -32,8 +31,10 @@ def main(argv: Sequence[str]) -> None:
     add_pipeline_flags(parser)
     args = parser.parse_intermixed_args(argv)
     check_count("--count", args.count)
-    if args.model is None and (given := [name for name in PIPELINE_FLAGS if getattr(args, name) is not None]):
-        parser.error(f"--{given[0]} needs --model")
+    if args.model is None:
+        refuse_flags(parser, args, PIPELINE_FLAGS, "needs --model")
+    else:
+        refuse_flags(parser, args, ["seed"], "has no effect with --model, which reads every text")
     with claimed_output(args):
         if args.output is not None:
             check_apart(args.output, args.exclude)
@@ -41,10 +42,10 @@ def main(argv: Sequence[str]) -> None:
                 check_outside_model(args.output, args.model)
         pool = read_texts(args.input, Reading.from_flags(args), with_suggestions=args.model is None)
         pool = pool if args.id_column is None else with_ids(pool, args.id_column)
-        done = [document.text for document in chain.from_iterable(map(read_texts, args.exclude))]
-        tagger = None if args.model is None else open_pipeline(args.model, args)
+        done = [document.text for name in args.exclude for document in read_texts(name)]
+        chain = None if args.model is None else open_chain(args.model, args)
+        tagger, call = (chain.tagger, chain.call) if chain else (None, None)
         with character_bar(None, show=args.progress) as bar:
-            call = None if tagger is None else read_call(tagger, args)
             chosen = select(pool, args.count, done, tagger, call, seed=args.seed, progress=bar.update)
         if not chosen:
             raise InputError(f"{args.input} has no text that is not done. Give other texts.")

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import fields
 
-from ..runtime.term_lists import LIST_OPTIONS
+from ..runtime.loading import LIST_OPTIONS
 from ..serving.limits import KEY_VARIABLE, Limits
 from ..serving.server import HOST, PORT, serve
 from .tagging import PIPELINE_FLAGS, add_list_flags, add_pipeline_flags

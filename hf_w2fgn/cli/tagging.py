@@ -1,15 +1,17 @@
-"""What the commands that tag share: the pipeline and its flags."""
+"""What the commands that tag share: the chain and its flags."""
 
 import argparse
+from collections.abc import Iterable
 from typing import Any
 
-from ..core.tagger import SELECTING, Call, Tagger
+from ..core.processing_call import SELECTING
 from ..corpus.renaming import TypeChanges
-from .link import add_link_flags
-from .term_flags import add_term_flags
+from ..runtime.chain import Chain
+from ..runtime.loading import load_chain
+from .term_flags import add_link_flags, add_term_flags
 
-CALL_FLAGS = tuple(name for name in SELECTING if name != "ignore_labels")  # which --types sets
-RESULT_FLAGS = (*CALL_FLAGS, "window_size", "stride", "dtype", "quantize")  # they change entities
+CALL_FLAGS = (*(name for name in SELECTING if name != "ignore_labels"), "window_size", "stride")  # --types ignores
+RESULT_FLAGS = (*CALL_FLAGS, "dtype", "quantize")  # they change entities
 PIPELINE_FLAGS = (*RESULT_FLAGS, "batch_size", "device")
 
 
@@ -77,19 +79,6 @@ def add_list_flags(parser: argparse.ArgumentParser) -> None:
     add("--replace_codes", action="store_true", help="link the matches too that have a code from --terms")
 
 
-def open_pipeline(model: str, args: argparse.Namespace) -> Tagger:
-    from ..runtime.loading import load_pipeline
-
-    options = {name: getattr(args, name) for name in ("device", "dtype", "batch_size", "quantize")}
-    pipeline = load_pipeline(model, **options)
-    # Set on the processor, so that `evaluate` reports on the windows that are really used.
-    if args.window_size is not None:
-        pipeline.processor.window_size = pipeline.processor.max_sentence = args.window_size
-    if args.stride is not None:
-        pipeline.processor.window_overlap = args.stride
-    return pipeline
-
-
-def read_call(pipeline: Tagger, args: argparse.Namespace) -> Call:
-    ignored = TypeChanges(args).check(pipeline.processor.entity_types, "The model")
-    return pipeline.read_options({name: getattr(args, name) for name in CALL_FLAGS} | {"ignore_labels": ignored})
+def open_chain(model: str, args: argparse.Namespace, list_flags: Iterable[str] = ()) -> Chain:
+    options = {name: getattr(args, name) for name in (*PIPELINE_FLAGS, *list_flags)}
+    return load_chain(model, changes=TypeChanges(args), **options)

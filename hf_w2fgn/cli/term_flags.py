@@ -1,4 +1,4 @@
-"""The flags that name a term list, and say how to read it."""
+"""The flags that name a term list, and say how to read it and to link by it."""
 
 import argparse
 
@@ -10,3 +10,12 @@ def add_term_flags(parser: argparse.ArgumentParser, purpose: str) -> None:
     add("--terms", metavar="FILE", help=f"{purpose}: a table with the columns term and type, or a term on each line")
     add("--term_type", "--type", metavar="TYPE", help="the type of the terms that have none in the list")
     add("--term_encoding", metavar="ENCODING", help="the list's, such as gb18030 (default: UTF-8)")
+
+
+def add_link_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("linking")
+    add = group.add_argument
+    add("--examples", metavar="FILE", help="a corpus whose entities people have coded; they outrank the list")
+    add("--encoder", help="a sentence encoder that reranks the candidate codes, such as SapBERT")
+    add("--code_threshold", type=float, metavar="SCORE", help="the lowest score that gets a code (default: 0.8)")
+    return group

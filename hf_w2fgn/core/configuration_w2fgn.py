@@ -10,12 +10,12 @@ from transformers import AutoConfig, PreTrainedConfig
 from .configuration_slices import GLYPH_SLICE_SIZE, Slices, choose_slices
 from .entities import WordEntity
 from .errors import InputError, check_count
-from .pushing import PrivateByDefault
+from .saving import PrivateByDefault
 from .scheme_attributes import read_attributes
 from .scheme_band import Band
 from .scheme_choice import SCHEMES, read_types
 from .scheme_relations import read_relations
-from .versions import FORMAT_VERSION, check_format_version
+from .versions import FORMAT_VERSION, upgrade_config
 
 
 class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
@@ -44,11 +44,10 @@ class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
     relation_size: int = 128  # has no effect without relations
 
     def __post_init__(self, **kwargs: Any) -> None:
-        check_format_version(self.format_version)
-        if self.format_version < FORMAT_VERSION and "custom_pipelines" in kwargs and __package__ == "hf_w2fgn.core":
-            # `pipeline()` would give the installed model to the checkpoint's older pipeline. "--" ends another folder.
+        upgrade_config(self)
+        if __package__ == "hf_w2fgn.core" and kwargs.get("custom_pipelines") == _custom_pipelines():
+            # `pipeline()` would give the installed model to a pipeline of another release. "--" ends a folder's name.
             kwargs["custom_pipelines"] = _custom_pipelines(f"{Path(__file__).parent}--")
-        self.format_version = FORMAT_VERSION
         kwargs.pop("hidden_size", None)  # a plain encoder's config has one, and the model then says what is wrong
         if isinstance(self.encoder_config, dict):
             self.encoder_config = AutoConfig.for_model(**self.encoder_config)

@@ -47,7 +47,6 @@ class W2NERConfig(W2FGNConfig):
             self.max_entity_gap = max(gap, self.max_entity_gap or 0)
 
     def __post_init__(self, **kwargs: Any) -> None:
-        self.use_band = self.use_band and self.format_version >= 4
         self.dilations = list(self.dilations)
         super().__post_init__(**kwargs)
 

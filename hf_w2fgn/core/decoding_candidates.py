@@ -6,10 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from .decoding_options import USUAL_THRESHOLD, Calibration, Decoding
+from .decoding_windows import merge_windows
 from .entities import VISIBLE, Entity, WordEntity, make_entity, unique_entities
 from .scheme_relations import PairScorer, hold_entities, with_relations
 from .text_batches import Row
-from .text_windows import merge_windows
 from .text_words import Span
 
 
@@ -71,7 +71,7 @@ class Candidates(NamedTuple):
             # An added full stop is blank, as a caller's own words may be, and blank words alone are no entity.
             spans = [span for span in _fragments(entity.words, words) if VISIBLE.search(text, *span)]
             rivals = (other for word in entity.words for other in taken[word])
-            if spans and entity.label not in decoding.ignore_labels and decoding.allows(entity, rivals):
+            if spans and decoding.allows(entity, rivals):
                 for word in entity.words:
                     taken[word].append(entity)
                 attributes = dict(entity.attributes)

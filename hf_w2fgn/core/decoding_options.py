@@ -104,7 +104,6 @@ class Decoding(NamedTuple):
     nested_types: NestedTypes = None
     aim: dict[str, Any] | None = None  # the fields of the `Aim` that the threshold was tuned for
     drop_gaps: bool = False  # leave out the discontinuous entities, and change nothing else
-    ignore_labels: frozenset[str] = frozenset()
     max_entity_length: int | None = None
     relation_threshold: float | None = None  # None for the usual one
 

@@ -34,8 +34,7 @@ from .modeling_relabelling import copy_shared_weights
 from .modeling_signatures import with_inherited
 from .pipeline_w2fgn import W2FGNPipeline  # noqa: F401  (a checkpoint carries only the files that its model imports)
 from .processing_w2fgn import HUB_ARGUMENTS, hub_arguments_of
-from .pushing import PrivateByDefault
-from .saving import prepare_push
+from .saving import PushesWeights
 from .scheme_attributes import Attributes, class_counts, read_attributes
 from .scheme_choice import read_types
 from .scheme_relations import DISTANCES, Relations, read_relations
@@ -44,7 +43,7 @@ from .text_batches import Features
 ENCODER_OVERHEAD = 96  # on a CPU, one more call of the encoder costs about as much as so many padded pieces
 
 
-class W2FGNModel(PrivateByDefault, PreTrainedModel, Adaptable):
+class W2FGNModel(PushesWeights, PreTrainedModel, Adaptable):
     config_class: type[W2FGNConfig]
     label_axes: int  # how many axes of a row's labels run over its words
     label_weights: dict[str, int]  # the weights whose first so many axes run over the labels
@@ -175,10 +174,6 @@ class W2FGNModel(PrivateByDefault, PreTrainedModel, Adaptable):
             for weights in Path(save_directory).glob("model*.safetensors"):
                 with suppress(OSError):  # another process may be saving, and some file systems have no modes
                     shutil.copymode(config, weights)
-
-    def _upload_modified_files(self, working_dir: Any, repo_id: str, *args: Any, **kwargs: Any) -> Any:
-        prepare_push(working_dir, self.config, repo_id)
-        return super()._upload_modified_files(working_dir, repo_id, *args, **kwargs)
 
     def _init_weights(self, module: nn.Module) -> None:
         # Each layer keeps its own start. The inherited method would draw every weight from N(0, 0.02).

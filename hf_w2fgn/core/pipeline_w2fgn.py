@@ -12,14 +12,14 @@ from transformers import AutoModel, Pipeline
 from .decoding_options import Search, read_threshold
 from .device_memory import check_memory
 from .errors import InputError, is_out_of_memory
+from .processing_call import known_options
 from .processing_w2fgn import W2FGNProcessor
-from .pushing import PrivateByDefault
-from .saving import draft_of, prepare_push
-from .tagger import Tagger, known_options
+from .saving import PushesWeights, draft_of
+from .tagger import Tagger
 from .text_batches import ACCELERATOR_BUDGET, CPU_BUDGET, Budget, Features, Row
 
 
-class W2FGNPipeline(Tagger, PrivateByDefault, Pipeline):  # type: ignore[misc]
+class W2FGNPipeline(Tagger, PushesWeights, Pipeline):  # type: ignore[misc]
     """The tagger over a torch model. It makes its own batches, because the stock batching cannot pad a grid."""
 
     _load_processor = True
@@ -36,6 +36,7 @@ class W2FGNPipeline(Tagger, PrivateByDefault, Pipeline):  # type: ignore[misc]
         kwargs.setdefault("task", "token-classification")
         if (device := kwargs.get("device")) is not None and getattr(model, "hf_device_map", None) is None:
             model.to("cpu" if device == -1 else device)  # inside a process group, transformers takes the model's device
+        self.batch_size = kwargs.get("batch_size")
         Pipeline.__init__(self, model, processor=processor, **kwargs)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -55,11 +56,10 @@ class W2FGNPipeline(Tagger, PrivateByDefault, Pipeline):  # type: ignore[misc]
             AutoModel.from_config(copy.deepcopy(self.model.config.encoder_config))
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        """transformers calls it once, with the keywords that it does not know."""
         read_threshold(kwargs.get("threshold"))
-        return {}, known_options(kwargs), {}
-
-    def default_options(self) -> dict[str, Any]:
-        return self._forward_params
+        self.defaults = known_options(kwargs)
+        return {}, {}, {}
 
     @property
     def budget(self) -> Budget:
@@ -101,7 +101,3 @@ class W2FGNPipeline(Tagger, PrivateByDefault, Pipeline):  # type: ignore[misc]
             self.processor.save_pretrained(draft)
         if push_to_hub:
             self.push_to_hub(kwargs.pop("repo_id", folder.resolve().name), **kwargs)
-
-    def _upload_modified_files(self, working_dir: Any, repo_id: str, *args: Any, **kwargs: Any) -> Any:
-        prepare_push(working_dir, self.model.config, repo_id)
-        return super()._upload_modified_files(working_dir, repo_id, *args, **kwargs)

@@ -35,7 +35,7 @@ from .text_batches import Features, Row, Word, glyph_features, pad_features, pie
 from .text_glyphs import GlyphRenderer
 from .text_layout import LAYOUT_FIXES, Words, read_fixes, read_words
 from .text_subwords import Tokenizer, measure_words, special_pieces, tokenize_words
-from .text_windows import MAX_WINDOW, check_window, plan_sentences, plan_windows
+from .text_windows import MAX_WINDOW, Windowing, check_window
 from .text_words import check_word_rule, join_words
 from .versions import FORMAT_VERSION
 
@@ -60,7 +60,6 @@ class Preprocessor:
     `STORED` names the settings that are the stored part of a `Decoding`.
     """
 
-    max_sentence = MAX_WINDOW  # the words to which a window may grow
     band = Band()  # the model's, once the processor is adapted to one
 
     # None of these may be keyword-only: transformers would save such an argument and not restore it.
@@ -131,25 +130,24 @@ class Preprocessor:
         """How many subword tokens of text the encoder takes at once."""
         return self.max_pieces - sum(map(len, self.special_pieces))
 
-    def split(self, item: Any, delimiter: str | None = None) -> Words:
-        """Split a text by the word rule. With a `delimiter`, `item` is a list of words, which are split further."""
-        text, within = (check_text(item), None) if delimiter is None else join_words(item, delimiter)
+    def split(self, given: Any, delimiter: str | None = None) -> Words:
+        """Split a text by the word rule. With a `delimiter`, it is `given` as words, which are split further."""
+        text, within = (check_text(given), None) if delimiter is None else join_words(given, delimiter)
         return read_words(text, self.word_rule, self.layout_fixes, partial(measure_words, self.tokenizer), within)
 
-    def make_windows(
-        self, inputs: Sequence[Words], *, size: int | None = None, overlap: int | None = None
-    ) -> list[SplitText]:
-        """Tokenize split texts and cover each with windows. Unless `size` is given, these follow its sentences."""
-        planner = plan_sentences if size is None and "single_sentences" in self.layout_fixes else plan_windows
-        size, longest = (self.window_size, self.max_sentence) if size is None else (size, size)
+    def windowing(self, size: int | None = None, overlap: int | None = None, delimiter: str | None = None) -> Windowing:
+        """The stored windowing, with a call's choices in place of its own. A `size` that is given is a strict limit."""
+        longest, size = (MAX_WINDOW, self.window_size) if size is None else (0, size)
         size, overlap = check_window(size, self.window_overlap if overlap is None else overlap)
-        plan = partial(planner, size=size, overlap=overlap, room=self.room, longest=longest)
-        return [
-            SplitText(
-                words.text, words.spans, row, plan([len(word.pieces) for word in row], words.sentences), words.sentences
-            )
-            for words, row in zip(inputs, self.tokenize([words.forms for words in inputs]), strict=True)
-        ]
+        return Windowing(size, overlap, longest, "single_sentences" in self.layout_fixes, delimiter)
+
+    def make_windows(self, inputs: Iterable[Any], windowing: Windowing) -> list[SplitText]:
+        """Split texts into words, tokenize those, and cover each text with windows."""
+        texts, results = [self.split(given, windowing.delimiter) for given in inputs], []
+        for words, row in zip(texts, self.tokenize([words.forms for words in texts]), strict=True):
+            windows = windowing.plan([len(word.pieces) for word in row], words.sentences, self.room)
+            results.append(SplitText(words.text, words.spans, row, windows, words.sentences))
+        return results
 
     def suit_sentences(self, texts: Iterable[str]) -> None:
         """Only a model that is trained on single sentences needs to be given them one at a time."""

@@ -22,7 +22,7 @@ from .errors import InputError
 from .modeling_encoders import load_encoder_config, position_limit
 from .processing_arrays import FONT_NAME, Gold, Preprocessor, Taught
 from .processing_learning import learn_word_rule
-from .pushing import PrivateByDefault
+from .saving import PrivateByDefault
 from .scheme_relations import hold_entities
 from .text_batches import Features, Row, count_pieces
 from .text_layout import LAYOUT_FIXES, Words, given_words
@@ -307,7 +307,7 @@ def _replace_file(path: Path, content: bytes) -> None:
 
 
 def _needed_file(name_or_path: Any, name: str, arguments: Mapping[str, Any]) -> str:
-    path = cached_file(name_or_path, name, _raise_exceptions_for_missing_entries=False, **hub_arguments_of(arguments))
-    if path is None:
-        raise InputError(f"{name_or_path} lacks its {name}. Copy or download it again.")
-    return path
+    try:
+        return str(cached_file(name_or_path, name, **hub_arguments_of(arguments)))
+    except OSError as error:
+        raise InputError(f"{name_or_path} lacks its {name}. Copy or download it again.") from error

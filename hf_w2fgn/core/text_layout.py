@@ -8,26 +8,21 @@ import regex
 
 from .errors import InputError
 from .text_capitals import recase
-from .text_line_breaks import BREAK, ENDS_IN_A_STOP, ITEM, WIDE, Lines
+from .text_line_breaks import BREAK, ENDS_IN_A_STOP, ITEM, WIDE_CHARACTER, Lines, has_break
 from .text_subwords import Measure
 from .text_words import INVISIBLE, Span, split_words
 
-READING_FIXES = (
-    "invisible_characters",
-    "hyphens",
-    "line_breaks",
-    "all_caps",
-)  # these suit a model however it was trained
+# These suit a model however it was trained.
+READING_FIXES = ("invisible_characters", "hyphens", "line_breaks", "all_caps")
 LAYOUT_FIXES = (*READING_FIXES, "capital_words", "final_stop", "single_sentences")
+MAYBE_HYPHEN = "\ufdd0"  # one of the characters that Unicode keeps for a program's own use
 
 # A soft hyphen at a line end is left for `Lines`. After other scripts and emoji, joiners and selectors have a meaning.
 _HIDDEN = regex.compile(
     rf"(?!(?<=\p{{L}})\xad[ \t]*+[{BREAK}]\s*+\p{{L}})[{INVISIBLE}]"
     rf"|(?<=[\p{{Latin}}\p{{Han}}])[\u200c\u200d\p{{Variation_Selector}}]++"
 )
-_BREAK = regex.compile(f"[{BREAK}]")
 _HYPHENATED = regex.compile(r"(?r)[\p{L}\p{N}][\-‐\xad]\Z")
-_WIDE = regex.compile(f"[{WIDE}]")
 _HAN_OR_KANA = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 _GOES_ON = tuple(",:，：、")
 # A full stop ends a sentence only before white space, and not after an initial or a title such as "Mrs". In a text that
@@ -51,7 +46,9 @@ class Words(NamedTuple):
     sentences: list[int]  # the first word of each sentence but the first
 
 
-class _Draft(NamedTuple):
+class Draft(NamedTuple):
+    """A text as it is read, with the way back to its offsets."""
+
     text: str
     origins: Sequence[int]  # where each character is in the user's text
 
@@ -59,14 +56,14 @@ class _Draft(NamedTuple):
         start, end = span[0], self.origins[span[1] - 1] + 1
         return (end if start == span[1] else self.origins[start]), end
 
-    def edited(self, edits: Iterable[tuple[int, int, str]]) -> "_Draft":
+    def edited(self, edits: Iterable[tuple[int, int, str]]) -> "Draft":
         """Each edit replaces a stretch by one that is no longer."""
         parts, origins, done = list[str](), list[int](), 0
         for start, end, new in edits:
             parts += self.text[done:start], new
             origins += self.origins[done : start + len(new)]
             done = end
-        return _Draft("".join(parts) + self.text[done:], [*origins, *self.origins[done:]]) if parts else self
+        return Draft("".join(parts) + self.text[done:], [*origins, *self.origins[done:]]) if parts else self
 
 
 def read_fixes(fixes: Any) -> list[str]:
@@ -82,20 +79,26 @@ def given_words(text: str, spans: list[Span]) -> Words:
     return Words(text, spans, forms, [])
 
 
+def clean_text(text: str, fixes: Collection[str] = READING_FIXES, measure: Measure | None = None) -> Draft:
+    """Without invisible characters, and with only the line breaks that end a sentence.
+
+    A vocabulary's `measure` decides whether a hyphen at a line end has cut a word. With none, it is a MAYBE_HYPHEN.
+    """
+    draft = Draft(text, range(len(text)))
+    if "invisible_characters" in fixes and not text.isascii():
+        draft = draft.edited((*match.span(), "") for match in _HIDDEN.finditer(text))
+    return draft.edited(_unwrap(Lines(draft.text), fixes, measure)) if has_break(draft.text) else draft
+
+
 def read_words(
     text: str, rule: str, fixes: Collection[str], measure: Measure, within: Iterable[Span] | None = None
 ) -> Words:
     """Split `text`, or only the stretches `within` it."""
-    draft = _Draft(text, range(len(text)))
-    if "invisible_characters" in fixes:
-        draft = draft.edited((*match.span(), "") for match in _HIDDEN.finditer(text))
-    if _BREAK.search(draft.text):
-        draft = draft.edited(_unwrap(Lines(draft.text), fixes, measure))
-    clean, origins = draft
+    clean, origins = draft = clean_text(text, fixes, measure)
     if within is not None:
         within = [(bisect_left(origins, start), bisect_left(origins, end)) for start, end in within]
     _, spans, forms, _ = given_words(clean, split_words(clean, rule, within))
-    if "line_breaks" in fixes and (stops := dict(_missing_stops(clean))):
+    if "line_breaks" in fixes and has_break(clean) and (stops := dict(_missing_stops(clean))):
         words = sorted([*zip(spans, forms, strict=True), *(((at, at), mark) for at, mark in stops.items())])
         spans, forms = [span for span, _ in words], [form for _, form in words]
     ends = [end for _, end in spans]
@@ -108,18 +111,20 @@ def read_words(
     return Words(text, spans, forms, sentences)
 
 
-def _unwrap(lines: Lines, fixes: Collection[str], measure: Measure) -> Iterator[tuple[int, int, str]]:
+def _unwrap(lines: Lines, fixes: Collection[str], measure: Measure | None) -> Iterator[tuple[int, int, str]]:
     """The edits that leave only the line breaks which end a sentence."""
-    cut = lines.cut_words(measure) if "hyphens" in fixes else set()
+    cut = lines.cut_words(measure) if measure and "hyphens" in fixes else set()
     for index, start, end in lines.breaks():
         line, following = lines.lines[index : index + 2]
         hyphenated = "hyphens" in fixes and following[0].isalnum() and _HYPHENATED.search(line)
         if hyphenated and (line[-1] == "\xad" or index in cut):
             yield start - 1, end, ""
+        elif hyphenated and not measure and (line[-2] + following[0]).isalpha():
+            yield start - 1, end, MAYBE_HYPHEN
         elif hyphenated and not ITEM.match(following):
             yield start, end, ""
         elif "line_breaks" in fixes and (line.endswith(_GOES_ON) or lines.is_wrap(index)):
-            yield start, end, "" if _WIDE.match(line[-1]) or _WIDE.match(following) else " "
+            yield start, end, "" if WIDE_CHARACTER.search(line[-1] + following[0]) else " "
 
 
 def _missing_stops(text: str) -> Iterator[tuple[int, str]]:

@@ -10,6 +10,7 @@ from .text_subwords import Measure
 
 BREAK = r"\n\r\v\f\x85\u2028\u2029"
 WIDE = r"\p{East_Asian_Width=W}\p{East_Asian_Width=F}"
+WIDE_CHARACTER = regex.compile(f"[{WIDE}]")
 ENDS_IN_A_STOP = regex.compile(r"(?r)[\p{Sentence_Terminal}…][\p{Pe}\p{Pf}\"']*+\Z")
 
 MIN_WIDTH = 30  # columns. That shorter lines are alike says nothing: so are the items of a list
@@ -18,14 +19,18 @@ NEARBY = 10  # the widest of so many lines before and after shows where the marg
 FULL = 0.85  # of the margin. In a proportional font, full lines differ in their number of characters
 LEVEL = 0.92
 
+_BREAK = regex.compile(f"[{BREAK}]")
 _LINE = regex.compile(rf"[^{BREAK}]*\S")
 _ONE_BREAK = regex.compile(rf"[^{BREAK}]*+(?:\r*\n|[{BREAK}])")
-_WIDE = regex.compile(f"[{WIDE}]")
 _FIRST_WORD = regex.compile(rf"[{WIDE}]\p{{P}}*|[^\s{WIDE}]+")
 ITEM = regex.compile(r"[-*•·▪–]\s|[•▪]|\d{1,2}[.)]\s|\d{1,2}、|\p{Lu}[\p{L} /]{1,24}:\s|\p{Han}{2,5}[：:]")
 _LAST_LETTERS = regex.compile(r"(?r)([\-‐])?\b(\p{L}{2,40})[\-‐]\Z")
 _FIRST_LETTERS = regex.compile(r"\p{L}{2,40}(?!\w)")
 _WORD_AND_NEXT = regex.compile(r"(\p{L}++)(?=(-\p{L}++)?)")
+
+
+def has_break(text: str) -> bool:
+    return bool(_BREAK.search(text))
 
 
 class Lines:
@@ -44,6 +49,12 @@ class Lines:
         """The number of each break, and the offsets of its white space."""
         for index, line in enumerate(self.lines[1:]):
             yield index, self.ends[index], self.ends[index + 1] - len(line)
+
+    def block_starts(self) -> set[int]:
+        """The offsets at which a paragraph, a heading or an item of a list starts."""
+        return {
+            end for index, _, end in self.breaks() if ITEM.match(self.lines[index + 1]) or self._skips_a_line(index)
+        }
 
     def is_wrap(self, index: int) -> bool:
         """A wrapped line is full: the next word would have passed the margin. But some line is always the widest, so
@@ -129,4 +140,4 @@ class Lines:
 
 
 def _width(text: str) -> int:
-    return len(text) + (0 if text.isascii() else len(_WIDE.findall(text)))
+    return len(text) + (0 if text.isascii() else len(WIDE_CHARACTER.findall(text)))

@@ -1,12 +1,14 @@
 """Reading a stream of texts a bounded stretch at a time, and showing how far the tagging is."""
 
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from .errors import InputError
+from .entities import Entity
+from .errors import InputError, check_text
+from .text_words import join_words
 
 TEXT_COST = 8  # what a text counts as beyond its characters, so that a stream of empty ones is bounded too
 
@@ -32,6 +34,32 @@ class SizedResults(Iterator[Any]):
         self._results.close()
 
 
+def tag_inputs(tag: Callable[[Any], Iterable[Iterable[Entity]]], inputs: Any, delimiter: str | None = None) -> Any:
+    """A text gives its entities, a list a list of such lists, and any other iterable a lazy iterator of them."""
+    single = is_single_input(inputs, delimiter is not None)
+    results = ([entity.to_dict() for entity in entities] for entities in tag([inputs] if single else inputs))
+    if single:
+        (entities,) = results
+        return entities
+    if isinstance(inputs, list):
+        return list(results)
+    return SizedResults(results, len(inputs)) if isinstance(inputs, Sized) else results
+
+
+def text_of(given: Any, delimiter: str | None) -> str:
+    """Check a text or, with a `delimiter`, a list of words."""
+    return check_text(given) if delimiter is None else join_words(given, delimiter)[0]
+
+
+def checked_inputs(inputs: Iterable[Any], delimiter: str | None = None) -> Iterator[Any]:
+    for number, given in enumerate(inputs):
+        try:
+            text_of(given, delimiter)
+        except InputError as error:
+            raise InputError(f"Row {number} of the input, counting from 0: {error}") from None
+        yield given
+
+
 def is_single_input(inputs: Any, is_split_into_words: bool) -> bool:
     """Tell one text, or one list of words, from a collection of them."""
     kind = type(inputs)
@@ -52,12 +80,14 @@ def text_length(text: Any) -> int:
     return len(text) if isinstance(text, str) else 0
 
 
-def read_ahead(texts: Iterable[Any], characters: int) -> Iterator[list[Any]]:
+def read_ahead(
+    texts: Iterable[Any], characters: int, length: Callable[[Any], int] = text_length
+) -> Iterator[list[Any]]:
     """Yield lists of texts, each ended by the text that brings it to so many `characters`."""
     chunk, size = [], 0
     for text in texts:
         chunk.append(text)
-        size += text_length(text) + TEXT_COST
+        size += length(text) + TEXT_COST
         if size >= characters:
             yield chunk
             chunk, size = [], 0

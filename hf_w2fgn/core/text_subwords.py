@@ -33,7 +33,7 @@ def measure_words(tokenizer: Tokenizer, words: list[str]) -> list[Cost]:
     ]
 
 
-def fold(word: str) -> str:
+def _plain(word: str) -> str:
     return unicodedata.normalize("NFKC", word).lower().translate(_PLAIN_QUOTES)
 
 
@@ -53,7 +53,7 @@ def tokenize_words(
     pieces = dict(zip(distinct, _tokenize(tokenizer, distinct), strict=True))
     if fold_unknown:
         retried = [word for word in distinct if unknown in pieces[word]]
-        for word, folded in zip(retried, _tokenize(tokenizer, [fold(word) for word in retried]), strict=True):
+        for word, folded in zip(retried, _tokenize(tokenizer, [_plain(word) for word in retried]), strict=True):
             if folded and unknown not in folded:
                 pieces[word] = folded
 

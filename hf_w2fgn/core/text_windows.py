@@ -1,9 +1,10 @@
-"""Long texts into overlapping windows of words, and the windows' entities back into one list."""
+"""Long texts into overlapping windows of words, and which of those judges an entity."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from operator import attrgetter
+from typing import NamedTuple
 
 from .entities import WordEntity
 from .errors import InputError, check_count
@@ -13,6 +14,20 @@ MIN_WINDOW = 32
 MAX_WINDOW = 512  # beyond this, an encoder's attention costs more than the overlaps that it saves
 MIN_OVERLAP = 8
 LONGEST_ITEM = 4  # words, with the full stop
+
+
+class Windowing(NamedTuple):
+    """All that decides how a call's inputs are cut into windows. `Preprocessor.windowing` makes one."""
+
+    size: int  # in words
+    overlap: int
+    longest: int = 0  # the words to which a window may grow, to hold a sentence
+    by_sentence: bool = False  # each sentence has its own windows
+    delimiter: str | None = None  # each input is a list of words, which this joins
+
+    def plan(self, costs: Sequence[int], breaks: Sequence[int], room: int) -> list[range]:
+        planner = plan_sentences if self.by_sentence else plan_windows
+        return planner(costs, breaks, size=self.size, overlap=self.overlap, room=room, longest=self.longest)
 
 
 def check_window(size: int, overlap: int) -> tuple[int, int]:
@@ -73,7 +88,7 @@ def plan_windows(
         if stop < len(costs):
             stop = _last_break(breaks, max(earliest + shared, reached + 1), stop)
         following = _last_break(breaks, earliest, stop - shared)
-        first, end = _sentences_around(breaks, stop - 1, stop - 1, len(costs))
+        first, end = sentences_around(breaks, stop - 1, stop - 1, len(costs))
         if end > stop and fits(first, end) and not end - size <= following <= first:  # the next would cut it too
             if fits(start, end):
                 stop, following = end, _last_break(breaks, earliest + end - stop, end - shared)
@@ -97,7 +112,7 @@ def plan_sentences(costs: Sequence[int], breaks: Sequence[int], **limits: int) -
     return windows
 
 
-def _sentences_around(breaks: Sequence[int], first: int, last: int, length: int) -> tuple[int, int]:
+def sentences_around(breaks: Sequence[int], first: int, last: int, length: int) -> tuple[int, int]:
     """Where the sentence of one word starts, and that of another ends."""
     before, after = bisect_right(breaks, first), bisect_right(breaks, last)
     return breaks[before - 1] if before else 0, breaks[after] if after < len(breaks) else length
@@ -127,7 +142,7 @@ def _windows_over(windows: Sequence[range], start_by: int, reach: int) -> range:
 
 def windows_judging(windows: Sequence[range], breaks: Sequence[int], entity: WordEntity) -> range:
     """The indices of the windows that hold an entity's whole sentence, or else the entity, or else part of it."""
-    first, end = _sentences_around(breaks, entity.words[0], entity.words[-1], windows[-1].stop)
+    first, end = sentences_around(breaks, entity.words[0], entity.words[-1], windows[-1].stop)
     return (
         _windows_over(windows, first, end - 1) or windows_holding(windows, entity) or windows_touching(windows, entity)
     )
@@ -142,80 +157,3 @@ def judging_window(windows: Sequence[range], breaks: Sequence[int], entity: Word
         return min(left, right)
 
     return max(windows_judging(windows, breaks, entity), key=margin)
-
-
-def merge_windows(
-    windows: Sequence[range], found: Sequence[Iterable[WordEntity]], breaks: Sequence[int] = ()
-) -> list[WordEntity]:
-    """Merge the entities `found` in each window, which count words from its start, into the text's entities.
-
-    Each stretch of words is judged by one window. So nothing comes twice, and a half at an edge is judged by the
-    neighbour, which sees the whole. The half of a discontinuous entity can lie far from the edge, so whatever equals
-    the visible part of a cut entity is dropped as well, unless the window that found the whole found that part too.
-    """
-    if len(windows) == 1:
-        return list(found[0])
-    shifted = [
-        [entity.shifted(window.start) for entity in entities] for window, entities in zip(windows, found, strict=True)
-    ]
-    labels = [{entity.words: entity.label for entity in entities} for entities in shifted]
-
-    def part(entity: WordEntity, index: int) -> tuple[int, ...]:
-        return tuple(word for word in entity.words if word in windows[index])
-
-    def may_be_cut(index: int, entity: WordEntity) -> bool:
-        """It runs to the window's edge in mid-sentence, and the neighbour found nothing like it there."""
-        window, (first, end) = windows[index], _sentences_around(breaks, entity.words[0], entity.words[-1], length)
-        edges = {
-            index - 1: first < window.start == entity.words[0],
-            index + 1: end > window.stop == entity.words[-1] + 1,
-        }
-        return any(
-            (shared := part(entity, other))
-            and not any(rival.label == entity.label and part(rival, index) == shared for rival in shifted[other])
-            for other in edges
-            if edges[other]
-        )
-
-    length = windows[-1].stop if windows else 0
-    kept = [
-        (i, entity)
-        for i, entities in enumerate(shifted)
-        for entity in entities
-        if judging_window(windows, breaks, entity) == i
-    ]
-    halves = {(index, entity.words) for index, entity in kept if may_be_cut(index, entity)}
-    for index, entity in kept:
-        for other in windows_touching(windows, entity):
-            if labels[other].get(seen := part(entity, other)) != labels[index].get(seen):
-                halves.add((other, seen))
-    return _join_across_overlaps(windows, [item for item in kept if (item[0], item[1].words) not in halves])
-
-
-def _join_across_overlaps(windows: Sequence[range], kept: Iterable[tuple[int, WordEntity]]) -> list[WordEntity]:
-    """Make one entity of two of one type that run to their windows' edges and agree on the words in between.
-
-    That is how an entity longer than the overlap looks. It takes the lower of the two scores.
-    """
-    chains: list[list[WordEntity]] = []
-    waiting: dict[tuple[int, str, tuple[int, ...]], list[WordEntity]] = {}  # by next window, type and shared words
-    for index, entity in kept:
-        chain = None
-        if index > 0 and entity.words[0] == windows[index].start:
-            shared = tuple(word for word in entity.words if word in windows[index - 1])
-            chain = waiting.pop((index, entity.label, shared), None) if shared else None
-        if chain is None:
-            chains.append(chain := [])
-        chain.append(entity)
-        if index + 1 < len(windows) and entity.words[-1] == windows[index].stop - 1:
-            shared = tuple(word for word in entity.words if word in windows[index + 1])
-            waiting[index + 1, entity.label, shared] = chain
-    return [
-        WordEntity(
-            tuple(sorted({word for part in chain for word in part.words})),
-            chain[0].label,
-            min(part.score for part in chain),
-            chain[0].attributes,
-        )
-        for chain in chains
-    ]

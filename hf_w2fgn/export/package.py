@@ -32,6 +32,7 @@ _INIT = '''\
 """A named-entity model. `load()` gives a function from a text to its entities."""
 
 import hashlib
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ def tag_batches(*, batch_size: int | None = None, threads: int | None = None, **
     for path in sorted(_FOLDER.iterdir()):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    model = Model(load, (("batch_size", batch_size), ("threads", threads)), digest.hexdigest())
+    model = Model(partial(load, batch_size=batch_size, threads=threads), f"{batch_size} {threads} {digest.hexdigest()}")
     return BatchTagger(model, read_processor(_FOLDER), **options)
 '''
 

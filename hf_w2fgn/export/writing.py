@@ -9,11 +9,10 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.processing_arrays import FONT_NAME, Preprocessor
-from ..core.versions import SETTINGS
+from ..core.versions import EXPORT_VERSION, SETTINGS
 from ..corpus.loading import read_corpus
 from ..files import check_output, locked, writing
 from ..runtime.exported import (
-    EXPORT_VERSION,
     GRAPH_NAME,
     SETTINGS_NAME,
     TOKENIZER_KEYS,

@@ -2,14 +2,15 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..core.documents import Document, plain
 from ..core.errors import InputError
 from ..core.processing_arrays import Preprocessor
-from ..core.tagger import Tagger
+from ..core.processing_call import read_call
 from ..view.entity_table import ID, Table, arrow_schema, arrow_table, column_of, holds_text, letters_of
 
 KEPT_MODELS = 4  # a worker may outlive many jobs
@@ -17,18 +18,18 @@ KEPT_MODELS = 4  # a worker may outlive many jobs
 _LOADING = threading.Lock()
 
 
-class Model(NamedTuple):
-    """How a worker loads a model. The `digest` of its files keeps caches from mistaking an earlier one for it."""
+@dataclass(frozen=True)
+class Model:
+    """How a worker loads a model. `key` has its options and a hash of its files, so that no cache gives another."""
 
-    load: Callable[..., Tagger]
-    options: tuple[tuple[str, Any], ...]
-    digest: str
+    load: Callable[[], Any] = field(compare=False)
+    key: str
 
 
 @lru_cache(KEPT_MODELS)
-def _loaded(model: Model, process: int) -> Tagger:
+def _loaded(model: Model, process: int) -> Any:
     """A forked process loads its own, since it lacks its parent's threads."""
-    return model.load(**dict(model.options))
+    return model.load()
 
 
 class BatchTagger:
@@ -38,6 +39,7 @@ class BatchTagger:
         self,
         model: Model,
         processor: Preprocessor,
+        other_types: Sequence[str] = (),
         *,
         text_column: str = "text",
         id_column: str = "id",
@@ -47,7 +49,7 @@ class BatchTagger:
     ) -> None:
         import pyarrow
 
-        Tagger(processor, lambda arrays, search: {}).read_options(options)  # a mistake shows before the job starts
+        read_call(processor, options, other_types=other_types)  # a mistake shows before the job starts
         self.model, self.text_column, self.id_column = model, text_column, id_column
         self.context, self.options = context, options
         table = Table(context)

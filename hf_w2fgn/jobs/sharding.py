@@ -4,7 +4,7 @@ The first process alone reads and writes. It deals out a stretch of texts and ga
 kept, and the others need no shared disk. Only texts and entities travel, over gloo, whatever the devices.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -15,7 +15,7 @@ from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.text_streams import read_ahead
 
-Tagger = Callable[[list[str]], Iterable[list[Entity]]]
+Tagger = Callable[[list[str]], Iterable[Sequence[Entity]]]
 
 PATIENCE = timedelta(days=7)  # one process may have a far longer document. One that dies ends the wait at once.
 
@@ -41,7 +41,7 @@ def leading() -> Iterator[None]:
 
 def tag_shared(
     tag: Tagger, texts: Iterable[str], look_ahead: int, progress: Callable[[int], object]
-) -> Iterator[list[Entity]]:
+) -> Iterator[Sequence[Entity]]:
     count = distributed.get_world_size()
     for chunk in read_ahead(texts, look_ahead * count):
         shares: list[list[int]] = [[] for _ in range(count)]
@@ -53,7 +53,7 @@ def tag_shared(
         distributed.gather_object(
             _attempt(tag, _deal([[chunk[index] for index in share] for share in shares])), results
         )
-        found: dict[int, list[Entity]] = {}
+        found: dict[int, Sequence[Entity]] = {}
         for share, result in zip(shares, results, strict=True):
             if isinstance(result, InputError):
                 raise result
@@ -68,7 +68,7 @@ def _deal(shares: list[Any] | None) -> Any:
     return received[0]
 
 
-def _attempt(tag: Tagger, texts: list[str]) -> list[list[Entity]] | InputError:
+def _attempt(tag: Tagger, texts: list[str]) -> list[Sequence[Entity]] | InputError:
     try:
         return list(tag(texts))
     except InputError as error:

@@ -5,13 +5,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
-from itertools import accumulate, cycle
+from itertools import cycle
 
 from ..core.entities import Key
-from ..core.text_line_breaks import BREAK
-from ..core.text_words import Span, split_words
-from ..terms.folding import fold
+from ..core.text_layout import MAYBE_HYPHEN
+from ..core.text_words import Span
+from ..terms.folding import Folded, fold
 from .prompt import Quote
 
 MAX_EXTENT = 80  # words, of a mention with gaps
@@ -19,13 +18,11 @@ MAX_EXTENT = 80  # words, of a mention with gaps
 Place = tuple[Span, ...]  # a mention's fragments, in the folded text
 
 _GAP = re.compile(r"\.{3,}|…+")
-_LINE_END_HYPHEN = re.compile(rf"[-‐](?=[ \t]*[{BREAK}])")
-_MAYBE_HYPHEN = "\xad"  # stands for such a hyphen, which a quote may keep or drop
 
 
 def place_quotes(text: str, quotes: Sequence[Quote]) -> list[list[Key]]:
     """The mentions that each quote stands for, which are none if the text does not have it."""
-    folded, alike = Folded(text), defaultdict(list)
+    passage, alike = Passage(text), defaultdict(list)
     for index, (_, quote, context) in enumerate(quotes):
         alike[quote.strip(), "" if _squeeze(context) == _squeeze(quote) else context].append(index)
     places: list[list[Place]] = [[] for _ in quotes]
@@ -33,34 +30,31 @@ def place_quotes(text: str, quotes: Sequence[Quote]) -> list[list[Key]]:
     # A longer quote comes first, so that a shorter one with no context can keep out of it.
     for quote, context in sorted(alike, key=lambda key: (not key[1], -len(key[0]))):
         indices = alike[quote, context]
-        ranked = folded.rank(quote, context, taken) or folded.rank(_GAP.split(quote), context, taken)
+        ranked = passage.rank(quote, context, taken) or passage.rank(_GAP.split(quote), context, taken)
         if not context and len({quotes[index].type.casefold() for index in indices}) == 1:
-            chosen = [folded.repeats(quote, ranked, taken)]
+            chosen = [passage.repeats(quote, ranked, taken)]
         else:
             chosen = [[place] for place in sorted(ranked[: len(indices)])]
         for index, repeats in zip(indices, cycle(chosen), strict=False):
             places[index] = repeats
             taken.update(repeats)
     return [
-        [(folded.original(place), quote.type) for place in repeats]
+        [(passage.original(place), quote.type) for place in repeats]
         for quote, repeats in zip(quotes, places, strict=True)
     ]
 
 
-class Folded:
-    """A text without its spacing, letter case and width, and the way back to its offsets."""
+class Passage:
+    """A folded text in which quotes are looked for. It has no spacing, since a model may not copy that."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
-        forms = ((span, _form(text, *span)) for span in split_words(text, "characters"))
-        units = [(span, form) for span, form in forms if form]
-        self.form = "".join(form for _, form in units)
-        edges = [0, *accumulate(len(form) for _, form in units)]
-        self.starts = {edge: span[0] for edge, (span, _) in zip(edges, units, strict=False)}
-        self.ends = {edge: span[1] for edge, (span, _) in zip(edges[1:], units, strict=True)}
-        word_starts = {start for start, _ in split_words(text, "digits")}
-        self.words = [edge for edge, start in self.starts.items() if start in word_starts] + edges[-1:]
-        self.word_edges = {*self.words}
+        characters, words = Folded(text, "characters"), Folded(text, "digits")
+        places = [place for place, letter in enumerate(characters.form) if not letter.isspace()]
+        self.text, self.form = text, "".join(characters.form.split())
+        self.starts = {new: characters.starts[old] for new, old in enumerate(places) if old in characters.starts}
+        self.ends = {new + 1: characters.ends[old + 1] for new, old in enumerate(places) if old + 1 in characters.ends}
+        self.word_starts, self.word_ends = {*words.starts.values()}, {*words.ends.values()}
+        self.words = [place for place, start in self.starts.items() if start in self.word_starts]
 
     def original(self, place: Place) -> tuple[Span, ...]:
         return tuple((self.starts[start], self.ends[end]) for start, end in place)
@@ -77,7 +71,7 @@ class Folded:
         found = [self.find(_squeeze(fragment)) for fragment in given]
         if not found or not all(found):
             return []
-        whole = [[span for span in spans if self.word_edges.issuperset(span)] for spans in found]
+        whole = [list(filter(self._is_whole, spans)) for spans in found]
         context = _squeeze(context)
         regions = self.find(context) if context else []
         near = (
@@ -105,14 +99,13 @@ class Folded:
         return sorted(free or ranked)
 
     def find(self, form: str) -> list[Span]:
-        if _MAYBE_HYPHEN in self.form:
-            pattern = f"{_MAYBE_HYPHEN}?".join(
-                f"[-{_MAYBE_HYPHEN}]" if char == "-" else re.escape(char) for char in form
-            )
-        else:
-            pattern = re.escape(form)
+        letters = (f"[-{MAYBE_HYPHEN}]" if letter == "-" else re.escape(letter) for letter in form)
+        pattern = f"{MAYBE_HYPHEN}?".join(letters) if MAYBE_HYPHEN in self.form else re.escape(form)
         spans = (match.span(1) for match in re.finditer(f"(?=({pattern}))", self.form))
         return [(start, end) for start, end in spans if start in self.starts and end in self.ends]
+
+    def _is_whole(self, span: Span) -> bool:
+        return self.starts[span[0]] in self.word_starts and self.ends[span[1]] in self.word_ends
 
     def _within(self, found: list[list[Span]], regions: list[Span]) -> list[tuple[Place, int]]:
         return [(place, self._off_centre(place, region)) for region in regions for place in self._join(found, region)]
@@ -146,15 +139,6 @@ class Folded:
 
 def _extent(place: Place) -> int:
     return place[-1][1] - place[0][0]
-
-
-def _form(text: str, start: int, end: int) -> str:
-    return _MAYBE_HYPHEN if _LINE_END_HYPHEN.match(text, start) else _squeeze_character(text[start:end])
-
-
-@lru_cache(maxsize=10_000)
-def _squeeze_character(grapheme: str) -> str:
-    return _squeeze(grapheme)
 
 
 def _squeeze(text: str) -> str:

@@ -20,7 +20,8 @@ from typing import Any, NamedTuple
 from ..core.documents import Document, iter_records, read_document
 from ..core.entities import Entity
 from ..core.errors import InputError, check_count, check_text
-from ..core.tagger import Call, Progress, Tagger
+from ..core.processing_call import Call
+from ..core.tagger import Progress, Tagger
 from ..core.text_words import split_words
 from ..terms.folding import fold
 from .near_duplicates import Wording, Wordings

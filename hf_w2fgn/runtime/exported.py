@@ -16,10 +16,9 @@ from ..core.processing_arrays import FONT_NAME, Preprocessor
 from ..core.scheme_band import Band
 from ..core.tagger import Tagger
 from ..core.text_batches import Budget, Features
-from ..core.versions import SETTINGS, upgrade_settings
+from ..core.versions import SETTINGS, upgrade_export, upgrade_settings
 from .sessions import open_session
 
-EXPORT_VERSION = 2  # it has a band, and its processor has the checkpoint format 4
 SETTINGS_NAME, GRAPH_NAME, TOKENIZER_NAME = "export.json", "model.onnx", "tokenizer.json"
 WEIGHTS_NAME = f"{GRAPH_NAME}.data"  # only where the graph, which cannot pass 2 GB, does not hold them
 
@@ -111,7 +110,7 @@ class ExportedPipeline(GraphTagger):
         super().__init__(processor, session, batch_size)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.folder, self._batch_size, self._threads)
+        return type(self), (self.folder, self.batch_size, self._threads)
 
 
 def read_processor(folder: Path) -> Preprocessor:
@@ -150,13 +149,7 @@ def read_settings(folder: Path) -> dict[str, Any]:
 
 def _checked(settings: Any, folder: Path) -> dict[str, Any]:
     _require(settings, ["export_version"], "the file")
-    if (version := check_count("export_version", settings["export_version"])) > EXPORT_VERSION:
-        raise InputError(
-            f"This export has format version {version}, and this release of hf_w2fgn reads up to {EXPORT_VERSION}. "
-            "Upgrade hf_w2fgn, or install the export with pip."
-        )
-    if version == 1:
-        settings = settings | {"band": Band()._asdict()}
+    settings = upgrade_export(settings)
     _check_keys(settings, KEYS, "the file")
     _check_keys(settings["band"], Band._fields, '"band"')
     for name, words in settings["band"].items():
@@ -170,7 +163,7 @@ def _checked(settings: Any, folder: Path) -> dict[str, Any]:
     _check_keys(processor, SETTINGS, '"processor"')
     sized = [GRAPH_NAME, *(name for name in (WEIGHTS_NAME, FONT_NAME) if (folder / name).exists())]
     _require(settings["sizes"], sized, '"sizes"')
-    return settings | {"export_version": EXPORT_VERSION, "processor": processor}
+    return settings | {"processor": processor}
 
 
 def _check_keys(values: Any, keys: Collection[str], where: str) -> None:

@@ -1,6 +1,8 @@
-"""A checkpoint or an export as a pipeline."""
+"""A checkpoint or an export as a pipeline, alone or in a chain with term lists."""
 
 import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
@@ -11,21 +13,75 @@ if TYPE_CHECKING:
     import torch
 
     from ..core.pipeline_w2fgn import W2FGNPipeline
+    from ..corpus.renaming import TypeChanges
+    from .chain import Chain
+
+LOADING_OPTIONS = ("device", "dtype", "batch_size", "quantize")
+LIST_FILES = ("terms", "link", "examples", "encoder")
+LIST_OPTIONS = (*LIST_FILES, "term_type", "term_encoding", "code_threshold", "replace_codes")
 
 
 def load_pipeline(
     name_or_path: str | os.PathLike[str],
     *,
+    terms: Any = None,
+    link: Any = None,
     device: "int | str | torch.device | None" = None,
     dtype: "str | torch.dtype | None" = None,
     batch_size: int | None = None,
     quantize: str | None = None,
+    **options: Any,
+) -> Any:
+    """Load a folder, a Hub id or an export, onto a GPU where there is one. An export needs no torch.
+
+    Args:
+        terms: A term list whose matches join the model's entities: a file, or what `load_terms` gives.
+        link: Likewise, one that gives each entity a code.
+        quantize: "int8" builds the graph of an int8 export, and runs it on the CPU.
+        options: Those of the lists, such as `term_type` and `examples`, and the Hub's, such as `revision` and `token`.
+    """
+    lists = take_options(options, LIST_OPTIONS) | {"terms": terms, "link": link}
+    loading: dict[str, Any] = {"device": device, "dtype": dtype, "batch_size": batch_size, "quantize": quantize}
+    if all(value is None for value in lists.values()):
+        return _load_tagger(name_or_path, **loading, **options)
+    return load_chain(name_or_path, **lists, **loading, hub_arguments=options)
+
+
+def load_chain(
+    name_or_path: str | os.PathLike[str],
+    *,
+    changes: "TypeChanges | None" = None,
+    hub_arguments: Mapping[str, Any] = {},
+    **options: Any,
+) -> "Chain":
+    """Every interface builds its chain here. The options are the LOADING_OPTIONS, the LIST_OPTIONS and a call's."""
+    from .chain import Chain
+    from .steps import Steps
+
+    steps = Steps(**take_options(options, LIST_OPTIONS), changes=changes)  # a mistake shows before the model loads
+    return Chain(
+        _load_tagger(name_or_path, **take_options(options, LOADING_OPTIONS), **hub_arguments), steps, **options
+    )
+
+
+def take_options(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: options.pop(name) for name in names if name in options}
+
+
+def with_full_paths(options: Mapping[str, Any]) -> dict[str, Any]:
+    """For a chain that is built later, when the current folder may be another."""
+    paths = {name: Path(path) for name in LIST_FILES if isinstance(path := options.get(name), str | os.PathLike)}
+    return {**options, **{name: str(path.absolute()) for name, path in paths.items() if path.exists()}}
+
+
+def _load_tagger(
+    name_or_path: Any,
+    device: Any = None,
+    dtype: Any = None,
+    batch_size: Any = None,
+    quantize: Any = None,
     **hub_arguments: Any,
 ) -> Any:
-    """Load a folder or a Hub id, onto a GPU where there is one. `hub_arguments` are such as `revision` and `token`.
-
-    `quantize="int8"` builds the graph of an int8 export, and runs it on the CPU. An export's folder needs no torch.
-    """
     on_cpu = device in (None, -1) or str(device).startswith("cpu")
     in_float32 = str(dtype).removeprefix("torch.") in ("None", "auto", "float32")
     if (folder := find_export(name_or_path)) is not None:

@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 from .. import __version__
 from ..core.entities import Entity
 from ..core.errors import InputError
-from ..core.tagger import Call
+from ..core.processing_call import Call
 from .batcher import Batcher
 from .guard import BASIC, BEARER, Guard
 from .inference import REFUSALS, Entities, Inference, Setup, Tasks
@@ -53,7 +53,7 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
     )
     app.add_middleware(Guard, key=key, limits=limits)
 
-    async def tag(request: Request, texts: Sequence[Any], call: Call) -> list[list[Entity]]:
+    async def tag(request: Request, texts: Sequence[Any], call: Call) -> list[Sequence[Entity]]:
         """The body has been read, so the next message can only say that the client has gone."""
         work = batcher.submit(texts, call)
         result, gone = asyncio.wrap_future(work), asyncio.ensure_future(request.receive())
@@ -63,11 +63,13 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
             if not result.done():
                 raise ClientDisconnect
             found = result.result()
-            for start in range(0, len(texts) if model.lists else 0, LIST_STEP):
+            if not model.lists:  # no step takes long enough to need a thread
+                return model.finish(texts, call, found)
+            for start in range(0, len(texts), LIST_STEP):
                 if gone.done():
                     raise ClientDisconnect
                 step = slice(start, start + LIST_STEP)
-                found[step] = await run_in_threadpool(model.add_lists, texts[step], found[step], call)
+                found[step] = await run_in_threadpool(model.finish, texts[step], call, found[step])
             return found
         finally:
             work.cancel()

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from ..core.decoding_candidates import Candidates, Found, SplitText
 from ..core.entities import Entity
-from ..core.tagger import Call, Tagger
+from ..core.processing_call import Call
+from ..core.tagger import Tagger
 from ..core.text_batches import Row, count_pieces
 from ..core.text_streams import read_ahead
 from .limits import Limits
@@ -28,7 +29,7 @@ class Job:
 
     def __init__(self, tagger: Tagger, texts: Sequence[Any], call: Call, limits: Limits) -> None:
         self.call = call
-        self.future: Future[list[list[Entity]]] = Future()
+        self.future: Future[list[Sequence[Entity]]] = Future()
         self._tagger, self._limits = tagger, limits
         self._chunk: list[Candidates] = []
         self._waiting: deque[tuple[int, int]] = deque()
@@ -61,12 +62,12 @@ class Job:
         for chunk in read_ahead(texts, self._tagger.look_ahead()):
             if chunks:
                 yield
-            split, sizes = self._tagger.preprocess(chunk, **self.call.splitting), []
+            split, sizes = self._tagger.preprocess(chunk, self.call.windowing), []
             for size, index, number in self._window_sizes(split):
                 self._limits.check("max_tokens", tokens := tokens + size)
                 sizes.append((size, index, number))
             chunks.append((split, sorted(sizes)))
-        results: list[list[Entity]] = []
+        results: list[Sequence[Entity]] = []
         while chunks:
             split, sizes = chunks.popleft()
             self._chunk = [Candidates(text, [Found()] * len(text.windows)) for text in split]
@@ -110,8 +111,8 @@ class Batcher:
         self._arrivals.put(None)
         self._thread.join()
 
-    def submit(self, texts: Sequence[Any], call: Call) -> Future[list[list[Entity]]]:
-        """Cancelling the future stops the work."""
+    def submit(self, texts: Sequence[Any], call: Call) -> Future[list[Sequence[Entity]]]:
+        """It gives the model's entities, the ignored ones too. Cancelling the future stops the work."""
         job = Job(self._tagger, texts, call, self._limits)
         self._arrivals.put(job)
         return job.future

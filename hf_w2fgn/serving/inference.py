@@ -5,10 +5,9 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import HTTPException
 from pydantic import BaseModel, Discriminator, Field, SkipValidation, Tag, model_validator
 
-from ..core.errors import InputError, check_count, check_text
-from ..core.tagger import Call, known_options
-from ..core.text_streams import is_single_input
-from ..core.text_words import join_words
+from ..core.errors import InputError, check_count
+from ..core.processing_call import Call, known_options
+from ..core.text_streams import is_single_input, text_of
 from .limits import MAX_DELIMITER, MAX_WINDOW_SIZE, Limits
 from .model import Model
 
@@ -91,13 +90,12 @@ class Inference(BaseModel, extra="forbid"):
     def read(self, model: Model, limits: Limits) -> Asked:
         given = self.parameters or Parameters()
         call = model.read_options(dict(given) | _read_windows(given.window_size, given.stride, model))
-        split = call.splitting.get("is_split_into_words", False)
-        single = is_single_input(self.inputs, split)
+        single = is_single_input(self.inputs, call.windowing.delimiter is not None)
         texts: list[Any] = [self.inputs] if single else list(self.inputs)
         limits.check("max_texts", len(texts))
         for number, text in enumerate(texts):
             try:
-                whole = join_words(text, call.splitting.get("delimiter", " "))[0] if split else check_text(text)
+                whole = text_of(text, call.windowing.delimiter)
             except InputError as error:
                 raise InputError(f"inputs{'' if single else f'[{number}]'}: {error}") from None
             limits.check("max_text_length", len(whole))

@@ -79,7 +79,7 @@ class Project:
             logger.warning("Label Studio: %d of %d texts in %s are missing or not valid.", lacking, len(texts), keys)
         return [text or "" for text in texts]
 
-    def prediction(self, task: Any, found: Iterator[list[Entity]]) -> Result:
+    def prediction(self, task: Any, found: Iterator[Sequence[Entity]]) -> Result:
         """Its score is its least certain entity's. With no entity it is 1, and with no text 0."""
         results: list[Result] = []
         scores = []

@@ -17,7 +17,7 @@ def playground_page() -> str:
     return "".join(whole_page([content], "Find entities", script, connect=True))
 
 
-def draw_result(text: str, entities: list[Entity], types: Sequence[str]) -> dict[str, Any]:
+def draw_result(text: str, entities: Sequence[Entity], types: Sequence[str]) -> dict[str, Any]:
     """So that the page can hide an entity, its bars and the relations to it have its number as a class."""
     document, hues, table = Document(text).with_entities(entities), Hues(), Table()
     hues.add([*types, *(entity.label for entity in entities)])

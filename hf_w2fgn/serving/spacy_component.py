@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,38 +26,47 @@ if TYPE_CHECKING:
     from .model import Model
 
 IMPORTED_BY = os.getpid()  # another process that has this number here is a fork
-DEFAULTS = {
-    "spans_key": "w2fgn",
-    "overwrite_ents": False,
-    **dict.fromkeys(["threshold", "allow_overlaps", "allow_gaps", "ignore_labels", "device"]),
-}
 
 
-@Language.factory("w2fgn", default_config=DEFAULTS, assigns=["doc.ents", "doc.spans", "token.ent_type"])
+@Language.factory("w2fgn", assigns=["doc.ents", "doc.spans", "token.ent_type"])
 def make_component(
     nlp: Language,
     name: str,
     model: str,
-    spans_key: str,
-    overwrite_ents: bool,
-    threshold: float | dict[str, float] | None,
-    allow_overlaps: bool | None,
-    allow_gaps: bool | None,
-    ignore_labels: list[str] | None,
-    device: str | None,
+    spans_key: str = "w2fgn",
+    overwrite_ents: bool = False,
+    threshold: float | dict[str, float] | None = None,
+    allow_overlaps: bool | None = None,
+    allow_gaps: bool | None = None,
+    ignore_labels: list[str] | None = None,
+    max_entity_length: int | None = None,
+    relation_threshold: float | None = None,
+    window_size: int | None = None,
+    stride: int | None = None,
+    device: str | None = None,
+    terms: str | None = None,
+    link: str | None = None,
+    examples: str | None = None,
+    encoder: str | None = None,
+    term_type: str | None = None,
+    term_encoding: str | None = None,
+    code_threshold: float | None = None,
+    replace_codes: bool | None = None,
 ) -> "EntityComponent":
+    """spaCy passes on only the options that this signature names."""
+    options = {key: value for key, value in locals().items() if key not in ("nlp", "name")}
     set_extensions()
-    decoding = {"threshold": threshold, "allow_overlaps": allow_overlaps, "allow_gaps": allow_gaps}
-    options = decoding | {"ignore_labels": ignore_labels, "device": device}
-    return EntityComponent(model, spans_key, overwrite_ents, options)
+    return EntityComponent(**options)
 
 
 class EntityComponent:
     """The model loads at its first use, because `spacy.load` makes the component before it says where the copy is."""
 
-    def __init__(self, source: str, spans_key: str, overwrite_ents: bool, options: dict[str, Any]) -> None:
-        self.spans_key, self.overwrite_ents, self.options = spans_key, overwrite_ents, options
-        self._source = str(Path(source).resolve()) if Path(source).is_dir() else source
+    def __init__(self, model: str, spans_key: str, overwrite_ents: bool, **options: Any) -> None:
+        from ..runtime.loading import with_full_paths
+
+        self.spans_key, self.overwrite_ents, self.options = spans_key, overwrite_ents, with_full_paths(options)
+        self._source = str(Path(model).resolve()) if Path(model).is_dir() else model
         self._model: Model | None = None
 
     def load(self) -> "Model":
@@ -72,7 +81,9 @@ class EntityComponent:
     @property
     def labels(self) -> tuple[str, ...]:
         """It must not load the model, because `spacy.load` reads it before it calls `from_disk`."""
-        types = self._model.types if self._model else _stored_types(self._source)
+        types = (
+            self._model.types if self._model else dict.fromkeys(_stored_types(self._source) + _list_types(self.options))
+        )
         return tuple(name for name in types if name not in (self.options["ignore_labels"] or ()))
 
     def __call__(self, doc: Doc) -> Doc:
@@ -81,10 +92,10 @@ class EntityComponent:
     def pipe(self, docs: Iterable[Doc], *, batch_size: int = 1000) -> Iterator[Doc]:
         for batch in minibatch(docs, batch_size):
             model = self.load()
-            found = model.tagger.tag([doc.text for doc in batch], model.read_options({}))
+            found = model.chain.tag([doc.text for doc in batch], model.chain.call)
             yield from map(self.annotate, batch, found)
 
-    def annotate(self, doc: Doc, entities: list[Entity]) -> Doc:
+    def annotate(self, doc: Doc, entities: Sequence[Entity]) -> Doc:
         """Entities that another of our components put in the same span group stay there."""
         kept = [] if self.overwrite_ents else [(span, span_record(span)) for span in doc.ents]
         earlier = [] if self.overwrite_ents else read_entities(group_records(doc, self.spans_key), doc.text)
@@ -121,7 +132,7 @@ class EntityComponent:
         )
 
     def to_disk(self, path: str | Path, *, exclude: Collection[str] = ()) -> None:
-        """Copy the model, so that the pipeline's folder can be moved."""
+        """Copy the model, so that the pipeline's folder can be moved. Term lists stay, since they may be licensed."""
         from ..runtime.model_files import model_digest, model_files, model_folder
 
         folder, target = model_folder(self.load().source), Path(path).resolve()
@@ -154,4 +165,14 @@ def _stored_types(source: str) -> list[str]:
             return read_settings(export)["processor"]["entity_types"]
         if folder := model_folder(source):
             return json.loads((folder / "processor_config.json").read_bytes())["entity_types"]
+    return []
+
+
+def _list_types(options: dict[str, Any]) -> list[str]:
+    from ..terms.reading import read_terms
+
+    with suppress(OSError, InputError):  # loading says what is wrong
+        if options["terms"]:
+            rows = read_terms(options["terms"], options["term_type"], encoding=options["term_encoding"])
+            return sorted({name for name in rows.types if name})
     return []

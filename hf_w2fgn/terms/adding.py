@@ -1,51 +1,10 @@
 """A term list's matches among a model's entities."""
 
-import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import tee
-from typing import Any
 
-from ..core.documents import Document
 from ..core.entities import Entity, Key
-from ..core.tagger import Call, Progress, Tagger
-from .matching import Matcher
-
-logger = logging.getLogger(__name__)
-
-
-class WithTerms:
-    """A tagger, and a list if there is one. `types` are the model's, and then those that only the list has."""
-
-    def __init__(self, tagger: Tagger, matcher: Matcher | None) -> None:
-        self.tagger, self.matcher, self._own_types = tagger, matcher, list(tagger.processor.entity_types)
-        if new := [name for name in (matcher.types if matcher else ()) if name not in self._own_types]:
-            logger.info("The term list adds the types %s to the model's %s.", new, self._own_types)
-        self.types = self._own_types + new
-
-    def read_options(self, *given: Mapping[str, Any], ignored: Collection[str]) -> Call:
-        """As the tagger's, but the `ignored` types may be the list's too."""
-        call = self.tagger.read_options(
-            *given, {"ignore_labels": [name for name in ignored if name in self._own_types]}
-        )
-        return call._replace(decoding=call.decoding._replace(ignore_labels=frozenset(ignored)))
-
-    def tag(self, texts: Iterable[str], call: Call, progress: bool | Progress = False) -> Iterator[Sequence[Entity]]:
-        ahead, behind = tee(texts)
-        for found, text in zip(self.tagger.tag(ahead, call, progress=progress), behind, strict=True):
-            yield self.add_matches(text, found, call)
-
-    def add_matches(self, text: str, found: Sequence[Entity], call: Call) -> Sequence[Entity]:
-        """A match that the model missed gets its attributes too, or a denied symptom would count as present."""
-        if self.matcher is None:
-            return found
-        matches = [match for match in self.matcher.find(text) if match.label not in call.decoding.ignore_labels]
-        kept, added = merge(found, matches, allow_overlaps=call.decoding.allow_overlaps)
-        if added and self.tagger.processor.attributes:
-            (judged,) = self.tagger.add_attributes([{"text": text, "entities": added}])
-            added = [replace(a, attributes=b.get("attributes", {})) for a, b in zip(added, judged, strict=True)]
-        return Document(text).with_entities(kept + added).entities
 
 
 def merge(

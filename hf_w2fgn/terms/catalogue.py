@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import InputError
-from .folding import fold
+from ..core.text_layout import clean_text
+from .folding import fold, spellings
 from .ngrams import NgramIndex
 from .reading import TermList
 from .synonyms import Synonyms
 from .wording import Qualifiers, normalise
 
 IN_USE = 1.15  # the factor for a code that the examples have
+
+_qualifiers = lru_cache(100_000)(Qualifiers)  # of a list's terms
 
 
 class Mention(NamedTuple):
@@ -56,7 +59,6 @@ class Catalogue:
             self._add(Entry(text, _folded(label) if is_typed else None, code, votes))
             self.uses[code] += votes
         self._build_index()
-        self._qualifiers = lru_cache(100_000)(Qualifiers)
 
     def _add(self, entry: Entry) -> None:
         if words := _bag(normalise(entry.text)):
@@ -94,6 +96,19 @@ class Catalogue:
     def sample(self, count: int) -> list[str]:
         return [entry.text for entry in self._rows[:: max(len(self._rows) // count, 1)]]
 
+    def read(self, label: str, text: str) -> Mention:
+        """The list's own terms and words decide whether a hyphen at a line end has cut a word."""
+        first, *others = (Mention(self.type_of(label), spelling) for spelling in spellings(clean_text(text).text))
+        return min([first, *others], key=self._strangeness) if others else first
+
+    def _strangeness(self, mention: Mention) -> tuple[bool, bool, int]:
+        terms = {fold(entry.text) for entry in self.same_words(mention)}
+        return fold(mention.text) not in terms, not terms, len({*normalise(mention.text).split()} - self._vocabulary)
+
+    @cached_property
+    def _vocabulary(self) -> set[str]:
+        return {word for words in self._groups for word in words.split()}
+
     def same_words(self, mention: Mention) -> list[Entry]:
         group = self._groups.get(_bag(normalise(mention.text)), ())
         entries = [entry for entry in group if entry.type in (None, mention.type)]
@@ -118,7 +133,7 @@ class Catalogue:
             if len(kept) > count:
                 kept = np.sort(kept[np.argpartition(-scores[kept] * self._factors[rows[kept]], count)[:count]])
             yield [
-                Candidate(self._rows[row], score, factor * stated.fit(self._qualifiers(self._bags[row])))
+                Candidate(self._rows[row], score, factor * stated.fit(_qualifiers(self._bags[row])))
                 for row, score, factor in zip(
                     rows[kept].tolist(), scores[kept].tolist(), self._factors[rows[kept]].tolist(), strict=True
                 )

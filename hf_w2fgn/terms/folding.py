@@ -1,22 +1,66 @@
-"""The form of a term or a mention in which letter case, width, spacing and line wraps do not matter."""
+"""The one reading of words by which terms, mentions and quotes are compared with a text.
+
+It is the network's clean text, in a form in which letter case, width and most spacing do not matter.
+"""
 
 from functools import cache
+from itertools import chain, product, repeat
 from unicodedata import normalize
 
 import regex
 
-from ..core.text_line_breaks import BREAK
+from ..core.text_layout import MAYBE_HYPHEN, clean_text
+from ..core.text_line_breaks import Lines, has_break
 from ..core.text_words import INVISIBLE, split_words
 
-WRAP = rf"[ \t]*+(?:\r*\n|[{BREAK}])[ \t]*+"
-HIDDEN = regex.compile(rf"\xad{WRAP}|[{INVISIBLE}\u200c\u200d\p{{Variation_Selector}}]")
+MOST_HYPHENS = 4  # that are each tried both ways. Any further ones go as the last does
+
+_HIDDEN = regex.compile(rf"[{INVISIBLE}\u200c\u200d\p{{Variation_Selector}}]")
 _PLAIN_MARKS = str.maketrans(dict.fromkeys("‐‑‒–—―−", "-") | dict.fromkeys("‘’ʼ′´", "'") | dict.fromkeys("“”", '"'))
+# 15, 0.5, .5, 0,5 and 1,000 are each one number. BRCA1,2 has two, and so has 2.2型糖尿病, the second item of a list.
+_NUMBER = regex.compile(r"(?:(?<![^\s(])\.)?\d++(?:(?:[.．·٫]|(?<!\p{Lu}-?\d+),)\d++(?![型级級期]))*+")
+
+
+class Folded:
+    """A text's folded words in one string, `form`, in which a line break stands before each new block.
+
+    `starts` and `ends` give the text's offset for each place in `form` where a word of the `rule` starts or ends.
+    None does so inside a number.
+    """
+
+    def __init__(self, text: str, rule: str) -> None:
+        clean, origins = clean_text(text)
+        blocks = Lines(clean).block_starts() if has_break(clean) else set()
+        in_numbers = {offset for match in _NUMBER.finditer(clean) for offset in range(match.start() + 1, match.end())}
+        self.starts: dict[int, int] = {}
+        self.ends: dict[int, int] = {}
+        parts, size, last = list[str](), 0, 0
+        for start, end in split_words(clean, rule):
+            if word := fold(clean[start:end]):
+                is_spaced = parts and start > last and needs_space(parts[-1], word)
+                gap = "\n" if start in blocks else " " if is_spaced else ""
+                parts.append(gap + word)
+                if start not in in_numbers:
+                    self.starts[size + len(gap)] = origins[start]
+                size, last = size + len(parts[-1]), end
+                if end not in in_numbers:
+                    self.ends[size] = origins[end - 1] + 1
+        self.form = "".join(parts)
+
+
+def spellings(clean: str) -> list[str]:
+    """Of a clean text, with and without each hyphen that stood at a line end. The first has the fewest."""
+    first, *rest = clean.split(MAYBE_HYPHEN)
+    return [
+        first + "".join(map(str.__add__, chain(hyphens, repeat(hyphens[-1])), rest)) if rest else first
+        for hyphens in product(("", "-"), repeat=min(len(rest), MOST_HYPHENS))
+    ]
 
 
 def fold(text: str, *, keep_case: bool = False) -> str:
     """`Alpha - Methyl  histamine` gives `alpha-methyl histamine`. Dashes and quotes become the keyboard's."""
     if not text.isascii():
-        text = normalize("NFKC", HIDDEN.sub("", text).translate(_PLAIN_MARKS))
+        text = normalize("NFKC", _HIDDEN.sub("", text).translate(_PLAIN_MARKS))
     parts: list[str] = []
     for part in (text if keep_case else text.casefold()).split():
         parts.append(f" {part}" if parts and needs_space(parts[-1], part) else part)

@@ -4,15 +4,18 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from numbers import Real
 
 from ..core.documents import Document
 from ..core.entities import Entity, Key
 from ..core.errors import InputError
-from ..core.text_streams import TEXT_COST
+from ..core.text_layout import clean_text
+from ..core.text_streams import read_ahead
 from .abbreviations import find_abbreviations, spell_out
 from .catalogue import Catalogue, Mention
 from .choosing import Chooser, Link
+from .folding import spellings
 from .reading import TermList
 from .tally import Tally
 from .tuning import choose_threshold
@@ -32,11 +35,17 @@ class Linker:
         terms: TermList,
         *,
         examples: Iterable[Document] | None = None,
+        validation: Iterable[Document] | None = None,
         encoder: str | os.PathLike[str] | None = None,
         threshold: float | None = None,
         replace_codes: bool = False,
     ) -> None:
-        """An entity that has a code keeps it, unless `replace_codes`."""
+        """An entity that has a code keeps it, unless `replace_codes`.
+
+        `validation` sets the threshold. People have coded it, and an entity with no code there should get none.
+        """
+        if validation is not None and threshold is not None:
+            raise InputError("Give validation or threshold, not both.")
         self.threshold, self.replace_codes = check_threshold(threshold), replace_codes
         self.catalogue = Catalogue(terms, _coded_mentions(examples or ()))
         if examples is not None and not self.catalogue.uses:
@@ -47,6 +56,8 @@ class Linker:
                 *(len(unlisted), unlisted[0], terms.source),
             )
         self._chooser = Chooser(self.catalogue, encoder)
+        if validation is not None:
+            self.threshold = choose_threshold(self.attempts(validation), self.threshold)
 
     def link(self, documents: Iterable[Document], tally: Tally | None = None) -> Iterator[Document]:
         """Every document, in order. It reads a bounded stretch ahead, and keeps nothing of it afterwards."""
@@ -66,10 +77,6 @@ class Linker:
             if entity.key in links
         ]
 
-    def tune(self, documents: Iterable[Document]) -> None:
-        """Set the threshold on documents that people have coded. There, an entity with no code should get none."""
-        self.threshold = choose_threshold(self.attempts(documents), self.threshold)
-
     def _is_open(self, entity: Entity) -> bool:
         """A code that is no string lies among the user's own fields."""
         return self.replace_codes or not (entity.code or "code" in entity.fields)
@@ -88,7 +95,7 @@ class Linker:
     def _best_links(
         self, documents: Iterable[Document], is_wanted: Callable[[Entity], bool]
     ) -> Iterator[tuple[Document, dict[Key, Link | None]]]:
-        for batch in _batches(documents):
+        for batch in read_ahead(documents, BATCH_CHARACTERS, lambda document: len(document.text)):
             mentions = [self._mentions(document, is_wanted) for document in batch]
             distinct = list(dict.fromkeys(mention for by_key in mentions for mention in by_key.values()))
             links: dict[Mention, Link | None] = {}
@@ -101,11 +108,11 @@ class Linker:
         entities = [entity for entity in document.entities if is_wanted(entity) and self.catalogue.covers(entity.label)]
         abbreviations, found = find_abbreviations(document) if entities else {}, {}
         for entity in entities:
-            mention = Mention(self.catalogue.type_of(entity.label), entity.word)
-            long = spell_out(entity.word, abbreviations)
+            mention = self.catalogue.read(entity.label, entity.word)
+            long = spell_out(mention.text, abbreviations)
             # "G6PD deficiency" may be a term as it stands.
-            if long != entity.word and (entity.word in abbreviations or not self.catalogue.same_words(mention)):
-                mention = mention._replace(text=long)
+            if long != mention.text and (mention.text in abbreviations or not self.catalogue.same_words(mention)):
+                mention = self.catalogue.read(entity.label, long)
             found[entity.key] = mention
         return found
 
@@ -123,16 +130,6 @@ def _coded_mentions(documents: Iterable[Document]) -> Iterator[tuple[str, str, s
         abbreviations = find_abbreviations(document)
         for entity in document.entities:
             if entity.code:
-                for text in dict.fromkeys([entity.word, spell_out(entity.word, abbreviations)]):
-                    yield entity.label, text, entity.code
-
-
-def _batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    batch, size = [], 0
-    for document in documents:
-        batch.append(document)
-        if (size := size + len(document.text) + TEXT_COST) >= BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+                texts = (clean_text(text).text for text in (entity.word, spell_out(entity.word, abbreviations)))
+                for spelling in dict.fromkeys(chain.from_iterable(map(spellings, texts))):
+                    yield entity.label, spelling, entity.code

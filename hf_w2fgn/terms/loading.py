@@ -1,13 +1,12 @@
 """A term list as Python programs use it: called like a pipeline, and linking entities to its codes."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 from ..core.documents import Document, read_documents
-from ..core.errors import InputError, check_text
-from ..core.text_streams import SizedResults, is_single_input
+from ..core.text_streams import checked_inputs, tag_inputs
 from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
 from .matching import Matcher
@@ -23,26 +22,21 @@ def load_terms(path: str | os.PathLike[str], *, type: str | None = None, encodin
 
 
 class Terms:
-    def __init__(self, terms: TermList) -> None:
-        self._terms = terms
+    def __init__(self, rows: TermList) -> None:
+        self.rows = rows
         self._linking: tuple[Any, Any] = (None, None)  # the last call's settings, and their linker
 
     def __len__(self) -> int:
-        return len(self._terms)
+        return len(self.rows)
 
     @cached_property
-    def _matcher(self) -> Matcher:
+    def matcher(self) -> Matcher:
         """Made when it is needed, because a list that only links may have no types, or several for a term."""
-        return Matcher(self._terms)
+        return Matcher(self.rows)
 
     def __call__(self, inputs: Any) -> Any:
         """A text gives its entities, a list a list of such lists, and any other iterable a lazy iterator of them."""
-        if is_single_input(inputs, False):
-            return next(_find(self._matcher, [inputs]))
-        results = _find(self._matcher, inputs)
-        if isinstance(inputs, list):
-            return list(results)
-        return SizedResults(results, len(inputs)) if isinstance(inputs, Sized) else results
+        return tag_inputs(lambda texts: map(self.matcher.find, checked_inputs(texts)), inputs)
 
     def link(self, documents: Any, examples: Any = None, *, validation: Any = None, **options: Any) -> Any:
         """The same documents, with codes. One gives one, an iterator a lazy iterator, and any other corpus a list.
@@ -52,31 +46,18 @@ class Terms:
         """
         from .linking import Linker  # scikit-learn takes a second to import
 
-        if validation is not None and options.get("threshold") is not None:
-            raise InputError("Give validation or threshold, not both.")
-        examples, validation = (None if corpus is None else read_coded(corpus) for corpus in (examples, validation))
+        options |= {"examples": read_coded(examples), "validation": read_coded(validation)}
         settings, linker = self._linking
-        if settings != (examples, validation, options):
-            linker = Linker(self._terms, examples=examples, **options)
-            if validation is not None:
-                linker.tune(validation)
-            self._linking = (examples, validation, options), linker
+        if settings != options:
+            linker = Linker(self.rows, **options)
+            self._linking = options, linker
         single = isinstance(documents, Mapping)
         results = (document.to_dict() for document in linker.link(read_documents([documents] if single else documents)))
         return next(results) if single else results if isinstance(documents, Iterator) else list(results)
 
 
-def read_coded(corpus: Any, rename_types: Any = None) -> list[Document]:
+def read_coded(corpus: Any, rename_types: Any = None) -> list[Document] | None:
     """A corpus that people have coded, or its file."""
     if isinstance(corpus, str | os.PathLike):
         return read_corpus(os.fspath(corpus), Reading(rename_types=rename_types))
-    return list(read_documents(corpus))
-
-
-def _find(matcher: Matcher, texts: Iterable[Any]) -> Generator[list[dict[str, Any]], None, None]:
-    for number, text in enumerate(texts):
-        try:
-            check_text(text)
-        except InputError as error:
-            raise InputError(f"Row {number} of the input, counting from 0: {error}") from None
-        yield [entity.to_dict() for entity in matcher.find(text)]
+    return None if corpus is None else list(read_documents(corpus))

@@ -5,23 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import regex
-
 from ..core.entities import Entity
 from ..core.errors import InputError
-from ..core.text_line_breaks import BREAK, ITEM, Lines
-from ..core.text_words import split_words
-from .folding import HIDDEN, WRAP, fold, needs_space
+from ..core.text_layout import MAYBE_HYPHEN, clean_text
+from .folding import Folded, fold, spellings
 from .reading import TermList
 
 logger = logging.getLogger(__name__)
 
 WORD_RULE = "doses"
 SHORT = 4  # letters. A term in capitals that has no more keeps its case
-
-_CUT_WORD = regex.compile(rf"(?<=\p{{L}})[\-‐]{WRAP}(?=\p{{L}})")
-_HIDDEN_OR_CUT = regex.compile(f"{HIDDEN.pattern}|{_CUT_WORD.pattern}")
-_BREAK = regex.compile(rf"\r*+\n|[{BREAK}]")
 
 
 class Match(NamedTuple):
@@ -49,7 +42,8 @@ class Matcher:
             )
         self._cased = set(map(fold, self._own_case))
         keys = [*self._any_case, *self._cased]
-        self._prefixes, self._longest = self._index(keys), max(map(len, keys), default=0)
+        self._prefixes = self._index(keys)
+        self._reach = 2 * max(map(len, keys), default=0)  # a line may end after any letter
         self.types = sorted(map(str, set(terms.types)))
 
     @staticmethod
@@ -91,55 +85,44 @@ class Matcher:
 
     def matches(self, text: str) -> list[Match]:
         """In order. Of two that overlap and are as long, the first stays."""
-        found = list(self._candidates(text, HIDDEN))
-        if _CUT_WORD.search(text):  # a hyphen at a line's end may be the term's, or only cut a word
-            found += self._candidates(text, _HIDDEN_OR_CUT)
         taken, kept = bytearray(len(text)), []
-        for match in sorted(found, key=lambda match: (-match.length, match.start)):
+        for match in sorted(self._candidates(text), key=lambda match: (-match.length, match.start)):
             if taken.find(1, match.start, match.end) < 0:
                 taken[match.start : match.end] = b"\1" * (match.end - match.start)
                 kept.append(match)
         return sorted(kept)
 
-    def _candidates(self, text: str, hidden: regex.Pattern[str]) -> Iterator[Match]:
-        origins: Sequence[int] = range(len(text))
-        if dropped := {offset for match in hidden.finditer(text) for offset in range(*match.span())}:
-            origins, text = [offset for offset in origins if offset not in dropped], hidden.sub("", text)
-        folded, starts, ends = _fold_words(text)
-        for position, start in starts.items():
-            for key in self._prefixes(folded[position : position + self._longest]):
-                if end := ends.get(position + len(key), 0):
-                    row = self._any_case.get(key)
-                    if key in self._cased:
-                        row = self._own_case.get(fold(text[start:end], keep_case=True), row)
-                    if row is not None:
-                        yield Match(origins[start], origins[end - 1] + 1, row, len(key))
+    def _candidates(self, text: str) -> Iterator[Match]:
+        folded = Folded(text, WORD_RULE)
+        prefixes = self._cut_prefixes if MAYBE_HYPHEN in folded.form else self._prefixes
+        for place, start in folded.starts.items():
+            ahead = folded.form[place : place + self._reach]
+            for key in prefixes(ahead):
+                end = folded.ends.get(place + _covered(ahead, key))
+                if end and (row := self._row(key, text[start:end])) is not None:
+                    yield Match(start, end, row, len(key))
+
+    def _cut_prefixes(self, ahead: str) -> Iterable[str]:
+        """A hyphen at a line's end may be the term's, or only cut a word. The list says which."""
+        if MAYBE_HYPHEN not in ahead:
+            return self._prefixes(ahead)
+        return dict.fromkeys(key for spelling in spellings(ahead) for key in self._prefixes(spelling))
+
+    def _row(self, key: str, mention: str) -> int | None:
+        for spelling in spellings(clean_text(mention).text) if key in self._cased else ():
+            if (row := self._own_case.get(fold(spelling, keep_case=True))) is not None and fold(spelling) == key:
+                return row
+        return self._any_case.get(key)
 
 
-def _fold_words(text: str) -> tuple[str, dict[int, int], dict[int, int]]:
-    """The folded text, and where the words that start and that end at its offsets do so in `text`."""
-    parts, starts, ends = list[str](), {}, {}
-    size, last, blocks = 0, 0, set(_block_starts(text))
-    for start, end in split_words(text, WORD_RULE):
-        if part := fold(text[start:end]):
-            is_spaced = parts and start > last and needs_space(parts[-1], part)
-            gap = "\n" if start in blocks else " " if is_spaced else ""  # no folded term has a line break
-            parts.append(gap + part)
-            starts[size + len(gap)] = start
-            size, last = size + len(parts[-1]), end
-            ends[size] = end
-    return "".join(parts), starts, ends
-
-
-def _block_starts(text: str) -> Iterator[int]:
-    """A match may run over a line break, but not into a heading, an item or a new paragraph."""
-    if _BREAK.search(text):
-        lines = Lines(text)
-        for index, start, end in lines.breaks():
-            if ITEM.match(lines.lines[index + 1]) or (
-                _BREAK.findall(text, start, end)[1:] and not lines.is_wrap(index)
-            ):
-                yield end
+def _covered(ahead: str, key: str) -> int:
+    """How many characters a key takes up, with the hyphens that it drops."""
+    if MAYBE_HYPHEN not in ahead:
+        return len(key)
+    count = 0
+    for character in key:
+        count += 1 + (ahead[count] == MAYBE_HYPHEN and character != "-")
+    return count
 
 
 def _keeps_case(term: str, short: int) -> bool:

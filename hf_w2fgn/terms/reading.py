@@ -50,6 +50,14 @@ class TermList:
         """Such as `terms.csv, line 7`, for a message."""
         return f"{self.source}, {self.place(row)}"
 
+    def has_rows_of(self, other: "TermList") -> bool:
+        """Whatever files they were in. A row that has no type in the `other` may have been given one here."""
+        same_types = all(
+            theirs is None or fold(theirs) == fold(ours or "")
+            for ours, theirs in zip(self.types, other.types, strict=False)
+        )
+        return (self.terms, self.codes, self.names) == (other.terms, other.codes, other.names) and same_types
+
     def digest(self) -> str:
         """A hash of the rows, whatever file they were in."""
         digest = hashlib.sha256()

@@ -26,7 +26,7 @@ _SWITCHES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max", "la
 class Encoder:
     def __init__(self, name: str | os.PathLike[str], sample: Sequence[str]) -> None:
         """Vectors are measured from the mean of the `sample`, since some encoders find all texts much alike."""
-        config = load_encoder_config(name)
+        self._source, config = (name, sample), load_encoder_config(name)
         self._pooling = read_pooling(name)
         self._tokenizer = AutoTokenizer.from_pretrained(name, padding_side="right", trust_remote_code=False)
         self._model = AutoModel.from_pretrained(name, config=config, dtype=torch.float32, trust_remote_code=False)
@@ -35,6 +35,9 @@ class Encoder:
         self._lock = Lock()
         self._terms: dict[str, np.ndarray] = {}
         self._centre = self.encode(sample).mean(0)
+
+    def __reduce__(self) -> tuple[type["Encoder"], tuple[object, ...]]:
+        return Encoder, self._source
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> np.ndarray:

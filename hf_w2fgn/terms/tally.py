@@ -3,12 +3,15 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from ..core.entities import Entity, Key
 from ..view.terminal import aligned
-from .catalogue import Catalogue
-from .choosing import Link
 from .folding import fold
+
+if TYPE_CHECKING:  # scikit-learn takes a second to import
+    from .catalogue import Catalogue
+    from .choosing import Link
 
 logger = logging.getLogger(__name__)
 
@@ -23,10 +26,10 @@ class Tally:
         self._missed = Counter[tuple[str, str]]()
         self._rows: dict[tuple[str, str], tuple[str, str]] = {}  # a mention as it was first spelled, and its best link
 
-    def add(self, entities: Iterable[Entity], links: Mapping[Key, Link | None], catalogue: Catalogue) -> None:
+    def add(self, entities: Iterable[Entity], links: Mapping[Key, "Link | None"], catalogue: "Catalogue") -> None:
         """`links` has the entities that were linked, whether or not they got a code."""
         for entity in entities:
-            if not catalogue.covers(entity.label):
+            if entity.key not in links and not catalogue.covers(entity.label) and not entity.code:
                 self._other_types[entity.label] += 1
             elif entity.key not in links:
                 self._counts["kept"] += 1
@@ -45,9 +48,9 @@ class Tally:
 
     def log(self) -> None:
         linked, missed, kept = (self._counts[name] for name in ("linked", "missed", "kept"))
-        logger.info("%d of %d entities got a code.", linked, linked + missed)
+        logger.info("%d of %d entities have a code.", linked + kept, linked + kept + missed)
         if kept:
-            logger.warning("%d other entities keep the code that they had. --replace_codes links them again.", kept)
+            logger.warning("%d of them keep the code that they had. --replace_codes links them again.", kept)
         if self._other_types:
             logger.warning(
                 "%d other entities are not linked, because the term list lacks their types: %s. If it has them under "

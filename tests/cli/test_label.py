@@ -73,7 +73,7 @@ def test_a_run_resumes_only_with_the_same_list(w2fgn, monkeypatch):
         )
         assert w2fgn(*command)[0] == 130
     Path("terms.csv").write_bytes(terms.replace(b"B01", b"B02"))
-    assert "from a run with another term list" in w2fgn(*command)[2]
+    assert "from a run with another --terms" in w2fgn(*command)[2]
     Path("terms.csv").write_bytes(terms)
     seen = []
     monkeypatch.setattr(Matcher, "matches", lambda self, text: seen.append(text) or matches(self, text))

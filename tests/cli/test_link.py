@@ -43,7 +43,7 @@ def test_every_document_passes_and_the_run_says_what_is_left(w2fgn, monkeypatch,
     status, output, _ = w2fgn("link", "-" if piped else "in.jsonl", "--terms", "terms.csv")
     assert (status, codes(output)) == (0, ["007", None, None, "R9", None])
     assert list(map(json.loads, output.splitlines()[:2])) == others
-    for said in ("1 of 3 entities got a code", "1 other entities keep the code", "lacks their types: ['Drug']"):
+    for said in ("2 of 4 entities have a code", "1 of them keep the code", "lacks their types: ['Drug']"):
         assert said in caplog.text
     assert re.search(r"gout +ADR +2", caplog.messages[-1])
 

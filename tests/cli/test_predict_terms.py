@@ -41,8 +41,8 @@ def test_the_matches_join_the_models_entities(predict):
     [
         (["--threshold", 1], ["Pain/Symptom", "the knee/Site", "Monday/Time"]),
         (["--types", "Time"], ["Monday/Time"]),
-        (["--exclude_types", "Symptom", "Time", "--no_allow_overlaps"], ["the knee/Site"]),
-        (["--types", "Body", "--no_allow_overlaps"], ["knee/Body"]),
+        (["--exclude_types", "Symptom", "Time"], ["the knee/Site", "knee/Body"]),
+        (["--types", "Body", "Time", "--no_allow_overlaps"], ["Monday/Time"]),
         (["--types", "When", "--rename_types", "Time=When"], ["Monday/When"]),
     ],
 )

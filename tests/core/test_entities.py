@@ -71,7 +71,6 @@ def test_selection():
     assert words() == ["Numbness in toes", "fingers", "toes"]
     assert words(threshold=0.8) == ["Numbness in toes", "toes"]
     assert words(allow_overlaps=False) == ["Numbness in toes", "fingers"]
-    assert words(allow_overlaps=False, ignore_labels=["A"]) == ["fingers", "toes"]
 
 
 def test_kinds():

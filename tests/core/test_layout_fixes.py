@@ -93,9 +93,9 @@ def test_sentence_ends(processor):
 def test_a_model_that_knows_only_single_sentences_gets_them_one_at_a_time(encoder, several, windows):
     corpus = [document("a b c.", ("X", "a"))] * 9 + [document("a b! c d.")] * several
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus)
-    words = processor.split("no pain in the knee. she has these:\nfever\ncough\nrash\nwe saw her again today")
-    assert [len(window) for window in processor.make_windows([words])[0].windows] == windows
-    assert len(processor.make_windows([words], size=32)[0].windows) == 1
+    text = "no pain in the knee. she has these:\nfever\ncough\nrash\nwe saw her again today"
+    for size in (None, 32):
+        assert list(map(len, processor.make_windows([text], processor.windowing(size))[0].windows)) == windows
 
 
 @pytest.mark.parametrize("rule", WORD_RULES)

@@ -80,7 +80,6 @@ def test_any_window_that_holds_both_ends_finds_a_relation():
 
     assert relations() == [("e", "dose", "a", 0.54), ("e", "dose", "l", 0.72)]
     assert relations(relation_threshold=0.6) == [("e", "dose", "l", 0.72)]
-    assert relations(ignore_labels={"B"}) == []
 
 
 @pytest.mark.parametrize("given", [["dose"], {"dose": ["A", "B"]}, {"dose": [["A"]]}])

@@ -7,7 +7,7 @@ from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline
 from hf_w2fgn.core.decoding_candidates import Candidates
 from hf_w2fgn.core.decoding_options import Calibration, Decoding
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.serving.model import Model
+from hf_w2fgn.runtime.chain import Chain
 
 WITHOUT_TORCH = """
 import json, sys
@@ -73,12 +73,12 @@ def test_calls_with_different_options_can_share_a_batch(checkpoint_of, kind, dec
         ({"LOC": 0.7}, 0.1, [0.1] * 4),
     ],
 )
-def test_a_pipeline_and_a_server_merge_options_alike(ner, checkpoint, default, given, expected):
+def test_a_pipeline_and_a_chain_merge_options_alike(ner, checkpoint, default, given, expected):
     processor = W2FGNProcessor.from_pretrained(checkpoint, threshold={"ORG": 0.9})
     plain, preset = (
         W2FGNPipeline(ner.model, processor, device="cpu", **kwargs) for kwargs in ({}, {"threshold": default})
     )
-    for owner in (preset, Model(plain, checkpoint, threshold=default)):
+    for owner in (preset, Chain(plain, threshold=default)):
         threshold = owner.read_options({"threshold": given}).decoding.threshold
         assert (list(threshold.values()) if isinstance(threshold, dict) else [threshold] * 4) == expected
 

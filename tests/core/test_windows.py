@@ -3,8 +3,9 @@ from itertools import pairwise
 
 import pytest
 
+from hf_w2fgn.core.decoding_windows import merge_windows
 from hf_w2fgn.core.entities import WordEntity
-from hf_w2fgn.core.text_windows import choose_window, merge_windows, plan_sentences, plan_windows
+from hf_w2fgn.core.text_windows import choose_window, plan_sentences, plan_windows
 
 
 def random_plan(generator, *, room=1000, dearest=1, longest=0):

@@ -15,10 +15,10 @@ from helpers import CORPUS, KINDS, ROOT, TEXTS, assert_same_entities, keys, run_
 
 from hf_w2fgn import export_model, load_pipeline
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.versions import EXPORT_VERSION
 from hf_w2fgn.export import writing
 from hf_w2fgn.export.check import check_export, probe_checkpoint
 from hf_w2fgn.export.package import package_files
-from hf_w2fgn.runtime.exported import EXPORT_VERSION
 
 FIXTURE = ROOT / "tests/formats/exports/1"
 MORE_TEXTS = [*TEXTS, "", "a", "😀 [SEP] 𠮷", " ".join(TEXTS * 9)]

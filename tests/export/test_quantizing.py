@@ -82,7 +82,7 @@ def export(checkpoint, quantized, tmp_path, monkeypatch):
 def test_int8_is_refused_if_it_changes_too_many_entities(export, tmp_path, monkeypatch, validation, texts):
     """The logits are as near as ever."""
     monkeypatch.setattr(writing, "made_up_texts", lambda *args: TEXTS * 3)  # it finds little in any other text
-    monkeypatch.setattr(writing.ExportedPipeline, "default_options", lambda self: {"threshold": 1})
+    monkeypatch.setattr(writing.ExportedPipeline, "defaults", {"threshold": 1})
     with pytest.raises(InputError, match=rf"loses (\d+) of the \1 entities .* {texts} texts, and adds 0. .*too many"):
         export(validation, calibration=None)
     assert not (tmp_path / "export").exists()

@@ -93,15 +93,15 @@ def ray_gpu_job(model, folder):
     from hf_w2fgn.jobs.arrow import tag_batches
 
     def watched_tag(batch):
-        from hf_w2fgn import load_pipeline
         from hf_w2fgn.jobs import arrow
+        from hf_w2fgn.runtime.loading import load_chain
 
-        def load(device, **options):
+        def load(name, device, **options):
             note = {"device": device, "visible": os.environ.get("CUDA_VISIBLE_DEVICES")}
             (folder / f"{os.getpid()}-{uuid4()}.json").write_text(json.dumps(note))
-            return load_pipeline(device="cpu", **options)
+            return load_chain(name, device="cpu", **options)
 
-        with patch.object(arrow, "load_pipeline", load):
+        with patch.object(arrow, "load_chain", load):
             return tagger(batch)
 
     manual = (Path(__file__).parents[2] / "docs/scale.md").read_text(encoding="utf-8")

@@ -24,11 +24,11 @@ def predict(w2fgn, checkpoint, tmp_path, monkeypatch):
     def run(*flags, room=None, model=checkpoint):
         tagged = []
 
-        def counted(self, texts, **options):
+        def counted(self, texts, windowing):
             if len(tagged) == room:
                 raise OSError(errno.ENOSPC, "No space left on device")
             tagged.extend(texts)
-            return preprocess(self, texts, **options)
+            return preprocess(self, texts, windowing)
 
         monkeypatch.setattr(W2FGNPipeline, "preprocess", counted)
         status, _, err = w2fgn("predict", model, "in.jsonl", "--output", "out.jsonl", *flags)

@@ -11,10 +11,10 @@ from hf_w2fgn.cli.main import main
 
 preprocess = W2FGNPipeline.preprocess
 
-def recorded(self, texts, **options):
+def recorded(self, texts, windowing):
     with open("rank" + os.environ["RANK"], "a", encoding="utf-8") as file:
         file.writelines(text + "\\n" for text in texts)
-    return preprocess(self, texts, **options)
+    return preprocess(self, texts, windowing)
 
 W2FGNPipeline.preprocess, W2FGNPipeline.look_ahead = recorded, lambda *_: 100
 sys.exit(main())

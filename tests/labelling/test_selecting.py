@@ -13,7 +13,7 @@ from hf_w2fgn import load_corpus, select_texts
 from hf_w2fgn.core.decoding_options import Decoding
 from hf_w2fgn.core.entities import Entity
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.tagger import Call
+from hf_w2fgn.core.processing_call import Call
 from hf_w2fgn.labelling import selecting
 from hf_w2fgn.labelling.near_duplicates import ALIKE, Wording, Wordings
 
@@ -25,7 +25,7 @@ class Scores:
         self.scores = scores
 
     def read_options(self):
-        return Call({}, Decoding(threshold=0.5))
+        return Call(None, Decoding(threshold=0.5))
 
     def tag(self, texts, call):
         for text in texts:

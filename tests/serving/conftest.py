@@ -1,6 +1,7 @@
 import pytest
 from servers import Watched
 
+from hf_w2fgn.runtime.chain import Chain
 from hf_w2fgn.serving.model import Model
 
 
@@ -13,4 +14,4 @@ def watched(ner):
 
 @pytest.fixture
 def model(watched, checkpoint):
-    return Model(watched, checkpoint)
+    return Model(Chain(watched), checkpoint)

@@ -13,7 +13,8 @@ from servers import PATIENCE
 
 from hf_w2fgn import serve
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.core.tagger import SELECTING, SPLITTING
+from hf_w2fgn.core.processing_call import SELECTING, SPLITTING
+from hf_w2fgn.runtime.chain import Chain
 from hf_w2fgn.serving import guard
 from hf_w2fgn.serving.app import create_app
 from hf_w2fgn.serving.inference import Inference
@@ -86,7 +87,7 @@ def test_a_stride_in_tokens_widens_a_small_window(client, ner, model):
         ({"stride": 16}, {}),
         ({"window_size": 5}, {"stride": 2}),
     ]:
-        assert Inference(inputs=text, parameters=given).read(model, Limits()).call.splitting == given | added
+        assert Inference(inputs=text, parameters=given).read(model, Limits()).call == ner.read_options(given | added)
     found = client.post("/", json={"inputs": text, "parameters": {"stride": 20}}).json()
     assert_same_entities([found], [ner(text, window_size=40, stride=20)], 1e-4)
 
@@ -202,19 +203,22 @@ def test_info_and_openapi(client, ner):
 
 
 def test_a_type_that_a_request_does_not_name_keeps_the_servers_threshold(ner, checkpoint):
-    threshold = Model(ner, checkpoint, threshold=0.8).read_options({"threshold": {"LOC": 0.1}}).decoding.threshold
+    threshold = (
+        Model(Chain(ner, threshold=0.8), checkpoint).read_options({"threshold": {"LOC": 0.1}}).decoding.threshold
+    )
     assert threshold == dict.fromkeys(ner.processor.entity_types, 0.8) | {"LOC": 0.1}
 
 
 def test_the_version_follows_the_files_and_the_settings(ner, checkpoint, tmp_path):
     folder = shutil.copytree(checkpoint, tmp_path / "mine")
-    first = Model(ner, folder).version
+    first = Model(Chain(ner), folder).version
     shutil.copytree(checkpoint, folder / "checkpoint-5")
     assert (
-        first.startswith("mine-") and first == Model(ner, folder).version != Model(ner, folder, threshold=0.7).version
+        first.startswith("mine-")
+        and first == Model(Chain(ner), folder).version != Model(Chain(ner, threshold=0.7), folder).version
     )
     (folder / "model.safetensors").write_bytes(b"other")
-    assert Model(ner, folder).version != first
+    assert Model(Chain(ner), folder).version != first
 
 
 def test_a_hub_id_has_the_files_of_its_snapshot(ner, checkpoint, tmp_path, monkeypatch):
@@ -222,4 +226,4 @@ def test_a_hub_id_has_the_files_of_its_snapshot(ner, checkpoint, tmp_path, monke
     shutil.copytree(checkpoint, tmp_path / f"models--me--{checkpoint.name}/snapshots" / ("a" * 40))
     (tmp_path / f"models--me--{checkpoint.name}/refs").mkdir()
     (tmp_path / f"models--me--{checkpoint.name}/refs/main").write_text("a" * 40)
-    assert Model(ner, f"me/{checkpoint.name}").version == Model(ner, checkpoint).version
+    assert Model(Chain(ner), f"me/{checkpoint.name}").version == Model(Chain(ner), checkpoint).version

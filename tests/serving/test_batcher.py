@@ -32,7 +32,7 @@ def submit_while_busy(watched, *requests, cancel=()):
 
 
 def test_requests_share_a_batch_and_keep_their_own_options(watched, ner):
-    choices = [{}, {"allow_gaps": False}, {"allow_overlaps": False}, {"ignore_labels": ["Body"]}, {"threshold": 1}]
+    choices = [{}, {"allow_gaps": False}, {"allow_overlaps": False}, {"max_entity_length": 1}, {"threshold": 1}]
     futures = submit_while_busy(watched, ([TEXTS[3]], {}), *(([TEXTS[0]], options) for options in choices))
     expected = [ner(TEXTS[0], **options) for options in choices]
     assert_same_entities([result(future)[0] for future in futures[1:]], expected)

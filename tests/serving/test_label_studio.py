@@ -6,6 +6,7 @@ from fastapi.testclient import TestClient
 from helpers import TEXTS, document
 
 from hf_w2fgn.core.documents import read_entities
+from hf_w2fgn.runtime.chain import Chain
 from hf_w2fgn.serving.app import create_app
 from hf_w2fgn.serving.label_studio import Project, Projects
 from hf_w2fgn.serving.limits import Limits
@@ -70,7 +71,7 @@ def test_a_path_may_lead_through_a_list(client):
 
 
 def test_a_model_that_finds_no_gaps_needs_no_relation(ner, checkpoint):
-    assert Projects(Model(ner, checkpoint, allow_gaps=False)).read(UNLINKED).fields
+    assert Projects(Model(Chain(ner, allow_gaps=False), checkpoint)).read(UNLINKED).fields
 
 
 def test_a_gap_is_linked_fragments(client):

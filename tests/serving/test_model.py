@@ -30,7 +30,7 @@ def test_the_version_is_that_of_the_files_that_were_loaded(checkpoint, folder):
 
 
 @pytest.mark.parametrize(
-    ("module", "step", "load"), [(models, "load_model", load_pipeline), (model, "load_pipeline", model.Model.load)]
+    ("module", "step", "load"), [(models, "load_model", load_pipeline), (model, "load_chain", model.Model.load)]
 )
 def test_a_model_that_changes_while_it_loads_is_refused(folder, monkeypatch, module, step, load):
     real = getattr(module, step)

@@ -14,7 +14,7 @@ CONFIG = """<View><Relations><Relation value="same entity"/></Relations><Text na
 @pytest.fixture
 def load(checkpoint, ner, tmp_path, monkeypatch):
     """Each list is given by its content."""
-    monkeypatch.setattr("hf_w2fgn.serving.model.load_pipeline", lambda *args, **kwargs: ner)
+    monkeypatch.setattr("hf_w2fgn.runtime.loading._load_tagger", lambda *args, **kwargs: ner)
 
     def load(options=(), **lists):
         for name, content in lists.items():

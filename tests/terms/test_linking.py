@@ -1,6 +1,7 @@
 import logging
 import math
 import random
+import re
 from collections import Counter
 from itertools import count, islice
 
@@ -14,6 +15,7 @@ from hf_w2fgn.terms import linking, tally
 from hf_w2fgn.terms.abbreviations import find_abbreviations, spell_out
 from hf_w2fgn.terms.choosing import Link
 from hf_w2fgn.terms.linking import Linker
+from hf_w2fgn.terms.matching import Matcher
 from hf_w2fgn.terms.ngrams import LEAST_SHARE, TERM_WEIGHT, NgramIndex, ngrams
 from hf_w2fgn.terms.reading import TermList
 from hf_w2fgn.terms.synonyms import LEAST_CODES
@@ -204,7 +206,7 @@ def test_the_tally_is_bounded_and_keeps_the_commonest(linker, monkeypatch, caplo
     with caplog.at_level(logging.INFO, "hf_w2fgn"):
         counts.log()
     rows = caplog.messages[-1].splitlines()[1:]
-    assert caplog.messages[0] == "1 of 54 entities got a code."
+    assert caplog.messages[0] == "1 of 54 entities have a code."
     assert rows[0].split()[:3] == ["Gout", "Disease", "3"] and len(rows) <= 10
 
 
@@ -215,13 +217,13 @@ def test_the_threshold_gives_the_most_right_codes_minus_wrong_ones():
     assert choose_threshold(attempts[:1], 0.7) == 0.7
 
 
-def test_mistakes(linker):
+def test_mistakes():
     with pytest.raises(InputError, match="has no codes to link to"):
         Linker(term_list(("rash", "ADR", None, None)))
     with pytest.raises(InputError, match="No entity of the examples has a code"):
         Linker(term_list(("rash", "ADR", "R", None)), examples=[note("rash")])
     with pytest.raises(InputError, match="No entity of the validation file"):
-        linker.tune([note("rash"), note("aspirin", label="Drug", code="B01")])
+        Linker(TERMS, validation=[note("rash"), note("aspirin", label="Drug", code="B01")])
     for threshold in (70, -1, math.nan, "0.7"):
         with pytest.raises(InputError, match="from 0 to 1"):
             Linker(TERMS, threshold=threshold)
@@ -247,3 +249,40 @@ def test_the_index_agrees_with_the_literal_formula():
             if of_term > LEAST_SHARE:
                 expected[row] = of_term**TERM_WEIGHT * of_mention ** (1 - TERM_WEIGHT)
         assert dict(zip(rows.tolist(), scores.tolist(), strict=True)) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_term_cut_at_any_line_end_is_matched_and_linked_as_it_is_whole():
+    chance, rows = random.Random(0), ["aspirin", "drug-induced hepatitis", "nonsteroidal agent", "non-steroidal drug"]
+    terms = term_list(*((term, "Disease", f"C{number}", None) for number, term in enumerate(rows)))
+    matcher, linker = Matcher(terms), Linker(terms)
+
+    def line_end(_):
+        return chance.choice(["-\n", "-\r\n", "‐ \n  ", "\xad\n", "-\n\n"])
+
+    for _ in range(200):
+        number = chance.randrange(len(rows))
+        cuts = {*chance.sample(range(1, len(rows[number])), 3)}
+        text = re.sub(r"(?<=\w)(?=\w)", lambda at: line_end(at) * (at.start() in cuts), rows[number])  # noqa: B023
+        text = re.sub(r"-(?=\w)", chance.choice(["-", "-\n"]), text)
+        (linked,) = next(linker.link([note(text)])).entities
+        assert (linked.code, linked.code_score) == (f"C{number}", 1), text
+        assert [(match.word, match.code) for match in matcher.find(text)] == [(text, f"C{number}")]
+
+
+def test_a_cut_word_that_the_list_lacks_is_not_read_as_its_halves():
+    linker = Linker(term_list(("stable angina", None, "S", None), ("liver injury induced by a drug", None, "L", None)))
+    for cut, whole in [
+        ("un-\nstable angina", "unstable angina"),
+        ("drug-\ninduced liver injury", "drug-induced liver injury"),
+    ]:
+        first, second = linker.attempts([note(cut), note(whole)])
+        assert first == second and first[0]
+
+
+def test_examples_and_abbreviations_are_read_across_a_cut():
+    terms = term_list(("pulmonary embolism", None, "P", None), ("rash", None, "R", None))
+    linker = Linker(terms, examples=[note("exan-\nthema", code="R")])
+    text = "a pul-\nmonary embolism (PE). The PE and the exanthema"
+    spans = [(text.rindex(word), text.rindex(word) + len(word)) for word in ("PE", "exanthema")]
+    (linked,) = linker.link([Document(text, [make_entity(text, "ADR", [span]) for span in spans])])
+    assert [(entity.code, entity.code_score) for entity in linked.entities] == [("P", 1), ("R", 1)]

@@ -1,5 +1,6 @@
 import pickle
 import random
+import re
 import textwrap
 from itertools import combinations_with_replacement
 
@@ -38,7 +39,6 @@ def words(terms, text):
         ("Crohn´s", "crohn's"),
         ("5‑FU – x", "5-fu-x"),
         ("ibu\xadpro\u200bfen\ufeff", "ibuprofen"),
-        ("ibu\xad\n profen", "ibuprofen"),
         ("Me\u0301nie\u0300re", "ménière"),
         ("Straße", "strasse"),
     ],
@@ -70,6 +70,14 @@ def test_folding(text, folded):
         (["ibuprofen", "profen"], "took ibu-\r\n  profen", ["ibu-\r\n  profen"]),
         (["drug-induced", "cocaine"], "drug-\ninduced, cocaine-\ninduced", ["drug-\ninduced", "cocaine"]),
         (["ibuprofen"], "ibu-profen", []),
+        (["ibuprofen", "ibu"], "ibu\xad\n profen", ["ibu\xad\n profen"]),
+        (["drug-induced hepatitis"], "drug-\ninduced hepa-\ntitis", ["drug-\ninduced hepa-\ntitis"]),
+        (["AIDS", "IL2"], "AI-\nDS, ai-\nds, IL-\n2", ["AI-\nDS"]),
+        (["5 mg"], "0.5 mg, 0,5 mg, .5 mg, (.5 mg), 2·5 mg, ０．５ mg, aspirin2.5mg, aspirin2,5mg, 15 mg", []),
+        (["5 mg", "0.5 mg"], "Took it.5 mg, then 0.5 mg, 2, 5 mg and 2-5 mg", ["5 mg", "0.5 mg", "5 mg", "5 mg"]),
+        (["type 2", "000", "1", "E11"], "type 2.5, 1,000, E11.9 and type 2.", ["type 2"]),
+        (["BRCA1", "IL-1"], "BRCA1,2 and IL-1,6", ["BRCA1", "IL-1"]),
+        (["2型糖尿病", "5天"], "1.高血压 2.2型糖尿病 体温38，5天 1.5天", ["2型糖尿病", "5天"]),
         (["chest pain", "头痛"], "chest\npain 头\r\n痛", ["chest\npain", "头\r\n痛"]),
         (["neck swelling", "neck"], "Examined: neck\n\nswelling", ["neck"]),
         (["neck swelling", "neck"], "Examined: neck\nSwelling: none", ["neck"]),
@@ -103,10 +111,12 @@ def brute_force(terms, text):
         keep_case = 0 < len(letters) <= 4 and len(term) <= 12 and all(map(str.isupper, letters))
         return fold(term, keep_case=keep_case) == fold(mention, keep_case=keep_case)
 
+    numbers = [match.span() for match in re.finditer(r"((?<!\S)\.)?\d+(\.\d+)*", text)]
     pairs = combinations_with_replacement(split_words(text, "doses"), 2)
     spans = [
         (first[0], last[1]) for first, last in pairs if any(fits(term, text[first[0] : last[1]]) for term in terms)
     ]
+    spans = [span for span in spans if not any(start < edge < end for edge in span for start, end in numbers)]
     kept = []
     for start, end in sorted(spans, key=lambda span: (-len(fold(text[slice(*span)])), span)):
         if all(end <= other[0] or other[1] <= start for other in kept):
@@ -130,16 +140,18 @@ def test_case_width_spacing_and_invisible_characters_change_no_match():
     chance, vocabulary = random.Random(0), ["chest", "pain", "spain", "left", "-", "头", "痛", "covid", "19"]
     finder = matcher("pain", "chest pain", "left chest", "头痛", "covid-19", "left-chest pain")
 
-    def disguised(character):
+    def disguised(character, is_wide):
+        """Full-width letters are wrapped with no space, as Chinese is."""
         if character == " ":
-            return chance.choice([" ", "  ", "\t", "\n", "\xa0", "\u3000"])
-        wide = chr(ord(character) + 0xFEE0) if character.isascii() else character
+            return chance.choice([" ", "  ", "\t", " " if is_wide else "\n", "\xa0", "\u3000"])
+        wide = chr(ord(character) + 0xFEE0) if is_wide and character.isascii() else character
         return chance.choice([character, character.upper(), wide]) + chance.choice(["", "", "", "\u200b", "\u2060"])
 
     total = 0
-    for _ in range(100):
+    for is_wide in [False, True] * 60:
         text = " ".join(chance.choices(vocabulary, k=20))
-        other = "".join(map(disguised, text)).replace("\n-", " -")  # which would start an item of a list
+        other = "".join(disguised(character, is_wide) for character in text)
+        other = other.replace("\n-", " -")  # which would start an item of a list
         expected = [match.row for match in finder.matches(text)]
         assert [match.row for match in finder.matches(other)] == expected, other
         assert [fold(entity.word) for entity in finder.find(other)] == [

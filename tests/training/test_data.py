@@ -6,6 +6,7 @@ from helpers import CORPUS, data_path, document, keys, make_trainer
 from hf_w2fgn import W2FGNProcessor, load_corpus
 from hf_w2fgn.core.decoding_candidates import Candidates, Found
 from hf_w2fgn.core.decoding_options import Decoding
+from hf_w2fgn.core.text_windows import Windowing
 from hf_w2fgn.scoring.coverage import measure_coverage
 from hf_w2fgn.training.data.collating import W2FGNCollator
 from hf_w2fgn.training.data.windows import LikeLengthSampler, WindowDataset, training_windows
@@ -13,7 +14,9 @@ from hf_w2fgn.training.data.windows import LikeLengthSampler, WindowDataset, tra
 
 def windows_of(encoder, corpus, **options):
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus, **options)
-    return WindowDataset(corpus, processor, size=processor.window_size), processor
+    return WindowDataset(
+        corpus, processor, windowing=Windowing(processor.window_size, processor.window_overlap)
+    ), processor
 
 
 def test_a_cut_entity_is_masked_there_and_taught_where_it_is_whole(encoder):

@@ -16,7 +16,7 @@ from ...core.processing_w2fgn import W2FGNProcessor
 from ...core.scheme_attributes import Attributes, learn_attributes
 from ...core.scheme_relations import Held, hold_entities, learn_relations
 from ...core.text_batches import Row
-from ...core.text_windows import windows_judging, windows_touching
+from ...core.text_windows import Windowing, windows_judging, windows_touching
 from ...scoring.coverage import report_coverage
 from ..corpora.incomplete import is_complete, is_listed, open_types
 from .columns import Column
@@ -53,13 +53,13 @@ class WindowDataset(Dataset[Window]):
         processor: W2FGNProcessor,
         *,
         unlabeled: Sequence[str] = (),
-        size: int | None = None,
+        windowing: Windowing | None = None,
     ) -> None:
         self.documents = list(read_documents(corpus))
         self.annotated = all(document.annotated for document in self.documents)
         self.is_listed = bool(self.documents) and all(map(is_listed, self.documents))
         self.documents += [Document(text, annotated=False) for text in unlabeled]
-        self.texts = processor.make_windows([processor.split(document.text) for document in self.documents], size=size)
+        self.texts = processor.make_windows([doc.text for doc in self.documents], windowing or processor.windowing())
         self.windows = [
             window._replace(open_types=types)
             for index, types in enumerate(open_types(self.documents, processor.entity_types))
@@ -133,7 +133,8 @@ def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence
     if isinstance(corpus, WindowDataset):
         return corpus
     # In training no window grows to hold a sentence, since the gradients take far more memory.
-    dataset = WindowDataset(corpus, processor, unlabeled=unlabeled, size=processor.window_size)
+    windowing = Windowing(processor.window_size, processor.window_overlap)
+    dataset = WindowDataset(corpus, processor, unlabeled=unlabeled, windowing=windowing)
     types = types_in(dataset.documents)
     if not types:
         raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")

@@ -1,0 +1,114 @@
+"""The steps of the chain that need no model: a term list's matches, new names for types, and codes."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import tee
+from typing import TYPE_CHECKING, Any
+
+from ..core.documents import Document
+from ..core.entities import Entity
+from ..core.errors import InputError
+from ..core.tagger import Progress
+from ..corpus.renaming import TypeChanges
+from ..terms.loading import Terms, load_terms, read_coded
+from ..terms.reading import TermList
+from ..terms.tally import Tally
+from .model_files import model_digest
+
+if TYPE_CHECKING:
+    from ..terms.linking import Linker
+
+File = str | os.PathLike[str]
+Find = Callable[..., Iterable[Sequence[Entity]]]  # from texts, and the keyword `progress`, to the entities of each
+
+
+class Steps:
+    """The matches of `terms` join a model's entities, and `link` gives codes to them all. Neither is ever saved.
+
+    `digests` has, by flag, all that decides their results. `changes` apply before linking, and to the examples.
+    """
+
+    def __init__(
+        self,
+        terms: File | Terms | None = None,
+        link: File | Terms | None = None,
+        term_type: str | None = None,
+        term_encoding: str | None = None,
+        *,
+        changes: TypeChanges | None = None,
+        input_has_codes: bool = False,
+        **linking: Any,
+    ) -> None:
+        if term_type is not None and terms is None and link is None:
+            raise InputError("--term_type needs --terms. To keep only some of a model's types, use --types.")
+        if term_encoding is not None and terms is None and link is None:
+            raise InputError("--term_encoding needs --terms or --link. For the texts, use --encoding.")
+        given = [name for name, value in linking.items() if value is not None and value is not False]
+        if link is None and given:
+            raise InputError(f"--{given[0]} needs --link, which names a term list with codes.")
+        if "replace_codes" in given and terms is None and not input_has_codes:
+            raise InputError("--replace_codes needs --terms, since a model's own entities have no codes to replace.")
+        self.changes, self.matcher = changes, None if terms is None else _open(terms, term_type, term_encoding).matcher
+        self.types = self.matcher.types if self.matcher else []
+        self.digests: dict[str, Any] = {"--terms": self.matcher and self.matcher.terms.digest(), "--link": None}
+        self.linker: Linker | None = None
+        if link is not None:
+            codes = _open(link, None if self.matcher else term_type, term_encoding).rows
+            if self.matcher and self.matcher.terms.has_rows_of(codes):
+                # The linker then knows all that a match does, and the examples too.
+                codes, linking["replace_codes"] = self.matcher.terms, True
+            self._open_linker(codes, **linking)
+
+    def _open_linker(
+        self,
+        codes: TermList,
+        examples: Any = None,
+        validation: Any = None,
+        encoder: File | None = None,
+        code_threshold: float | None = None,
+        replace_codes: bool | None = None,
+    ) -> None:
+        from ..terms.linking import Linker  # scikit-learn takes a second to import
+
+        examples, validation = (
+            read_coded(coded, self.changes and self.changes.renamed) for coded in (examples, validation)
+        )
+        options: dict[str, Any] = {"threshold": code_threshold, "replace_codes": bool(replace_codes)}
+        self.linker = Linker(codes, examples=examples, validation=validation, encoder=encoder, **options)
+        mentions = [(doc.text, [(entity.key, entity.code) for entity in doc.entities]) for doc in examples or ()]
+        self.digests |= {
+            "--link": codes.digest(),
+            "--examples": hashlib.sha256(json.dumps(mentions).encode()).hexdigest() if mentions else None,
+            "--encoder": encoder and model_digest(os.fspath(encoder)),
+            "--code_threshold": self.linker.threshold,
+            "--replace_codes": self.linker.replace_codes,
+        }
+
+    def annotate(self, find: Find, documents: Iterable[Document], progress: Progress) -> Iterator[Document]:
+        """A command's whole run. What `find` gives takes the place of each document's entities."""
+        ahead, behind = tee(documents)
+        pairs = zip(find((document.text for document in ahead), progress=progress), behind, strict=True)
+        apply = self.changes.apply if self.changes else Document.with_entities
+        return self.finish_and_report(apply(document, entities) for entities, document in pairs)
+
+    def finish(self, documents: Iterable[Document], tally: Tally | None = None) -> Iterator[Document]:
+        """All that follows once the entities are found."""
+        return iter(documents) if self.linker is None else self.linker.link(documents, tally)
+
+    def finish_and_report(self, documents: Iterable[Document]) -> Iterator[Document]:
+        """After the last document, log the counts and the commonest mentions that got no code."""
+        yield from self.finish(documents, tally := Tally())
+        if self.linker is not None:
+            tally.log()
+
+
+def _open(given: File | Terms, term_type: str | None, encoding: str | None) -> Terms:
+    if isinstance(given, str | os.PathLike):
+        return load_terms(given, type=term_type, encoding=encoding)
+    if not isinstance(given, Terms):
+        raise InputError(f"A term list must be a file's path or what load_terms gives, not {type(given).__name__}.")
+    if term_type is not None:
+        raise InputError("term_type cannot change a list that is loaded. Give it to load_terms, as type.")
+    return given
