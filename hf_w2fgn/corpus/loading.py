@@ -1,6 +1,7 @@
 """A corpus to train on or to score against: the documents and types that are kept, and a report of the others."""
 
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from .formats.docbin import with_kb_id
 from .formats.doccano import restore_details
 from .formats.versions import merge_members, settle_copies
 from .opening.source import REPEATS
-from .readers import FORMATS, name_of, read_parts
+from .readers import FORMATS, Part, name_of, read_parts
 from .reading import Reading
 from .renaming import TypeChanges
 
@@ -26,25 +27,35 @@ _UNSURE_TOOLS = ("brat", "doccano")  # save a text that nobody opened as they sa
 _TOOLS = (*_UNSURE_TOOLS, "label_studio")
 
 
-def read_corpus(origin: Any, reading: Reading | None = None) -> list[Document]:
-    """From a file, a folder, a pattern, a data set, records or documents."""
-    reading = reading or Reading()
+def read_corpus(origin: Any, reading: Reading | None = None, parts: Iterable[Part] | None = None) -> list[Document]:
+    """From a file, a folder, a pattern, a data set, records or documents; or from its `parts`, if those are read."""
+    documents = _read_kept(origin, reading or Reading(), parts)
+    return [document if document.annotated else replace(document, annotated=True) for document in documents]
+
+
+def read_every_document(origin: Any, reading: Reading) -> list[Document]:
+    """As `read_corpus`, but a document that nobody annotated stays, and stays unannotated unless `keep_unannotated`."""
+    if reading.keep_unannotated:
+        return read_corpus(origin, reading)
+    return _read_kept(origin, replace(reading, keep_unannotated=True))
+
+
+def _read_kept(origin: Any, reading: Reading, parts: Iterable[Part] | None = None) -> list[Document]:
     if reading.format not in (None, *FORMATS):
         raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {reading.format!r}.")
     changes, name = TypeChanges(reading), name_of(origin, reading)
-    parts = [
-        (format, [_finish(document, format, reading) for document in documents])
-        for format, documents in read_parts(origin, reading)
-    ]
-    merge_members([documents for format, documents in parts if format == "doccano"], reading)
-    found = [(format, document) for format, documents in parts for document in documents]
+    # A list of documents, such as a model's output, is already checked.
+    is_checked = isinstance(origin, list) and all(isinstance(document, Document) for document in origin)
+    if parts is None:
+        parts = [Part("jsonl", origin)] if is_checked else read_parts(origin, reading)
+    files = [(format, [_finish(document, format, reading) for document in documents]) for format, documents in parts]
+    merge_members([documents for format, documents in files if format == "doccano"], reading)
+    found = [(format, document) for format, documents in files for document in documents]
     changes.check(types_in(document for _, document in found), name)
     annotated = [(format, document) for format, document in found if _is_kept(document, format, reading)]
     fix = "--keep_unannotated reads them as having no entities"
     unread = len(found) - len(annotated)
     reading.notes[f"documents that nobody is known to have annotated are left out; {fix}"] += unread
-    # A list of documents, such as a model's output, is already checked.
-    is_checked = isinstance(origin, list) and all(isinstance(document, Document) for document in origin)
     kept = []
     for format, document in annotated:
         with reading.skippable(document.place):
@@ -109,7 +120,7 @@ def _completed(document: Document, format: str, reading: Reading) -> Document:
 
 def _change_types(document: Document, changes: TypeChanges, reading: Reading) -> Document:
     others = sum(not changes.keeps(entity.label) for entity in document.entities)
-    if document.annotated and not others and not changes.renamed:
+    if not others and not changes.renamed:
         return document
     changed = changes.apply(document, document.entities)
     reading.ignore("entities of other types", others)
@@ -117,7 +128,7 @@ def _change_types(document: Document, changes: TypeChanges, reading: Reading) ->
         "relations of entities that are left out or merged", _count_relations(document) - _count_relations(changed)
     )
     reading.notes[REPEATS] += len(document.entities) - others - len(changed.entities)
-    return changed
+    return replace(changed, annotated=document.annotated)
 
 
 def _report_spellings(name: str, types: set[str]) -> None:

@@ -74,16 +74,7 @@ class Part(NamedTuple):
     documents: Iterable[Document]
 
 
-class Opened(NamedTuple):
-    """An input whose parts have been read."""
-
-    name: str
-    parts: list[Part]
-
-
 def name_of(origin: Any, reading: Reading) -> str:
-    if isinstance(origin, Opened):
-        return origin.name
     if not isinstance(origin, str | os.PathLike):
         return "The data set"
     return "standard input" if _is_piped(origin, reading) else os.fspath(origin)
@@ -95,10 +86,6 @@ def _is_piped(origin: Any, reading: Reading) -> bool:
 
 def read_parts(origin: Any, reading: Reading) -> Iterable[Part]:
     name, format = name_of(origin, reading), reading.format
-    if isinstance(origin, Opened):
-        return origin.parts
-    if isinstance(origin, list) and origin and all(isinstance(document, Document) for document in origin):
-        return [Part("jsonl", origin)]
     if not isinstance(origin, str | os.PathLike):
         return [_read_dataset(dataset_records(origin, name, reading))]
     if _is_piped(origin, reading):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..core.documents import Document
 from ..core.errors import InputError
 from .loading import read_corpus
-from .readers import FORMATS, Opened, Part, name_of, read_parts
+from .readers import FORMATS, Part, name_of, read_parts
 from .reading import Reading, SuggestionReading, TextReading
 
 logger = logging.getLogger(__name__)
@@ -37,10 +37,10 @@ def read_texts(path: str, reading: Reading | None = None, *, with_suggestions: b
 
 def read_corpus_or_texts(path: str, reading: Reading) -> list[Document]:
     """As `read_corpus`, but an input in which nothing is annotated gives its texts, which stay unannotated."""
-    opened = Opened(path, [Part(format, list(documents)) for format, documents in read_parts(path, reading)])
-    documents = [document for part in opened.parts for document in part.documents]
+    parts = [Part(format, list(documents)) for format, documents in read_parts(path, reading)]
+    documents = [document for part in parts for document in part.documents]
     if reading.keep_unannotated or not documents or any(document.annotated for document in documents):
-        return read_corpus(opened, reading)
+        return read_corpus(path, reading, parts)
     reading.report(path)
     logger.warning("%s holds no annotations, so it is read as %d texts that nobody annotated.", path, len(documents))
     return documents

@@ -1,10 +1,12 @@
 import json
 
 import pytest
-from helpers import CORPUS, summary
+from helpers import CORPUS, document, summary
 
 from hf_w2fgn import write_corpus
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.corpus.loading import read_every_document
+from hf_w2fgn.corpus.reading import Reading
 
 COLUMNS = "Mira B-PER\nHolt I-PER\nsaw O\nOslo B-geo-loc\n\nHi O\n"
 JSONL = (
@@ -84,6 +86,25 @@ def test_what_is_left_out_or_suspect_is_reported(read, caplog):
     corpus = read(json.dumps({"text": "a", "entities": entities}))
     assert summary(corpus) == [("a", [("X", "a"), ("x", "a")])] and corpus[0]["entities"][0]["negated"] is True
     assert all(part in caplog.text for part in ("1 entities repeat", "letter case"))
+
+
+@pytest.mark.parametrize(
+    ("options", "annotated"),
+    [
+        ({}, [True, True, False]),
+        ({"rename_types": {"X": "Y"}}, [True, True, False]),
+        ({"keep_unannotated": False}, [True, True, False]),
+        ({"keep_unannotated": True}, [True, True, True]),
+    ],
+)
+@pytest.mark.parametrize("format", ["jsonl", "brat", "doccano"])
+def test_every_document_is_read_and_says_whether_anyone_annotated_it(tmp_path, caplog, format, options, annotated):
+    corpus = [document("a", ("X", "a")), document("b"), {"text": "c", "entities": None}]
+    write_corpus(corpus, tmp_path / "data", format)
+    documents = read_every_document(tmp_path / "data", Reading(**options))
+    assert [(found.text, found.annotated) for found in documents] == list(zip("abc", annotated, strict=True))
+    assert [entity.label for entity in documents[0].entities] == ["Y" if "rename_types" in options else "X"]
+    assert not caplog.messages
 
 
 def test_own_fields_and_word_boundaries_survive_a_round_trip(read, tmp_path):
