@@ -1,35 +1,39 @@
-"""Whatever is written reads back as it was, or is refused."""
+"""A format writes all that it can hold, so that it reads back as it was, and refuses only the rest."""
 
 import json
 import random
+from functools import partial
 
 import pytest
 from helpers import data_path, document, random_corpus
 
 from hf_w2fgn import write_corpus
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.corpus.loading import read_corpus
+from hf_w2fgn.corpus.loading import read_corpus, read_every_document
 from hf_w2fgn.corpus.reading import Reading
 from hf_w2fgn.corpus.writing import WRITERS
 
 TABLES = ("csv", "tsv", "xlsx", "parquet")
 STRINGS = ["D01", "007", "MESH:D01|B2", "code:x", "a b", "症状", "-1", "a|", "=1", "{x", "a\tb\nc", "a\u2028b", " a"]
 TYPED = [7, 0.5, False, ["a", 1], {"b": None}]
-FEATURES = ("spacing", "overlaps", "gaps", "id", "fields", "annotated_types", "unannotated", "types")
-FEATURES += ("attributes", "code", "code_name", "relations", "entity_fields")
-LACKS = {  # the features for which a format may be refused; any other may be for all
-    **dict.fromkeys(["jsonl", "brat", "docbin", "label_studio"], ()),
-    **dict.fromkeys(TABLES, ("unannotated", "spacing")),
-    "doccano": ("gaps",),
-    "w2ner": ("relations", "unannotated"),
+DETAILS = ("attributes", "code", "code_name", "relations", "entity_fields")
+FEATURES = ("spacing", "overlaps", "gaps", "id", "fields", "annotated_types", "unannotated", "types", *DETAILS)
+LACKS = {  # the only features for which a format may refuse a corpus
+    **dict.fromkeys(["jsonl", "brat", "docbin", "label_studio"], frozenset()),
+    **dict.fromkeys(TABLES, frozenset({"unannotated"})),
+    **dict.fromkeys(["cluener", "cmeee"], frozenset({"gaps", *DETAILS})),
+    **dict.fromkeys(["columns", "bioes", "bmes"], frozenset(FEATURES) - {"types"}),
+    "pubtator": {*FEATURES, "odd_values"} - {"overlaps", "id", "types", "code"},
+    "doccano": {"gaps"},
+    "w2ner": {"relations", "unannotated"},
 }
 
 
-def rich_corpus(seed, typed=True):
-    """A few documents, with a random choice of what a document can carry."""
+def rich_corpus(seed, has, typed=True):
+    """A few documents that carry those features, with random values."""
     generator = random.Random(seed)
-    has, pick = set(generator.sample(FEATURES, generator.choice([1, 1, 2, 4, 13]))), generator.choice
-    values = STRINGS + TYPED * typed
+    pick, strings = generator.choice, STRINGS if "odd_values" in has else STRINGS[:3]
+    values = strings + TYPED * typed
     corpus = random_corpus(seed, 4) if "spacing" in has else []
     for number in range(len(corpus), 5):
         words = [f"doc{number}", "stiff", "neck", "and", "aspirin", "today"]
@@ -40,7 +44,8 @@ def rich_corpus(seed, typed=True):
         entities = [entity for entity in row["entities"] if "gaps" in has or len(entity["spans"]) == 1]
         entities = list({(entity["entity_group"], str(entity["spans"])): entity for entity in entities}.values())
         row.pop("id", None)
-        row |= {"id": pick([f"n{number}", f"ward/{number}.txt", f"a b|{number}", f"0{number}"])} if "id" in has else {}
+        ids = [f"n{number}", f"ward/{number}.txt", f"0{number}"] + [f"a b|{number}"] * ("odd_values" in has)
+        row |= {"id": pick(ids)} if "id" in has else {}
         row |= {pick(["ward", "病区"]): pick(values)} if "fields" in has else {}
         row |= {"annotated_types": pick([[], ["Drug"]])} if "annotated_types" in has else {}
         for entity in entities:
@@ -48,14 +53,14 @@ def rich_corpus(seed, typed=True):
         for entity in (entity for entity in entities if generator.random() < 0.7):
             entity["score"] = 0.5
             if "attributes" in has:
-                entity["attributes"] = {pick(["negated", "label", "时 间"]): pick([True, False, "negated", *STRINGS])}
-            entity |= {name: pick(STRINGS) for name in ("code", "code_name") if name in has}
+                entity["attributes"] = {pick(["negated", "label", "时 间"]): pick([True, False, "negated", *strings])}
+            entity |= {name: pick(strings) for name in ("code", "code_name") if name in has}
             entity |= {pick(["note", "source"]): pick(values)} if "entity_fields" in has else {}
             for other in generator.choices(entities, k=3) if "relations" in has else ():
                 link = {"type": pick(["dose", "has part", "部位"]), "entity_group": other["entity_group"]}
                 entity.setdefault("relations", []).append(link | {"spans": other["spans"]})
         row["entities"] = None if "unannotated" in has and number == 1 else entities
-    return has, corpus
+    return corpus
 
 
 def come_back(corpus, path, format, **options):
@@ -64,7 +69,7 @@ def come_back(corpus, path, format, **options):
     if format == "label_studio":  # as when its predictions are made annotations unseen
         tasks = json.loads(path.read_bytes())
         path.write_text(json.dumps([{"data": task["data"], "annotations": task.get("predictions")} for task in tasks]))
-    return read_corpus(path)
+    return read_every_document(path, Reading())
 
 
 def facts(documents, with_ids=True):
@@ -76,31 +81,50 @@ def facts(documents, with_ids=True):
             (e.key, sorted(e.set_attributes.items()), e.code, e.code_name, sorted(e.relations), e.fields)
             for e in doc.entities
         ]
-        found.append((doc.text, doc.annotated_types, fields, entities))
+        found.append((doc.text, doc.annotated_types, fields, entities, doc.annotated))
     return sorted(found, key=lambda row: (row[0], str(row[2].get("id")), str(row[3])))
 
 
 SLOWER = {"docbin": pytest.mark.process, **dict.fromkeys([*TABLES[1:], "bioes", "bmes"], pytest.mark.heavy)}
 
 
-@pytest.mark.parametrize(
-    "format", [pytest.param(name, marks=SLOWER.get(name, ())) for name in WRITERS if name not in ("html", "table")]
-)
-def test_rich_documents_read_back_equal_or_are_refused(tmp_path, format, seeds=range(25)):
-    written = 0
-    for seed in seeds:
-        has, corpus = rich_corpus(seed, typed=format not in TABLES)
-        try:
-            write_corpus(corpus, tmp_path / f"trial{seed}", format, with_text=format in TABLES)
-        except InputError as error:
-            assert has & {*LACKS.get(format, FEATURES)} and "--allow_loss" in str(error), (seed, error)
-            assert not (tmp_path / f"trial{seed}").exists()
-            assert len(come_back(corpus, tmp_path / f"lossy{seed}", format, allow_loss=True)) >= 4, seed
+EVERY_FORMAT = [pytest.param(name, marks=SLOWER.get(name, ())) for name in WRITERS if name not in ("html", "table")]
+
+
+def feature_sets(features):
+    """None, each alone, all, and a few of them together."""
+    generator = random.Random(0)
+    mixed = [generator.sample(FEATURES, size) for size in (2, 2, 4, 4, 4, 8, 8)]
+    chosen = [[], *([feature] for feature in FEATURES), FEATURES, FEATURES, *mixed]
+    return [{*names, "odd_values"} & features for names in chosen]
+
+
+@pytest.mark.parametrize("format", EVERY_FORMAT)
+def test_what_a_format_holds_is_written_and_reads_back_equal(tmp_path, format):
+    for seed, has in enumerate(feature_sets({*FEATURES, "odd_values"} - LACKS[format])):
+        corpus = rich_corpus(seed, has, typed=format not in TABLES)
+        back = come_back(corpus, tmp_path / f"out{seed}", format)
+        assert facts(back, "id" in has) == facts(read_every_document(corpus, Reading("jsonl"))), has
+
+
+@pytest.mark.parametrize("format", [format for format in EVERY_FORMAT if LACKS[format.values[0]]])
+def test_a_corpus_is_refused_exactly_if_something_would_be_lost(tmp_path, format):
+    refused = []
+    for seed, has in enumerate(feature_sets({*FEATURES, "odd_values"})):
+        if not has & LACKS[format]:
+            continue
+        corpus = rich_corpus(seed, has, typed=format not in TABLES)
+        back = come_back(corpus, tmp_path / f"lossy{seed}", format, allow_loss=True)
+        assert len(back) >= 4, has
+        write = partial(write_corpus, corpus, tmp_path / f"out{seed}", format, with_text=format in TABLES)
+        if facts(back, "id" in has) == facts(read_every_document(corpus, Reading("jsonl"))):
+            write()
         else:
-            expected = facts(read_corpus(corpus, Reading("jsonl")))
-            assert facts(come_back(corpus, tmp_path / f"out{seed}", format), "id" in has) == expected, seed
-            written += 1
-    assert written or format in ("columns", "bioes", "bmes")
+            with pytest.raises(InputError, match="--allow_loss"):
+                write()
+            assert not (tmp_path / f"out{seed}").exists()
+            refused.append(has - {"odd_values"})
+    assert all({feature} in refused for feature in LACKS[format] - {"odd_values"})
 
 
 @pytest.mark.parametrize(
