@@ -35,6 +35,8 @@ def rich_corpus(seed, has, typed=True):
     pick, strings = generator.choice, STRINGS if "odd_values" in has else STRINGS[:3]
     values = strings + TYPED * typed
     corpus = random_corpus(seed, 4) if "spacing" in has else []
+    if "overlaps" not in has:
+        corpus = [row | {"entities": row["entities"][:1]} for row in corpus]
     for number in range(len(corpus), 5):
         words = [f"doc{number}", "stiff", "neck", "and", "aspirin", "today"]
         mentions = [("Symptom", "stiff neck"), ("Drug", "aspirin")] + [("Body", "neck")] * ("overlaps" in has)
