@@ -176,6 +176,11 @@ def write_file(path: str | os.PathLike[str], parts: Iterable[str], encoding: str
         file.writelines(parts)
 
 
+def write_bytes(path: str | os.PathLike[str], blocks: Iterable[bytes]) -> None:
+    with writing(check_output(path)) as draft, draft.open("wb") as file:
+        file.writelines(blocks)
+
+
 def write_folder(path: str | os.PathLike[str], files: Iterable[tuple[str, str]]) -> None:
     """Write a new or empty folder, from each file's name and text."""
     with writing(check_output(path, folder=True), folder=True) as draft:

@@ -39,9 +39,9 @@ from .opening.dataset_records import dataset_records, is_dataset, parquet_record
 from .opening.excel_sheets import is_workbook, open_sheets, sheet_records
 from .opening.json_records import is_json, json_records
 from .opening.limits import check_length
-from .opening.listing import File, list_files, unzip
+from .opening.listing import File, has_suffix, list_files, unzip
 from .opening.records import Records
-from .opening.source import Input, Source, file_blocks, split_lines, text_blocks
+from .opening.source import Input, Source, split_lines, text_blocks
 from .reading import Reading
 
 TEXT_READERS: dict[str, Callable[[Source], Iterable[Document]]] = {
@@ -138,7 +138,7 @@ def _read_file(file: File, reading: Reading) -> Part:
         return _part("docbin", partial(read_docbin, path=file), Input(str(file), reading, unit="document"))
     if file.suffix.lower() == ".parquet":
         return _read_dataset(parquet_records(file, reading))
-    source = Source.open(str(file), file_blocks(file, reading), reading)
+    source = Source.open_path(file, reading)
     return _read_source(source.whole() if reading.gold and not is_json(source) else source, reading.format)
 
 
@@ -166,7 +166,7 @@ def _read_source(source: Source, format: str | None) -> Part:
         return _part(format, TEXT_READERS[format], source.whole())
     if format == "csv" and not source.reading.gold:
         return _part("jsonl", read_jsonl, csv_records(source, source.reading.text_column or "text"))
-    if format == "csv" or (not is_json(source) and source.has_suffix(".csv", ".tsv")):
+    if format == "csv" or (not is_json(source) and has_suffix(source.name, ".csv", ".tsv")):
         return _read_table(decode_cells(csv_records(source)))
     return _read_records(unwrap(json_records(source)))
 

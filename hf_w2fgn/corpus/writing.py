@@ -8,7 +8,7 @@ from typing import Any
 
 from ..core.documents import Document, iter_records, read_document
 from ..core.errors import InputError
-from ..files import check_output, write_folder, writing
+from ..files import write_bytes, write_folder
 from ..view.page import page_lines
 from ..view.tables import table_lines
 from ..view.word_grid import Grid
@@ -18,20 +18,14 @@ from .formats.cmeee import cmeee_lines
 from .formats.columns import TAG_SCHEMES, column_lines
 from .formats.docbin import docbin_bytes
 from .formats.doccano import doccano_lines
-from .formats.fragments import TABLE_WRITERS
+from .formats.entity_table_writing import TABLE_WRITERS
 from .formats.jsonl import check_words, jsonl_lines
 from .formats.label_studio_writing import label_studio_lines, without_false_gaps
 from .formats.pubtator import CELL, PARTS, TITLE_LENGTH, as_pubtator, pubtator_lines
 from .formats.w2ner_json import w2ner_lines
 from .formats.writer import Writer
-from .losses import fit_documents, without_overlaps
+from .losses import fit_documents
 from .opening.records import check_value, read_text
-
-
-def _write_bytes(path: str | os.PathLike[str], parts: Iterable[bytes]) -> None:
-    with writing(check_output(path)) as draft:
-        draft.write_bytes(b"".join(parts))
-
 
 _OF_SPANS = Writer(
     cluener_lines, ".json", gaps=False, attributes=False, codes=False, relations=False, scores=False, entity_fields=()
@@ -62,7 +56,7 @@ WRITERS = {
         type_pattern=CELL,
         narrow=as_pubtator,
     ),
-    "docbin": Writer(partial(docbin_bytes, without_overlaps=without_overlaps), ".spacy", _write_bytes),
+    "docbin": Writer(docbin_bytes, ".spacy", write_bytes),
     **TABLE_WRITERS,
     "html": Writer(page_lines, ".html", options=("grid",), streamed=True, unannotated=False),
     "table": Writer(table_lines, ".txt", streamed=True, unannotated=False),

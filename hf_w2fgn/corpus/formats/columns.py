@@ -38,7 +38,7 @@ def looks_like_columns(source: Source) -> bool:
         if 2 * sum(" " in token for token in tokens) > len(tokens):
             return False
         rows = sum(map(len, table.groups))
-        counts = [layer.counts for layer in layers if layer.style in ("prefix", "suffix", "bare", "outside")]
+        counts = [layer.counts for layer in layers if layer.is_readable()]
         if not counts or not 1 < counts[0].total() > rows / 2:
             return False
         if all(layer.style in ("bare", "outside") for layer in layers):  # as in "his blood group is O"
@@ -112,8 +112,7 @@ def _check_layout(source: Input, table: Table, layout: Layout, text: str) -> Non
             f"{source.name} holds only tags, a sentence on each line, and no tokens. Join it with its file of words "
             "into one file that has a token and its tag on each line."
         )
-    is_sound = any(layer.style in ("prefix", "suffix", "bare", "outside") for layer in layout.layers.values())
-    if not is_sound and (markup := describe_markup(text)):
+    if not any(layer.is_readable() for layer in layout.layers.values()) and (markup := describe_markup(text)):
         raise InputError(f"{source.name} {markup}")
     if not layout.layers:
         raise InputError(

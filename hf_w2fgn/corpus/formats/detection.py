@@ -12,6 +12,7 @@ from ..opening.csv_records import csv_records, list_columns
 from ..opening.excel_sheets import SUFFIXES
 from ..opening.foreign import FORMATS_READ, describe_markup
 from ..opening.json_records import is_json, is_json_lines, json_records
+from ..opening.listing import has_suffix
 from ..opening.records import Records, is_flat, is_strings
 from ..opening.source import Source
 from ..reading import Reading
@@ -50,12 +51,12 @@ def detect_text_format(source: Source) -> str:
 
 def _detect_among_prose(source: Source) -> str:
     """Texts to tag are lines, unless the file is surely something else."""
-    column = source.reading.text_column
+    name, column = source.name, source.reading.text_column
     if column is not None and not str(column).isdigit():
         return "csv"
     if looks_like_columns(source):
         format = "columns"
-    elif column or source.has_suffix(".csv") or (source.has_suffix(".tsv") and _TSV_START.match(source.text)):
+    elif column or has_suffix(name, ".csv") or (has_suffix(name, ".tsv") and _TSV_START.match(source.text)):
         return "csv"
     elif looks_like_pubtator(source):
         format = "pubtator"
@@ -63,7 +64,7 @@ def _detect_among_prose(source: Source) -> str:
         format = "inline"
     else:
         return "text"
-    logger.info("Reading %s in the format %s. For one text on each line, pass --format text.", source.name, format)
+    logger.info("Reading %s in the format %s. For one text on each line, pass --format text.", name, format)
     return format
 
 
@@ -101,7 +102,8 @@ def _looks_like_csv(source: Source) -> bool:
     with suppress(InputError):
         records.head.extend(islice(records.rest, 100))
     has_tags = any(all(is_tag(row[name]) for _, row in records.head) for name in records.first())
-    has_texts = source.has_suffix(".csv", ".tsv", *SUFFIXES) and is_unannotated(records) and not may_be_columns(source)
+    is_named_table = has_suffix(source.name, ".csv", ".tsv", *SUFFIXES)
+    has_texts = is_named_table and is_unannotated(records) and not may_be_columns(source)
     is_other = has_texts or has_fragment_rows(records) or has_entity_rows(records)
     return bool(list_columns(records)) or (not has_tags and is_other)
 

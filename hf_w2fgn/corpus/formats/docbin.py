@@ -3,7 +3,7 @@
 import json
 import logging
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -15,6 +15,7 @@ from ...core.errors import InputError
 from ...core.text_words import Span
 from ..counting import Mark, check_mark
 from ..links import Link, link_entities
+from ..losses import without_overlaps
 from ..opening.listing import File
 from ..opening.packed import open_file
 from ..opening.source import Input
@@ -132,9 +133,7 @@ def _read_span(span: Any, doc: Any, text: str) -> Entity:
     return check_mark(text, Mark(span.label_, [(span.start_char, span.end_char)]))
 
 
-def docbin_bytes(
-    documents: Sequence[Document], without_overlaps: Callable[[list[Entity]], list[Entity]]
-) -> Iterator[bytes]:
+def docbin_bytes(documents: Sequence[Document]) -> Iterator[bytes]:
     """The span group is laid out as the spaCy component lays it out."""
     spacy = _import_spacy("Writing a spaCy DocBin")
     docs, vocab, left_out = spacy.tokens.DocBin(store_user_data=True), spacy.vocab.Vocab(), 0

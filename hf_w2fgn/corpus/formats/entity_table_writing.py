@@ -1,7 +1,6 @@
 """The table of entities as CSV, TSV, Excel and Parquet. The header needs every column, so the rows wait on disk."""
 
 import logging
-import os
 import pickle
 import tempfile
 from collections import Counter
@@ -15,7 +14,7 @@ from typing import IO, Any
 
 from ...core.documents import Document
 from ...core.errors import InputError
-from ...files import check_output, write_file, writing
+from ...files import write_bytes, write_file
 from ...view.entity_table import ID, Row, Table, arrow_schema, arrow_table, as_text
 from ...view.tables import csv_line
 from .writer import Writer
@@ -159,18 +158,11 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(file.read, _BLOCK), b"")
 
 
-def _write_blocks(path: str | os.PathLike[str], blocks: Iterable[bytes]) -> None:
-    with writing(check_output(path)) as draft, draft.open("wb") as file:
-        file.writelines(blocks)
-
-
 _OPTIONS = ("context", "with_text")
 _OF_ROWS = Writer(csv_lines, ".csv", options=(*_OPTIONS, "allow_loss", "endless"), streamed=True, unannotated=False)
 TABLE_WRITERS = {
     "csv": _OF_ROWS._replace(save=partial(write_file, encoding="utf-8-sig")),  # Excel needs the mark to read Chinese
     "tsv": _OF_ROWS._replace(render=partial(csv_lines, delimiter="\t"), suffix=".tsv"),
-    "xlsx": _OF_ROWS._replace(
-        render=excel_blocks, suffix=".xlsx", save=_write_blocks, options=(*_OPTIONS, "allow_loss")
-    ),
-    "parquet": _OF_ROWS._replace(render=parquet_blocks, suffix=".parquet", save=_write_blocks, options=_OPTIONS),
+    "xlsx": _OF_ROWS._replace(render=excel_blocks, suffix=".xlsx", save=write_bytes, options=(*_OPTIONS, "allow_loss")),
+    "parquet": _OF_ROWS._replace(render=parquet_blocks, suffix=".parquet", save=write_bytes, options=_OPTIONS),
 }

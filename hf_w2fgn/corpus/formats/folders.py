@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 from ...core.errors import InputError
 from ..opening.excel_sheets import SUFFIXES
-from ..opening.listing import File, relative_name
-from ..opening.source import Source, file_blocks
+from ..opening.listing import File, has_suffix, relative_name
+from ..opening.source import Source
 from ..reading import Reading
 from .brat import is_brat
 from .detection import is_surely_corpus, may_be_corpus
@@ -52,11 +52,11 @@ def find_notes(files: Sequence[File], reading: Reading) -> list[File]:
     """The files that are one text each: those that no suffix marks as a table or a corpus, unless they are corpora."""
     if reading.format or reading.text_column or reading.label_column or reading.tag_names:
         return []
-    notes = [file for file in files if not file.name.lower().removesuffix(".gz").endswith(_TABLES + _CORPORA)]
+    notes = [file for file in files if not has_suffix(file.name, *_TABLES, *_CORPORA)]
     judged = [file for file in notes if not _PAPERWORK.fullmatch(file.name)]
     if not judged and len(notes) < len(files):
         return []
-    heads = (_head(file, reading) for file in judged[:_SAMPLE])
+    heads = (Source.open_path(file, Reading(encoding=reading.encoding)).head() for file in judged[:_SAMPLE])
     if not reading.gold:
         return [] if judged and all(map(is_surely_corpus, heads)) else notes
     doubtful = 0  # reading a faulty corpus says what is wrong with it
@@ -65,11 +65,6 @@ def find_notes(files: Sequence[File], reading: Reading) -> list[File]:
             return []
         doubtful += may_be_corpus(head)
     return [] if 2 * doubtful > len(judged[:_SAMPLE]) or (doubtful and len(notes) < len(files)) else notes
-
-
-def _head(file: File, reading: Reading) -> Source:
-    plain = Reading(encoding=reading.encoding)
-    return Source.open(str(file), file_blocks(file, plain), plain).head()
 
 
 def note_ids(notes: Sequence[File], root: Path) -> dict[str, str]:

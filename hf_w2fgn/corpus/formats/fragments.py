@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,7 +14,6 @@ from ...view.tables import unguarded
 from ..counting import Mark, check_mark
 from ..opening.records import Record, Records
 from ..opening.source import Place
-from .entity_table_writing import TABLE_WRITERS as TABLE_WRITERS
 
 Placed = tuple[Place, Record]
 
@@ -87,7 +85,7 @@ def _join_fragments(records: Records, rows: list[Placed]) -> list[Placed]:
     return joined
 
 
-def _gather(records: Records, rows: list[Placed]) -> Iterator[_Gathered]:
+def _gather(records: Records, rows: list[Placed]) -> list[_Gathered]:
     """Rows may have been sorted or removed. Where documents share an id, a row belongs to the last before it."""
     found: list[_Gathered] = []
     latest: dict[str, _Gathered] = {}
@@ -105,7 +103,7 @@ def _gather(records: Records, rows: list[Placed]) -> Iterator[_Gathered]:
     for key, ((place, _), *_) in early.items():
         problem = f"no row of the document {key:.80} has its text. Copy that into the column {TEXT} of this row."
         records.reading.refuse(InputError(f"{records.where(place)}: {problem}"))
-    return iter(found)
+    return found
 
 
 def _read_document(records: Records, entities: list[Entity], row: Record) -> Document:

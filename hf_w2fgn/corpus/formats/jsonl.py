@@ -10,7 +10,7 @@ from ...core.documents import Document, read_entities, read_key
 from ...core.entities import Entity
 from ...core.errors import InputError, check_text
 from ..counting import Mark, check_mark
-from ..opening.records import Record, Records, read_text
+from ..opening.records import Record, Records, read_text, set_aside
 from ..reading import Reading, SuggestionReading
 from .edges import check_exclusive, cuts_a_word
 
@@ -88,8 +88,8 @@ def _read_entity(text: str, given: Any, reading: Reading) -> Entity:
 
 
 def own_fields(document: Document, reserved: Collection[str] = ()) -> Record:
-    """What a format carries beside the text and entities. A name that it has `reserved` gets the prefix `source_`."""
-    fields = {f"source_{name}" if name in reserved else name: value for name, value in document.fields.items()}
+    """What a format carries beside the text and entities, under other names than those that it has `reserved`."""
+    fields = set_aside(document.fields, reserved)
     return fields if document.annotated_types is None else fields | {"annotated_types": list(document.annotated_types)}
 
 

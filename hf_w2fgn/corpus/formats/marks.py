@@ -7,7 +7,7 @@ from typing import Any
 from ...core.documents import is_span, is_whole
 from ...core.errors import InputError
 from ..counting import Mark
-from ..opening.records import Record, is_strings
+from ..opening.records import Record, is_strings, set_aside
 
 # Names are compared in lower case and without underscores. The first that an entity has is used.
 _TYPE_NAMES = ("entitygroup", "label", "labels", "type", "entitytype", "labeltype", "tag", "category", "class", "obj")
@@ -120,7 +120,7 @@ def _from_object(item: Record) -> list[Mark]:
     labels = label if isinstance(label, list) else [] if label is None else [label]
     if not isinstance(rest.get("score", 0), int | float):
         rest["source_score"] = rest.pop("score")
-    rest = {f"source_{key}" if key in ("word", "start", "end", "spans") else key: value for key, value in rest.items()}
+    rest = set_aside(rest, ("word", "start", "end", "spans"))
     return [Mark(name, spans, quote, rest) for name in labels for spans, quote in places]
 
 

@@ -9,7 +9,7 @@ from ...core.errors import InputError
 from ...core.text_words import Span
 from ..counting import UTF16, Counting, Mark, Ruler
 from ..offsets import Draft, Offsets
-from ..opening.records import Record, Records, is_strings
+from ..opening.records import Record, Records, is_strings, set_aside
 from ..reading import Reading
 from ..tokens import Spacing, choose_delimiter
 from .doccano import LABEL_FIELDS, OWN_COUNT
@@ -198,8 +198,4 @@ def _own_fields(record: Record, text: str, words: Sequence[Span] | None) -> Reco
     """What is left of a record. A field whose name is ours gets the prefix `source_`."""
     record.pop(OWN_COUNT, None)
     taken = ["text", "entities"] + ["words"] * (words is not None or not are_words(text, record.get("words")))
-    return {
-        f"source_{name}" if name in taken else name: value
-        for name, value in record.items()
-        if value is not None or name not in taken
-    }
+    return set_aside({name: value for name, value in record.items() if value is not None or name not in taken}, taken)

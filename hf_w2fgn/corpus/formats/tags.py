@@ -76,6 +76,10 @@ class Spelling:
         is_commonest = self.outside_share >= 0.25 and all(count < self.counts["O"] for count in typed.values())
         return "bare" if is_commonest and not any(shares.values()) else None
 
+    def is_readable(self) -> bool:
+        """Whether the column holds tags that need no names or types from the user."""
+        return self.style in (*_STYLES, "bare", "outside")
+
     def is_syntax(self) -> bool:
         """Whether the column marks phrases or words, which cover nearly every token, and not entities."""
         if self.style not in _STYLES:

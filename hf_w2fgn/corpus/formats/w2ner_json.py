@@ -9,7 +9,7 @@ from ...core.documents import Document
 from ...core.entities import VISIBLE, Entity, WordEntity, make_entity
 from ...core.errors import InputError
 from ..counting import Mark
-from ..opening.records import Record, Records, is_strings
+from ..opening.records import Record, Records, is_strings, set_aside
 from ..tokens import Sentence, choose_delimiter, join_sentences, split_documents
 from .jsonl import json_array, own_fields
 from .notes import entity_details
@@ -77,7 +77,7 @@ def joined_texts(sentences: Sequence[Sequence[str]]) -> list[str]:
 def _details(entity: Entity) -> Record:
     """A `text` would be read as the entity's quote."""
     details = {name: value for name, value in entity_details(entity).items() if (name, value) != ("text", entity.word)}
-    return {f"source_{name}" if name in ("index", "type", "text") else name: value for name, value in details.items()}
+    return set_aside(details, ("index", "type", "text"))
 
 
 def w2ner_lines(documents: Sequence[Document]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from ...core.documents import iter_records, plain
 from ...core.errors import InputError
 from ..reading import Reading
 from .limits import held
-from .listing import File
+from .listing import File, has_suffix
 from .parquet_rows import ParquetRows, open_parquet
 from .records import Record, Records
 from .source import file_blocks
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 def is_dataset(path: Path, reading: Reading) -> bool:
     """Whether `datasets` is to say which of a folder's files are read. It guesses splits from words in their names."""
-    if (path / "dataset_dict.json").exists() or (path / "state.json").exists():
+    if _is_saved(path):
         return True
     names = [file.relative_to(path).as_posix() for file in path.rglob("*.parquet")] if path.is_dir() else []
     if not names or reading.split or reading.config_name:
@@ -38,6 +38,11 @@ def is_dataset(path: Path, reading: Reading) -> bool:
     return reading.gold and (len(splits) > 1 or bool(is_declared))
 
 
+def _is_saved(path: Path) -> bool:
+    """By `save_to_disk`."""
+    return (path / "dataset_dict.json").exists() or (path / "state.json").exists()
+
+
 def open_dataset(name: str, config_name: str | None = None) -> Any:
     """A data set's rows, or a dictionary of them by split. Local files are read in place, and copied to no cache."""
     import datasets  # it is slow to import, and no other format needs it
@@ -46,7 +51,7 @@ def open_dataset(name: str, config_name: str | None = None) -> Any:
     with _naming_faults(name):
         if path.is_file():
             return _parquet_dataset([path])
-        if (path / "dataset_dict.json").exists() or (path / "state.json").exists():
+        if _is_saved(path):
             return datasets.load_from_disk(name)
         if not path.is_dir():
             return datasets.load_dataset(name, config_name)
@@ -65,7 +70,7 @@ def _check_limits(paths: Iterable[Path]) -> None:
     """Read through the text files that `datasets` is about to read, since it has no limits of its own."""
     reading = Reading(encoding="latin-1")  # any bytes are that
     for path in paths:
-        if path.name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".csv", ".tsv", ".txt")):
+        if has_suffix(path.name, ".json", ".jsonl", ".csv", ".tsv", ".txt"):
             deque(file_blocks(path, reading), maxlen=0)
 
 

@@ -79,7 +79,7 @@ def _open_workbook(file: File, reading: Reading) -> Iterator[Any]:
         content = opened.read()
     reading.unpacking.add_packed(len(content))
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:  # an .xls file is no zip
-        reading.unpacking.add_unpacked(file, sum(member.file_size for member in archive.infolist()))
+        reading.unpacking.add_members(file, archive)
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
             yield workbook

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...core.errors import InputError
 from .limits import held
+from .listing import has_suffix
 from .records import TOO_DEEP, Records
 from .source import Place, Source
 
@@ -20,7 +21,7 @@ _DECODER = json.JSONDecoder()
 
 def is_json(source: Source) -> bool:
     """By the name too, so that an error on the first line is reported as an error in JSON."""
-    return source.has_suffix(".json", ".jsonl") or _JSON_START.match(source.text) is not None
+    return has_suffix(source.name, ".json", ".jsonl") or _JSON_START.match(source.text) is not None
 
 
 def is_json_lines(source: Source) -> bool:

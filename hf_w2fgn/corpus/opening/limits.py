@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from zipfile import ZipFile
 
 from ...core.errors import InputError
 
@@ -34,6 +35,10 @@ class Unpacking:
                 f"{name} unpacks to more than {MOST_RATIO} times its size, far more than text does. "
                 "If that is right, unpack it, or save it without compression."
             )
+
+    def add_members(self, name: object, archive: ZipFile) -> None:
+        """By the sizes that the archive declares, since zipfile reads no more than those."""
+        self.add_unpacked(name, sum(member.file_size for member in archive.infolist()))
 
 
 def check_length(text: str, where: str | None = None) -> str:

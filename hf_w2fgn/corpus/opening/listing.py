@@ -71,11 +71,15 @@ def unzip(files: Iterable[Path], reading: Reading) -> list[File]:
         except (zipfile.BadZipFile, OSError, NotImplementedError, ValueError) as error:
             raise InputError(f"{file} is not a whole zip file ({error}). Download or copy it again.") from None
         reading.unpacking.add_packed(file.stat().st_size)
-        declared = sum(member.file_size for member in archive.root.infolist())  # zipfile reads no more than this
-        reading.unpacking.add_unpacked(file, declared)
+        reading.unpacking.add_members(file, archive.root)
         members = [archive / name for name in archive.root.namelist() if not name.endswith("/")]
         opened += _in_order(_visible(members, file, reading))
     return opened
+
+
+def has_suffix(name: str, *suffixes: str) -> bool:
+    """In any letter case, and gzipped or not."""
+    return name.lower().removesuffix(".gz").endswith(suffixes)
 
 
 def relative_name(file: File, root: Path) -> PurePosixPath:

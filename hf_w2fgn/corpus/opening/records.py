@@ -1,6 +1,6 @@
 """Records as a file or a data set holds them, before a dialect says what they mean."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -58,6 +58,11 @@ def read_text(record: Record, column: str) -> str:
             "Name another field with --text_column."
         )
     return record[column]
+
+
+def set_aside(fields: Mapping[str, Any], reserved: Collection[str]) -> Record:
+    """A field whose name is `reserved` gets the prefix `source_`."""
+    return {f"source_{name}" if name in reserved else name: value for name, value in fields.items()}
 
 
 def is_strings(value: Any) -> bool:

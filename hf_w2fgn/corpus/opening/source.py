@@ -89,15 +89,18 @@ class Source(Input):
         return cls(name, reading, first.removeprefix("\ufeff"), first.startswith("\ufeff"), blocks)
 
     @classmethod
+    def open_path(cls, path: File, reading: Reading) -> "Source":
+        return cls.open(str(path), file_blocks(path, reading), reading)
+
+    @classmethod
     def from_path(cls, path: File, reading: Reading | None = None) -> "Source":
         """The whole file."""
-        reading = reading or Reading()
-        return cls.open(str(path), file_blocks(path, reading), reading).whole()
+        return cls.open_path(path, reading or Reading()).whole()
 
     @classmethod
     def from_text_file(cls, path: File, reading: Reading) -> "Source":
         """A whole file that is one text."""
-        source, text = cls.open(str(path), file_blocks(path, reading), reading), ""
+        source, text = cls.open_path(path, reading), ""
         for block in source.blocks():
             text = check_length(text + block, source.name)
         return replace(source, text=text, rest=())
@@ -115,9 +118,6 @@ class Source(Input):
 
     def lines(self) -> list[str]:
         return split_lines(self.text)
-
-    def has_suffix(self, *suffixes: str) -> bool:
-        return self.name.lower().removesuffix(".gz").endswith(suffixes)
 
 
 def split_lines(text: str) -> list[str]:

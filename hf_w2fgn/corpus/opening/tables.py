@@ -10,7 +10,7 @@ from .excel_sheets import is_workbook, open_sheets, sheet_records
 from .json_records import is_json, json_records
 from .parquet_rows import ParquetRows
 from .records import Records
-from .source import Source, file_blocks
+from .source import Source
 
 _HEAD = 100  # rows
 
@@ -25,7 +25,7 @@ def table_records(path: str | Path, reading: Reading, column: str | None = None)
         records = sheet_records(name, open_sheets(path, reading), reading, column)
     elif path.suffix.lower() == ".parquet":
         records = Records(name, reading, [], enumerate(ParquetRows([path])), unit="row")
-    elif is_json(source := Source.open(name, file_blocks(path, reading), reading)):
+    elif is_json(source := Source.open_path(path, reading)):
         return json_records(source, streamed=True)
     else:
         records = csv_records(source, column)
