@@ -6,10 +6,10 @@ import json
 import pickle
 import sys
 import tarfile
-import zipfile
 import zlib
 
 import pytest
+from corpus.archives import zipped
 
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.corpus.loading import read_corpus
@@ -17,13 +17,6 @@ from hf_w2fgn.corpus.texts import read_texts
 
 COLUMNS = b"in O\nTarn B-LOC\n"
 RIGHT = [("in Tarn", [("LOC", "Tarn")])]
-
-
-def zipped(files):
-    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, body in files.items():
-            archive.writestr(name, body)
-    return content.getvalue()
 
 
 def tarred():

@@ -4,12 +4,12 @@ import gzip
 import io
 import json
 import sys
-import zipfile
 import zlib
 
 import datasets
 import pandas as pd
 import pytest
+from corpus.archives import zipped
 
 from hf_w2fgn import load_corpus
 from hf_w2fgn.core.errors import InputError
@@ -49,13 +49,6 @@ class Huge(io.RawIOBase):
     def readinto(self, buffer):
         assert self.content.tell() < 500_000
         return self.content.readinto(buffer)
-
-
-def zipped(files):
-    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, body in files.items():
-            archive.writestr(name, body)
-    return content.getvalue()
 
 
 def parquet(texts, **options):
