@@ -32,10 +32,11 @@ def main(argv: Sequence[str]) -> None:
         metavar="WORDS",
         help="the window that must hold a relation (default: as training would choose)",
     )
-    parser.add_argument(
+    shown = parser.add_mutually_exclusive_group()
+    shown.add_argument(
         "--conflicts", type=int, default=10, metavar="N", help="how many conflicting mentions to list (default: 10)"
     )
-    parser.add_argument("--json", action="store_true", help="print JSON, with every conflicting mention")
+    shown.add_argument("--json", action="store_true", help="print JSON, with every conflicting mention")
     add_reading_flags(parser)
     args = parser.parse_intermixed_args(argv)
     check_count("--conflicts", args.conflicts, 0)

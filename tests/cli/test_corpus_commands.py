@@ -108,6 +108,25 @@ def test_inspect_shows_how_a_file_was_read(w2fgn, tmp_path):
         assert part in out
 
 
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (["inspect", "--json", "--conflicts", 3], "--conflicts: not allowed with argument --json"),
+        (["split", "out", "--allow_loss"], "--allow_loss needs --to"),
+        (["split", "out", "--grid"], "--grid needs --to html"),
+        (["split", "out", "--with_text"], "--with_text needs one of csv"),
+        (["convert", "out", "--context", "sentence"], "--context needs one of csv"),
+    ],
+)
+def test_a_flag_that_would_do_nothing_is_refused(w2fgn, corpus_file, tmp_path, monkeypatch, capsys, command, message):
+    monkeypatch.chdir(tmp_path)
+    try:
+        status, _, err = w2fgn(command[0], corpus_file, *command[1:])
+    except SystemExit as refusal:  # by argparse
+        status, err = refusal.code, capsys.readouterr().err
+    assert (status, message in err, (tmp_path / "out").exists()) == (2, True, False)
+
+
 def test_a_suffix_chooses_the_format(w2fgn, tmp_path):
     write_corpus(CORPUS[3:4], tmp_path / "in")
     for name, last in {
