@@ -13,9 +13,8 @@ from ..core.errors import InputError
 from ..core.scheme_tags import TagScheme
 from .formats.columns import TAG_SCHEMES
 from .formats.tags import Spelling
-from .formats.w2ner_json import joined_texts
 from .formats.writer import Writer
-from .tokens import split_documents
+from .tokens import joined_texts, tokenize_documents
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ def fit_documents(documents: Iterable[Document], format: str, writer: Writer, al
     for label in sorted({entity.label for entity in entities}):
         _check_type(label, format, writer)
     if not writer.spacing:
-        texts = joined_texts([tokens for tokens, _ in split_documents(kept)])
+        texts = joined_texts([tokens for tokens, _ in tokenize_documents(kept)])
         losses.counts[Losses.SPACING] += sum(text != document.text for text, document in zip(texts, kept, strict=True))
     if lost := losses.describe():
         if not allow_loss:

@@ -45,9 +45,6 @@ class Spacing(NamedTuple):
 
     is_dense: bool  # the corpus is Chinese, or has a token for each character
 
-    def join(self, tokens: Sequence[str]) -> str:
-        return self.place(tokens)[0]
-
     def place(self, tokens: Sequence[str]) -> tuple[str, list[Span]]:
         """The text that the tokens make, and where each lies in it."""
         if not self.is_dense and not UNSPACED.search("".join(tokens)):
@@ -68,15 +65,21 @@ def _is_spaced(left: _Token, right: _Token, is_tight: bool) -> bool:
     return not (left.ends_unspaced or right.opens_unspaced) and left.letters * right.letters > 1
 
 
-def choose_delimiter(sentences: Sequence[Sequence[str]]) -> Spacing:
+def choose_spacing(sentences: Sequence[Sequence[str]]) -> Spacing:
     tokens = [token for sentence in sentences for token in sentence]
     single = sum(len(token) == 1 for token in tokens)
     unspaced = sum(not token.isascii() and _describe(token).unspaced > 0 for token in tokens)
     return Spacing(100 * single >= 99 * len(tokens) or 2 * unspaced > len(tokens))
 
 
+def joined_texts(sentences: Sequence[Sequence[str]]) -> list[str]:
+    """The texts that a file of these tokens is read as."""
+    spacing = choose_spacing(sentences)
+    return [spacing.place(tokens)[0] for tokens in sentences]
+
+
 def join_sentences(source: Input, sentences: Sequence[tuple[Place, Sentence]]) -> list[Document]:
-    spacing = choose_delimiter([sentence.tokens for _, sentence in sentences])
+    spacing = choose_spacing([sentence.tokens for _, sentence in sentences])
 
     def join(sentence: Sentence) -> Document:
         text, words = spacing.place(sentence.tokens)
@@ -104,13 +107,11 @@ def document_words(documents: Sequence[Document]) -> Iterator[list[Span]]:
         yield [part for word in words for part in _cut(word, cuts)]
 
 
-def split_documents(documents: Sequence[Document]) -> Iterator[tuple[list[str], list[WordEntity]]]:
+def tokenize_documents(documents: Sequence[Document]) -> Iterator[tuple[list[str], list[WordEntity]]]:
     """Each document's tokens, and its entities over them."""
     for document, words in zip(documents, document_words(documents), strict=True):
-        yield (
-            [document.text[start:end] for start, end in words],
-            [locate_entity(e, words)[0] for e in document.entities],
-        )
+        tokens = [document.text[start:end] for start, end in words]
+        yield tokens, [locate_entity(entity, words)[0] for entity in document.entities]
 
 
 def _cut(word: Span, cuts: Sequence[int]) -> list[Span]:

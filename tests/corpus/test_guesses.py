@@ -6,7 +6,7 @@ import random
 import pytest
 
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.corpus.tokens import choose_delimiter
+from hf_w2fgn.corpus.tokens import choose_spacing
 
 FEVER = [("She has a fever now", [("S", "fever")])]
 
@@ -75,7 +75,7 @@ def test_each_token_lies_where_it_is_placed():
     chance = random.Random(0)
     for _ in range(200):
         tokens = chance.choices(["南", "京大", "New", "a", ".", "。", " ", "", "3"], k=chance.randrange(8))
-        text, spans = choose_delimiter([tokens]).place(tokens)
+        text, spans = choose_spacing([tokens]).place(tokens)
         assert [text[start:end] for start, end in spans] == tokens and "NewNew" not in text
 
 

@@ -17,7 +17,7 @@ from ..counting import UTF16, Counting, Mark, Ruler, check_mark
 from ..links import Link, link_entities
 from ..opening.foreign import describe_markup
 from ..opening.json_records import json_records
-from ..opening.listing import File, list_files, relative_name
+from ..opening.listing import File, list_files, relative_name, texts_by_stem
 from ..opening.records import Record
 from ..opening.source import Input, Source
 from ..reading import Reading
@@ -106,13 +106,8 @@ def _identity(file: File) -> str:
 
 def _text_finder(spare: Sequence[File], root: Path, reading: Reading) -> Callable[[File], File | None]:
     """Finds an `.ann` file's text by its name: in `text_dir`, or else among the texts that have no `.ann` file."""
-    base = root
-    if reading.text_dir is not None:
-        base, listed = list_files(str(reading.text_dir), Reading())
-        spare = [file for file in listed if file.suffix.lower() == ".txt"]
-    by_stem: dict[str, list[File]] = {}
-    for file in spare:
-        by_stem.setdefault(file.stem, []).append(file)
+    base, files = (root, spare) if reading.text_dir is None else list_files(str(reading.text_dir), Reading())
+    by_stem = texts_by_stem(files)
 
     def find(marks: File) -> File | None:
         named = by_stem.get(marks.stem) or by_stem.get(marks.stem.removesuffix(".txt"), [])

@@ -12,7 +12,7 @@ from ..counting import Mark
 from ..opening.foreign import FORMATS_READ, describe_markup
 from ..opening.records import Records, is_flat
 from ..opening.source import Input, Source
-from ..tokens import Sentence, join_sentences, split_documents
+from ..tokens import Sentence, join_sentences, tokenize_documents
 from .entity_rows import has_entity_rows
 from .fragments import has_fragment_rows
 from .table_layout import Layout, find_layout
@@ -94,20 +94,16 @@ def _read_table(source: Input, table: Table, text: str = "") -> list[Document]:
         for _, sentence in sentences:
             sentence.tokens[:] = [_POSITIONED.sub(r"\1", token) for token in sentence.tokens]
     if len(sentences) == 1 and len(tokens) > _LONGEST_SENTENCE:
-        source.reading.notes["tokens are read as one text, because no blank line or sentence id divides them"] += len(
-            tokens
-        )
+        note = "tokens are read as one text, because no blank line or sentence id divides them"
+        source.reading.notes[note] += len(tokens)
     _report_layout(source, table, layout)
     return join_sentences(source, sentences)
 
 
 def _check_layout(source: Input, table: Table, layout: Layout, text: str) -> None:
     rows = [row for group in table.groups[:50] for row in group[:50]]
-    if (
-        len(rows) > 1
-        and all(is_tag(cell) for row in rows for cell in row.cells if cell)
-        and any(row.cells[2:] for row in rows)
-    ):
+    has_only_tags = all(is_tag(cell) for row in rows for cell in row.cells if cell)
+    if len(rows) > 1 and has_only_tags and any(row.cells[2:] for row in rows):
         raise InputError(
             f"{source.name} holds only tags, a sentence on each line, and no tokens. Join it with its file of words "
             "into one file that has a token and its tag on each line."
@@ -154,11 +150,8 @@ def _fit(row: Row, table: Table, layout: Layout, tags: set[str]) -> Row:
         tag, *rest = tail = [cell for cell in cells[width - 1 :] if cell]
         if all(map(is_tag, rest)):  # more levels of nesting
             return row._replace(cells=[*cells[: width - 1], "|".join(tail)])
-        if (
-            table.separator == "spaces"
-            and not any(map(is_tag, rest))
-            and not any(known[1:] == tag[1:] for known in tags)
-        ):
+        is_known_type = any(known[1:] == tag[1:] for known in tags)
+        if table.separator == "spaces" and not any(map(is_tag, rest)) and not is_known_type:
             return row._replace(cells=[*cells[: width - 1], " ".join(tail)])  # a type with a space
     return row
 
@@ -225,7 +218,7 @@ def _report_layout(source: Input, table: Table, layout: Layout) -> None:
 
 def column_lines(documents: Sequence[Document], scheme: str) -> Iterator[str]:
     only, first, middle, last = tuple(TAG_SCHEMES[scheme])
-    for number, (tokens, entities) in enumerate(split_documents(documents), 1):
+    for number, (tokens, entities) in enumerate(tokenize_documents(documents), 1):
         tags = ["O"] * len(tokens)
         for entity in entities:
             prefixes = only if entity.extent == 1 else first + middle * (entity.extent - 2) + last

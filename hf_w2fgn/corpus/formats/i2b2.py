@@ -15,7 +15,7 @@ from ...core.errors import InputError
 from ...core.text_words import Span
 from ..counting import Mark, check_mark, holds_quote
 from ..links import Link, link_entities
-from ..opening.listing import File, list_files, relative_name
+from ..opening.listing import File, list_files, relative_name, texts_by_stem
 from ..opening.source import Input, Source
 from ..reading import Reading
 
@@ -44,10 +44,7 @@ def read_i2b2(folder: Input, files: Sequence[File], root: Path) -> list[Document
         name = name.parent.parent / name.name if name.parent.name.lower() in _FOLDERS[suffix] else name
         if (other := notes.setdefault(str(name), {}).setdefault(suffix, file)) is not file:
             raise InputError(f"{other} and {file} belong to the same note. Move one of them away.")
-    elsewhere = list_files(str(reading.text_dir), Reading())[1] if reading.text_dir else []
-    texts: dict[str, list[File]] = {}
-    for file in (path for path in elsewhere if path.suffix.lower() == ".txt"):
-        texts.setdefault(file.stem, []).append(file)
+    texts = texts_by_stem(list_files(str(reading.text_dir), Reading())[1]) if reading.text_dir else {}
     for key, note in notes.items():
         first = next(iter(note.values()))
         note |= {".txt": texts[first.stem][0]} if len(texts.get(first.stem, ())) == 1 else {}
@@ -60,9 +57,8 @@ def read_i2b2(folder: Input, files: Sequence[File], root: Path) -> list[Document
                 )
             source = Source.from_text_file(note[".txt"], reading)
             entities = _read_entities(source, note) if ".con" in note and reading.gold else None
-            documents.append(
-                replace(source.document(source.text, entities, {"id": key}), place=str(note.get(".con", first)))
-            )
+            document = source.document(source.text, entities, {"id": key})
+            documents.append(replace(document, place=str(note.get(".con", first))))
     return documents
 
 

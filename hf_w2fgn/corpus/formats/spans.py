@@ -11,7 +11,7 @@ from ..counting import UTF16, Counting, Mark, Ruler
 from ..offsets import Draft, Offsets
 from ..opening.records import Record, Records, is_strings, set_aside
 from ..reading import Reading
-from ..tokens import Spacing, choose_delimiter
+from ..tokens import Spacing, choose_spacing
 from .doccano import LABEL_FIELDS, OWN_COUNT
 from .marks import holds_marks, read_marks
 from .record_links import read_links
@@ -60,7 +60,7 @@ def read_spans(source: Records, format: str = "spans") -> list[Document]:
     dialect = _dialect(format, records, fields, token_field if text_field is None else None, reading)
     if format == "spacy" and reading.format is None and source.first():  # spaCy's own records are pairs
         dialect = dialect._replace(doubts=[*dialect.doubts, "inclusive"])
-    spacing = choose_delimiter([_tokens(record.get(token_field or "")) or () for record in records])
+    spacing = choose_spacing([_tokens(record.get(token_field or "")) or () for record in records])
     names, by_type = reading.named_tags(), "spans" not in fields  # spaCy's are span groups
 
     def draft(record: Record) -> Draft:

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -42,25 +42,24 @@ def split_spaces(line: str) -> list[str]:
     return [" ", *cells] if len(cells) == 1 and line[0] == " " and _SPACES.match(line, 1) else cells
 
 
+def _trimmed(cells: Iterable[str]) -> list[str]:
+    """A cell of nothing but spaces is a token, the space."""
+    return [cell.strip(" ") or cell[:1] for cell in cells]
+
+
 def _split_tabs(line: str) -> list[str]:
-    cells = line.split("\t")
-    return [cell.strip(" ") or cell[:1] for cell in cells] if " " in line else cells
+    return _trimmed(line.split("\t")) if " " in line else line.split("\t")
 
 
-def _csv_splitter(delimiter: str) -> Callable[[str], list[str]]:
-    def split(line: str) -> list[str]:
-        quoted = '"' in line and len(line) < csv.field_size_limit()
-        cells = (
-            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if quoted else line.split(delimiter)
-        )
-        return [cell.strip(" ") or cell[:1] for cell in cells]
-
-    return split
+def _split_csv(delimiter: str, line: str) -> list[str]:
+    if '"' in line and len(line) < csv.field_size_limit():
+        return _trimmed(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+    return _trimmed(line.split(delimiter))
 
 
-SPLITTERS = {
-    "commas": _csv_splitter(","),
-    "semicolons": _csv_splitter(";"),
+SPLITTERS: dict[str, Callable[[str], list[str]]] = {
+    "commas": partial(_split_csv, ","),
+    "semicolons": partial(_split_csv, ";"),
     "tabs": _split_tabs,
     "spaces": split_spaces,
 }
@@ -92,7 +91,7 @@ def table_in_memory(records: Records) -> Table:
     for number, record in records.objects():
         cells = ["" if record.get(name) is None else str(record[name]) for name in names]
         line = _clean(",".join(cells))
-        rows.append(Row(int(number), line, [cell.strip(" ") or cell[:1] for cell in cells] if line else []))
+        rows.append(Row(int(number), line, _trimmed(cells) if line else []))
     return _group_rows("", list(map(str, names)), rows, records.reading)
 
 
@@ -108,9 +107,8 @@ def _group_rows(separator: str, header: list[str], rows: Sequence[Row], reading:
 
     def is_comment(row: Row) -> bool:
         is_token = len(row.cells) == width and (_has_tag(row.cells, names) or row.cells[-1] in ends)
-        return (
-            bool(_COMMENT.match(row.line)) and not is_token and not (row.cells[1:] and all(map(is_tag, row.cells[1:])))
-        )
+        is_tagged = bool(row.cells[1:]) and all(map(is_tag, row.cells[1:]))
+        return bool(_COMMENT.match(row.line)) and not (is_token or is_tagged)
 
     for group in groups:
         comments = next((index for index, row in enumerate(group) if not is_comment(row)), len(group))
@@ -144,16 +142,10 @@ def _choose_separator(sample: Sequence[str], has_tag: Callable[[Sequence[str]], 
     if best not in ("tabs", "spaces") or not sample:
         return best
     # With tabs, a token or a type may hold a space. If most rows have both, then spaces are separators too.
-    has_header = (
-        "\t" in sample[0]
-        and any(map(TOKEN_NAMES.fullmatch, sample[0].split("\t")))
-        and not is_tag(sample[0].split()[-1])
-    )
-    return (
-        "tabs"
-        if has_header or 2 * sum("\t" in line and not is_mixed(line) for line in sample) > len(sample)
-        else "spaces"
-    )
+    first = sample[0]
+    if "\t" in first and any(map(TOKEN_NAMES.fullmatch, first.split("\t"))) and not is_tag(first.split()[-1]):
+        return "tabs"  # as its header has
+    return "tabs" if 2 * sum("\t" in line and not is_mixed(line) for line in sample) > len(sample) else "spaces"
 
 
 def _take_header(

@@ -37,9 +37,8 @@ def read_tagged(source: Records) -> list[Document]:
 
     source.chose(f"tokens from {token_column}; tags from {', '.join(tag_columns)}")
     if len(tag_columns) > 1 and reading.label_column is None:
-        reading.notes[
-            f"files have tags in {' and '.join(tag_columns)}, and both are read. --label_column picks one"
-        ] += 1
+        note = f"files have tags in {' and '.join(tag_columns)}, and both are read. --label_column picks one"
+        reading.notes[note] += 1
     return join_sentences(source, list(source.each(rows, read)))
 
 
@@ -76,9 +75,9 @@ def _choose_columns(rows: Sequence[Record], reading: Reading) -> tuple[str, list
         return given
 
     token_column = choose(reading.text_column, ("tokens", "words"), words, "--text_column")
-    if not reading.gold:
-        return token_column, [] if reading.label_column is None else reading.label_columns(first)
     named: list[Any] = reading.label_columns(first)
+    if not reading.gold:
+        return token_column, named
     tag_columns = [choose(name, ("ner_tags", "ner"), tags, "--label_column") for name in named or [None]]
     nested = [name for name in lists if "nested" in name and name not in tag_columns and not named]
     return token_column, tag_columns + nested

@@ -10,7 +10,7 @@ from ...core.entities import VISIBLE, Entity, WordEntity, make_entity
 from ...core.errors import InputError
 from ..counting import Mark
 from ..opening.records import Record, Records, is_strings, set_aside
-from ..tokens import Sentence, choose_delimiter, join_sentences, split_documents
+from ..tokens import Sentence, join_sentences, joined_texts, tokenize_documents
 from .jsonl import json_array, own_fields
 from .notes import entity_details
 
@@ -68,12 +68,6 @@ def _read_entity(entity: Any, length: int) -> Mark:
     return Mark(label, [(index, index + 1) for index in sorted(set(indices))], quote, fields)
 
 
-def joined_texts(sentences: Sequence[Sequence[str]]) -> list[str]:
-    """The texts that a file of these tokens is read as."""
-    delimiter = choose_delimiter(sentences)
-    return [delimiter.join(tokens) for tokens in sentences]
-
-
 def _details(entity: Entity) -> Record:
     """A `text` would be read as the entity's quote."""
     details = {name: value for name, value in entity_details(entity).items() if (name, value) != ("text", entity.word)}
@@ -82,7 +76,7 @@ def _details(entity: Entity) -> Record:
 
 def w2ner_lines(documents: Sequence[Document]) -> Iterator[str]:
     """The authors' code passes over other keys. A record has its `text` only if its tokens do not give that."""
-    sentences = list(split_documents(documents))
+    sentences = list(tokenize_documents(documents))
     texts = joined_texts([tokens for tokens, _ in sentences])
 
     def record(document: Document, sentence: tuple[list[str], list[WordEntity]], text: str) -> Record:

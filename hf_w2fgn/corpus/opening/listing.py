@@ -82,6 +82,15 @@ def has_suffix(name: str, *suffixes: str) -> bool:
     return name.lower().removesuffix(".gz").endswith(suffixes)
 
 
+def texts_by_stem(files: Iterable[File]) -> dict[str, list[File]]:
+    """The `.txt` files, by the name that they share with their annotations."""
+    texts: dict[str, list[File]] = {}
+    for file in files:
+        if file.suffix.lower() == ".txt":
+            texts.setdefault(file.stem, []).append(file)
+    return texts
+
+
 def relative_name(file: File, root: Path) -> PurePosixPath:
     """A file's path below `root`, which is a folder or the file's own zip file."""
     path = Path(str(file.root.filename), file.at.lstrip("/")) if isinstance(file, zipfile.Path) else file
