@@ -34,11 +34,7 @@ def check_output(path: str | os.PathLike[str], *, folder: bool = False) -> Path:
     if folder and (path / WRITTEN_NAME).exists():
         with locked(path):  # which moves those files in
             pass
-    if (
-        folder
-        and path.exists()
-        and (not path.is_dir() or any(entry.name not in SCRATCH_NAMES for entry in path.iterdir()))
-    ):
+    if folder and path.exists() and not (path.is_dir() and all(file.name in SCRATCH_NAMES for file in path.iterdir())):
         raise InputError(f"{path} exists, and what it holds could be lost. Name a new or empty folder.")
     if not folder and path.exists() and not path.is_file():
         raise InputError(f"{path} is not a regular file. Name the file to write.")

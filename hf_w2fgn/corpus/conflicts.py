@@ -72,9 +72,5 @@ def _unlabelled(
 def _describe(documents: Sequence[Document], index: int, start: int, end: int) -> dict[str, Any]:
     text = documents[index].text
     context = f"{text[max(start - 25, 0) : start]}[{text[start:end][:100]}]{text[end : end + 25]}"
-    return {
-        "where": place_of(documents[index], index),
-        "start": start,
-        "end": end,
-        "context": " ".join(context.split()),
-    }
+    where = place_of(documents[index], index)
+    return {"where": where, "start": start, "end": end, "context": " ".join(context.split())}

@@ -83,9 +83,8 @@ class Offsets:
         except InputError:
             counting, entities = self._read_otherwise(draft, marks)
         if counting != self.usual and entities:
-            self.reading.notes[
-                f"documents have offsets that fit only {counting.describe(self.usual)}, and are read so"
-            ] += 1
+            how = counting.describe(self.usual)
+            self.reading.notes[f"documents have offsets that fit only {how}, and are read so"] += 1
         if counting.unit != "tokens" and all(mark.quote is None for mark in marks):
             cut = sum(cuts_a_word(draft.text, entity) for entity in entities)
             self.reading.notes["entities start or end inside a word. If that is many, their offsets are wrong"] += cut
@@ -118,12 +117,11 @@ class Offsets:
         reading = self.reading
         units = ["code_points", *(unit for unit, pattern in WIDE.items() if occurs(pattern))]
         units += ["tokens"] if any(draft.words for draft in self.drafts) else []
-        if usual.unit == "tokens":
-            units = []
+        units = ["tokens"] if usual.unit == "tokens" else [usual.unit, *units]
         ends = [usual.inclusive, not usual.inclusive]
         newlines = [0, *(length for length, pattern in NEWLINES.items() if occurs(pattern))]
         options = product(
-            [reading.offset_unit] if reading.offset_unit else dict.fromkeys([usual.unit, *units]),
+            [reading.offset_unit] if reading.offset_unit else dict.fromkeys(units),
             [reading.offset_ends == "inclusive"] if reading.offset_ends else ends,
             [int(reading.newline_length)] if reading.newline_length else newlines,
         )
@@ -164,7 +162,8 @@ class Offsets:
 
     def _compare(self, other: Counting) -> tuple[bool, list[bool | None], list[bool | None]]:
         """Judge the chosen counting and the other where they differ: by quotes, if those entities have any."""
-        verdicts: dict[bool, list[tuple[bool | None, bool | None]]] = {True: [], False: []}
+        verdicts: dict[bool, list[list[bool | None]]] = {True: [], False: []}
+        tokens = self.chosen.unit == other.unit == "tokens"
         for draft in self.drafts:
             rulers = [Ruler(draft.text, counting, draft.words) for counting in (self.chosen, other)]
             edges: list[int] = []
@@ -173,12 +172,11 @@ class Offsets:
                 if ours != theirs:
                     if mark.quote is None and not edges:
                         edges = [edge for word in WORD_RULES["mixed"].finditer(draft.text) for edge in word.span()]
-                    tokens = self.chosen.unit == other.unit == "tokens"
                     fits = [
                         _fits(draft.text, spans, mark.quote, edges, tokens) if spans else None
                         for spans in (ours, theirs)
                     ]
-                    verdicts[mark.quote is not None].append((fits[0], fits[1]))
+                    verdicts[mark.quote is not None].append(fits)
             if len(verdicts[True]) + len(verdicts[False]) >= WITNESSES:
                 break
         pairs = verdicts[True] or verdicts[False]

@@ -25,9 +25,8 @@ def check_apart(output: str, inputs: Iterable[str | None]) -> None:
             files = []  # reading it will say what is wrong
         files += [file.with_suffix(suffix) for file in files if file.suffix in _PAIRED for suffix in _PAIRED]
         taken = {file.resolve() for file in files if file.exists()}
-        if written & taken or (
-            _is_standard_input(target) if name == "-" else target.is_relative_to(Path(name).resolve())
-        ):
+        is_inside = _is_standard_input(target) if name == "-" else target.is_relative_to(Path(name).resolve())
+        if written & taken or is_inside:
             raise InputError(f"The output {output} is the input, or lies in its folder. Name another.")
 
 

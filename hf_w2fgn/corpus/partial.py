@@ -21,11 +21,8 @@ def not_annotated_for(document: Document, names: Collection[str], types: Collect
 def absent_types(name: str, documents: Sequence[Document], types: Collection[str]) -> set[str]:
     """Those of the `types` that never occur. Documents with no entity at all are examples of none, for every type."""
     present = types_in(documents)
-    if (
-        not present
-        or not (absent := {*types} - present)
-        or all(document.annotated_types is not None for document in documents)
-    ):
+    absent = {*types} - present
+    if not present or not absent or all(document.annotated_types is not None for document in documents):
         return set()
     logger.warning(
         "There is no %s in %s, so that is taken as not annotated there. %s",

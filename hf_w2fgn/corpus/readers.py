@@ -146,9 +146,8 @@ def _read_workbook(file: File, reading: Reading) -> list[Part]:
     """As a CSV file is read, in the format of its longest sheet."""
     name, sheets, format = str(file), open_sheets(file, reading), reading.format
     if sheets and format is None:
-        format = detect_text_format(
-            max(sheets, key=lambda sheet: sheet.cells.height).as_csv(name, reading, _SHEET_HEAD)
-        )
+        longest = max(sheets, key=lambda sheet: sheet.cells.height)
+        format = detect_text_format(longest.as_csv(name, reading, _SHEET_HEAD))
     if format == "columns":
         names = [f'{name}, sheet "{sheet.name}"' if sheets[1:] else name for sheet in sheets]
         return [_read_source(sheet.as_csv(name, reading), format) for name, sheet in zip(names, sheets, strict=True)]

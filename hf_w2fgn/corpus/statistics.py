@@ -30,7 +30,8 @@ def inspect_corpora(
 ) -> dict[str, Any]:
     """Describe all the splits together and, if there are several, each one and the texts that two share."""
     documents = [document for split in splits.values() for document in split]
-    usual_rule = learn_word_rule(next(iter(splits.values())))
+    training = next(iter(splits.values()))
+    usual_rule = learn_word_rule(training)
     word_rule = word_rule or usual_rule
     report = describe_corpus(documents, word_rule)
     report["suggestion"] = _suggest(report, chinese=usual_rule == "characters")
@@ -47,7 +48,7 @@ def inspect_corpora(
             for first, second in combinations(splits, 2)
         ]
     if any(entity.relations for document in documents for entity in document.entities):
-        window = _usual_window(next(iter(splits.values())), word_rule, window_size)
+        window = _usual_window(training, word_rule, window_size)
         report["relations"] = _describe_relations(documents, word_rule, window)
         for name, split_report in report.get("splits", {}).items():
             split_report["relations"] = _describe_relations(splits[name], word_rule, window)
@@ -101,7 +102,7 @@ def describe_corpus(documents: Sequence[Document], word_rule: str) -> dict[str, 
     }
 
 
-def _usual_window(documents: Sequence[Document], word_rule: str, size: int | None = None) -> tuple[int, int]:
+def _usual_window(documents: Sequence[Document], word_rule: str, size: int | None) -> tuple[int, int]:
     """The size and the overlap that training would choose."""
     lengths, extents = [], []
     for document in documents:

@@ -115,14 +115,9 @@ def with_kb_id(entity: Entity, kb_id: str) -> Entity:
 def _read_span(span: Any, doc: Any, text: str) -> Entity:
     """A span runs from an entity's start to its end. Its id may point to the whole entity, with its gaps."""
     name, _, number = span.id_.rpartition(":")
-    stored = doc.spans[name].attrs.get("entities") if name in doc.spans else None
-    if (
-        isinstance(stored, list | tuple)
-        and number.isdecimal()
-        and len(number) < 10
-        and int(number) < len(stored)
-        and isinstance(stored[int(number)], dict)
-    ):
+    stored: Any = doc.spans[name].attrs.get("entities") if name in doc.spans else None
+    is_index = isinstance(stored, list | tuple) and number.isdecimal() and len(number) < 10
+    if is_index and int(number) < len(stored) and isinstance(stored[int(number)], dict):
         return read_entity(stored[int(number)] | {"entity_group": span.label_}, text)
     if stored is None and name in doc.spans and number.isdecimal():  # Doc.from_docs drops a group's attrs
         from .spacy_records import span_record  # it imports spaCy

@@ -66,10 +66,8 @@ def _arrow(first: str, second: str, labels: list[str]) -> Record:
 def without_false_gaps(document: Document) -> Document:
     """A relation of this one type would read back as a gap."""
     entities = [
-        replace(e, relations=tuple(relation for relation in e.relations if relation.type != FRAGMENT_RELATION))
-        if e.relations
-        else e
-        for e in document.entities
+        replace(entity, relations=tuple(link for link in entity.relations if link.type != FRAGMENT_RELATION))
+        for entity in document.entities
     ]
     return replace(document, entities=entities)
 

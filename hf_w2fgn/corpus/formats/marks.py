@@ -75,12 +75,8 @@ def _from_list(item: list[Any], text: str) -> list[Mark]:
         return []
     if len(numbers) == 3 and not strings:
         return [Mark(numbers[2], [_whole(numbers[:2])])]
-    if (
-        len(strings) > 1
-        and _ID.fullmatch(strings[0])
-        and item[0] == strings[0]
-        and (strings[2:] or strings[0] not in text)
-    ):
+    opens_with_id = len(strings) > 1 and item[0] == strings[0] and _ID.fullmatch(strings[0])
+    if opens_with_id and (strings[2:] or strings[0] not in text):
         strings = strings[1:]
     if len(numbers) != 2 or len(strings) not in (1, 2):
         return []
@@ -129,12 +125,8 @@ def _take_span(fields: Record) -> tuple[int, int] | None:
     pairs = [
         (name, re.sub("start|begin", end, name)) for name in keys if _STARTS.fullmatch(name) for end in ("end", "stop")
     ]
-    for first, second in [
-        *sorted(pairs, key=lambda pair: "char" not in pair[0]),
-        ("from", "to"),
-        ("offset", "length"),
-        ("start", "length"),
-    ]:
+    pairs.sort(key=lambda pair: "char" not in pair[0])
+    for first, second in [*pairs, ("from", "to"), ("offset", "length"), ("start", "length")]:
         values: list[Any] = [fields.get(keys.get(first, "")), fields.get(keys.get(second, ""))]
         if is_span(values := [float(value) if _is_digits(value) else value for value in values]):
             del fields[keys[first]], fields[keys[second]]

@@ -158,9 +158,8 @@ def _find_entities(records: Sequence[Record], dialect: Dialect, reading: Reading
     usual = [name for name in present if str(name).lower() in (dialect.fields or ENTITY_FIELDS)]
     known = [name for name in usual if (held := values(name)) and not any(is_strings(v) and v for v in held)]
     if dialect.fields:
-        return [
-            name for name in known if name == "spans" or len(usual) == 1 or isinstance(values(name)[0], list)
-        ] or usual
+        fitting = [name for name in known if name == "spans" or len(usual) == 1 or isinstance(values(name)[0], list)]
+        return fitting or usual
     found = [name for name in present if any(map(_holds_marks, [value for value in values(name) if value][:20]))]
     fields = [name for name in found if name in known] or (found if len(found) == 1 else [] if found else known)
     if not fields and reading.gold:

@@ -92,7 +92,7 @@ def _choose_layers(spellings: dict[int, Spelling], header: Sequence[str], likeli
     last = max(spellings, default=0)
     typed = [index for index in of("prefix", "suffix") if not spellings[index].is_syntax()]
     # Where entities cover every token, the last column is still theirs, unless it is plainly one of phrases.
-    if last in of("prefix", "suffix") and last not in typed and not typed and not of("outside"):
+    if last in of("prefix", "suffix") and not typed and not of("outside"):
         typed = [last]
     if typed:
         return sorted(typed + [index for index in of("outside") if index > typed[0] - 2])

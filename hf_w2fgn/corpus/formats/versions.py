@@ -19,9 +19,8 @@ def choose_version(versions: Sequence[Document], reading: Reading, fix: str) -> 
     if len(annotated) < 2:
         return (annotated or versions)[-1]
     labels = [_labels(TypeChanges(reading).apply(version, version.entities)) for version in annotated]
-    if disputed := [
-        entity for version in labels for label, entity in version.items() if any(label not in o for o in labels)
-    ]:
+    agreed = set(labels[0]).intersection(*labels)
+    if disputed := [entity for version in labels for label, entity in version.items() if label not in agreed]:
         problem = f"its annotators disagree on {_named(disputed[0])}. {fix}"
         return _prefer(annotated, reading, problem, "documents have annotations that disagree")
     return annotated[-1]

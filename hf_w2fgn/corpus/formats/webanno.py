@@ -107,12 +107,8 @@ def _choose_layers(source: Source, layers: Sequence[Layer]) -> dict[str, str | N
     named, spans = source.reading.label_columns(), [layer for layer in layers if layer.kind == "SP"]
 
     def is_wanted(layer: Layer) -> bool:
-        names = {
-            layer.name,
-            layer.short_name,
-            *layer.features,
-            *(f"{layer.short_name}.{feature}" for feature in layer.features),
-        }
+        qualified = [f"{layer.short_name}.{feature}" for feature in layer.features]
+        names = {layer.name, layer.short_name, *layer.features, *qualified}
         return bool(names & {*named}) if named else not _LINGUISTIC.match(layer.name)
 
     chosen = {layer.name: _type_feature(layer, named) for layer in spans if is_wanted(layer)}
@@ -139,10 +135,8 @@ def _marks(source: Source, layers: Sequence[Layer], annotations: Sequence[_Annot
                 fix = f"if a feature holds it, pass --label_column {layer.short_name}.FEATURE"
                 reading.notes[f"annotations have no type, and get their layer's name; {fix}"] += 1
             annotation.position, count = count, count + 1
-            yield (
-                annotation.line,
-                Mark(label or layer.short_name, [annotation.span], None, {"attributes": attributes, "code": code}),
-            )
+            details = {"attributes": attributes, "code": code}
+            yield annotation.line, Mark(label or layer.short_name, [annotation.span], fields=details)
 
 
 def _links(

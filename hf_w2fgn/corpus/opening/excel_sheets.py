@@ -122,9 +122,10 @@ def _find_table(sheet: Sheet, column: str | None) -> _Table | None:
     ends = [max(index for index, cell in enumerate(row) if cell) for row in top]
     usual = Counter(end for end, row in zip(ends, top, strict=True) if sum(map(bool, row)) > 1)
     for above, row in enumerate(top):
-        is_wide = sum(map(bool, row)) > 1 and ends[above] >= max(usual, key=lambda end: (usual[end], end))
+        has_several = sum(map(bool, row)) > 1
+        is_wide = has_several and ends[above] >= max(usual, key=lambda end: (usual[end], end))
         header = spelt_as(column, row)
-        if (column in header and (is_wide or sum(map(bool, row)) > 1 or not usual)) if column else is_wide:
+        if (column in header and (has_several or not usual)) if column else is_wide:
             return _Table(sheet, above, header)
     return None
 

@@ -26,9 +26,8 @@ def list_files(name: str, reading: Reading) -> tuple[Path, list[Path]]:
         root = next(parent for parent in path.parents if not glob.has_magic(str(parent)))
         found = glob.iglob(str(path.relative_to(root)), root_dir=root, recursive=True, include_hidden=True)  # noqa: PTH207
         matches = (root / match for match in found)
-        files = list(
-            {file.resolve(): file for file in matches if file.is_file() and not _HIDDEN.match(file.name)}.values()
-        )
+        distinct = {file.resolve(): file for file in matches if file.is_file() and not _HIDDEN.match(file.name)}
+        files = list(distinct.values())
     elif path.exists():
         return path.parent, [path]
     else:

@@ -149,11 +149,8 @@ def _assign(
         for group in (group for group in holders[label] if group not in placed):
             empty = [part for part in parts if not filled[part]]
             roomy = [part for part in parts if filled[part] + len(groups[group]) <= sizes[part]]
-            allowed = (
-                empty
-                if len(empty) >= len(groups) - len(placed)
-                else roomy or [min(parts, key=lambda p: filled[p] - sizes[p])]
-            )
+            roomy = roomy or [min(parts, key=lambda part: filled[part] - sizes[part])]
+            allowed = empty if len(empty) >= len(groups) - len(placed) else roomy
             # The first text of a type goes to the largest part, so that training sees every type.
             place(
                 group, min(allowed, key=lambda p: (counts[p][label] / weights[p], -weights[p], filled[p] / weights[p]))
