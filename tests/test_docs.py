@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 import shutil
+from collections import defaultdict
+from itertools import permutations, takewhile
 from pathlib import Path
 
 import pytest
@@ -35,12 +37,12 @@ def commands(code):
 
 
 def examples(page):
-    if page.name in ("serving.md", "label-studio.md"):  # they need a server, so tests/serving runs them
-        return []
     if page.name == "linking.md":  # tests/cli runs it
         return []
     shell = [code for code in blocks(page, "(?:bash|sh)") if commands(code)]
     python = [("python", code) for code in blocks(page, "python")]
+    if page.name == "serving.md":  # its client needs a server, so tests/serving runs it
+        python = []
     if page.name in GUIDES:
         shell = ["\n".join(shell)]
     if page.name == "transformers.md":
@@ -59,7 +61,8 @@ def add_files(code, encoder, checkpoint):
             shutil.copy(ROOT / "hf_w2fgn/demo/dev.jsonl", name)
         else:
             write_corpus(CLINICAL if name == "clinical.jsonl" else CORPUS, name)
-    shutil.copy(ROOT / "docs/tutorial/annotations.json", ".")
+    for name in {"annotations.json", *re.findall(r"export\.json", code)}:  # from Label Studio
+        shutil.copy(ROOT / "docs/tutorial/annotations.json", name)
     for name, folder in {"terms.csv": "start", "pool.txt": "improve"}.items():
         if name in code:
             shutil.copytree(ROOT / "docs" / folder, ".", dirs_exist_ok=True)
@@ -67,7 +70,7 @@ def add_files(code, encoder, checkpoint):
     if "settings.json" in code:
         write_corpus(CORPUS, "train.jsonl")
         Path("settings.json").write_text(json.dumps(settings))
-    if not re.search(r"w2fgn train|Trainer", code):
+    if "--model_name_or_path runs/mine" in code or not re.search(r"w2fgn train|Trainer", code):
         for name in {"runs/mine", *re.findall("runs/demo", code)}:
             shutil.copytree(checkpoint, name)
 
@@ -94,16 +97,79 @@ def test_the_examples_run(page, encoder, checkpoint, tmp_path, monkeypatch, w2fg
         monkeypatch.chdir(folder)
         add_files(code, encoder, checkpoint)
         code = re.sub(r"(google-bert|sentence-transformers)/[\w-]+", encoder.as_posix(), code)
-        code = re.sub(r"(f1|\.recall)=\d", r"\1=99", code)  # a random encoder may get worse
-        code = re.sub(r"--min_recall [\d.]+", "--min_recall 0.3", code)  # which a random encoder can reach
         if language == "python":
             exec(code, {"__name__": "__main__"})
         for argv in commands(code) if language == "shell" else ():
-            if {"--push_to_hub", "config/cadec.json"} & {*argv}:  # tests/hub has the Hub and the authors' files
-                assert set(re.findall(r"--\w+", " ".join(argv))) <= set(re.findall(r"--\w+", help_of(argv[0])))
-            else:
+            if "--fail_if_worse" in argv:
+                check_gate(argv, w2fgn)
+            elif "--min_recall" in argv:
+                check_aim(argv, w2fgn)
+            elif not {"--push_to_hub", "config/cadec.json"} & {*argv}:  # tests/hub has the Hub and the authors' files
                 status, _, log = w2fgn(*argv, *["--port=0"] * (argv[0] == "serve"))
                 assert status == 0, (argv, log)
+
+
+def value_of(argv, flag):
+    return argv[argv.index(flag) + 1]
+
+
+def with_value(argv, flag, value):
+    place = argv.index(flag) + 1
+    return [*argv[:place], value, *argv[place + 1 :]]
+
+
+def points(w2fgn, system, gold):
+    """One system's scores out of 100, by names such as f1 and Drug.recall. No comparison has a part in them."""
+    status, out, log = w2fgn("evaluate", system, gold, "--json", "--samples=1")
+    assert status == 0, log
+    scores = json.loads(out)
+    rows = {"": scores} | {f"{label}.": row for label, row in scores["by_type"].items()}
+    return {prefix + name: 100 * row[name] for prefix, row in rows.items() for name in ("precision", "recall", "f1")}
+
+
+def check_gate(argv, w2fgn):
+    """On a random encoder either model may be the better, so the right verdict comes from their scores.
+
+    The command runs as written, and then with the two swapped and with a system that finds nothing in either place.
+    """
+    _, model, gold, *flags = argv
+    given = takewhile(lambda word: not word.startswith("--"), flags[flags.index("--fail_if_worse") + 1 :])
+    limits = {name: float(limit) for name, limit in (pair.split("=") for pair in given)}
+    write_corpus([row | {"entities": []} for row in load_corpus(gold)], "nothing.jsonl")
+    scores = {system: points(w2fgn, system, gold) for system in (model, value_of(flags, "--compare"), "nothing.jsonl")}
+    statuses = set()
+    for new, old in permutations(scores, 2):
+        try:
+            status, *_ = w2fgn("evaluate", new, gold, *with_value(flags, "--compare", old))
+        except SystemExit as stop:
+            status = stop.code
+        is_worse = any(scores[old][name] - scores[new][name] > limit + 1e-9 for name, limit in limits.items())
+        assert status == int(is_worse), (new, old, scores)
+        statuses.add(status)
+    assert statuses == {0, 1}, scores
+
+
+def check_aim(argv, w2fgn):
+    """The tuned model has the recall that was asked for. A random encoder may fall short, and must then be refused."""
+    _, _, dev, *_ = argv
+    aim, tuned = 100 * float(value_of(argv, "--min_recall")), value_of(argv, "--output_dir")
+    status, _, log = w2fgn(*argv)
+    if refusal := re.search(r"cannot be met: ([\d.]+)% is reached", log):
+        assert status == 2 and 0 < float(refusal[1]) < aim and not Path(tuned).exists(), log
+        aim = float(refusal[1]) - 0.1  # the message rounds it
+        status, _, log = w2fgn(*with_value(argv, "--min_recall", aim / 100))
+    assert status == 0 and points(w2fgn, tuned, dev)["recall"] >= aim, log
+
+
+def test_every_flag_of_a_command_exists():
+    """Some commands cannot run here, as they need the Hub, a chat server or a large corpus."""
+    shown = defaultdict(set)
+    for page in PAGES:
+        for command, *arguments in commands("\n".join(blocks(page, "(?:bash|sh|shell)"))):
+            shown[command].update(re.findall(r"--\w+", " ".join(arguments)))
+    assert "--llm_model" in shown["label"]
+    for command, flags in shown.items():
+        assert flags <= set(re.findall(r"--\w+", help_of(command))), command
 
 
 def help_of(command):
@@ -134,5 +200,6 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"#+ (.*)", target.read_text(encoding="utf-8").lower())
+            prose = re.sub(r"(?s)```.*?```", "", target.read_text(encoding="utf-8"))
+            headings = re.findall(r"(?m)^#+ (.*)", prose.lower())
             assert anchor in [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings], (path, anchor)
