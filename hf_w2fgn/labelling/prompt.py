@@ -76,12 +76,12 @@ def read_answer(answer: str) -> list[Quote]:
     is_list = answer.startswith("[")
     try:
         found = json.loads(answer if is_list else answer[answer.index("{") : answer.rindex("}") + 1], strict=False)
-        items = found if is_list else found["entities"]
-        quotes = [Quote(item["type"], item["quote"], item.get("context") or "") for item in items]
+        mentions = found if is_list else found["entities"]
+        quotes = [Quote(mention["type"], mention["quote"], mention.get("context") or "") for mention in mentions]
         if (
-            isinstance(items, list)
+            isinstance(mentions, list)
             and "<think>" not in answer
-            and all(type(s) is str for quote in quotes for s in quote)
+            and all(type(part) is str for quote in quotes for part in quote)
         ):
             return quotes
     except (ValueError, LookupError, TypeError, RecursionError):

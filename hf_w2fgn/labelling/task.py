@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 MAX_EXAMPLE_CHARACTERS = 50_000
 
-_OWN_OPTIONS = ("model", "messages", "stream")
+_RESERVED_OPTIONS = ("model", "messages", "stream")
 
 
 def read_types(describe: Mapping[str, str] | Iterable[str]) -> dict[str, str]:
@@ -55,7 +55,9 @@ def read_examples(origin: Any, types: Mapping[str, str]) -> list[Document]:
         if not shown & {*types} or {*map(fold, others)} & {*map(fold, types)}:
             raise InputError(f"The examples have the types {sorted(shown)}, not {list(types)}. Describe those names.")
         logger.warning("The examples' entities of the types %s are left out, as these are not described.", others)
-    return [example.with_entities(e for e in example.entities if e.label in types) for example in examples]
+    return [
+        example.with_entities(entity for entity in example.entities if entity.label in types) for example in examples
+    ]
 
 
 def read_options(options: Mapping[str, Any] | str | None) -> dict[str, Any]:
@@ -66,6 +68,6 @@ def read_options(options: Mapping[str, Any] | str | None) -> dict[str, Any]:
         read = None
     if not isinstance(read, dict):
         raise InputError("""--llm_options takes a JSON object, such as '{"temperature": 0}'.""")
-    if taken := [name for name in _OWN_OPTIONS if name in read]:
+    if taken := [name for name in _RESERVED_OPTIONS if name in read]:
         raise InputError(f'--llm_options cannot set "{taken[0]}". Remove it.')
     return read

@@ -36,7 +36,7 @@ def compare_scores(
         for row, group in enumerate(groups)
         for column, measure in enumerate(MEASURES)
     }
-    ranked = dict(sorted(differences.items(), key=lambda item: item[1]["difference"]))
+    ranked = dict(sorted(differences.items(), key=lambda named: named[1]["difference"]))
     test = compare_systems(first, second, samples=samples, seed=seed)
     return {"f1": differences["f1"]["other"], **test, "differences": ranked}
 

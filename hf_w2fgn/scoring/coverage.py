@@ -115,7 +115,7 @@ def measure_coverage(
         known = [entity for entity in document.entities if entity.label in types]
         holding = hold_gold(known, text.words, scheme, text.windows, band)
         reasons = {
-            "have a type that the model lacks": [e for e in document.entities if e.label not in types],
+            "have a type that the model lacks": [entity for entity in document.entities if entity.label not in types],
             **_by_word_rule(holding.inside_a_word, document.text),
             "fit in no window (raise window_size and window_overlap, within the encoder's limit)": (
                 holding.beyond_windows

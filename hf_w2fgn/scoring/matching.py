@@ -73,22 +73,24 @@ def pair_documents(
     if len(predictions) != len(references):
         raise InputError(f"There are predictions for {len(predictions)} documents but {len(references)} references.")
     for number, pair in enumerate(zip(predictions, references, strict=True), 1):
-        (_, own_text, predicted, _), (name, text, gold, types) = map(_parts, pair)
-        if (text := own_text if text is None else text) is None and need_texts:
+        (_, predicted_text, predicted, _), (name, text, gold, types) = map(_parts, pair)
+        if (text := predicted_text if text is None else text) is None and need_texts:
             raise InputError('This needs the texts. Give one side as records with "text" and "entities".')
-        if own_text not in (None, text):
+        if predicted_text not in (None, text):
             raise InputError(f"Document {number} has one text in the predictions and another in the references.")
-        if types is not None and not (isinstance(types, list | tuple) and all(isinstance(t, str) for t in types)):
+        if types is not None and not (
+            isinstance(types, list | tuple) and all(isinstance(label, str) for label in types)
+        ):
             raise InputError(f'Document {number}: "annotated_types" must be a list of types, not {types!r:.80}.')
         predicted, gold = (scored_entities(read_entities(side, text), types) for side in (predicted, gold))
         yield Judged(name, number, text or "", predicted, gold, types)
 
 
-def _parts(item: Any) -> tuple[Any, str | None, Any, Any]:
+def _parts(side: Any) -> tuple[Any, str | None, Any, Any]:
     """The id, the text, the entities and the annotated types. A document keeps malformed types among its fields."""
-    if isinstance(item, Document):
-        return item.id, item.text, item.entities, item.fields.get("annotated_types") or item.annotated_types
-    record = item if isinstance(item, Mapping) else {"entities": item}
+    if isinstance(side, Document):
+        return side.id, side.text, side.entities, side.fields.get("annotated_types") or side.annotated_types
+    record = side if isinstance(side, Mapping) else {"entities": side}
     if isinstance(entities := record.get("entities"), str) or not isinstance(entities, Iterable):
         raise InputError('Give one list of entities for each document, or one record with "entities".')
     return plain(record.get("id")), record.get("text"), entities, plain(record.get("annotated_types"))
@@ -100,7 +102,9 @@ def match_entities(predicted: Iterable[Entity], gold: Iterable[Entity], *, acros
     Equal entities pair first. With `across_types`, those that differ only in type come next. Last come those of one
     type that overlap, the largest overlap first.
     """
-    found, wanted = ({e.key: e for e in sorted(side, key=attrgetter("key"))} for side in (predicted, gold))
+    found, wanted = (
+        {entity.key: entity for entity in sorted(side, key=attrgetter("key"))} for side in (predicted, gold)
+    )
     matches: dict[Key, Match] = {}
 
     def pair(candidates: Iterable[tuple[Key, Key]]) -> None:

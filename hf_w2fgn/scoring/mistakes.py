@@ -31,7 +31,7 @@ def list_errors(predictions: Iterable[Any], references: Iterable[Any]) -> list[d
 
 def confusion_matrix(documents: Sequence[Judged]) -> dict[str, Any]:
     """`counts` has a row for each gold type and a column for each predicted one. The last of each is for no entity."""
-    pairs = Counter((_type(m.gold), _type(m.predicted)) for document in documents for m in document.matches)
+    pairs = Counter((_type(match.gold), _type(match.predicted)) for document in documents for match in document.matches)
     types = sorted({label for pair in pairs for label in pair if label is not None})
     return {"types": types, "counts": [[pairs[row, column] for column in [*types, None]] for row in [*types, None]]}
 
@@ -124,7 +124,7 @@ def _words(text: str, entity: Entity | Relation) -> str:
 
 def _context(text: str, match: Match | Detail) -> str:
     entities = match.entities[:1] if isinstance(match, Detail) else match.entities  # two subjects may lie far apart
-    start, end = min(e.start for e in entities), max(e.end for e in entities)
+    start, end = min(entity.start for entity in entities), max(entity.end for entity in entities)
     before = "…" * (start > CONTEXT) + text[max(start - CONTEXT, 0) : start]
     after = text[end : end + CONTEXT] + "…" * (end + CONTEXT < len(text))
     return " ".join(f"{before}«{text[start:end]}»{after}".split())

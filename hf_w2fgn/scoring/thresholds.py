@@ -143,7 +143,8 @@ def _apart_from_cuts(found: Candidates) -> tuple[Candidates, Candidates]:
     """The candidates that no window's edge bears on, and those that one does, even through others that they overlap."""
     windows = found.split.windows
     shifted = (
-        [e.shifted(window.start) for e in each.entities] for window, each in zip(windows, found.found, strict=True)
+        [entity.shifted(window.start) for entity in proposed.entities]
+        for window, proposed in zip(windows, found.found, strict=True)
     )
     near_cut: set[int] = set()
     for cluster in overlapping([entity for entities in shifted for entity in entities]):
@@ -155,8 +156,10 @@ def _apart_from_cuts(found: Candidates) -> tuple[Candidates, Candidates]:
     def side(is_near: bool) -> Candidates:
         return found._replace(
             found=[
-                Found([entity for entity in each.entities if (window.start + entity.words[0] in near_cut) == is_near])
-                for window, each in zip(windows, found.found, strict=True)
+                Found(
+                    [entity for entity in proposed.entities if (window.start + entity.words[0] in near_cut) == is_near]
+                )
+                for window, proposed in zip(windows, found.found, strict=True)
             ]
         )
 

@@ -19,7 +19,7 @@ from .layout import Hues, draw_text
 from .overview import Overview, kind_class
 from .score_tables import Scores
 from .terminal import percents
-from .word_grid import Grid, draw_grid
+from .word_grid import GridChoice, draw_grid
 
 _LEGEND = """<p class="note legend">
 <span class="bar" style="--hue:210">Right: the gold and the prediction agree</span>
@@ -57,7 +57,7 @@ class Source(NamedTuple):
 class ErrorPage:
     """A notebook shows it inline, without the filters, and `html` is the whole page."""
 
-    def __init__(self, documents: Sequence[Judged], grid: Grid = False, source: Source | None = None) -> None:
+    def __init__(self, documents: Sequence[Judged], grid: GridChoice = False, source: Source | None = None) -> None:
         scores = describe_matches(documents)
         self._types = {label: f"t{number}" for number, label in enumerate(scores["by_type"])}
         self._hues = Hues()
@@ -108,7 +108,7 @@ class ErrorPage:
 <output id="shown" class="note"></output></div>
 """
 
-    def _section(self, document: Judged, details: Sequence[Detail], grid: Grid) -> Section:
+    def _section(self, document: Judged, details: Sequence[Detail], grid: GridChoice) -> Section:
         by_entity: dict[Key, list[Detail]] = {}
         for detail in details:
             for key in {entity.key for entity in detail.entities}:
@@ -131,7 +131,9 @@ class ErrorPage:
     ) -> Iterator[Bar]:
         """Their classes are what the filters look for."""
         cases = tuple(entity.label for entity in match.entities), (match.kind, *mention_of(text, match.entities[0]))
-        shared = {self._types[e.label] for e in match.entities} | {shapes[e.key] for e in match.entities}
+        shared = {self._types[entity.label] for entity in match.entities} | {
+            shapes[entity.key] for entity in match.entities
+        }
         shared |= {self._cases[case][0] for case in cases if case in self._cases}
 
         def bar(entity: Entity, verdict: str = "", style: str = "") -> Bar:

@@ -27,21 +27,25 @@ class Overview:
         slips = {(slip["type"], slip["text"]): slip["score"] for slip in reversed(scores["likely_slips"][:LISTED])}
         shapes = {name: row for name, row in scores["by_kind"].items() if row["gold"] or row["predicted"]}
         frequent = {
-            kind: [(r["type"], r["text"], r["count"]) for r in scores[f"most_{kind}"]] for kind in (MISSED, SPURIOUS)
+            kind: [(row["type"], row["text"], row["count"]) for row in scores[f"most_{kind}"]]
+            for kind in (MISSED, SPURIOUS)
         }
         panels = {
             "Scores by type, the worst first": _types(scores, types),
             "Scores by shape": _scores((_button(name, "shape", name), row) for name, row in shapes.items()),
-            "Errors": _table([], ([_button(kind, "kind", kind_class(kind)), n] for kind, n in errors.items())),
+            "Errors": _table([], ([_button(kind, "kind", kind_class(kind)), count] for kind, count in errors.items())),
             "Precision and recall at each threshold": curve,
             "Most often confused: gold → predicted": self._confusions(scores),
             **{f"Most often {kind}": self._mentions(kind, rows) for kind, rows in frequent.items()},
             f"Likely annotation slips: spurious at {CONFIDENT} or more": self._mentions(
                 SPURIOUS, [(*mention, f"{score:.2f}") for mention, score in reversed(slips.items())]
             ),
-            "Attributes, on the entities that match": _scores((show(n), row) for n, row in attribute_rows(scores)),
+            "Attributes, on the entities that match": _scores(
+                (show(name), row) for name, row in attribute_rows(scores)
+            ),
             "Codes": _codes(scores),
-            "Relations": scores["relations"] and _scores((show(n), r) for n, r in relation_rows(scores["relations"])),
+            "Relations": scores["relations"]
+            and _scores((show(name), row) for name, row in relation_rows(scores["relations"])),
             "Confusion of types: gold in rows, predicted in columns": _matrix(scores),
         }
         drawn = "".join(f"<div><h3>{name}</h3>{panel}</div>\n" for name, panel in panels.items() if panel)
@@ -80,7 +84,7 @@ def _scores(rows: Iterable[tuple[str, Scores]]) -> str:
 
 
 def _types(scores: Scores, types: Mapping[str, str]) -> str:
-    overlap, ranked = scores["overlap"], sorted(scores["by_type"].items(), key=lambda item: item[1]["f1"])
+    overlap, ranked = scores["overlap"], sorted(scores["by_type"].items(), key=lambda labelled: labelled[1]["f1"])
     rows = [(_button(label, "type", types[label]), row, overlap["by_type"][label]) for label, row in ranked]
     return _table(
         ["", "precision", "recall", "F1", "overlap F1", "gold"],

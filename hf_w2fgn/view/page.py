@@ -9,7 +9,7 @@ from .error_page import ErrorPage
 from .frame import styled, whole_page
 from .labels import Bar, entity_notes, show
 from .layout import Hues, draw_text
-from .word_grid import Grid, draw_grid
+from .word_grid import GridChoice, draw_grid
 
 
 class Page:
@@ -26,7 +26,9 @@ class Page:
         return "".join(styled(self._sections))
 
 
-def show_entities(documents: Any, references: Iterable[Any] | None = None, *, grid: Grid = False) -> Page | ErrorPage:
+def show_entities(
+    documents: Any, references: Iterable[Any] | None = None, *, grid: GridChoice = False
+) -> Page | ErrorPage:
     """Draw a record with `text` and `entities`, or many. `grid` adds each one's word-pair grid.
 
     If `grid` is a pipeline of W2NER, each cell is shaded by that model's probability.
@@ -41,11 +43,11 @@ def show_entities(documents: Any, references: Iterable[Any] | None = None, *, gr
     return ErrorPage(judge_documents(documents, references, need_texts=True), grid)
 
 
-def page_lines(documents: Iterable[Document], grid: Grid = False) -> Iterator[str]:
+def page_lines(documents: Iterable[Document], grid: GridChoice = False) -> Iterator[str]:
     return whole_page(_draw(documents, grid), "Entities")
 
 
-def _draw(documents: Iterable[Document], grid: Grid) -> Iterator[str]:
+def _draw(documents: Iterable[Document], grid: GridChoice) -> Iterator[str]:
     hues = Hues()
     for document in documents:
         text, entities = document.text, document.entities

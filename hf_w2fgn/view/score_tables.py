@@ -174,8 +174,8 @@ def _confusion(scores: Scores) -> Iterator[str]:
         yield from aligned(["", *numbers, "none"], rows)
     else:
         yield "Most frequent confusions of types, gold -> predicted (--json has the whole matrix)"
-        pairs = [(n, i, j) for i, row in enumerate(counts) for j, n in enumerate(row) if n and i != j]
-        yield from (f"{n:6}  {labels[i]} -> {labels[j]}" for n, i, j in sorted(pairs, reverse=True)[:SHOWN])
+        pairs = [(count, i, j) for i, row in enumerate(counts) for j, count in enumerate(row) if count and i != j]
+        yield from (f"{count:6}  {labels[i]} -> {labels[j]}" for count, i, j in sorted(pairs, reverse=True)[:SHOWN])
 
 
 def _mentions(scores: Scores, kind: str) -> Iterator[str]:

@@ -14,10 +14,11 @@ from .layout import Hues
 MAX_GRID_WORDS = 80
 LEAST_SHOWN = 0.01  # a probability
 
-Grid = bool | Tagger  # whether to draw it, or the model that shades it
+GridChoice = bool | Tagger  # whether to draw it, or the model that shades it
+Grid = GridChoice  # as corpus/writing.py imports it
 
 
-def draw_grid(text: str, entities: Sequence[Entity], hues: Hues, model: Grid = True) -> str:
+def draw_grid(text: str, entities: Sequence[Entity], hues: Hues, model: GridChoice = True) -> str:
     if isinstance(model, bool) or model.processor.scheme.is_flat:
         words, types, cells = _plain_words(text, entities), [], None
     else:
