@@ -75,9 +75,8 @@ def _outcomes(documents: Sequence[Judged], use: str) -> tuple[list[tuple[float, 
     """Each prediction's score and whether it is right, and the number of gold entities."""
     scored = []
     for document in documents:
-        wanted = {entity.key for entity in document.gold}
         for entity in document.predicted:
             if entity.score is None:
                 raise InputError(f"{use} needs scores, but a prediction in document {document.number} has no score.")
-            scored.append((entity.score, entity.key in wanted))
+            scored.append((entity.score, entity.key in document.keys["gold"]))
     return scored, sum(len(document.gold) for document in documents)

@@ -3,13 +3,13 @@
 Each is looked for only if both sides have it somewhere, or a model that gives no codes would err on every entity.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 from ..core.entities import Entity, Key, Relation
-from .attributes import attribute_words, set_attributes
+from .attributes import attribute_names, attribute_words
 from .codes import is_right_code
-from .matching import CORRECT, Judged
+from .matching import Judged, Match
 from .relations import links
 
 WRONG_ATTRIBUTE, WRONG_CODE = "wrong attribute", "wrong code"
@@ -23,18 +23,12 @@ RELATION_KINDS = MISSED_RELATION, SPURIOUS_RELATION, WRONG_RELATION, WRONG_DIREC
 )
 
 
-class Detail(NamedTuple):
+@dataclass(frozen=True)
+class Detail(Match):
     """An error. For a relation, the entities are its subjects."""
 
-    kind: str
-    gold: Entity | None
-    predicted: Entity | None
     gold_value: str | Relation | None = None
     predicted_value: str | Relation | None = None
-
-    @property
-    def entities(self) -> list[Entity]:
-        return [entity for entity in (self.gold, self.predicted) if entity is not None]
 
 
 class Details:
@@ -42,7 +36,7 @@ class Details:
 
     def __init__(self, documents: Sequence[Judged]) -> None:
         gold, found = ([entity for doc in documents for entity in getattr(doc, side)] for side in ("gold", "predicted"))
-        names = sorted(_attribute_names(gold) & _attribute_names(found))
+        names = sorted(attribute_names(gold) & attribute_names(found))
         codes = all(any(entity.code for entity in side) for side in (gold, found))
         relations = all(any(entity.relations for entity in side) for side in (gold, found))
         self.kinds = [WRONG_ATTRIBUTE] * bool(names) + [WRONG_CODE] * codes + [*RELATION_KINDS] * relations
@@ -59,29 +53,25 @@ class Details:
         return {kind: kinds.count(kind) for kind in self.kinds}
 
 
-def _attribute_names(entities: Iterable[Entity]) -> set[str]:
-    return {name for entity in entities for name in entity.attributes}
-
-
 def _wrong_values(document: Judged, names: Collection[str], codes: bool) -> Iterator[Detail]:
-    for gold, found in (match.entities for match in document.matches if match.kind == CORRECT):
-        sides = set_attributes(gold), set_attributes(found)
+    for gold, found in document.exact_pairs:
+        sides = gold.set_attributes, found.set_attributes
         for name in names:
             if sides[0].get(name) != sides[1].get(name):
                 values = (attribute_words({name: side[name]}) if name in side else f"no {name}" for side in sides)
                 yield Detail(WRONG_ATTRIBUTE, gold, found, *values)
         if codes and gold.code and not is_right_code(found.code, gold.code):
-            yield Detail(WRONG_CODE, gold, found, code_words(gold), code_words(found))
+            yield Detail(WRONG_CODE, gold, found, _code_words(gold), _code_words(found))
 
 
-def code_words(entity: Entity) -> str | None:
+def _code_words(entity: Entity) -> str | None:
     return " ".join(filter(None, (entity.code, entity.code_name))) if entity.code else None
 
 
 def _wrong_relations(document: Judged) -> Iterator[Detail]:
     """A missed one pairs with a wrong one between the same entities: of another type, or else the same reversed."""
     found, wanted = links(document.predicted), links(document.gold)
-    right = {entity.key for entity in document.predicted} & {entity.key for entity in document.gold}
+    right = document.keys["correct"]
     extra: dict[tuple[Key, Key], dict[str, tuple[Entity, Relation]]] = {}
     for (subject, name, target), pair in found.items():
         if (subject, name, target) not in wanted:

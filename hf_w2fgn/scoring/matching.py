@@ -1,11 +1,11 @@
 """Predicted entities against gold ones: which are right, and what kind of error each other one is."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..core.documents import Document, iter_records, plain, read_entities
 from ..core.entities import Entity, Key
@@ -22,10 +22,11 @@ ERROR_KINDS = MISSED, SPURIOUS, WRONG_TYPE, WRONG_BOUNDARY, WRONG_GAP = (
 )
 
 
-class Match(NamedTuple):
+@dataclass(frozen=True)
+class Match:
     """A gold entity with the prediction that is paired with it, or either alone."""
 
-    kind: str  # CORRECT, or one of ERROR_KINDS
+    kind: str  # CORRECT, or a kind of error
     gold: Entity | None
     predicted: Entity | None
 
@@ -46,6 +47,11 @@ class Judged:
     annotated_types: Types = None  # the gold's; both sides have only entities of these
 
     @cached_property
+    def keys(self) -> dict[str, Set[Key]]:
+        """Those of the `correct`, the `predicted` and the `gold` entities."""
+        return counted({entity.key for entity in self.predicted}, {entity.key for entity in self.gold})
+
+    @cached_property
     def matches(self) -> list[Match]:
         """Each entity is in exactly one."""
         return match_entities(self.predicted, self.gold)
@@ -53,6 +59,16 @@ class Judged:
     @property
     def errors(self) -> list[Match]:
         return [match for match in self.matches if match.kind != CORRECT]
+
+    @property
+    def exact_pairs(self) -> list[list[Entity]]:
+        """Each gold entity that was found, with its prediction."""
+        return [match.entities for match in self.matches if match.kind == CORRECT]
+
+
+def counted(predicted: Set[Any], gold: Set[Any]) -> dict[str, Set[Any]]:
+    """What each of the three counts of a score counts."""
+    return {"correct": predicted & gold, "predicted": predicted, "gold": gold}
 
 
 def judge_documents(predictions: Iterable[Any], references: Iterable[Any], *, need_texts: bool = False) -> list[Judged]:
@@ -78,9 +94,8 @@ def pair_documents(
             raise InputError('This needs the texts. Give one side as records with "text" and "entities".')
         if predicted_text not in (None, text):
             raise InputError(f"Document {number} has one text in the predictions and another in the references.")
-        if types is not None and not (
-            isinstance(types, list | tuple) and all(isinstance(label, str) for label in types)
-        ):
+        is_sound = isinstance(types, list | tuple) and all(isinstance(label, str) for label in types)
+        if types is not None and not is_sound:
             raise InputError(f'Document {number}: "annotated_types" must be a list of types, not {types!r:.80}.')
         predicted, gold = (scored_entities(read_entities(side, text), types) for side in (predicted, gold))
         yield Judged(name, number, text or "", predicted, gold, types)
@@ -102,9 +117,8 @@ def match_entities(predicted: Iterable[Entity], gold: Iterable[Entity], *, acros
     Equal entities pair first. With `across_types`, those that differ only in type come next. Last come those of one
     type that overlap, the largest overlap first.
     """
-    found, wanted = (
-        {entity.key: entity for entity in sorted(side, key=attrgetter("key"))} for side in (predicted, gold)
-    )
+    found = {entity.key: entity for entity in sorted(predicted, key=attrgetter("key"))}
+    wanted = {entity.key: entity for entity in sorted(gold, key=attrgetter("key"))}
     matches: dict[Key, Match] = {}
 
     def pair(candidates: Iterable[tuple[Key, Key]]) -> None:

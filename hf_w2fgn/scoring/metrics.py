@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.entities import KINDS, Entity, Key, entity_kinds
+from ..core.entities import KINDS, Key, entity_kinds
 from .matching import ERROR_KINDS, MISSED, SPURIOUS, Judged, judge_documents, match_entities
 
+COUNTS = ("correct", "predicted", "gold")
 MEASURES = ("precision", "recall", "f1")
 
 
@@ -32,9 +33,8 @@ def score_exact(documents: Sequence[Judged]) -> dict[str, Any]:
     by_type: dict[str, Counter[str]] = defaultdict(Counter)
     by_kind: dict[str, Counter[str]] = {kind: Counter() for kind in KINDS}
     for document in documents:
-        found, wanted = kinds_by_key(document.predicted), kinds_by_key(document.gold)
-        kinds = found | wanted  # a right prediction is of its gold entity's kind
-        for count, keys in (("predicted", found), ("gold", wanted), ("correct", found.keys() & wanted.keys())):
+        kinds = kinds_by_key(document)
+        for count, keys in document.keys.items():
             for key in keys:
                 by_type[key[1]][count] += 1
                 by_kind[kinds[key]][count] += 1
@@ -65,8 +65,10 @@ def score_groups(counts: Mapping[str, Counter[str]], name: str) -> dict[str, Any
     return _scores(sum(counts.values(), Counter())) | {name: {key: _scores(counts[key]) for key in sorted(counts)}}
 
 
-def kinds_by_key(entities: Sequence[Entity]) -> dict[Key, str]:
-    return {entity.key: kind for entity, kind in zip(entities, entity_kinds(entities), strict=True)}
+def kinds_by_key(document: Judged) -> dict[Key, str]:
+    """A right prediction is of its gold entity's kind."""
+    sides = document.predicted, document.gold
+    return {entity.key: kind for side in sides for entity, kind in zip(side, entity_kinds(side), strict=True)}
 
 
 def _scores(counts: Counter[str]) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def likely_slips(documents: Sequence[Judged]) -> list[dict[str, Any]]:
         {
             "document_id": document_name(document),
             "type": entity.label,
-            "text": _words(document.text, entity),
+            "text": mention_words(document.text, entity),
             "spans": list(map(list, entity.spans)),
             "score": entity.score,
             "labelled_elsewhere": labelled[mention_of(document.text, entity)],
@@ -72,7 +72,7 @@ def _errors(documents: Sequence[Judged]) -> Iterator[tuple[Judged, Match]]:
     return ((document, match) for document in documents for match in document.errors)
 
 
-def _row(document: Judged, match: Match | Detail, graded: bool) -> dict[str, Any]:
+def _row(document: Judged, match: Match, graded: bool) -> dict[str, Any]:
     row = {
         "document_id": document_name(document),
         "kind": match.kind,
@@ -83,7 +83,7 @@ def _row(document: Judged, match: Match | Detail, graded: bool) -> dict[str, Any
     for side, entity in (("gold", match.gold), ("predicted", match.predicted)):
         if entity is not None:
             row[f"{side}_type"], row[f"{side}_spans"] = entity.label, list(map(list, entity.spans))
-            row[f"{side}_text"] = _words(document.text, entity)
+            row[f"{side}_text"] = mention_words(document.text, entity)
     if isinstance(match, Detail):
         for name, value in (("gold_value", match.gold_value), ("predicted_value", match.predicted_value)):
             row[name] = _relation_words(document.text, value) if isinstance(value, Relation) else value
@@ -95,10 +95,10 @@ def _row(document: Judged, match: Match | Detail, graded: bool) -> dict[str, Any
 
 
 def _relation_words(text: str, relation: Relation) -> str:
-    return f"{relation.type} → {relation.label}: {_words(text, relation)} {list(map(list, relation.spans))}"
+    return f"{relation.type} → {relation.label}: {mention_words(text, relation)} {list(map(list, relation.spans))}"
 
 
-def _is_slip(match: Match | Detail) -> bool:
+def _is_slip(match: Match) -> bool:
     return match.kind == SPURIOUS and (match.entities[0].score or 0) >= CONFIDENT
 
 
@@ -111,18 +111,18 @@ def _type(entity: Entity | None) -> str | None:
 
 
 def mention_of(text: str, entity: Entity) -> tuple[str, str]:
-    return mention_key(entity.label, _words(text, entity))
+    return mention_key(entity.label, mention_words(text, entity))
 
 
 def mention_key(label: str, words: str) -> tuple[str, str]:
     return label, " ".join(words.lower().split())
 
 
-def _words(text: str, entity: Entity | Relation) -> str:
+def mention_words(text: str, entity: Entity | Relation) -> str:
     return " … ".join(text[start:end] for start, end in entity.spans)
 
 
-def _context(text: str, match: Match | Detail) -> str:
+def _context(text: str, match: Match) -> str:
     entities = match.entities[:1] if isinstance(match, Detail) else match.entities  # two subjects may lie far apart
     start, end = min(entity.start for entity in entities), max(entity.end for entity in entities)
     before = "…" * (start > CONTEXT) + text[max(start - CONTEXT, 0) : start]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..core.entities import Entity, Key, Relation
+from .matching import counted
 from .metrics import score_groups
 
 Link = tuple[Key, str, Key]  # the subject, the relation's type and the object
@@ -15,7 +16,7 @@ def score_relations(predicted: Sequence[Sequence[Entity]], gold: Sequence[Sequen
     the same six for each kind of relation under `by_type`."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for found, wanted in zip(map(links, predicted), map(links, gold), strict=True):
-        for side, triples in (("predicted", found), ("gold", wanted), ("correct", found.keys() & wanted.keys())):
+        for side, triples in counted(found.keys(), wanted.keys()).items():
             for _, name, _ in triples:
                 counts[name][side] += 1
     return score_groups(counts, "by_type")

@@ -113,7 +113,7 @@ class ErrorPage:
         for detail in details:
             for key in {entity.key for entity in detail.entities}:
                 by_entity.setdefault(key, []).append(detail)
-        shapes = kinds_by_key(document.predicted) | kinds_by_key(document.gold)
+        shapes = kinds_by_key(document)
         bars = [bar for match in document.matches for bar in self._bars(document.text, match, by_entity, shapes)]
         errors, heading = len(document.errors) + len(details), _title(document)
         heading += f" · {errors} error{'s' * (errors != 1)}"
@@ -131,9 +131,7 @@ class ErrorPage:
     ) -> Iterator[Bar]:
         """Their classes are what the filters look for."""
         cases = tuple(entity.label for entity in match.entities), (match.kind, *mention_of(text, match.entities[0]))
-        shared = {self._types[entity.label] for entity in match.entities} | {
-            shapes[entity.key] for entity in match.entities
-        }
+        shared = {name for entity in match.entities for name in (self._types[entity.label], shapes[entity.key])}
         shared |= {self._cases[case][0] for case in cases if case in self._cases}
 
         def bar(entity: Entity, verdict: str = "", style: str = "") -> Bar:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import regex
 
 from ..core.entities import Entity, Key, Relation, unique_entities
-from ..scoring.attributes import attribute_words, set_attributes
+from ..scoring.attributes import attribute_words
 
 NOTE_WIDTH, NOTE_LINES = 24, 3  # columns and lines; a wider label would pull the words above it apart
 LETTER_WIDTH = 3
@@ -51,11 +51,8 @@ def columns(text: str) -> int:
 
 def entity_notes(entity: Entity) -> list[Note]:
     """Its attributes, its code and its relations."""
-    notes = [
-        Note(attribute_words(set_attributes(entity))),
-        Note(entity.code or ""),
-        Note(entity.code_name or "", "name"),
-    ]
+    attributes = attribute_words(entity.set_attributes)
+    notes = [Note(attributes), Note(entity.code or ""), Note(entity.code_name or "", "name")]
     return [note for note in notes if note.text] + [Note(link.type, relation=link) for link in entity.relations]
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.entities import entity_kinds
-from ..scoring.attributes import attribute_words, set_attributes
+from ..scoring.attributes import attribute_words
+from ..scoring.mistakes import mention_words
 
 # A spreadsheet would run it, unless an apostrophe comes first. After a cell's own apostrophe it gets one more.
 _FORMULA = re.compile(r"'*+\s*+[=+\-@＝＋－＠]")
@@ -43,8 +44,8 @@ def table_lines(documents: Iterable[Document]) -> Iterator[str]:
         yield ("" if document.id is None else f"{printable(str(document.id))}: ") + printable(text) + "\n"
         for entity, kind, place in zip(entities, entity_kinds(entities), offsets, strict=True):
             score = "" if entity.score is None else f"{entity.score:.2f}  "
-            words = " … ".join(text[start:end] for start, end in entity.spans)
-            notes = [attribute_words(set_attributes(entity)), " ".join(filter(None, [entity.code, entity.code_name]))]
+            words = mention_words(text, entity)
+            notes = [attribute_words(entity.set_attributes), " ".join(filter(None, [entity.code, entity.code_name]))]
             notes += [f"{relation.type} → {relation.word}" for relation in entity.relations]
             words += "".join(f"  ({note})" for note in notes if note)
             yield f"  {kind:<15}{place:<{width}}  {score}{printable(entity.label)}: {printable(words)}\n"
