@@ -1,27 +1,26 @@
 """What got better or worse from one system to another, score by score. A score's name is `f1` or `Drug.recall`."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError
 from .codes import count_codes
-from .matching import Judged
-from .metrics import MEASURES, f1
-from .relations import score_relations
-from .significance import SAMPLES, bootstrap, compare_systems, interval
-
-COUNTS = ("correct", "predicted", "gold")
+from .matching import Judged, counted
+from .metrics import COUNTS, MEASURES, f1
+from .relations import links
+from .significance import SAMPLES, bootstrap, interval, p_value
 
 
 def compare_scores(
     first: Sequence[Judged], second: Sequence[Judged], *, samples: int = SAMPLES, seed: int = 0
 ) -> dict[str, Any]:
-    """The second system's `f1`, the test of `compare_systems`, and the `differences` of all scores, the worst first.
+    """The second system's `f1`; the `difference`, `interval` and two-sided `p_value` of F1; and `differences`.
 
-    Each has the first system's `score`, the `other`, their `difference` and its paired bootstrap `interval`.
+    Those are of all scores, the worst first. Each has the first system's `score`, the `other`, their `difference` and
+    its paired bootstrap `interval`.
     """
     groups = _groups(first)
     counts = np.stack([_counts(first, groups), _counts(second, groups)], 1)  # [documents, 2, groups, 3]
@@ -37,8 +36,13 @@ def compare_scores(
         for column, measure in enumerate(MEASURES)
     }
     ranked = dict(sorted(differences.items(), key=lambda named: named[1]["difference"]))
-    test = compare_systems(first, second, samples=samples, seed=seed)
-    return {"f1": differences["f1"]["other"], **test, "differences": ranked}
+    return {
+        "f1": differences["f1"]["other"],
+        "difference": differences["f1"]["difference"],
+        "interval": [*differences["f1"]["interval"]],
+        "p_value": p_value(counts[:, :, groups.index("")], samples, seed),
+        "differences": ranked,
+    }
 
 
 def _groups(documents: Sequence[Judged]) -> list[str]:
@@ -70,20 +74,15 @@ def _name(group: str, measure: str) -> str:
 
 def _counts(documents: Sequence[Judged], groups: Sequence[str]) -> np.ndarray:
     """[documents, groups, 3]. An entity type that is named "codes" or "relations" keeps its name."""
-    counts, rows = np.zeros((len(documents), len(groups), 3)), {group: row for row, group in enumerate(groups)}
+    counts = np.zeros((len(documents), len(groups), len(COUNTS)))
     types = {entity.label for document in documents for entity in document.gold}
     for table, document, codes in zip(counts, documents, count_codes(documents), strict=True):
-        for (label, column), count in Counter(_entity_counts(document)).items():
-            table[[0, rows[label]] if label in types else 0, column] += count
-        for group, scores in (("codes", codes), ("relations", score_relations([document.predicted], [document.gold]))):
-            if group in rows.keys() - types:
-                table[rows[group]] = [scores[name] for name in COUNTS]
+        relations = counted(links(document.predicted).keys(), links(document.gold).keys())
+        for column, name in enumerate(COUNTS):
+            by_type = Counter(label for _, label in document.keys[name])
+            others = {"": by_type.total(), "codes": codes[name], "relations": len(relations[name])}
+            table[:, column] = [by_type[group] if group in types else others[group] for group in groups]
     return counts
-
-
-def _entity_counts(document: Judged) -> Iterator[tuple[str, int]]:
-    found, wanted = ({entity.key for entity in side} for side in (document.predicted, document.gold))
-    return ((label, column) for column, keys in enumerate((found & wanted, found, wanted)) for _, label in keys)
 
 
 def _measures(counts: np.ndarray) -> np.ndarray:

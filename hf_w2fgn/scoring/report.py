@@ -83,8 +83,10 @@ def summarize_runs(runs: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
             if parts := [row[name] for row in rows if row.get(name)]:
                 result[name] = summary(parts, statistic)
         by_type: dict[str, list[Any]] = {}
-        for label, scores in (item for row in rows for item in row.get("by_type", {}).items() if item[1]["gold"]):
-            by_type.setdefault(label, []).append(scores)
+        for row in rows:
+            for label, scores in row.get("by_type", {}).items():
+                if scores["gold"]:
+                    by_type.setdefault(label, []).append(scores)
         if "by_type" in rows[0]:
             result["by_type"] = {label: summary(by_type[label], statistic) for label in sorted(by_type)}
         return result

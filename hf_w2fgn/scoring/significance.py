@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.errors import check_count
 from .matching import Judged, judge_documents
-from .metrics import f1
+from .metrics import COUNTS, f1
 
 SAMPLES = 2000
 LEVEL = 0.95
@@ -25,26 +25,25 @@ def f1_interval(documents: Sequence[Judged], *, samples: int = SAMPLES, seed: in
 def compare_systems(
     first: Sequence[Judged], second: Sequence[Judged], *, samples: int = SAMPLES, seed: int = 0
 ) -> dict[str, Any]:
-    """The first system's F1 minus the second's, its paired bootstrap interval, and a two-sided p-value.
+    """The first system's F1 minus the second's, its paired bootstrap interval, and a two-sided p-value."""
+    counts = np.stack([_document_counts(first), _document_counts(second)], 1)
+    difference, bounds = float(_difference(counts.sum(0))), interval(_difference(bootstrap(counts, samples, seed)))
+    return {"difference": difference, "interval": bounds, "p_value": p_value(counts, samples, seed)}
 
-    The p-value is the share of random swaps of the two systems' documents that part them at least as far.
-    """
-    counts = np.stack([_document_counts(first), _document_counts(second)], 1)  # [documents, 2, 2]
+
+def p_value(counts: np.ndarray, samples: int, seed: int) -> float:
+    """From [documents, 2, COUNTS], the share of random swaps between two systems that part their F1 at least as far."""
     totals, changes = counts.sum(0), counts[:, 1] - counts[:, 0]
-    difference = _difference(totals)
-    bounds = interval(_difference(bootstrap(counts, samples, seed)))
     generator = np.random.default_rng(seed)
     moved = np.array([generator.integers(2, size=len(counts)) @ changes for _ in range(samples)])
     swapped = _difference(totals + np.stack([moved, -moved], 1))
-    p_value = (1 + np.sum(abs(swapped) >= abs(difference) - 1e-12)) / (1 + samples)
-    return {"difference": float(difference), "interval": bounds, "p_value": float(p_value)}
+    return float((1 + np.sum(abs(swapped) >= abs(_difference(totals)) - 1e-12)) / (1 + samples))
 
 
 def _document_counts(documents: Sequence[Judged]) -> np.ndarray:
-    """[documents, 2]: the correct entities, and the predicted plus the gold ones."""
-    keys = [[{entity.key for entity in side} for side in (doc.predicted, doc.gold)] for doc in documents]
-    check_count("The number of documents", len(keys))
-    return np.array([[len(found & wanted), len(found) + len(wanted)] for found, wanted in keys])
+    """[documents, COUNTS]"""
+    check_count("The number of documents", len(documents))
+    return np.array([[len(document.keys[name]) for name in COUNTS] for document in documents])
 
 
 def bootstrap(counts: np.ndarray, samples: int, seed: int) -> np.ndarray:
@@ -57,7 +56,7 @@ def bootstrap(counts: np.ndarray, samples: int, seed: int) -> np.ndarray:
 
 
 def _f1(totals: np.ndarray) -> np.ndarray:
-    return f1(totals[..., 0], totals[..., 1])
+    return f1(totals[..., 0], totals[..., 1] + totals[..., 2])
 
 
 def _difference(totals: np.ndarray) -> np.ndarray:
