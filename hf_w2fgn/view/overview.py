@@ -1,13 +1,13 @@
 """The top of the error page: the scores, the errors by kind, the confusion of types and the commonest mistakes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from ..scoring.details import WRONG_CODE
 from ..scoring.matching import MISSED, SPURIOUS
 from ..scoring.mistakes import CONFIDENT, mention_key
 from .labels import show
-from .score_tables import NO_ENTITY, Scores, attribute_rows, code_summary, relation_rows
-from .terminal import percents
+from .score_tables import NO_ENTITY, Scores, attribute_rows, code_summary, relation_rows, shape_rows
+from .terminal import MEASURE_HEADS, percents
 
 LISTED = 8
 
@@ -25,14 +25,13 @@ class Overview:
         self.cases: dict[Case, tuple[str, str]] = {}
         errors = scores["error_kinds"] | scores["detail_errors"]
         slips = {(slip["type"], slip["text"]): slip["score"] for slip in reversed(scores["likely_slips"][:LISTED])}
-        shapes = {name: row for name, row in scores["by_kind"].items() if row["gold"] or row["predicted"]}
         frequent = {
             kind: [(row["type"], row["text"], row["count"]) for row in scores[f"most_{kind}"]]
             for kind in (MISSED, SPURIOUS)
         }
         panels = {
             "Scores by type, the worst first": _types(scores, types),
-            "Scores by shape": _scores((_button(name, "shape", name), row) for name, row in shapes.items()),
+            "Scores by shape": _scores(shape_rows(scores), lambda name: _button(name, "shape", name)),
             "Errors": _table([], ([_button(kind, "kind", kind_class(kind)), count] for kind, count in errors.items())),
             "Precision and recall at each threshold": curve,
             "Most often confused: gold → predicted": self._confusions(scores),
@@ -40,12 +39,9 @@ class Overview:
             f"Likely annotation slips: spurious at {CONFIDENT} or more": self._mentions(
                 SPURIOUS, [(*mention, f"{score:.2f}") for mention, score in reversed(slips.items())]
             ),
-            "Attributes, on the entities that match": _scores(
-                (show(name), row) for name, row in attribute_rows(scores)
-            ),
+            "Attributes, on the entities that match": _scores(attribute_rows(scores)),
             "Codes": _codes(scores),
-            "Relations": scores["relations"]
-            and _scores((show(name), row) for name, row in relation_rows(scores["relations"])),
+            "Relations": scores["relations"] and _scores(relation_rows(scores["relations"])),
             "Confusion of types: gold in rows, predicted in columns": _matrix(scores),
         }
         drawn = "".join(f"<div><h3>{name}</h3>{panel}</div>\n" for name, panel in panels.items() if panel)
@@ -77,17 +73,15 @@ def _button(label: str, control: str, value: str) -> str:
     return f'<button type="button" data-filter="{control}" value="{value}">{show(label)}</button>'
 
 
-def _scores(rows: Iterable[tuple[str, Scores]]) -> str:
-    return _table(
-        ["", "precision", "recall", "F1", "gold"], ([name, *percents(row), row["gold"]] for name, row in rows)
-    )
+def _scores(rows: Iterable[tuple[str, Scores]], draw: Callable[[str], str] = show) -> str:
+    return _table(["", *MEASURE_HEADS, "gold"], ([draw(name), *percents(row), row["gold"]] for name, row in rows))
 
 
 def _types(scores: Scores, types: Mapping[str, str]) -> str:
     overlap, ranked = scores["overlap"], sorted(scores["by_type"].items(), key=lambda labelled: labelled[1]["f1"])
     rows = [(_button(label, "type", types[label]), row, overlap["by_type"][label]) for label, row in ranked]
     return _table(
-        ["", "precision", "recall", "F1", "overlap F1", "gold"],
+        ["", *MEASURE_HEADS, "overlap F1", "gold"],
         (
             [name, *percents(row), percents(lenient)[2], row["gold"]]
             for name, row, lenient in [*rows, ("(all)", scores, overlap)]

@@ -61,6 +61,10 @@ def run_lines(summary: Scores) -> Iterator[str]:
     yield from aligned(["type", *MEASURE_HEADS], rows)
 
 
+def shape_rows(scores: Scores) -> list[tuple[str, Scores]]:
+    return [(kind, row) for kind, row in scores["by_kind"].items() if row["gold"] or row["predicted"]]
+
+
 def attribute_rows(scores: Scores) -> Iterator[tuple[str, Scores]]:
     for name, row in scores["attributes"].items():
         yield from ((f"{name}={value}", counts) for value, counts in row.get("by_value", {}).items())
@@ -85,7 +89,7 @@ def _counted(label: str, row: Scores) -> list[Any]:
 def _scores(scores: Scores) -> Iterator[str]:
     overlap = scores["overlap"]
     rows = [_counted(label, row) + percents(overlap["by_type"][label]) for label, row in scores["by_type"].items()]
-    rows += [_counted(f"({kind})", row) for kind, row in scores["by_kind"].items() if row["gold"] or row["predicted"]]
+    rows += [_counted(f"({kind})", row) for kind, row in shape_rows(scores)]
     rows += [_counted("(macro)", scores["macro"]), _counted("(all)", scores) + percents(overlap)]
     yield from aligned(["type", *COUNTED_HEADS, "overlap: precision", "recall", "F1"], rows)
     low, high = scores["f1_interval"]
