@@ -1,7 +1,7 @@
 """Choosing a calibration and thresholds on dev data. `w2fgn tune` and training both do it here."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,9 +64,7 @@ def tune_decoding(
     below = sum(step < calibration.score(floor) for step in grid) - (floor <= MIN_FLOOR)
     grid = grid[min(max(below, 0), len(grid) - 1) :]
     counts = dev.counts(grid)
-    table = [
-        {"threshold": step} | score_counts(*row) for step, row in zip(grid, np.sum([*counts.values()], 0), strict=True)
-    ]
+    table = _table(grid, np.sum([*counts.values()], 0))
     # With calibrated scores, F1 rises with each entity that is likelier to be right than half the best F1 (Lipton,
     # Elkan and Narayanaswamy 2014). That is far steadier than the highest bump of a curve that is flat at its top.
     half = max(row["f1"] for row in table) / 2 or USUAL_THRESHOLD
@@ -80,7 +78,7 @@ def tune_decoding(
     if aim.by_type:
         threshold = dict.fromkeys(tagger.processor.entity_types, common["threshold"])
         for name in threshold:
-            rows = [{"threshold": step} | score_counts(*row) for step, row in zip(grid, counts[name], strict=True)]
+            rows = _table(grid, counts[name])
             if rows[0]["gold"] < MIN_TYPE_ENTITIES:
                 notes.append(
                     f"{name} has {rows[0]['gold']} dev entities, and a threshold of its own needs {MIN_TYPE_ENTITIES}. "
@@ -120,9 +118,14 @@ def _relation_threshold(found: Sequence[Candidates], gold: Sequence[Document], d
         total += len(wanted)
     if total < MIN_TYPE_ENTITIES:
         return decoding.relation_threshold
-    kept = {least: [right for score, right in judged if (score or 0) >= least] for least in COARSE}
-    rows = [{"threshold": least} | score_counts(sum(rights), len(rights), total) for least, rights in kept.items()]
+    kept = ([right for score, right in judged if (score or 0) >= least] for least in COARSE)
+    rows = _table(COARSE, ((sum(rights), len(rights), total) for rights in kept))
     return _choose(rows, Aim(), USUAL_THRESHOLD, lambda row: row["f1"])["threshold"]
+
+
+def _table(thresholds: Sequence[float], counts: Iterable[Sequence[int]]) -> list[dict[str, Any]]:
+    """From the correct, the predicted and the gold at each threshold."""
+    return [{"threshold": step} | score_counts(*row) for step, row in zip(thresholds, counts, strict=True)]
 
 
 def _choose(
@@ -142,26 +145,20 @@ def _choose(
 def _apart_from_cuts(found: Candidates) -> tuple[Candidates, Candidates]:
     """The candidates that no window's edge bears on, and those that one does, even through others that they overlap."""
     windows = found.split.windows
-    shifted = (
-        [entity.shifted(window.start) for entity in proposed.entities]
-        for window, proposed in zip(windows, found.found, strict=True)
-    )
+    by_start = [(window.start, proposed.entities) for window, proposed in zip(windows, found.found, strict=True)]
     near_cut: set[int] = set()
-    for cluster in overlapping([entity for entities in shifted for entity in entities]):
+    for cluster in overlapping([entity.shifted(start) for start, entities in by_start for entity in entities]):
         first, last = cluster[0].words[0], max(entity.words[-1] for entity in cluster)
         touching = [windows[index] for index in windows_touching(windows, WordEntity((first, last), ""))]
         if touching[1:] and not all(window.start < first and last < window.stop - 1 for window in touching):
             near_cut.update(range(first, last + 1))
 
     def side(is_near: bool) -> Candidates:
-        return found._replace(
-            found=[
-                Found(
-                    [entity for entity in proposed.entities if (window.start + entity.words[0] in near_cut) == is_near]
-                )
-                for window, proposed in zip(windows, found.found, strict=True)
-            ]
-        )
+        kept = [
+            Found([entity for entity in entities if (start + entity.words[0] in near_cut) == is_near])
+            for start, entities in by_start
+        ]
+        return Candidates(found.split, kept)
 
     return side(False), side(True)
 
