@@ -22,7 +22,7 @@ def has_scores(documents: Sequence[Judged]) -> bool:
 
 def score_bands(documents: Sequence[Judged]) -> list[dict[str, float]]:
     """For each band of scores that has a prediction, its precision, and what its floor would give as a threshold."""
-    scored, gold = _outcomes(documents, "--by_score")
+    scored, gold = outcomes(documents, "--by_score"), _count_gold(documents)
     bands, predicted, correct = [], 0, 0
     for floor in BAND_FLOORS:
         above = [right for score, right in scored if score >= floor]
@@ -42,7 +42,7 @@ def score_bands(documents: Sequence[Judged]) -> list[dict[str, float]]:
 
 def precision_recall_curve(documents: Sequence[Judged]) -> list[tuple[float, float, float]]:
     """Each distinct score as a threshold, the highest first, with the precision and the recall that it gives."""
-    scored, gold = _outcomes(documents, "The precision-recall curve")
+    scored, gold = outcomes(documents, "The precision-recall curve"), _count_gold(documents)
     points, predicted, correct = [], 0, 0
     for score, tied in groupby(sorted(scored, reverse=True), itemgetter(0)):
         rights = [right for _, right in tied]
@@ -57,26 +57,25 @@ def calibration_error(predictions: Iterable[Any], references: Iterable[Any], *, 
 
 
 def score_calibration(documents: Sequence[Judged], bins: int = CALIBRATION_BINS) -> float:
-    scored, _ = _outcomes(documents, "The calibration error")
-    return binned_error([score for score, _ in scored], [right for _, right in scored], bins)
-
-
-def binned_error(scores: Sequence[float], right: Sequence[bool], bins: int = CALIBRATION_BINS) -> float:
     """The sum over bins of equal width of (share of the scores) * |mean score - share that is right|."""
+    scores, right = np.array(outcomes(documents, "The calibration error"), float).reshape(-1, 2).T
     check_count("bins", bins)
-    values = np.asarray(scores, dtype=float)
-    if not np.all((values >= 0) & (values <= 1)):
+    if not np.all((scores >= 0) & (scores <= 1)):
         raise InputError("The calibration error needs scores from 0 to 1.")
-    gaps = np.bincount(np.minimum(values * bins, bins - 1).astype(int), weights=values - np.asarray(right, dtype=float))
-    return float(abs(gaps).sum() / max(len(values), 1))
+    gaps = np.bincount(np.minimum(scores * bins, bins - 1).astype(int), weights=scores - right)
+    return float(abs(gaps).sum() / max(len(scores), 1))
 
 
-def _outcomes(documents: Sequence[Judged], use: str) -> tuple[list[tuple[float, bool]], int]:
-    """Each prediction's score and whether it is right, and the number of gold entities."""
+def outcomes(documents: Iterable[Judged], use: str) -> list[tuple[float, bool]]:
+    """Each prediction's score, and whether it is right."""
     scored = []
     for document in documents:
         for entity in document.predicted:
             if entity.score is None:
                 raise InputError(f"{use} needs scores, but a prediction in document {document.number} has no score.")
             scored.append((entity.score, entity.key in document.keys["gold"]))
-    return scored, sum(len(document.gold) for document in documents)
+    return scored
+
+
+def _count_gold(documents: Sequence[Judged]) -> int:
+    return sum(len(document.gold) for document in documents)

@@ -9,10 +9,13 @@ from ..core.decoding_options import Calibration, logit
 LEAST_SLOPE = 0.05  # the order of the scores is kept
 
 
-def fit_calibration(probabilities: Sequence[float], right: Sequence[bool]) -> Calibration:
-    """Logistic regression by Newton's method. A standard normal prior around no change steadies a small sample."""
-    inputs = np.array([[logit(probability), 1.0] for probability in probabilities]).reshape(-1, 2)
-    targets, start = np.array(right, float), np.array(Calibration())
+def fit_calibration(outcomes: Sequence[tuple[float, bool]]) -> Calibration:
+    """From each prediction's probability and whether it is right, by logistic regression with Newton's method.
+
+    A standard normal prior around no change steadies a small sample.
+    """
+    inputs = np.array([[logit(probability), 1.0] for probability, _ in outcomes]).reshape(-1, 2)
+    targets, start = np.array([right for _, right in outcomes], float), np.array(Calibration())
 
     def loss(weights: np.ndarray) -> float:
         logits = inputs @ weights

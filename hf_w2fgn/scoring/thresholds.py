@@ -1,5 +1,6 @@
 """Choosing a calibration and thresholds on dev data. `w2fgn tune` and training both do it here."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -18,14 +19,15 @@ from ..core.decoding_options import (
     Threshold,
 )
 from ..core.documents import Document
-from ..core.entities import WordEntity
+from ..core.entities import Entity, WordEntity
 from ..core.tagger import Progress, Tagger
 from ..core.text_windows import windows_touching
 from .annotated import check_scored, scored_entities
-from .bands import binned_error
+from .bands import outcomes, score_calibration
 from .calibration import fit_calibration
 from .coverage import overlapping
-from .metrics import score_counts
+from .matching import Judged
+from .metrics import COUNTS, MEASURES, score_counts, score_exact
 from .relations import links
 
 MIN_DEV_ENTITIES = 100  # on fewer, the best threshold is mostly chance
@@ -57,13 +59,13 @@ def tune_decoding(
     check_scored([document.annotated_types for document in gold], "the dev data")
     found = tagger.forward(texts, Search.of(decoding.allow_gaps, floor), progress=progress)
     decoding = decoding._replace(decoding_rule="threshold", calibration=Calibration())
-    calibration = fit_calibration(*_Dev(found, gold, decoding).outcomes(MIN_SPAN_SCORE))
-    dev = _Dev([candidates.calibrated(calibration) for candidates in found], gold, decoding)
+    raw = (candidates.entities(decoding._replace(threshold=MIN_SPAN_SCORE)) for candidates in found)
+    calibration = fit_calibration(outcomes(_judge(raw, gold), "A calibration"))
     grid = FINE if aim.measure else COARSE
     # Nothing is known below the floor's own score. At the lowest floor all such thresholds are alike: try one.
     below = sum(step < calibration.score(floor) for step in grid) - (floor <= MIN_FLOOR)
     grid = grid[min(max(below, 0), len(grid) - 1) :]
-    counts = dev.counts(grid)
+    counts = _count_by_threshold([candidates.calibrated(calibration) for candidates in found], gold, decoding, grid)
     table = _table(grid, np.sum([*counts.values()], 0))
     # With calibrated scores, F1 rises with each entity that is likelier to be right than half the best F1 (Lipton,
     # Elkan and Narayanaswamy 2014). That is far steadier than the highest bump of a curve that is flat at its top.
@@ -90,30 +92,36 @@ def tune_decoding(
             threshold[name] = best["threshold"]
             if aim.measure and best[aim.measure] < aim.least:
                 notes.append(f"{name} reaches a {aim.measure} of only {best[aim.measure]:.1%}, at any threshold.")
-    final = {name: rows[0] for name, rows in dev.counts([threshold]).items()}
-    scores = score_counts(*np.sum([*final.values()], 0)) | {"calibration_error": binned_error(*dev.outcomes(threshold))}
+    decoding = decoding._replace(threshold=threshold, calibration=calibration, aim=aim.to_dict())
+    judged = list(_judge((candidates.entities(decoding) for candidates in found), gold))
+    exact = score_exact(judged)
+    scores = {name: exact[name] for name in (*MEASURES, *COUNTS)} | {"calibration_error": score_calibration(judged)}
     report = {
         "calibration": list(calibration),
         "threshold": threshold,
         "scores": scores,
-        "by_type": {name: score_counts(*final[name]) for name in sorted(final)},
+        "by_type": exact["by_type"],
         "met": aim.measure is None or scores[aim.measure] >= aim.least,
         "table": table,
         "notes": notes,
     }
-    decoding = decoding._replace(threshold=threshold, calibration=calibration, aim=aim.to_dict())
     if any(window.scorer for candidates in found for window in candidates.found):
         decoding = decoding._replace(relation_threshold=_relation_threshold(found, gold, decoding))
         report["relation_threshold"] = decoding.relation_threshold
     return Tuning(decoding, found, report)
 
 
+def _judge(found: Iterable[Sequence[Entity]], gold: Sequence[Document]) -> Iterator[Judged]:
+    for number, (entities, document) in enumerate(zip(found, gold, strict=True), 1):
+        predicted, wanted = (scored_entities(side, document.annotated_types) for side in (entities, document.entities))
+        yield Judged(document.id, number, document.text, predicted, wanted)
+
+
 def _relation_threshold(found: Sequence[Candidates], gold: Sequence[Document], decoding: Decoding) -> float | None:
     """The one with the best F1. Where the dev data has too few relations, the model keeps its own."""
-    judged, total = [], 0
-    for candidates, document in zip(found, gold, strict=True):
-        sides = candidates.result(decoding._replace(relation_threshold=COARSE[0])), document.entities
-        predicted, wanted = (links(scored_entities(side, document.annotated_types)) for side in sides)
+    judged, total, lenient = [], 0, decoding._replace(relation_threshold=COARSE[0])
+    for document in _judge((candidates.result(lenient) for candidates in found), gold):
+        predicted, wanted = links(document.predicted), links(document.gold)
         judged += [(relation.score, link in wanted) for link, (_, relation) in predicted.items()]
         total += len(wanted)
     if total < MIN_TYPE_ENTITIES:
@@ -163,33 +171,21 @@ def _apart_from_cuts(found: Candidates) -> tuple[Candidates, Candidates]:
     return side(False), side(True)
 
 
-class _Dev:
-    def __init__(self, found: Sequence[Candidates], gold: Sequence[Document], decoding: Decoding) -> None:
-        self.rows, self.decoding = list(zip(found, gold, strict=True)), decoding
-        self._wanted = {id(document): {entity.key for entity in document.entities} for document in gold}
-
-    def outcomes(self, threshold: Threshold) -> tuple[list[float], list[bool]]:
-        """Each prediction's score, and whether it is right."""
-        judged = [outcome for row in self.rows for outcome in self._judge(*row, threshold)]
-        return [score for _, score, _ in judged], [right for _, _, right in judged]
-
-    def counts(self, thresholds: Sequence[Any]) -> dict[str, np.ndarray]:
-        """For each type, [thresholds, 3]: the correct, the predicted and the gold. Several thresholds must rise."""
-        counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(thresholds), 3), int))
-        for found, gold in self.rows:
-            for entity in scored_entities(gold.entities, gold.annotated_types):
-                counts[entity.label][:, 2] += 1
-            # A higher threshold only removes entities, unless it changes how windows are joined.
-            plain, cut = _apart_from_cuts(found)
-            for label, score, right in self._judge(plain, gold, thresholds[0]):
-                reached = np.searchsorted(thresholds, score, "right") if len(thresholds) > 1 else 1
-                counts[label][:reached, :2] += right, 1
-            for index, threshold in enumerate(thresholds if any(window.entities for window in cut.found) else ()):
-                for label, _, right in self._judge(cut, gold, threshold):
-                    counts[label][index, :2] += right, 1
-        return counts
-
-    def _judge(self, found: Candidates, gold: Document, threshold: Threshold) -> Iterator[tuple[str, float, bool]]:
-        entities = found.entities(self.decoding._replace(threshold=threshold))
-        for entity in scored_entities(entities, gold.annotated_types):
-            yield entity.label, entity.score or 0.0, entity.key in self._wanted[id(gold)]
+def _count_by_threshold(
+    found: Sequence[Candidates], gold: Sequence[Document], decoding: Decoding, thresholds: Sequence[float]
+) -> dict[str, np.ndarray]:
+    """For each type, [thresholds, 3]: the correct, the predicted and the gold. The thresholds must rise."""
+    counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(thresholds), 3), int))
+    decodings = [decoding._replace(threshold=threshold) for threshold in thresholds]
+    for candidates, document in zip(found, gold, strict=True):
+        wanted, types = {entity.key for entity in document.entities}, document.annotated_types
+        for entity in scored_entities(document.entities, types):
+            counts[entity.label][:, 2] += 1
+        # A higher threshold only removes entities, unless it changes how windows are joined.
+        plain, cut = _apart_from_cuts(candidates)
+        for entity in scored_entities(plain.entities(decodings[0]), types):
+            counts[entity.label][: bisect_right(thresholds, entity.score or 0), :2] += entity.key in wanted, 1
+        for index, tried in enumerate(decodings if any(window.entities for window in cut.found) else ()):
+            for entity in scored_entities(cut.entities(tried), types):
+                counts[entity.label][index, :2] += entity.key in wanted, 1
+    return counts

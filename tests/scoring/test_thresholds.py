@@ -72,12 +72,12 @@ def test_the_fit_finds_the_true_scale():
     generator = np.random.default_rng(0)
     raw = [Calibration(6).score(chance) for chance in generator.random(5000)]
     right = [generator.random() < TRUTH.score(score) for score in raw]
-    assert fit_calibration(raw, right) == pytest.approx(TRUTH, abs=0.1)
+    assert fit_calibration(list(zip(raw, right, strict=True))) == pytest.approx(TRUTH, abs=0.1)
 
 
 @pytest.mark.parametrize(("raw", "right"), [([], []), ([1.0] * 9, [True] * 9), ([1.0, 0.1] * 50, [False, True] * 50)])
 def test_any_sample_gives_a_rising_scale(raw, right):
-    slope, shift = fit_calibration(raw, right)
+    slope, shift = fit_calibration(list(zip(raw, right, strict=True)))
     assert 0 < slope < 5 and abs(shift) < 5
 
 
