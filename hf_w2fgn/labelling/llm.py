@@ -9,7 +9,7 @@ from dataclasses import replace
 from multiprocessing.pool import AsyncResult, ThreadPool
 from typing import Any
 
-from ..core.documents import Document, iter_records, read_documents
+from ..core.documents import Document
 from ..core.entities import make_entity
 from ..core.errors import InputError, check_count
 from ..terms.folding import fold
@@ -18,7 +18,7 @@ from .journal import Answer, Journal
 from .parts import Part, split_parts
 from .placing import place_quotes
 from .prompt import AnswerError, opening_messages, read_answer
-from .task import read_examples, read_options, read_types
+from .task import read_examples, read_given_texts, read_options, read_types
 
 logger = logging.getLogger(__name__)
 
@@ -51,8 +51,7 @@ def label_with_llm(
     `examples` is a small corpus, and `options` are further fields of each request. With an `answers_file`, a second
     call asks only for what is missing. The environment variable W2FGN_LLM_KEY has the key, if the server needs one.
     """
-    records = [texts] if isinstance(texts, str | Mapping) else iter_records(texts)
-    documents = list(read_documents({"text": record} if isinstance(record, str) else record for record in records))
+    documents = list(read_given_texts([texts] if isinstance(texts, str | Mapping) else texts))
     labeller = Labeller(url, model, describe, examples, options, concurrency, timeout, answers_file)
     labelled = [document.to_dict() for document in labeller.label(documents)]
     labeller.report()

@@ -17,14 +17,15 @@ from hashlib import blake2b
 from itertools import pairwise, tee
 from typing import Any, NamedTuple
 
-from ..core.documents import Document, iter_records, read_document
+from ..core.documents import Document
 from ..core.entities import Entity
-from ..core.errors import InputError, check_count, check_text
+from ..core.errors import InputError, check_count
 from ..core.processing_call import Call
 from ..core.tagger import Progress, Tagger
 from ..core.text_words import split_words
 from ..terms.folding import fold
 from .near_duplicates import Wording, Wordings
+from .task import read_given_texts
 
 logger = logging.getLogger(__name__)
 
@@ -52,19 +53,17 @@ def select_texts(
 
     `texts` and `exclude` hold strings or records. `model` is a pipeline, or what `load_pipeline` takes.
     """
+    for name, given in {"texts": texts, "exclude": exclude}.items():
+        if isinstance(given, str | os.PathLike | Mapping):
+            raise InputError(
+                f"{name} must be an iterable of texts or records, such as a list or what load_corpus gives."
+            )
     if isinstance(model, str | os.PathLike):
         from ..runtime.loading import load_pipeline
 
         model = load_pipeline(model)
-    done = (document.text for document in _documents(exclude, "exclude"))
-    return [document.to_dict() for document in select(_documents(texts, "texts"), count, done, model, seed=seed)]
-
-
-def _documents(items: Iterable[Any], name: str) -> Iterator[Document]:
-    if isinstance(items, str | os.PathLike | Mapping):
-        raise InputError(f"{name} must be an iterable of texts or records, such as a list or what load_corpus gives.")
-    for item in iter_records(items):
-        yield read_document(item) if isinstance(item, Mapping) else Document(check_text(item), annotated=False)
+    done = (document.text for document in read_given_texts(exclude))
+    return [document.to_dict() for document in select(read_given_texts(texts), count, done, model, seed=seed)]
 
 
 def select(

@@ -1,11 +1,11 @@
-"""What the user asks of a language model: the types, the examples and the server's options, each checked."""
+"""What the user asks of a language model: the texts, the types, the examples and the server's options, each checked."""
 
 import json
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..core.documents import Document
+from ..core.documents import Document, iter_records, read_documents
 from ..core.errors import InputError, check_text
 from ..corpus.loading import read_corpus
 from ..terms.folding import fold
@@ -15,6 +15,11 @@ logger = logging.getLogger(__name__)
 MAX_EXAMPLE_CHARACTERS = 50_000
 
 _RESERVED_OPTIONS = ("model", "messages", "stream")
+
+
+def read_given_texts(texts: Iterable[Any]) -> Iterator[Document]:
+    """From strings, or records with "text"."""
+    return read_documents(row if isinstance(row, Mapping | Document) else {"text": row} for row in iter_records(texts))
 
 
 def read_types(describe: Mapping[str, str] | Iterable[str]) -> dict[str, str]:

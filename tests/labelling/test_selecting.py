@@ -114,6 +114,11 @@ def test_mistakes_are_refused(options):
         select_texts(**{"texts": ["a"]} | options)
 
 
+def test_a_missing_text_is_named_by_its_row():
+    with pytest.raises(InputError, match=r"Row 1 .* Drop missing values"):
+        select_texts(["a", None])
+
+
 def test_the_command_writes_a_models_suggestions_in_any_format(w2fgn, checkpoint, ner, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("pool.jsonl").write_text("".join(json.dumps({"n": n, "text": text}) + "\n" for n, text in enumerate(TEXTS)))
