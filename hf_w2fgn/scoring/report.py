@@ -42,7 +42,7 @@ def evaluate_entities(
         return judged if is_whole else select_predictions(judged, threshold=threshold, types=types)
 
     documents = judge(predictions)
-    report = describe_matches(documents)
+    report = describe_matches(documents, Details(documents))
     report["f1_interval"] = f1_interval(documents, samples=samples, seed=seed)
     for name, other in (compare or {}).items():
         compared = compare_scores(documents, judge(other), samples=samples, seed=seed)
@@ -50,7 +50,7 @@ def evaluate_entities(
     return report | ({"by_score": score_bands(documents)} if by_score else {})
 
 
-def describe_matches(documents: Sequence[Judged]) -> dict[str, Any]:
+def describe_matches(documents: Sequence[Judged], details: Details) -> dict[str, Any]:
     relations = score_relations([doc.predicted for doc in documents], [doc.gold for doc in documents])
     return score_exact(documents) | {
         "documents": len(documents),
@@ -58,7 +58,7 @@ def describe_matches(documents: Sequence[Judged]) -> dict[str, Any]:
         "attributes": score_attributes(documents),
         "codes": score_codes(documents),
         "relations": relations if relations["gold"] else None,
-        "detail_errors": Details(documents).counts(),
+        "detail_errors": details.counts(),
         "calibration_error": score_calibration(documents) if has_scores(documents) else None,
         "confusion": confusion_matrix(documents),
         "most_missed": frequent_mentions(documents, MISSED),

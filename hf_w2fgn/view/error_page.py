@@ -58,13 +58,13 @@ class ErrorPage:
     """A notebook shows it inline, without the filters, and `html` is the whole page."""
 
     def __init__(self, documents: Sequence[Judged], grid: GridChoice = False, source: Source | None = None) -> None:
-        scores = describe_matches(documents)
+        details = Details(documents)
+        scores = describe_matches(documents, details)
         self._types = {label: f"t{number}" for number, label in enumerate(scores["by_type"])}
         self._hues = Hues()
         self._hues.add(self._types)
         overview = Overview(scores, self._types, _curve(documents, scores, source))
         self._cases, self._overview = overview.cases, _heading(scores, source) + overview.html
-        details = Details(documents)
         self._kinds = [*ERROR_KINDS, *details.kinds]
         sections = (self._section(*pair, grid) for pair in zip(documents, details.errors, strict=True))
         self._sections = sorted(sections, key=lambda section: -section.errors)

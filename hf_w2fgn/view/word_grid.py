@@ -18,7 +18,7 @@ GridChoice = bool | Tagger  # whether to draw it, or the model that shades it
 Grid = GridChoice  # as corpus/writing.py imports it
 
 
-def draw_grid(text: str, entities: Sequence[Entity], hues: Hues, model: GridChoice = True) -> str:
+def draw_grid(text: str, entities: Sequence[Entity], hues: Hues, model: GridChoice) -> str:
     if isinstance(model, bool) or model.processor.scheme.is_flat:
         words, types, cells = _plain_words(text, entities), [], None
     else:
