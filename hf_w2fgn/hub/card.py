@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from transformers import PreTrainedConfig
 
 from ..core.decoding_options import Decoding
 from ..core.scheme_choice import SCHEMES
+from ..scoring.metrics import MEASURES
 from ..view.markdown import escape, other_heads
 
 CARD_NAME = "README.md"
@@ -25,7 +27,6 @@ _LIMITS = {
     "grid": "Two entities with the same first and last word cannot have two types.",
     "bmes": "It cannot find an entity that overlaps another or has a gap.",
 }
-_MEASURES = ("precision", "recall", "f1")
 
 _PAGE = """\
 ---
@@ -73,7 +74,7 @@ Each entity has its type, a score and character offsets, with one pair in `spans
 
 
 def model_card(
-    config: Any,
+    config: PreTrainedConfig,
     repo_id: str | None = None,
     *,
     scores: Mapping[str, Mapping[str, Any]] | None = None,
@@ -100,7 +101,7 @@ def model_card(
             metric_value=round(result[measure], 4),
         )
         for split, result in (scores or {}).items()
-        for measure in _MEASURES
+        for measure in MEASURES
     ]
     metadata.setdefault("base_model", config.encoder_name)
     metadata["tags"] = sorted({"named-entity-recognition", config.model_name.lower(), *metadata.get("tags", ())})
@@ -128,7 +129,7 @@ def model_card(
     )
 
 
-def fill_blank_card(folder: str | os.PathLike[str], config: Any, repo_id: str) -> None:
+def fill_blank_card(folder: str | os.PathLike[str], config: PreTrainedConfig, repo_id: str) -> None:
     """Replace the blank card of a push. One that the repository already has stays."""
     path = Path(folder, CARD_NAME)
     if path.exists() and _BLANK in (text := path.read_text(encoding="utf-8")):
@@ -141,7 +142,7 @@ def hub_id(name_or_path: str | os.PathLike[str]) -> str | None:
     return name if re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name) and not Path(name).exists() else None
 
 
-def _about(config: Any, decoding: Decoding | None) -> str:
+def _about(config: PreTrainedConfig, decoding: Decoding | None) -> str:
     name = config.model_name
     model = f"[{name}]({_PAPERS[name]}) model" if name in _PAPERS else f"{name} on a pretrained encoder"
     if SCHEMES[config.label_scheme].is_flat:
@@ -153,7 +154,7 @@ def _about(config: Any, decoding: Decoding | None) -> str:
     return f"This is {'an' if name == 'FGN' else 'a'} {model}, trained to find {listed} entities."
 
 
-def _band_limit(config: Any) -> str:
+def _band_limit(config: PreTrainedConfig) -> str:
     longest = getattr(config, "use_band", False) and config.max_entity_length
     return f"\n- It finds no entity of more than {longest} words, gaps included." if longest else ""
 
@@ -182,7 +183,7 @@ def _score_table(head: str, result: Mapping[str, Any], gold: str) -> str:
     rows += kinds.items() if len(kinds) > 1 else []
     return _table(
         [head, "Precision", "Recall", "F1", gold],
-        ([label, *(f"{100 * row[name]:.2f}" for name in _MEASURES), str(row["gold"])] for label, row in rows),
+        ([label, *(f"{100 * row[name]:.2f}" for name in MEASURES), str(row["gold"])] for label, row in rows),
     )
 
 

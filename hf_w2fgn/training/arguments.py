@@ -9,6 +9,7 @@ import torch
 from transformers import IntervalStrategy, TrainingArguments, is_tensorboard_available
 
 from ..core.errors import InputError, check_count
+from ..core.processing_w2fgn import W2FGNProcessor
 from .flags import RunArguments
 from .stopping import USUAL_EPOCHS
 
@@ -108,7 +109,7 @@ def suited_to(eval_dataset: Any, args: W2FGNTrainingArguments) -> W2FGNTrainingA
     return args
 
 
-def name_metric(metric: str | None, dev: Any, heads: Any) -> str | None:
+def name_metric(metric: str | None, dev: Any, heads: W2FGNProcessor) -> str | None:
     """The metric that picks the best checkpoint. Of several dev sets, it is the first's unless it names another."""
     first = next(iter(dev.values())) if isinstance(dev, dict) else dev
     if metric == "auto":

@@ -9,9 +9,11 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
+from accelerate import Accelerator
 from safetensors import SafetensorError, safe_open
+from transformers import TrainingArguments
 from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, SAFE_WEIGHTS_NAME
 from transformers.utils.logging import disable_progress_bar, enable_progress_bar, is_progress_bar_enabled
@@ -19,6 +21,7 @@ from transformers.utils.logging import disable_progress_bar, enable_progress_bar
 from ..core.errors import InputError
 from ..files import SCRATCH_NAMES, WRITTEN_NAME, locked, naming_full_disk
 from ..runtime.model_files import writing_checkpoint
+from .arguments import W2FGNTrainingArguments
 
 FIRST_STAGE = "_first_stage"
 REPLACED = "_replaced"  # an overwritten run's checkpoints wait here until the new run ends
@@ -32,10 +35,24 @@ _NEEDED_TO_RESUME = (
 )
 
 
+class Record(Protocol):
+    def compare(self, checkpoint: Path) -> None: ...
+
+
+class FolderOwner(Protocol):
+    """What clearing a folder needs of `W2FGNTrainer`."""
+
+    args: W2FGNTrainingArguments
+    accelerator: Accelerator
+
+    @property
+    def record(self) -> Record: ...
+
+
 @contextmanager
-def holding(args: Any) -> Iterator[Path]:
+def holding(args: TrainingArguments) -> Iterator[Path]:
     """Keep every other run out of the output folder. A run that writes nothing leaves no folder behind."""
-    folder = Path(args.output_dir)
+    folder = Path(str(args.output_dir))
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. The output_dir must be a folder.")
     if not args.should_save:
@@ -53,7 +70,7 @@ def holding(args: Any) -> Iterator[Path]:
 
 
 @contextmanager
-def saving(folder: Path, args: Any) -> Iterator[Path]:
+def saving(folder: Path, args: TrainingArguments) -> Iterator[Path]:
     """Yield a draft of `folder`, or the folder itself to a process that writes nothing."""
     if not args.should_save:
         yield folder
@@ -135,7 +152,7 @@ def check_whole(checkpoint: Path) -> None:
             )
 
 
-def clear_checkpoints(trainer: Any, folder: Path, start: Path | None) -> None:
+def clear_checkpoints(trainer: FolderOwner, folder: Path, start: Path | None) -> None:
     """Remove what a kill left half-written, and set aside the checkpoints of a run that this one replaces."""
     trainer.accelerator.wait_for_everyone()
     if trainer.args.should_save:
@@ -145,7 +162,6 @@ def clear_checkpoints(trainer: Any, folder: Path, start: Path | None) -> None:
                 if (checkpoint / RECORD_NAME).exists():  # another run's is not ours to remove
                     trainer.record.compare(checkpoint)
                 shutil.rmtree(checkpoint)
-        trainer.publisher.wait()
         for draft in [*folder.glob(".checkpoint-*.partial"), *folder.glob(f"{PUSHING}*")]:
             shutil.rmtree(draft)
         for lock in folder.glob("checkpoint-*.partial.lock"):

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface, AttentionMaskInterface
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
@@ -29,10 +29,9 @@ def attention(
 
 
 @contextmanager
-def quick_encoder(trainer: Any) -> Iterator[None]:
-    encoder = trainer.model.encoder
+def quick_encoder(encoder: PreTrainedModel, device: torch.device) -> Iterator[None]:
     config = encoder.config
-    if trainer.args.device.type != "cpu" or config._attn_implementation != "sdpa" or config.model_type not in FAMILIES:
+    if device.type != "cpu" or config._attn_implementation != "sdpa" or config.model_type not in FAMILIES:
         yield
         return
     AttentionInterface.register(NAME, attention)

@@ -5,11 +5,11 @@ import logging
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from huggingface_hub import HfApi
-from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState
+from transformers import Trainer, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.trainer import TRAINING_ARGS_NAME
 from transformers.trainer_utils import HubStrategy
 
@@ -20,6 +20,7 @@ from ..hub.language import guess_languages
 from .adapters import merged_model
 from .checkpoints import PUSHING, no_bars
 from .corpora.incomplete import is_mostly_listed, measured
+from .record import Run
 
 logger = logging.getLogger(__name__)
 
@@ -33,17 +34,24 @@ CARD_ARGUMENTS = (
 CARD_PROCESSOR_SETTINGS = ("word_rule", "layout_fixes", "window_size", "window_overlap", "fold_unknown_words", *STORED)
 
 
-class Publisher(TrainerCallback):
-    """The stock Trainer pushes its whole output folder. This pushes a new folder with only the model in it."""
+class Described(Run, Protocol):
+    has_own_optimizer: bool
 
-    def __init__(self, trainer: Any) -> None:
+    @property
+    def hub_model_id(self) -> str | None: ...
+
+    @property
+    def first_stage(self) -> Run | None: ...
+
+
+class CardWriter:
+    def __init__(self, trainer: Described) -> None:
         self.trainer = trainer
         self.command: str | None = None  # for the card, with no path in it
         self.facts: dict[str, str | None] = {}  # more lines for the card's account of the training
-        self._origin = trainer.model.config.name_or_path  # set if the model was loaded, and not built on an encoder
+        self._origin = trainer.model.config.name_or_path or ""  # set if it was loaded, and not built on an encoder
         self._origin_id = hub_id(self._origin)
         self._options: dict[str, Any] = {}
-        self._push: concurrent.futures.Future[Any] | None = None
 
     def describe(
         self,
@@ -69,12 +77,65 @@ class Publisher(TrainerCallback):
         }
         self._options |= {name: value for name, value in options.items() if value}
 
-    def write_card(self, folder: Path, draft: Path) -> None:
+    def write(self, folder: Path, draft: Path) -> None:
         """Write the card in a draft of `folder`."""
         if _users_readme(folder):
             logger.warning("%s has a %s of its own, so no model card is written there.", folder, CARD_NAME)
         else:
-            (draft / CARD_NAME).write_bytes(self._card().encode())
+            (draft / CARD_NAME).write_bytes(self.text().encode())
+
+    def text(self) -> str:
+        trainer, args, train = self.trainer, self.trainer.args, self.trainer.train_dataset
+        settings = {name: getattr(trainer.processing_class, name) for name in CARD_PROCESSOR_SETTINGS}
+        language = args.language or (train and guess_languages(document.text for document in train.documents))
+        options: dict[str, Any] = {"language": language or None, "dataset": args.corpus_name}
+        facts = {"Credit and terms": args.corpus_credit}
+        if trainer.state.global_step:
+            settings |= self._training_settings()
+            options["decoding"] = learn_decoding(trainer.train_windows.documents)
+            if is_mostly_listed(trainer.train_windows.documents):
+                facts["Labels"] = "incomplete, as from a term list, which is not part of this model"
+            if self._origin:
+                facts["Continued from"] = self._origin_id or "a trained model in a local folder"
+                options |= {"base_model": self._origin_id} if self._origin_id else {}
+        facts |= self.facts | {"Time, with evaluations": self._effort()}
+        options |= self._options | {"facts": facts, "command": self.command, "scores": measured(trainer.record.scores)}
+        options["tags"] = [*options.get("tags", ()), *(trainer.model.model_tags or ())]
+        return model_card(trainer.model.config, trainer.hub_model_id, settings=settings, **options)
+
+    def _training_settings(self) -> dict[str, Any]:
+        """The arguments, but with what really happened where that differs, and without those that had no effect."""
+        trainer, args, state = self.trainer, self.trainer.args, self.trainer.state
+        settings: dict[str, Any] = {name: getattr(args, name) for name in CARD_ARGUMENTS}
+        settings |= {"num_train_epochs": round(state.epoch, 2), "per_device_train_batch_size": state.train_batch_size}
+        if trainer.first_stage is not None:
+            settings["first_stage_epochs"] = round(trainer.first_stage.state.epoch, 2)
+        unused = [name for name in settings if name.startswith("first_stage") and not trainer.two_stages]
+        unused += ["learning_rate"] * args.freeze_encoder
+        unused += ["learning_rate", "head_learning_rate", "weight_decay"] * trainer.has_own_optimizer
+        annotated = sum(document.annotated for document in trainer.train_windows.documents)
+        settings |= {"training_documents": annotated, "steps": state.global_step}
+        settings |= trainer.teacher.settings if trainer.teacher else {}
+        return settings | dict.fromkeys(unused)
+
+    def _effort(self) -> str | None:
+        args, seconds = self.trainer.args, self.trainer.record.seconds
+        if seconds is None:
+            return None
+        hardware = torch.cuda.get_device_name(args.device) if args.device.type == "cuda" else args.device.type
+        if args.device.type == "cpu":
+            threads = torch.get_num_threads()
+            hardware = f"{threads} CPU thread{'s' * (threads > 1)}"
+        processes = f"{args.world_size} processes, each with " if args.world_size > 1 else ""
+        return f"{seconds / 60:.1f} minutes on {processes}{hardware}"
+
+
+class Publisher(TrainerCallback):
+    """The stock Trainer pushes its whole output folder. This pushes a new folder with only the model in it."""
+
+    def __init__(self, trainer: Trainer, card: CardWriter) -> None:
+        self.trainer, self._card = trainer, card
+        self._push: concurrent.futures.Future[Any] | None = None
 
     def push(
         self, message: str | None, token: str | None = None, revision: str | None = None, checkpoint: Path | None = None
@@ -109,7 +170,9 @@ class Publisher(TrainerCallback):
             message = f"Training in progress, step {trainer.state.global_step}"
             self.push(message, checkpoint=checkpoint).add_done_callback(_report_failure)
 
-    def on_train_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_train_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         self.wait()
 
     def wait(self) -> None:
@@ -120,56 +183,11 @@ class Publisher(TrainerCallback):
         strategy = self.trainer.args.hub_strategy
         with merged_model(self.trainer), no_bars():
             Trainer.save_model(self.trainer, str(folder), _internal_call=True)
-        readme = _users_readme(Path(self.trainer.args.output_dir))
-        (folder / CARD_NAME).write_bytes(readme if b"pipeline_tag:" in readme else self._card().encode())
+        readme = _users_readme(Path(str(self.trainer.args.output_dir)))
+        (folder / CARD_NAME).write_bytes(readme if b"pipeline_tag:" in readme else self._card.text().encode())
         if checkpoint is not None and strategy in (HubStrategy.CHECKPOINT, HubStrategy.ALL_CHECKPOINTS):
             name = "last-checkpoint" if strategy == HubStrategy.CHECKPOINT else checkpoint.name
             shutil.copytree(checkpoint, folder / name)
-
-    def _card(self) -> str:
-        trainer, args, train = self.trainer, self.trainer.args, self.trainer.train_dataset
-        settings = {name: getattr(trainer.processing_class, name) for name in CARD_PROCESSOR_SETTINGS}
-        language = args.language or (train and guess_languages(document.text for document in train.documents))
-        options = {"language": language or None, "dataset": args.corpus_name}
-        facts = {"Credit and terms": args.corpus_credit}
-        if trainer.state.global_step:
-            settings |= self._training_settings()
-            options["decoding"] = learn_decoding(train.documents)
-            if is_mostly_listed(train.documents):
-                facts["Labels"] = "incomplete, as from a term list, which is not part of this model"
-            if self._origin:
-                facts["Continued from"] = self._origin_id or "a trained model in a local folder"
-                options |= {"base_model": self._origin_id} if self._origin_id else {}
-        facts |= self.facts | {"Time, with evaluations": self._effort()}
-        options |= self._options | {"facts": facts, "command": self.command, "scores": measured(trainer.record.scores)}
-        options["tags"] = [*options.get("tags", ()), *(trainer.model.model_tags or ())]
-        return model_card(trainer.model.config, trainer.hub_model_id, settings=settings, **options)
-
-    def _training_settings(self) -> dict[str, Any]:
-        """The arguments, but with what really happened where that differs, and without those that had no effect."""
-        trainer, args, state = self.trainer, self.trainer.args, self.trainer.state
-        settings: dict[str, Any] = {name: getattr(args, name) for name in CARD_ARGUMENTS}
-        settings |= {"num_train_epochs": round(state.epoch, 2), "per_device_train_batch_size": state.train_batch_size}
-        if trainer.first_stage is not None:
-            settings["first_stage_epochs"] = round(trainer.first_stage.state.epoch, 2)
-        unused = [name for name in settings if name.startswith("first_stage") and not trainer.two_stages]
-        unused += ["learning_rate"] * args.freeze_encoder
-        unused += ["learning_rate", "head_learning_rate", "weight_decay"] * trainer.has_own_optimizer
-        annotated = sum(document.annotated for document in trainer.train_dataset.documents)
-        settings |= {"training_documents": annotated, "steps": state.global_step}
-        settings |= trainer.teacher.settings if trainer.teacher else {}
-        return settings | dict.fromkeys(unused)
-
-    def _effort(self) -> str | None:
-        args, seconds = self.trainer.args, self.trainer.record.seconds
-        if seconds is None:
-            return None
-        hardware = torch.cuda.get_device_name(args.device) if args.device.type == "cuda" else args.device.type
-        if args.device.type == "cpu":
-            threads = torch.get_num_threads()
-            hardware = f"{threads} CPU thread{'s' * (threads > 1)}"
-        processes = f"{args.world_size} processes, each with " if args.world_size > 1 else ""
-        return f"{seconds / 60:.1f} minutes on {processes}{hardware}"
 
 
 def _users_readme(folder: Path) -> bytes:

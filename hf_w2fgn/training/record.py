@@ -7,19 +7,23 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from transformers import TrainerCallback, TrainerControl, TrainerState
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
 
 from ..core.decoding_options import STORED
 from ..core.documents import Document
 from ..core.errors import InputError
-from ..core.processing_w2fgn import FONT_NAME
+from ..core.modeling_w2fgn import W2FGNModel
+from ..core.processing_w2fgn import FONT_NAME, W2FGNProcessor
 from ..core.versions import upgrade_settings
 from .adapters import is_adapted
+from .arguments import W2FGNTrainingArguments
 from .checkpoints import FIRST_STAGE, RECORD_NAME, TIME_NAME, is_complete, read_json
+from .data.windows import WindowDataset
+from .distillation.teacher import Teacher
 from .states import hash_weights
 
 logger = logging.getLogger(__name__)
@@ -38,8 +42,28 @@ ENCODER_SETTINGS = ("model_type", "vocab_size", "hidden_size", "num_hidden_layer
 _MAY_DIFFER = ("auto_map", "processor_class", "format_version", *STORED)  # none changes what is trained
 
 
+class Run(Protocol):
+    """What its collaborators read of `W2FGNTrainer`. They hold on to it, since Trainer replaces its model and state."""
+
+    args: W2FGNTrainingArguments
+    state: TrainerState
+    model: W2FGNModel
+    processing_class: W2FGNProcessor
+    train_dataset: WindowDataset | None
+    teacher: Teacher | None
+    record: "RunRecord"
+    two_stages: bool
+    is_in_train: bool
+
+    @property
+    def train_windows(self) -> WindowDataset: ...
+
+    @property
+    def dev_datasets(self) -> list[WindowDataset]: ...
+
+
 class RunRecord(TrainerCallback):
-    def __init__(self, trainer: Any) -> None:
+    def __init__(self, trainer: Run) -> None:
         self.trainer = trainer
         self.resumed_step = 0
         self._checkpoint: Path | None = None
@@ -70,12 +94,12 @@ class RunRecord(TrainerCallback):
         """Note what the run depends on, and refuse a checkpoint that depended on something else."""
         trainer, processor = self.trainer, self.trainer.processing_class
         self._hashes = {
-            "training data": _hash_corpus(trainer.train_dataset.documents, processor),
+            "training data": _hash_corpus(trainer.train_windows.documents, processor),
             "dev data": _hash_corpus(document for dev in trainer.dev_datasets for document in dev.documents),
-            "teacher": trainer.teacher and trainer.teacher.fingerprint,
+            "teacher": trainer.teacher.fingerprint if trainer.teacher else None,
             "subword tokens": _hash([sorted(processor.tokenizer.get_vocab().items())]),
         }
-        for name, column in trainer.train_dataset.columns.items():
+        for name, column in trainer.train_windows.columns.items():
             self._hashes[f"values of {name}"] = _hash(array.tolist() for array in column.arrays)
         if is_adapted(trainer.model) and not trainer.two_stages:  # its checkpoints hold only the adapters and the head
             weights = trainer.model.encoder.named_parameters()
@@ -100,7 +124,7 @@ class RunRecord(TrainerCallback):
         self._checkpoint, self._earlier_seconds, self._started = checkpoint, 0.0, time.monotonic()
         self.resumed_step = read_json(checkpoint / TRAINER_STATE_NAME)["global_step"] if checkpoint else 0
         if checkpoint is not None or self.trainer.two_stages:
-            path = (checkpoint or Path(self.trainer.args.output_dir, FIRST_STAGE)) / TIME_NAME
+            path = (checkpoint or Path(str(self.trainer.args.output_dir), FIRST_STAGE)) / TIME_NAME
             self._earlier_seconds = read_json(path)["seconds"]
         logging.getLogger("transformers.trainer").addFilter(_not_about_the_best_path)
         try:
@@ -116,7 +140,9 @@ class RunRecord(TrainerCallback):
         if resumable and is_adapted(self.trainer.model):  # resuming checks this file, which peft does not write
             self.trainer.model.config.save_pretrained(folder)
 
-    def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         self._scores.clear()
         if self._checkpoint is None:
             return
@@ -131,7 +157,8 @@ class RunRecord(TrainerCallback):
             best = self._checkpoint if state.best_global_step == state.global_step else self._checkpoint.with_name(name)
             if is_complete(best):
                 self.compare(best)
-                path = Path(args.output_dir, name)  # Trainer compares paths as text, to keep the best from deletion
+                # Trainer compares paths as text, to keep the best from deletion.
+                path = Path(str(args.output_dir), name)
                 state.best_model_checkpoint = str(path if path.resolve() == best.resolve() else best)
             else:
                 logger.warning("The best checkpoint so far, %s, is gone. The best from here on will be kept.", best)
@@ -188,11 +215,11 @@ def _differences(saved: dict[str, Any], current: dict[str, Any]) -> Iterator[str
     return (f"{name}={saved[name]} (now {value})" for name, value in current.items() if saved.get(name, value) != value)
 
 
-def _hash_corpus(documents: Iterable[Document], processor: Any = None) -> str:
+def _hash_corpus(documents: Iterable[Document], processor: W2FGNProcessor | None = None) -> str:
     return _hash(_learned(document, processor) for document in documents)
 
 
-def _learned(document: Document, processor: Any) -> list[Any]:
+def _learned(document: Document, processor: W2FGNProcessor | None) -> list[Any]:
     """What a model with this processor learns from."""
     parts: list[Any] = [document.text, sorted(entity.key for entity in document.entities)]
     for name in ("attributes", "relations"):

@@ -3,6 +3,7 @@
 import logging
 import sys
 import warnings
+from argparse import Namespace
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -20,12 +21,12 @@ from ..runtime.loading import load_pipeline
 from ..runtime.models import ARCHITECTURES, load_model, read_model_type
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import find_start, holding
-from .console import summary_lines
 from .corpora.loading import Corpus, load_splits
 from .corpora.new_types import with_own_labels
 from .data.windows import evaluation_windows
-from .flags import ModelArguments, ProcessorArguments
+from .flags import GlyphArguments, ModelArguments, ProcessorArguments
 from .settings import given_fields
+from .summary import summary_lines
 from .trainer import W2FGNTrainer
 
 logger = logging.getLogger(__name__)
@@ -33,9 +34,9 @@ logger = logging.getLogger(__name__)
 
 def run_training(
     model_args: ModelArguments,
-    data_args: Any,
+    data_args: Namespace,
     processor_args: ProcessorArguments,
-    config_args: Any,
+    config_args: GlyphArguments,
     args: W2FGNTrainingArguments,
     *,
     summary: bool = True,
@@ -52,7 +53,7 @@ def run_training(
         settings = processor_settings(processor_args, [*train, *(dev or ()), *(test or ())])
         model, processor = build_model(model_args, settings, given_fields(config_args), train, kept)
         trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
-        trainer.publisher.command = model_args.command
+        trainer.card.command = model_args.command
         metrics = train_and_save(trainer, test)
     if summary and args.process_index == 0:
         print(*summary_lines(trainer, data_args.validation_file), sep="\n", file=sys.stderr)

@@ -1,68 +1,54 @@
-"""The first of two stages: a simpler model fine-tunes the encoder, in a folder of its own."""
+"""Two stages: a simpler model fine-tunes the encoder, in a folder of its own, and the head trains over it frozen."""
 
 import copy
 import logging
 import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
+import numpy as np
 import torch
-from transformers import TrainerState, set_seed
-from transformers.trainer import TRAINER_STATE_NAME
+from accelerate import Accelerator
+from transformers import Trainer
 
 from ..core.errors import InputError
+from ..core.modeling_w2fgn import W2FGNModel
+from ..core.text_batches import Row
 from .adapters import is_adapted
 from .arguments import W2FGNTrainingArguments
-from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, is_complete, list_checkpoints, remove_replaced
-from .kept_weights import forgetting_weights
+from .checkpoints import FIRST_STAGE, list_checkpoints, remove_replaced
+from .record import Run
+from .states import hash_weights, stored_outputs
 
 logger = logging.getLogger(__name__)
 
 
-def first_stage_model(trainer: Any, *, resuming: bool) -> Any:
+class Stepping(Run, Protocol):
+    """What freezing the encoder needs of `W2FGNTrainer` besides."""
+
+    accelerator: Accelerator
+
+    @property
+    def has_custom_step(self) -> bool: ...
+
+    def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor: ...
+
+
+def first_stage_model(model: W2FGNModel, args: W2FGNTrainingArguments, *, resuming: bool) -> W2FGNModel | None:
     """The model of the first stage, or None if there is one stage. `resuming` says that a first stage has begun."""
-    args = trainer.args
-    simpler = None if args.joint_training or args.freeze_encoder else _simpler_model(trainer.model, args)
+    simpler = None if args.joint_training or args.freeze_encoder else _simpler_model(model, args)
     if simpler is None and resuming:
         raise InputError(
             f"{args.output_dir} holds the first of two stages, and this run has one. Resume with the same "
             "settings, or start a new run."
         )
-    if simpler is not None and trainer.model_init is not None:
-        raise InputError("model_init would undo the first stage. Pass a model, or set joint_training=True.")
     return simpler
 
 
-def run_first_stage(trainer: Any, trainer_class: Any, model: Any, second_checkpoint: Path | None) -> dict[str, float]:
-    """Train the stage, resume it, or load it if it has ended. Returns the metrics of what was trained now."""
-    folder = Path(trainer.args.output_dir, FIRST_STAGE)
-    if second_checkpoint is not None and not is_complete(folder):
-        return {}
-    stage = trainer.first_stage = _stage_trainer(trainer, trainer_class, model)
-    built_in = {type(callback) for callback in stage.callback_handler.callbacks}
-    users_callbacks = [callback for callback in trainer.callback_handler.callbacks if type(callback) not in built_in]
-    for callback in users_callbacks:
-        stage.add_callback(callback)
-    metrics = {}
-    if is_complete(folder):
-        stage.record.check(folder)
-        stage._load_from_checkpoint(str(folder))
-        stage.evaluation.restore(folder)
-        stage.state = TrainerState.load_from_json(str(folder / TRAINER_STATE_NAME))
-    else:
-        logger.info("Stage 1 of 2: fine-tuning the encoder under a simpler head.")
-        with forgetting_weights(users_callbacks, trainer.model, stage.model):
-            metrics = _train(stage, folder)
-    logger.info("Stage 2 of 2: training the head over the frozen encoder.")
-    set_seed(trainer.args.seed)  # so that it does not matter whether the first stage ran or was loaded
-    return metrics
-
-
-def _train(stage: Any, folder: Path) -> dict[str, float]:
-    checkpoint = find_start(folder, True, overwrite=True)
-    stage.record.check(checkpoint)
-    clear_checkpoints(stage, folder, checkpoint)
-    metrics = stage.train_stage(checkpoint).metrics
+def end_first_stage(stage: Trainer, folder: Path) -> None:
+    """Keep its model, and drop what only resuming it would need."""
     stage.save_model(_internal_call=True)
     stage.save_state()  # which marks the stage as ended
     stage.accelerator.wait_for_everyone()
@@ -70,11 +56,11 @@ def _train(stage: Any, folder: Path) -> dict[str, float]:
         remove_replaced(folder)
         for saved in list_checkpoints(folder):
             shutil.rmtree(saved)
-    stage.optimizer.state.clear()  # it is twice the size of the encoder
-    return {f"first_stage_{name}": metrics[name] for name in ("train_runtime", "train_loss")}
+    if stage.optimizer is not None:
+        stage.optimizer.state.clear()  # it is twice the size of the encoder
 
 
-def _simpler_model(model: Any, args: W2FGNTrainingArguments) -> Any:
+def _simpler_model(model: W2FGNModel, args: W2FGNTrainingArguments) -> W2FGNModel | None:
     # Building a model initialises every layer that was not loaded with the encoder, and so any adapters.
     trained = [weight for weight in model.encoder.parameters() if weight.requires_grad] if is_adapted(model) else []
     values, dropout = [weight.detach().clone() for weight in trained], model.config.word_dropout
@@ -90,7 +76,7 @@ def _simpler_model(model: Any, args: W2FGNTrainingArguments) -> Any:
                 weight.copy_(value)
 
 
-def _stage_arguments(args: W2FGNTrainingArguments) -> W2FGNTrainingArguments:
+def first_stage_arguments(args: W2FGNTrainingArguments) -> W2FGNTrainingArguments:
     args = copy.copy(args)
     args.output_dir = str(Path(str(args.output_dir), FIRST_STAGE))
     args.push_to_hub = False
@@ -102,20 +88,58 @@ def _stage_arguments(args: W2FGNTrainingArguments) -> W2FGNTrainingArguments:
     return args
 
 
-def _stage_trainer(trainer: Any, trainer_class: Any, model: Any) -> Any:
-    """A copy of the trainer that `trainer_class` sets up again, so it keeps a subclass's methods and attributes."""
-    stage = copy.copy(trainer)
-    trainer_class.__init__(
-        stage,
-        model,
-        _stage_arguments(trainer.args),
-        trainer.data_collator,
-        trainer.train_dataset,
-        trainer.eval_dataset,
-        copy.copy(trainer.processing_class),
-        compute_metrics=trainer.extra_metrics,
-        teacher=trainer.teacher,
-        compute_loss_func=trainer.compute_loss_func,
-        optimizer_cls_and_kwargs=trainer.optimizer_cls_and_kwargs,
+@contextmanager
+def frozen_encoder(trainer: Stepping) -> Iterator[None]:
+    """Freeze the encoder, and give the trainer's data sets its word vectors, computed without dropout."""
+    model, processor = trainer.model, copy.copy(trainer.processing_class)
+    processor.use_glyphs = False
+
+    def encode(rows: list[Row]) -> list[np.ndarray]:
+        inputs = processor.collate(rows)
+        states = model.eval().encode_words(**inputs.to(model.device)).float().cpu().numpy()
+        return [vectors[: len(row)] for vectors, row in zip(states, rows, strict=True)]
+
+    with ExitStack() as stack:
+        for parameter in model.encoder.parameters():
+            stack.callback(parameter.requires_grad_, parameter.requires_grad)
+        embeddings = [weight for weight in model.get_input_embeddings().parameters() if weight.requires_grad]
+        model.encoder.requires_grad_(False)
+        if trainer.has_custom_step and not trainer.args.cache_encoder_states:
+            stack.enter_context(_with_gradients_in_steps(trainer, embeddings))
+        elif trainer.args.cache_encoder_states is not False:
+            settings = model.encoder.config.to_dict() | {"_name_or_path": None, "use_cache": None}
+            key = [sorted(settings.items()), model.config.use_last_four_layers, processor.special_pieces]
+            key.append(hash_weights(model.encoder.state_dict().items()))
+            for dataset in (trainer.train_windows, *trainer.dev_datasets):
+                rows, width = [window.row for window in dataset.variants], model.config.hidden_size
+                dataset.states = stack.enter_context(
+                    stored_outputs(trainer.args, trainer.accelerator, key, rows, encode, width, "frozen encoder")
+                )
+                stack.callback(setattr, dataset, "states", None)
+        yield
+
+
+@contextmanager
+def _with_gradients_in_steps(trainer: Stepping, weights: Sequence[torch.Tensor]) -> Iterator[None]:
+    """A subclass's step may perturb the embeddings along their gradient. They have one there, and never learn."""
+    training_step = trainer.training_step
+
+    def step(*args: Any, **kwargs: Any) -> torch.Tensor:
+        for weight in weights:
+            weight.requires_grad_(True)
+        try:
+            return training_step(*args, **kwargs)
+        finally:
+            for weight in weights:
+                weight.requires_grad_(False).grad = None
+
+    logger.info(
+        "%s has its own step, so the frozen encoder runs in each. If that step leaves the embeddings alone, "
+        "cache_encoder_states=True is faster.",
+        type(trainer).__name__,
     )
-    return stage
+    vars(trainer)["training_step"] = step
+    try:
+        yield
+    finally:
+        del trainer.training_step

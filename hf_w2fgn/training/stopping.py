@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from torch.nn.utils import get_total_norm
-from transformers import TrainerCallback, TrainerControl, TrainerState
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ..core.errors import InputError
 
@@ -23,7 +23,9 @@ def default_epochs(steps_per_epoch: float, *, briefly: bool = False) -> int:
 class DefaultLength(TrainerCallback):
     """However many epochs the default gives a run, it evaluates and saves as often as one of the usual length."""
 
-    def on_epoch_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_epoch_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         skipped = round(state.epoch) % max(state.num_train_epochs // USUAL_EPOCHS, 1)
         if args.num_train_epochs is None and skipped and not control.should_training_stop:
             control.should_evaluate &= args.eval_strategy != "epoch"
@@ -36,11 +38,13 @@ class StopIfDiverged(TrainerCallback):
     This looks at the weights before they are logged, scored or saved. Gradients may rightly overflow under fp16.
     """
 
-    def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         if control.should_log or control.should_evaluate or control.should_save:
             self.on_epoch_end(args, state, control, **kwargs)
 
-    def on_epoch_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_epoch_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         trained = [weight.detach() for weight in kwargs["model"].parameters() if weight.requires_grad]
         if not get_total_norm(trained).isfinite():
             raise InputError(

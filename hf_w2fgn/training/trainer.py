@@ -3,15 +3,17 @@
 import copy
 import heapq
 import logging
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
 from torch.utils.data import DataLoader, Sampler
-from transformers import EarlyStoppingCallback, Trainer, set_seed
+from transformers import EarlyStoppingCallback, Trainer, TrainerState, TrainingArguments, set_seed
+from transformers.trainer import TRAINER_STATE_NAME
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from ..core.device_memory import check_memory
@@ -21,7 +23,7 @@ from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
 from .adapters import add_lora, base_of, merged_model
 from .arguments import W2FGNTrainingArguments, name_metric, suited_to
-from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, remove_replaced, saving
+from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, is_complete, remove_replaced, saving
 from .console import install_console
 from .corpora.incomplete import has_held_out_terms, is_mostly_listed
 from .data.collating import W2FGNCollator
@@ -34,18 +36,19 @@ from .data.windows import (
     taught_labels,
     training_windows,
 )
+from .distillation.teacher import Teacher
 from .dropout import quick_encoder
 from .evaluation import Evaluation
-from .publishing import Publisher
+from .kept_weights import forgetting_weights
+from .publishing import CardWriter, Publisher
 from .record import RunRecord
-from .stages import first_stage_model, run_first_stage
-from .states import frozen_encoder
+from .stages import end_first_stage, first_stage_arguments, first_stage_model, frozen_encoder
 from .stopping import DefaultLength, StopIfDiverged, default_epochs
 
 logger = logging.getLogger(__name__)
 
 
-def _with_room(model: Any, train: WindowDataset | None) -> Any:
+def _with_room(model: W2FGNModel, train: WindowDataset | None) -> W2FGNModel:
     if train is not None:
         model.config.make_room_for(train.taught())
     return model
@@ -69,9 +72,9 @@ class W2FGNTrainer(Trainer):
     """
 
     args: W2FGNTrainingArguments
-    model: Any
+    model: W2FGNModel  # or peft's wrapper, which passes on its attributes
     processing_class: W2FGNProcessor
-    train_dataset: Any = None
+    train_dataset: WindowDataset | None = None
     eval_dataset: Any
 
     def __init__(
@@ -83,8 +86,8 @@ class W2FGNTrainer(Trainer):
         eval_dataset: Any = None,
         processing_class: W2FGNProcessor | None = None,
         *,
-        compute_metrics: Any = None,
-        teacher: Any = None,
+        compute_metrics: Callable[..., dict[str, float]] | None = None,
+        teacher: Teacher | None = None,
         **kwargs: Any,
     ) -> None:
         if processing_class is None or not hasattr(processing_class, "make_windows"):
@@ -111,8 +114,13 @@ class W2FGNTrainer(Trainer):
             adapted.adapt_to(config)
         self.eval_dataset = None if eval_dataset is None else evaluation_windows(eval_dataset, processor)
         args.metric_for_best_model = name_metric(args.metric_for_best_model, self.eval_dataset, processor)
-        is_estimated = args.metric_for_best_model == "held_out_score" and self.train_dataset is not None
-        if is_estimated and not has_held_out_terms(self.train_dataset.documents, self.dev_dataset.documents):
+        train, dev = self.train_dataset, self.dev_dataset
+        if (
+            args.metric_for_best_model == "held_out_score"
+            and train
+            and dev
+            and not has_held_out_terms(train.documents, dev.documents)
+        ):
             args.metric_for_best_model, args.load_best_model_at_end = None, False
         self.extra_metrics = compute_metrics
         self.teacher = teacher  # in a distillation
@@ -123,7 +131,8 @@ class W2FGNTrainer(Trainer):
 
         self.evaluation = Evaluation(self, processor, processing_class)
         self.record = RunRecord(self)
-        self.publisher = Publisher(self)
+        self.card = CardWriter(self)
+        self.publisher = Publisher(self, self.card)
         # These follow Trainer's flow callback and precede the user's, which so see a state that is already right.
         self.callback_handler.callbacks[1:1] = [
             DefaultLength(),
@@ -135,7 +144,13 @@ class W2FGNTrainer(Trainer):
         if args.early_stopping_patience is not None and args.metric_for_best_model is not None:
             self.add_callback(EarlyStoppingCallback(args.early_stopping_patience))
         self.add_callback(StopIfDiverged())
-        self.console = install_console(self)
+        self.console = install_console(self.callback_handler.callbacks)
+
+    @property
+    def train_windows(self) -> WindowDataset:
+        if self.train_dataset is None:
+            raise InputError("There is nothing to train on. Pass a train_dataset.")
+        return self.train_dataset
 
     @property
     def dev_datasets(self) -> list[WindowDataset]:
@@ -143,7 +158,7 @@ class W2FGNTrainer(Trainer):
         return list(dev.values()) if isinstance(dev, dict) else [] if dev is None else [dev]
 
     @property
-    def dev_dataset(self) -> Any:
+    def dev_dataset(self) -> WindowDataset | None:
         """The dev data that tunes the decoding and goes on the card: of several sets, the first."""
         return next(iter(self.dev_datasets), None)
 
@@ -158,24 +173,26 @@ class W2FGNTrainer(Trainer):
         names = ("training_step", "compute_loss")
         return any(getattr(type(self), name) is not getattr(W2FGNTrainer, name) for name in names)
 
-    def call_model_init(self, trial: Any = None) -> Any:
-        return _with_room(super().call_model_init(trial), self.train_dataset)
+    def call_model_init(self, trial: Any = None) -> W2FGNModel:
+        return _with_room(cast(W2FGNModel, super().call_model_init(trial)), self.train_dataset)
 
     def train(self, resume_from_checkpoint: Any = None, trial: Any = None, *args: Any, **kwargs: Any) -> TrainOutput:
         """`resume_from_checkpoint=True` takes the newest complete checkpoint, or starts anew if there is none yet."""
         resume = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
-        if self.train_dataset is None:
-            raise InputError("There is nothing to train on. Pass a train_dataset.")
+        windows = self.train_windows
         if self.model is None:  # a hyperparameter search frees it after each trial
             self.model = self.call_model_init(trial)
-        for dataset in (self.train_dataset, *self.dev_datasets):
+        self.publisher.wait()  # clearing the folder removes what a push is made from
+        for dataset in (windows, *self.dev_datasets):
             dataset.carry(self.added_inputs)
         with holding(self.args) as folder:
             start = find_start(folder, resume, overwrite=self.args.overwrite_output_dir)
             checkpoint = None if start == folder / FIRST_STAGE else start  # of the last stage
-            simpler = first_stage_model(self, resuming=start != checkpoint)
+            simpler = first_stage_model(self.model, self.args, resuming=start != checkpoint)
             self.two_stages = simpler is not None
-            self._check_memory(self.train_dataset, training=True)
+            if self.two_stages and self.model_init is not None:
+                raise InputError("model_init would undo the first stage. Pass a model, or set joint_training=True.")
+            self._check_memory(windows, training=True)
             self._check_memory(self.dev_dataset, training=False)
             self.record.check(checkpoint)
             if self.eval_dataset is None:
@@ -183,31 +200,64 @@ class W2FGNTrainer(Trainer):
             if trial is None:
                 clear_checkpoints(self, folder, start)
             if self.args.tune_decoding:
-                self.evaluation.begin(self.train_dataset)
-            with nullcontext() if self.teacher is None else self.teacher.teaching(self):
-                metrics = {} if simpler is None else run_first_stage(self, W2FGNTrainer, simpler, checkpoint)
+                self.evaluation.begin(windows)
+            with nullcontext() if self.teacher is None else self.teacher.teaching(windows, self.args, self.accelerator):
+                metrics = {} if simpler is None else self.run_first_stage(simpler, checkpoint)
                 output = self.train_stage(checkpoint, trial, *args, **kwargs)
             self.evaluation.report_aim()
             if self.args.should_save:
                 remove_replaced(Path(self._get_output_dir(trial)))
         return output._replace(metrics=output.metrics | metrics)
 
+    def run_first_stage(self, model: W2FGNModel, second_checkpoint: Path | None) -> dict[str, float]:
+        """Train the stage, resume it, or load it if it has ended. Returns the metrics of what was trained now."""
+        folder = Path(str(self.args.output_dir), FIRST_STAGE)
+        if second_checkpoint is not None and not is_complete(folder):
+            return {}
+        stage = self.first_stage = _stage_trainer(self, model)
+        built_in = {type(callback) for callback in stage.callback_handler.callbacks}
+        users_callbacks = [callback for callback in self.callback_handler.callbacks if type(callback) not in built_in]
+        for callback in users_callbacks:
+            stage.add_callback(callback)
+        metrics = {}
+        if is_complete(folder):
+            stage.record.check(folder)
+            stage._load_from_checkpoint(str(folder))
+            stage.evaluation.restore(folder)
+            stage.state = TrainerState.load_from_json(str(folder / TRAINER_STATE_NAME))
+        else:
+            logger.info("Stage 1 of 2: fine-tuning the encoder under a simpler head.")
+            with forgetting_weights(users_callbacks, self.model, stage.model):
+                checkpoint = find_start(folder, True, overwrite=True)
+                stage.record.check(checkpoint)
+                clear_checkpoints(stage, folder, checkpoint)
+                output = stage.train_stage(checkpoint)
+                end_first_stage(stage, folder)
+            metrics = {f"first_stage_{name}": output.metrics[name] for name in ("train_runtime", "train_loss")}
+        logger.info("Stage 2 of 2: training the head over the frozen encoder.")
+        set_seed(self.args.seed)  # so that it does not matter whether the first stage ran or was loaded
+        return metrics
+
     def train_stage(self, checkpoint: Path | None, *args: Any, **kwargs: Any) -> TrainOutput:
         """Trainer's own `train`, which runs once for each stage."""
         if checkpoint is not None:
             logger.info("Resuming from %s.", checkpoint)
         try:
-            with self.record.running(checkpoint), self.evaluation.tuning(checkpoint), quick_encoder(self):
+            with (
+                self.record.running(checkpoint),
+                self.evaluation.tuning(checkpoint),
+                quick_encoder(self.model.encoder, self.args.device),
+            ):
                 return super().train(None if checkpoint is None else str(checkpoint), *args, **kwargs)
         finally:
             self.is_in_train = False
             self.console.close()
 
-    def set_initial_training_values(self, args: Any, dataloader: Any, *others: Any) -> Any:
+    def set_initial_training_values(self, args: TrainingArguments, dataloader: Any, *others: Any) -> Any:
         if args.num_train_epochs is None:
             args = copy.copy(args)
             steps = len(dataloader) / args.gradient_accumulation_steps
-            args.num_train_epochs = default_epochs(steps, briefly=is_mostly_listed(self.train_dataset.documents))
+            args.num_train_epochs = default_epochs(steps, briefly=is_mostly_listed(self.train_windows.documents))
         epochs, steps_per_epoch, *rest, max_steps = super().set_initial_training_values(args, dataloader, *others)
         if self.record.resumed_step == max_steps:  # Trainer would take a step before it saw that the run is over
             epochs = max_steps // steps_per_epoch
@@ -233,7 +283,7 @@ class W2FGNTrainer(Trainer):
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        if TARGETS not in inputs:
+        if self.teacher is None or TARGETS not in inputs:
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
         count = num_items_in_batch
         if count is None:
@@ -296,16 +346,16 @@ class W2FGNTrainer(Trainer):
             if self.args.should_save:
                 self.record.save(draft, resumable=_internal_call)
             if self.args.should_save and not _internal_call:
-                self.publisher.write_card(folder, draft)
+                self.card.write(folder, draft)
         if push and self.args.push_to_hub and not _internal_call:
             self.push_to_hub("Model save")
 
     def create_model_card(self, *args: Any, **kwargs: Any) -> None:
         """Write the card, given the arguments of Trainer's method. Later cards keep what is given here."""
-        self.publisher.describe(*args, **kwargs)
+        self.card.describe(*args, **kwargs)
         if self.args.should_save:
             with saving(folder := Path(str(self.args.output_dir)), self.args) as draft:
-                self.publisher.write_card(folder, draft)
+                self.card.write(folder, draft)
 
     def push_to_hub(
         self,
@@ -342,7 +392,7 @@ class W2FGNTrainer(Trainer):
         return output
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Sampler[int] | None:
-        dataset = self.train_dataset if train_dataset is None else train_dataset
+        dataset = self.train_windows if train_dataset is None else train_dataset
         if self.args.train_sampling_strategy != "group_by_length":
             return super()._get_train_sampler(dataset)
         return LikeLengthSampler(
@@ -364,3 +414,22 @@ class W2FGNTrainer(Trainer):
             count = 1 if training and self.args.auto_find_batch_size else getattr(self.args, setting)
             rows = heapq.nlargest(count, (window.row for window in dataset.windows), key=len)
             check_memory(self.model, rows, setting=setting, half=self.args.bf16 or self.args.fp16, training=training)
+
+
+def _stage_trainer(trainer: W2FGNTrainer, model: W2FGNModel) -> W2FGNTrainer:
+    """A copy of the trainer that is set up again, so it keeps a subclass's methods and attributes."""
+    stage = copy.copy(trainer)
+    W2FGNTrainer.__init__(
+        stage,
+        model,
+        first_stage_arguments(trainer.args),
+        trainer.data_collator,
+        trainer.train_dataset,
+        trainer.eval_dataset,
+        copy.copy(trainer.processing_class),
+        compute_metrics=trainer.extra_metrics,
+        teacher=trainer.teacher,
+        compute_loss_func=trainer.compute_loss_func,
+        optimizer_cls_and_kwargs=trainer.optimizer_cls_and_kwargs,
+    )
+    return stage

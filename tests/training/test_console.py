@@ -8,8 +8,8 @@ import pytest
 from helpers import SIZES, KillAt, Killed, flags, trained
 
 from hf_w2fgn.training import stopping
-from hf_w2fgn.training.console import advice_lines
 from hf_w2fgn.training.stopping import default_epochs
+from hf_w2fgn.training.summary import advice_lines
 
 
 def test_a_run_prints_a_line_for_each_evaluation_and_a_summary(w2fgn, checkpoint, corpus_file, tmp_path):
@@ -39,7 +39,7 @@ def test_advice_is_given_only_where_the_run_calls_for_it(history, predicted, adv
     trainer = SimpleNamespace(
         state=SimpleNamespace(log_history=logs, num_train_epochs=3),
         record=SimpleNamespace(scores={"validation": {"gold": 100, "predicted": predicted}}),
-        train_dataset=SimpleNamespace(entities=lambda: [SimpleNamespace(label="LOC")] * 30),
+        train_windows=SimpleNamespace(entities=lambda: [SimpleNamespace(label="LOC")] * 30),
         processing_class=SimpleNamespace(entity_types=["LOC"]),
     )
     assert [advice in line for line in advice_lines(trainer)] == [True] * bool(advice)

@@ -72,7 +72,7 @@ def test_a_crf_teacher_gives_its_marginals(encoder):
 def test_few_cells_are_kept_and_they_give_back_the_teachers_probabilities(encoder, checkpoint_of, tmp_path, kind):
     teacher = teacher_of(checkpoint_of(kind), temperature=1.0)
     trainer = student_trainer(encoder, tmp_path, teacher, kind)
-    with teacher.teaching(trainer), torch.no_grad():
+    with teacher.teaching(trainer.train_dataset, trainer.args, trainer.accelerator), torch.no_grad():
         windows = list(map(trainer.train_dataset.__getitem__, range(6)))
         for window in windows:
             assert np.abs(window.targets - teacher.probabilities([window.row])[0].numpy()).max() < 0.0101
@@ -87,7 +87,7 @@ def test_a_window_without_its_full_stop_is_taught_what_the_teacher_read_with_it(
     trainer = student_trainer(encoder, tmp_path, teacher, kind)
     dataset = trainer.train_dataset = WindowDataset([], trainer.processing_class, unlabeled=[f"{TEXTS[0]} ."])
     dataset.vary(trainer.processing_class)
-    with teacher.teaching(trainer):
+    with teacher.teaching(trainer.train_dataset, trainer.args, trainer.accelerator):
         shorter, dataset.epoch = dataset[0], 2
         plain, stored = dataset[0], len(dataset.targets.file.places)
     assert (len(shorter.row), stored) == (len(plain.row) - 1, 1)
@@ -127,7 +127,7 @@ def test_the_loss_is_the_documented_formula(encoder, checkpoint, tmp_path):
     teacher = teacher_of(checkpoint, weight=0.3)
     trainer = student_trainer(encoder, tmp_path, teacher)
     scramble(trainer.model)
-    with teacher.teaching(trainer):
+    with teacher.teaching(trainer.train_dataset, trainer.args, trainer.accelerator):
         windows = [trainer.train_dataset[index] for index in (0, 3, 5)]
     total = 0
     for window in windows:

@@ -17,7 +17,7 @@ def test_the_quick_encoder_differs_from_the_librarys_only_in_its_draws(encoder, 
         monkeypatch.setattr(
             f"hf_w2fgn.{module}.quick_dropout", lambda values, p: rates.append((values.ndim, p)) or values
         )
-    with dropout.quick_encoder(trainer):
+    with dropout.quick_encoder(model, trainer.args.device):
         assert_close(model.train()(**inputs).last_hidden_state, expected)
     assert rates.count((4, 0.1)) == 2 and (3, 0.1) in rates
     assert model.config._attn_implementation == "sdpa"

@@ -14,7 +14,7 @@ from transformers import TrainerCallback
 
 from hf_w2fgn import W2FGNTrainer, load_pipeline
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.training.states import frozen_encoder
+from hf_w2fgn.training.stages import frozen_encoder
 
 make_trainer, trained = partial(helpers.make_trainer, kind="fgn"), partial(helpers.trained, kind="fgn")
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from argparse import Namespace
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -23,7 +24,7 @@ SPLIT_NAMES = (("train",), ("validation", "valid", "dev"), ("test",))
 Corpus = list[Document]
 
 
-def load_splits(args: Any, seed: int, kept: Collection[str] = ()) -> tuple[Corpus, Corpus | None, Corpus | None]:
+def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple[Corpus, Corpus | None, Corpus | None]:
     """`kept` are the types of a trained model, which it must not unlearn from data that lacks them."""
     if not 0 <= args.validation_share < 1:
         raise InputError(f"validation_share must be at least 0 and less than 1, not {args.validation_share}.")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch.utils.data import Dataset, Sampler
-from transformers import TrainerCallback, TrainerState
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from ...core.documents import Document, read_documents, types_in
 from ...core.entities import Entity, WordEntity, locate_entities
@@ -159,7 +159,9 @@ def training_windows(corpus: Any, processor: W2FGNProcessor, unlabeled: Sequence
 
 
 class TellEpoch(TrainerCallback):
-    def on_epoch_begin(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
+    def on_epoch_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
+    ) -> None:
         kwargs["train_dataloader"].dataset.epoch = int(state.epoch or 0)
 
 

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Mapping
-from typing import Any
+
+import torch
 
 from ...runtime.loading import load_pipeline
 from ...scoring.significance import micro_f1
@@ -21,7 +22,9 @@ _ROWS = (
 )
 
 
-def measure(name: str, train: Corpus, dev: Corpus | None, test: Corpus | None, device: Any) -> dict[str, float]:
+def measure(
+    name: str, train: Corpus, dev: Corpus | None, test: Corpus | None, device: torch.device
+) -> dict[str, float]:
     """Load a model as a user would, and time it from text to entities on the data that it is scored on."""
     ner = load_pipeline(name, device=device)
     weights = list(ner.model.parameters())

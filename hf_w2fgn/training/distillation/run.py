@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -17,14 +18,15 @@ from ...corpus.renaming import TypeChanges
 from ...corpus.texts import read_texts
 from ...hub.card import hub_id
 from ...runtime.models import load_model
+from ..arguments import W2FGNTrainingArguments
 from ..checkpoints import find_start, holding, no_bars
-from ..console import summary_lines
 from ..corpora.loading import Corpus, load_splits
 from ..data.windows import training_windows
-from ..flags import DistillArguments
+from ..flags import DistillArguments, GlyphArguments, ProcessorArguments
 from ..record import PastRun
 from ..run import kept_types, train_and_save
 from ..settings import given_fields
+from ..summary import summary_lines
 from ..trainer import W2FGNTrainer
 from .comparison import measure
 from .settings import from_keywords
@@ -44,9 +46,14 @@ def distill(teacher: str | os.PathLike[str], *, output_dir: str | os.PathLike[st
 
 
 def run_distillation(
-    name: str, options: DistillArguments, data_args: Any, processor_args: Any, config_args: Any, args: Any
+    name: str,
+    options: DistillArguments,
+    data_args: Namespace,
+    processor_args: ProcessorArguments,
+    config_args: GlyphArguments,
+    args: W2FGNTrainingArguments,
 ) -> dict[str, Any]:
-    if Path(name).resolve().is_relative_to(Path(args.output_dir).resolve()) and Path(name).exists():
+    if Path(name).resolve().is_relative_to(Path(str(args.output_dir)).resolve()) and Path(name).exists():
         raise InputError(f"The student would replace its teacher in {args.output_dir}. Choose another output_dir.")
     with holding(args) as folder:
         find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
@@ -82,8 +89,8 @@ def run_distillation(
             processing_class=processor,
             teacher=Teacher(teacher, theirs, **weights) if options.teacher_weight else None,
         )
-        trainer.publisher.command = options.command
-        trainer.publisher.facts = _facts(name, options, model.config.encoder_config.num_hidden_layers, len(texts))
+        trainer.card.command = options.command
+        trainer.card.facts = _facts(name, options, model.config.encoder_config.num_hidden_layers, len(texts))
         metrics: dict[str, Any] = train_and_save(trainer, test)
         if args.process_index == 0:
             dev_file = data_args.validation_file if isinstance(data_args.validation_file, str) else None

@@ -5,7 +5,9 @@ from typing import Any
 
 from ...core.decoding_options import Decoding
 from ...core.errors import InputError
+from ...core.modeling_w2fgn import W2FGNModel
 from ...core.processing_w2fgn import W2FGNProcessor
+from ..corpora.loading import Corpus
 from ..run import check_model_settings
 
 LAYERS = 2
@@ -17,7 +19,7 @@ BAND_SETTINGS = ("max_entity_length", "max_entity_gap")
 SHARED_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words", "layout_fixes")
 
 
-def student_model(teacher: Any, encoder: str | None, layers: int | None, settings: dict[str, Any]) -> Any:
+def student_model(teacher: W2FGNModel, encoder: str | None, layers: int | None, settings: dict[str, Any]) -> W2FGNModel:
     """A new head of the teacher's kind, for the teacher's types. `settings` override those of the narrow head."""
     config, model_class = teacher.config, type(teacher)
     check_model_settings(config.model_type, settings)
@@ -31,7 +33,7 @@ def student_model(teacher: Any, encoder: str | None, layers: int | None, setting
 
 
 def student_processor(
-    teacher: str, theirs: W2FGNProcessor, encoder: str | None, train: Any, settings: dict[str, Any]
+    teacher: str, theirs: W2FGNProcessor, encoder: str | None, train: Corpus, settings: dict[str, Any]
 ) -> W2FGNProcessor:
     """It has the teacher's words and types, and by default its windows. It is tuned anew, for the same aim."""
     if settings.get("word_rule", theirs.word_rule) != theirs.word_rule or settings.pop("as_tokenized", False):
@@ -47,7 +49,7 @@ def student_processor(
     return processor
 
 
-def _on_first_layers(source: Any, layers: int, settings: dict[str, Any]) -> Any:
+def _on_first_layers(source: W2FGNModel, layers: int, settings: dict[str, Any]) -> W2FGNModel:
     encoder_config = copy.deepcopy(source.config.encoder_config)
     if layers > encoder_config.num_hidden_layers:
         raise InputError(f"The encoder has {encoder_config.num_hidden_layers} layers, so layers cannot be {layers}.")

@@ -6,16 +6,19 @@ Shapes: B batch, L words, C classes. A cell is a pair of words in W2NER, and a w
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
+from accelerate import Accelerator
 from torch import Tensor
 from torch.nn import functional
+from transformers import TrainingArguments
 
+from ...core.modeling_w2fgn import W2FGNModel
 from ...core.processing_w2fgn import W2FGNProcessor
 from ...core.text_batches import Row
 from ...core.text_windows import plan_windows
+from ..data.windows import WindowDataset
 from ..states import ArrayFile, hash_weights, stored_outputs
 
 MIN_PROBABILITY = 0.01  # a cell whose other classes add up to less is kept as a certain class 0
@@ -25,7 +28,7 @@ CELLS_PER_WORD = 8  # at most so many are kept, the likeliest first
 class Teacher:
     """The loss is (1 - weight) * the gold's loss + weight * temperature^2 * KL(teacher || student), over the cells."""
 
-    def __init__(self, model: Any, processor: W2FGNProcessor, *, weight: float, temperature: float) -> None:
+    def __init__(self, model: W2FGNModel, processor: W2FGNProcessor, *, weight: float, temperature: float) -> None:
         self.model, self.processor = model.eval(), processor.adapt_to(model.config)
         self.weight, self.temperature = weight, temperature
         self.fingerprint = hash_weights(model.state_dict().items())
@@ -35,13 +38,13 @@ class Teacher:
         return {"teacher_weight": self.weight, "temperature": self.temperature}
 
     @contextmanager
-    def teaching(self, trainer: Any) -> Iterator[None]:
-        """Give the trainer's training windows the teacher's outputs."""
-        dataset, axes = trainer.train_dataset, self.model.label_axes
+    def teaching(self, dataset: WindowDataset, args: TrainingArguments, accelerator: Accelerator) -> Iterator[None]:
+        """Give the training windows the teacher's outputs."""
+        axes = self.model.label_axes
         rows = self.processor.tokenize([[word.text for word in window.row] for window in dataset.windows])
         key, width = (self.fingerprint, self.temperature), axes + self.model.config.num_labels
-        self.model.to(trainer.args.device)
-        with stored_outputs(trainer, key, rows, self.cells, width, "teacher") as file:
+        self.model.to(args.device)
+        with stored_outputs(args, accelerator, key, rows, self.cells, width, "teacher") as file:
             self.model.cpu()
             dataset.targets = SoftTargets(file, axes)
             try:
