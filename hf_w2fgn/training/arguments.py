@@ -8,17 +8,23 @@ from typing import Any
 import torch
 from transformers import IntervalStrategy, TrainingArguments, is_tensorboard_available
 
-from ..core.errors import InputError, check_count
+from ..core.errors import InputError
 from ..core.processing_w2fgn import W2FGNProcessor
-from .flags import RunArguments
+from .flags import Rules, RunArguments, check_limit, check_options, check_seed, check_size, rules_of
 from .stopping import USUAL_EPOCHS
 
 logger = logging.getLogger(__name__)
 
-COUNTS = (
-    *("num_train_epochs", "first_stage_epochs", "max_steps", "lora_rank"),
-    *("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"),
-)
+# Those of transformers' own arguments that we check or record. The rest, such as the precision, may change on resuming.
+INHERITED = {
+    **dict.fromkeys(("lr_scheduler_type", "lr_scheduler_kwargs", "optim", "optim_args"), Rules(public=True)),
+    **dict.fromkeys(("adam_beta1", "adam_beta2", "adam_epsilon", "weight_decay"), Rules()),
+    **dict.fromkeys(("dataloader_drop_last", "greater_is_better"), Rules()),
+    "data_seed": Rules(check=check_seed),
+    "max_steps": Rules(recorded=False, check=check_limit),
+    "per_device_eval_batch_size": Rules(recorded=False, check=check_size),
+    "gradient_accumulation_steps": Rules(recorded=False, check=check_size),
+}
 
 
 class Secret(str):
@@ -44,28 +50,13 @@ class W2FGNTrainingArguments(RunArguments, TrainingArguments):  # type: ignore[m
             self.load_best_model_at_end = "no" not in (self.eval_strategy, self.save_strategy)
         if self.label_smoothing_factor:
             raise InputError("label_smoothing_factor is not supported: Trainer's smoothing replaces the model's loss.")
-        for name in ("learning_rate", "head_learning_rate", "first_stage_head_learning_rate"):
-            if not (getattr(self, name) or 0) >= 0:
-                raise InputError(f"{name} must be at least 0, not {getattr(self, name)}.")
-        for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
-            check_count(name, getattr(self, name))
-        for name in ("lora_rank", "early_stopping_patience"):
-            if getattr(self, name) is not None:
-                check_count(name, getattr(self, name))
-        for name in ("seed", "data_seed"):
-            if not 0 <= (getattr(self, name) or 0) < 2**32:
-                raise InputError(f"{name} must be from 0 to {2**32 - 1}.")
-        for name in COUNTS:
-            if not (getattr(self, name) or 0) < 2**31:
-                raise InputError(f"{name} must be less than {2**31}.")
+        check_options(self, our_options(self) | INHERITED)
         if self.early_stopping_patience and self.eval_strategy == "no":
             raise InputError("early_stopping_patience needs evaluations. Remove it, or set an eval_strategy.")
         if self.max_steps > 0 and self.num_train_epochs is None:
             self.num_train_epochs = USUAL_EPOCHS  # Trainer wants a number, though it then ignores it
         if self.max_steps <= 0 and self.num_train_epochs is not None and not self.num_train_epochs > 0:
             raise InputError(f"num_train_epochs must be more than 0, not {self.num_train_epochs}.")
-        if not 0 <= (self.first_stage_dropout or 0) < 1:
-            raise InputError(f"first_stage_dropout must be at least 0 and less than 1, not {self.first_stage_dropout}.")
         if self.first_stage_epochs is not None and not self.first_stage_epochs > 0:
             raise InputError("first_stage_epochs must be more than 0. To skip the stage, use freeze_encoder.")
         for name in ("joint_training", "lora_rank"):
@@ -93,6 +84,12 @@ class W2FGNTrainingArguments(RunArguments, TrainingArguments):  # type: ignore[m
     def n_gpu(self) -> int:
         """At most one for each process. With more, Trainer uses nn.DataParallel, and turns off mixed precision."""
         return min(super().n_gpu, 1)
+
+
+def our_options(args: W2FGNTrainingArguments) -> dict[str, Rules]:
+    """Ours, and any that a subclass adds. One that it only gives another default keeps its rules."""
+    theirs = rules_of(TrainingArguments)
+    return {name: rules for name, rules in rules_of(args).items() if name not in theirs} | rules_of(RunArguments)
 
 
 def suited_to(eval_dataset: Any, args: W2FGNTrainingArguments) -> W2FGNTrainingArguments:

@@ -1,11 +1,14 @@
-"""Our own flags of `train` and `distill`, and their short help. It loads neither torch nor transformers."""
+"""Our own options of `train` and `distill`, each defined once, and their short help. It loads no torch."""
 
 import argparse
+import hashlib
+import re
 import textwrap
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping
+from dataclasses import Field, dataclass, field, fields
 from functools import partial
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 from ..core.errors import InputError, check_count
 from ..core.text_layout import LAYOUT_FIXES
@@ -15,9 +18,69 @@ from ..corpus.reading import Reading
 HELP_WIDTH = 116
 
 
-def flag(default: Any, help: str, **argparse_options: Any) -> Any:
-    """A dataclass field that `HfArgumentParser` turns into a documented flag."""
-    return field(default=default, metadata={"help": help, **argparse_options})
+class Rules(NamedTuple):
+    """What holds for an option besides its flag. The defaults are the safe ones, and a plain field has them too."""
+
+    recorded: bool = True  # a resumed run must have the same value
+    public: bool = False  # its text may be shown on a card, as a number or a choice always may
+    placeholder: str | None = None  # stands for its path in a card's command
+    check: Callable[[str, Any], object] | None = None  # is given its name and any value but None
+
+
+_RULES: dict[Field[Any], Rules] = {}  # a field's metadata cannot hold them: HfArgumentParser gives all that to argparse
+
+
+def flag(default: Any, help: str, **options: Any) -> Any:
+    """A dataclass field that `HfArgumentParser` turns into a documented flag. `options` are `Rules` or argparse's."""
+    rules = Rules(**{name: options.pop(name) for name in Rules._fields if name in options})
+    option = field(default=default, metadata={"help": help, **options})
+    _RULES[option] = rules._replace(public=rules.public or "choices" in options)
+    return option
+
+
+def rules_of(group: Any) -> dict[str, Rules]:
+    """For each option of a dataclass or of its instance."""
+    return {option.name: _RULES.get(option, Rules()) for option in fields(group) if option.init}
+
+
+def check_options(group: object, options: Mapping[str, Rules]) -> None:
+    for name, rules in options.items():
+        if rules.check is not None and getattr(group, name) is not None:
+            rules.check(name, getattr(group, name))
+
+
+def recorded_values(group: object, options: Mapping[str, Rules]) -> dict[str, Any]:
+    """Those that a resumed run must keep. Free text is hashed, since it may be private and a record may be pushed."""
+    values = {name: getattr(group, name) for name, rules in options.items() if rules.recorded}
+    for name, value in values.items():
+        if not (options[name].public or value is None or isinstance(value, Real)):
+            text = re.sub(r" at 0x\w+", "", repr(value))  # an object has another address in the next process
+            values[name] = f"sha256:{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    return values
+
+
+def check_limit(name: str, value: float) -> None:
+    if not value < 2**31:
+        raise InputError(f"{name} must be less than {2**31}.")
+
+
+def check_size(name: str, value: int) -> None:
+    check_limit(name, check_count(name, value))
+
+
+def check_seed(name: str, value: int) -> None:
+    if not 0 <= value < 2**32:
+        raise InputError(f"{name} must be from 0 to {2**32 - 1}.")
+
+
+def check_rate(name: str, value: float) -> None:
+    if not value >= 0:
+        raise InputError(f"{name} must be at least 0, not {value}.")
+
+
+def check_fraction(name: str, value: float) -> None:
+    if not 0 <= value < 1:
+        raise InputError(f"{name} must be at least 0 and less than 1, not {value}.")
 
 
 @dataclass
@@ -26,7 +89,9 @@ class ModelArguments:
         None, "A pretrained encoder, or a trained model to continue from.", metavar="NAME"
     )
     architecture: str | None = flag(None, "By default w2ner. fgn finds flat entities only.", choices=["w2ner", "fgn"])
-    attributes: list[str] | None = flag(None, "Attributes to learn too, such as negated.", nargs="*", metavar="NAME")
+    attributes: list[str] | None = flag(
+        None, "Attributes to learn too, such as negated.", nargs="*", metavar="NAME", public=True
+    )
     relations: bool | None = flag(None, "Learn the relations between entities too, such as a drug's dose.")
     command: str | None = field(default=None, init=False)  # for the card; the parser sets it
 
@@ -41,14 +106,17 @@ class GlyphArguments:
 @dataclass
 class CorpusArguments:
     train_file: list[str] | None = flag(
-        None, "One or more annotated corpora: files, folders or patterns.", nargs="+", metavar="F"
+        None, "One or more annotated corpora: files, folders or patterns.", nargs="+", metavar="F", placeholder="TRAIN"
     )
     validation_file: str | None = flag(
-        None, "Picks the best checkpoint. By default a tenth of the training data.", metavar="F"
+        None, "Picks the best checkpoint. By default a tenth of the training data.", metavar="F", placeholder="DEV"
     )
-    test_file: str | None = flag(None, "A corpus to score once, after training.", metavar="F")
+    test_file: str | None = flag(None, "A corpus to score once, after training.", metavar="F", placeholder="TEST")
     dataset_name: str | None = flag(
-        None, "A data set's name or folder, whose splits replace any file that is not given.", metavar="NAME"
+        None,
+        "A data set's name or folder, whose splits replace any file that is not given.",
+        metavar="NAME",
+        placeholder="DATASET",
     )
     validation_share: float = flag(0.1, "With no dev corpus, the share of the training documents to hold back.")
     max_train_samples: int | None = flag(None, "Train on the first N documents.", metavar="N")
@@ -68,42 +136,74 @@ class ProcessorArguments:
     as_tokenized: bool | None = flag(
         None, "Keep the corpus's own tokens as words, and each of its texts in one window."
     )
-    font: str | None = flag(None, "A font file to draw the glyphs with. By default Noto Sans CJK SC.")
+    font: str | None = flag(
+        None, "A font file to draw the glyphs with. By default Noto Sans CJK SC.", placeholder="FONT"
+    )
+
+
+# Those that a processor keeps under the same name. The others are a file, and a way to choose these.
+PROCESSOR_SETTINGS = [name for name in rules_of(ProcessorArguments) if name not in ("font", "as_tokenized")]
 
 
 @dataclass
 class RunArguments:
-    """What `W2FGNTrainingArguments` adds to transformers' arguments, or gives another default or help."""
+    """What `W2FGNTrainingArguments` adds to transformers' arguments, or gives another default or help.
 
-    output_dir: str | None = flag(None, "Where the model goes.", metavar="DIR")
-    per_device_train_batch_size: int = flag(8, "Windows in a batch.")
-    seed: int = flag(42, "The same seed repeats a run.")
-    push_to_hub: bool = flag(False, "Push the model and its card to the Hub.")
-    hub_model_id: str | None = flag(None, "The repository. By default the output folder's name.", metavar="ID")
-    hub_private_repo: bool = flag(True, "Keep a new repository private.")
-    learning_rate: float = flag(2e-5, "The encoder's peak learning rate.")
-    head_learning_rate: float = flag(1e-3, "The peak learning rate of everything but the encoder.")
+    A resumed run may change its length, where and how often it reports and saves, and how it splits a step's batch.
+    """
+
+    output_dir: str | None = flag(None, "Where the model goes.", metavar="DIR", placeholder="DIR", recorded=False)
+    per_device_train_batch_size: int = flag(8, "Windows in a batch.", recorded=False, check=check_size)
+    push_to_hub: bool = flag(False, "Push the model and its card to the Hub.", recorded=False)
+    hub_model_id: str | None = flag(
+        None, "The repository. By default the output folder's name.", metavar="ID", recorded=False
+    )
+    hub_private_repo: bool = flag(True, "Keep a new repository private.", recorded=False)
+    learning_rate: float = flag(2e-5, "The encoder's peak learning rate.", check=check_rate)
+    head_learning_rate: float = flag(1e-3, "The peak learning rate of everything but the encoder.", check=check_rate)
     freeze_encoder: bool = flag(False, "Train only the head, in one stage.")
-    first_stage_epochs: float | None = flag(None, "The epochs of FGN's first stage. By default num_train_epochs.")
-    first_stage_head_learning_rate: float | None = flag(None, "For FGN's first stage. By default head_learning_rate.")
-    first_stage_dropout: float | None = flag(None, "For FGN's first stage. By default the model's word_dropout.")
+    first_stage_epochs: float | None = flag(
+        None, "The epochs of FGN's first stage. By default num_train_epochs.", check=check_limit
+    )
+    first_stage_head_learning_rate: float | None = flag(
+        None, "For FGN's first stage. By default head_learning_rate.", check=check_rate
+    )
+    first_stage_dropout: float | None = flag(
+        None, "For FGN's first stage. By default the model's word_dropout.", check=check_fraction
+    )
     joint_training: bool = flag(False, "Train FGN's encoder and head together, in one stage.")
     cache_encoder_states: bool | None = flag(
         None,
         "Run a frozen encoder once, and keep its states on disk. By default on, but for a custom training step.",
+        recorded=False,
     )
-    lora_rank: int | None = flag(None, "Train LoRA adapters of this rank in place of the encoder's own weights.")
-    early_stopping_patience: int | None = flag(None, "Stop after this many evaluations with no better dev score.")
+    lora_rank: int | None = flag(
+        None, "Train LoRA adapters of this rank in place of the encoder's own weights.", check=check_size
+    )
+    early_stopping_patience: int | None = flag(
+        None, "Stop after this many evaluations with no better dev score.", recorded=False, check=check_count
+    )
+    seed: int = flag(42, "The same seed repeats a run.", check=check_seed)
     tune_decoding: bool = flag(True, "Learn whether entities overlap or have gaps, and calibrate and tune on dev.")
-    corpus_name: str | None = flag(None, "The corpus's name, for the model card.")
-    corpus_credit: str | None = flag(None, "Who made the corpus and on what terms, for the model card.")
-    language: list[str] | None = flag(None, "Language codes for the model card. By default zh and en are recognised.")
-    overwrite_output_dir: bool = flag(False, "Replace the model that the output folder holds.")
+    corpus_name: str | None = flag(None, "The corpus's name, for the model card.", recorded=False)
+    corpus_credit: str | None = flag(None, "Who made the corpus and on what terms, for the model card.", recorded=False)
+    language: list[str] | None = flag(
+        None, "Language codes for the model card. By default zh and en are recognised.", recorded=False
+    )
+    overwrite_output_dir: bool = flag(False, "Replace the model that the output folder holds.", recorded=False)
     resume_from_checkpoint: str | None = flag(
-        None, "Continue from the newest complete checkpoint, or from DIR.", nargs="?", const="latest", metavar="DIR"
+        None,
+        "Continue from the newest complete checkpoint, or from DIR.",
+        nargs="?",
+        const="latest",
+        metavar="DIR",
+        recorded=False,
     )
     num_train_epochs: float | None = flag(
-        None, "Passes over the training data. By default 10, and up to 100 for a small corpus."
+        None,
+        "Passes over the training data. By default 10, and up to 100 for a small corpus.",
+        recorded=False,
+        check=check_limit,
     )
     warmup_steps: float = flag(0.1, "Warm-up steps, or their share of all steps if less than 1.")
     max_grad_norm: float = flag(5.0, "The norm that gradients are clipped to.")
@@ -111,39 +211,60 @@ class RunArguments:
         "group_by_length", "The order of training windows.", choices=["group_by_length", "random", "sequential"]
     )
     eval_strategy: str | None = flag(
-        None, "By default each epoch, or with each checkpoint if those go by steps.", choices=["no", "steps", "epoch"]
+        None,
+        "By default each epoch, or with each checkpoint if those go by steps.",
+        choices=["no", "steps", "epoch"],
+        recorded=False,
     )
     save_strategy: str | None = flag(
         None,
         "By default with each evaluation, or each epoch if there is none.",
         choices=["no", "steps", "epoch", "best"],
+        recorded=False,
     )
-    save_total_limit: int | None = flag(2, "How many checkpoints stay. The best and the newest always do.")
+    save_total_limit: int | None = flag(
+        2, "How many checkpoints stay. The best and the newest always do.", recorded=False
+    )
     load_best_model_at_end: bool | None = flag(
-        None, "End on the best checkpoint. By default on, if there are evaluations and checkpoints."
+        None, "End on the best checkpoint. By default on, if there are evaluations and checkpoints.", recorded=False
     )
     metric_for_best_model: str | None = flag(
-        "auto", "The dev metric that picks the best checkpoint: f1, or end_to_end_f1 with attributes or relations."
+        "auto",
+        "The dev metric that picks the best checkpoint: f1, or end_to_end_f1 with attributes or relations.",
+        public=True,
     )
-    logging_steps: float = flag(50, "Steps between logs of the loss.")
+    logging_steps: float = flag(50, "Steps between logs of the loss.", recorded=False)
 
 
 @dataclass
 class DistillArguments:
-    layers: int | None = flag(None, "Keep the first N layers of the encoder. By default 2 of the teacher's.")
+    """The student's encoder and the texts are not recorded as options, because a resumed run compares them."""
+
+    layers: int | None = flag(
+        None,
+        "Keep the first N layers of the encoder. By default 2 of the teacher's.",
+        recorded=False,
+        check=check_count,
+    )
     student: str | None = flag(
-        None, "A pretrained encoder for the student, instead of the teacher's layers.", metavar="ENCODER"
+        None,
+        "A pretrained encoder for the student, instead of the teacher's layers.",
+        metavar="ENCODER",
+        recorded=False,
     )
     unlabeled_file: str | None = flag(
-        None, "Texts without annotations, in any form that `w2fgn predict` reads.", metavar="F"
+        None,
+        "Texts without annotations, in any form that `w2fgn predict` reads.",
+        metavar="F",
+        placeholder="TEXTS",
+        recorded=False,
     )
     teacher_weight: float = flag(0.5, "The teacher's share of the loss. 0 trains the student alone.")
     temperature: float = flag(1.0, "Above 1, this softens the teacher's probabilities.")
     command: str | None = field(default=None, init=False)  # for the card; the parser sets it
 
     def __post_init__(self) -> None:
-        if self.layers is not None:
-            check_count("layers", self.layers)
+        check_options(self, rules_of(self))
         if not 0 <= self.teacher_weight <= 1:
             raise InputError(f"teacher_weight must be from 0 to 1, not {self.teacher_weight}.")
         if not 0 < self.temperature < float("inf"):

@@ -4,6 +4,7 @@ import concurrent.futures
 import logging
 import shutil
 import tempfile
+from numbers import Real
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,20 +19,15 @@ from ..core.processing_learning import learn_decoding
 from ..hub.card import CARD_NAME, MARK, hub_id, model_card
 from ..hub.language import guess_languages
 from .adapters import merged_model
+from .arguments import our_options
 from .checkpoints import PUSHING, no_bars
 from .corpora.incomplete import is_mostly_listed, measured
+from .flags import PROCESSOR_SETTINGS, recorded_values
 from .record import Run
 
 logger = logging.getLogger(__name__)
 
-# Named one by one, because other arguments hold paths and tokens.
-CARD_ARGUMENTS = (
-    *("learning_rate", "head_learning_rate", "num_train_epochs", "joint_training"),
-    *("first_stage_epochs", "first_stage_head_learning_rate", "first_stage_dropout"),
-    *("freeze_encoder", "lora_rank", "per_device_train_batch_size", "gradient_accumulation_steps", "world_size"),
-    *("warmup_steps", "weight_decay", "max_grad_norm", "bf16", "fp16", "seed", "tune_decoding"),
-)
-CARD_PROCESSOR_SETTINGS = ("word_rule", "layout_fixes", "window_size", "window_overlap", "fold_unknown_words", *STORED)
+INHERITED_ON_CARD = ("gradient_accumulation_steps", "world_size", "weight_decay", "bf16", "fp16")
 
 
 class Described(Run, Protocol):
@@ -86,7 +82,7 @@ class CardWriter:
 
     def text(self) -> str:
         trainer, args, train = self.trainer, self.trainer.args, self.trainer.train_dataset
-        settings = {name: getattr(trainer.processing_class, name) for name in CARD_PROCESSOR_SETTINGS}
+        settings = {name: getattr(trainer.processing_class, name) for name in (*PROCESSOR_SETTINGS, *STORED)}
         language = args.language or (train and guess_languages(document.text for document in train.documents))
         options: dict[str, Any] = {"language": language or None, "dataset": args.corpus_name}
         facts = {"Credit and terms": args.corpus_credit}
@@ -106,7 +102,9 @@ class CardWriter:
     def _training_settings(self) -> dict[str, Any]:
         """The arguments, but with what really happened where that differs, and without those that had no effect."""
         trainer, args, state = self.trainer, self.trainer.args, self.trainer.state
-        settings: dict[str, Any] = {name: getattr(args, name) for name in CARD_ARGUMENTS}
+        recorded = recorded_values(args, our_options(args))
+        settings: dict[str, Any] = {name: value for name, value in recorded.items() if isinstance(value, Real)}
+        settings |= {name: getattr(args, name) for name in INHERITED_ON_CARD}
         settings |= {"num_train_epochs": round(state.epoch, 2), "per_device_train_batch_size": state.train_batch_size}
         if trainer.first_stage is not None:
             settings["first_stage_epochs"] = round(trainer.first_stage.state.epoch, 2)

@@ -20,24 +20,17 @@ from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import FONT_NAME, W2FGNProcessor
 from ..core.versions import upgrade_settings
 from .adapters import is_adapted
-from .arguments import W2FGNTrainingArguments
+from .arguments import INHERITED, W2FGNTrainingArguments, our_options
 from .checkpoints import FIRST_STAGE, RECORD_NAME, TIME_NAME, is_complete, read_json
 from .data.windows import WindowDataset
 from .distillation.teacher import Teacher
+from .flags import recorded_values
 from .states import hash_weights
 
 logger = logging.getLogger(__name__)
 
 FIX = "Resume with the same data and settings, or start a new run."
 
-# The length of a run, its precision, and how often it logs, evaluates and saves may all change.
-ARGUMENTS = (
-    *("learning_rate", "head_learning_rate", "lr_scheduler_type", "lr_scheduler_kwargs", "warmup_steps"),
-    *("optim", "optim_args", "adam_beta1", "adam_beta2", "adam_epsilon", "weight_decay", "max_grad_norm"),
-    *("seed", "data_seed", "train_sampling_strategy", "dataloader_drop_last", "freeze_encoder", "joint_training"),
-    *("first_stage_epochs", "first_stage_head_learning_rate", "first_stage_dropout", "lora_rank"),
-    *("metric_for_best_model", "greater_is_better", "tune_decoding"),
-)
 ENCODER_SETTINGS = ("model_type", "vocab_size", "hidden_size", "num_hidden_layers")
 _MAY_DIFFER = ("auto_map", "processor_class", "format_version", *STORED)  # none changes what is trained
 
@@ -166,7 +159,7 @@ class RunRecord(TrainerCallback):
 
     def _settings(self) -> dict[str, Any]:
         args = self.trainer.args
-        settings = {name: getattr(args, name) for name in ARGUMENTS} | {"number of processes": args.world_size}
+        settings = recorded_values(args, our_options(args) | INHERITED) | {"number of processes": args.world_size}
         step = args.per_device_train_batch_size * args.gradient_accumulation_steps
         settings["per_device_train_batch_size x gradient_accumulation_steps"] = step
         settings |= self.trainer.teacher.settings if self.trainer.teacher else {}

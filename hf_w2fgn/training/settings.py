@@ -18,8 +18,10 @@ from ..hub.authors_config import is_authors_config, read_settings, translate_con
 from ..hub.command import public_command
 from ..runtime.models import ARCHITECTURES
 from .arguments import W2FGNTrainingArguments
-from .flags import CorpusArguments, GlyphArguments, ModelArguments, ProcessorArguments, flag
+from .flags import CorpusArguments, GlyphArguments, ModelArguments, ProcessorArguments, flag, rules_of
 from .recipes import RECIPE_FOLDER, find_settings
+
+PUBLIC_READING = ("types", "encoding", "text_column", "label_column")  # a card may show their text
 
 
 def _config_flags() -> list[tuple[str, Any, Any]]:
@@ -57,8 +59,12 @@ class SettingsParser(HfArgumentParser):
         Reading.add_flags(self, FORMATS, without=["split"])  # a run takes each of a data set's splits
         self.add_argument("--config_name", help=argparse.SUPPRESS)  # --dataset_config_name, by its keyword
         self.set_defaults(keep_unannotated=False)
-        for action in (action for action in self._actions if action.dest in ("attributes", "layout_fixes")):
-            action.nargs = "*"  # HfArgumentParser wants at least one value for a list
+        nargs = {
+            option.name: option.metadata.get("nargs") for group in self.groups for option in dataclasses.fields(group)
+        }
+        for action in self._actions:
+            if nargs.get(action.dest) == "*":
+                action.nargs = "*"  # HfArgumentParser wants at least one value for a list
         # HfArgumentParser makes a switch of a bool, but not of one that is None unless given.
         for action in [action for action in self._actions if action.type is string_to_bool and action.nargs is None]:
             action.nargs, action.const = "?", True
@@ -91,8 +97,17 @@ class SettingsParser(HfArgumentParser):
             groups = self.make_groups(vars(given))
         except ValueError as error:
             raise InputError(str(error)) from error
-        groups[0].command = public_command(start, self._actions, given, self.parse_args(base))
+        implied = vars(self.parse_args(base))
+        changed = {name: value for name, value in vars(given).items() if value != implied[name]}
+        groups[0].command = self._command(start, changed)
         return groups
+
+    def _command(self, start: str, changed: dict[str, Any]) -> str:
+        options = {name: rules for group in self.groups for name, rules in rules_of(group).items()}
+        public = [*PUBLIC_READING, *(action.dest for action in self._actions if action.choices)]
+        public += [name for name, rules in options.items() if rules.public]
+        placeholders = {name: rules.placeholder for name, rules in options.items() if rules.placeholder}
+        return public_command(start, changed, public, placeholders)
 
     def make_groups(self, values: dict[str, Any]) -> tuple[Any, ...]:
         """One object for each of `groups`. That of the corpus also has the reading options."""

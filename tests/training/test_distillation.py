@@ -27,6 +27,7 @@ from hf_w2fgn.training.data.windows import TARGETS, WindowDataset, training_wind
 from hf_w2fgn.training.distillation import teacher as teaching
 from hf_w2fgn.training.distillation.student import student_model, student_processor
 from hf_w2fgn.training.distillation.teacher import Teacher
+from hf_w2fgn.training.flags import DistillArguments
 
 both = pytest.mark.parametrize("kind", ["w2ner", "fgn"])
 QUICK = {"use_cpu": True, "disable_tqdm": True, "lstm_hidden_size": 32}
@@ -34,7 +35,7 @@ QUICK = {"use_cpu": True, "disable_tqdm": True, "lstm_hidden_size": 32}
 
 def teacher_of(checkpoint, weight=0.5, temperature=2.0):
     ner = load_pipeline(checkpoint, device="cpu")
-    return Teacher(ner.model, ner.processor, weight=weight, temperature=temperature)
+    return Teacher(ner.model, ner.processor, DistillArguments(teacher_weight=weight, temperature=temperature))
 
 
 def student_trainer(encoder, folder, teacher, kind="w2ner", **args):
@@ -56,7 +57,9 @@ def test_a_crf_teacher_gives_its_marginals(encoder):
     model, processor = build(encoder, corpus, kind="fgn", use_glyphs=False)
     rows = [window.row for window in WindowDataset(corpus, processor).windows]
     with torch.no_grad():
-        found = Teacher(scramble(model), processor, weight=1, temperature=1).probabilities(rows)
+        found = Teacher(scramble(model), processor, DistillArguments(teacher_weight=1, temperature=1)).probabilities(
+            rows
+        )
         emissions, steps = model(**processor.collate(rows)).logits, model.crf.transitions
     for index, length in enumerate([3, 1]):
         expected = torch.zeros(length, 5)
@@ -116,7 +119,7 @@ def test_a_window_too_long_for_the_teacher_is_taught_to_its_end_and_each_cell_on
 def test_an_unsure_teacher_keeps_only_its_likeliest_cells(encoder, monkeypatch):
     monkeypatch.setattr(teaching, "CELLS_PER_WORD", 1)
     model, processor = build(encoder)
-    teacher = Teacher(scramble(model), processor, weight=1, temperature=2)
+    teacher = Teacher(scramble(model), processor, DistillArguments(teacher_weight=1, temperature=2))
     row = WindowDataset(CORPUS, processor).windows[0].row
     with torch.no_grad():
         expected = teacher.probabilities([row])[0, ..., 0].flatten().sort().values[:5]

@@ -15,13 +15,14 @@ from helpers import CORPUS, NO_DROPOUT, TEXTS, make_trainer
 from hf_w2fgn import load_pipeline
 from hf_w2fgn.training.data.windows import training_windows
 from hf_w2fgn.training.distillation.teacher import Teacher
+from hf_w2fgn.training.flags import DistillArguments
 
 def train(encoder, checkpoint, folder, batch, **args):
     args |= {"freeze_encoder": True, "optim": "sgd", "head_learning_rate": 0.1, "max_grad_norm": 0, "warmup_steps": 0}
     trainer = make_trainer(encoder, folder, dev=None, config=NO_DROPOUT, per_device_train_batch_size=batch, **args)
     trainer.train_dataset = training_windows(CORPUS[:4], trainer.processing_class, unlabeled=TEXTS[4:])
     ner, rows = load_pipeline(checkpoint, device="cpu"), {"student": 0, "teacher": 0}
-    trainer.teacher = Teacher(ner.model, ner.processor, weight=0.5, temperature=2.0)
+    trainer.teacher = Teacher(ner.model, ner.processor, DistillArguments(temperature=2.0))
     for name, model in (("student", trainer.model), ("teacher", ner.model)):
         model.encoder.register_forward_hook(lambda _, __, out, name=name: rows.update({name: rows[name] + len(out[0])}))
     trainer.train()

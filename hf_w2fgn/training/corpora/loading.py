@@ -14,6 +14,7 @@ from ...corpus.opening.dataset_records import open_dataset
 from ...corpus.reading import Reading
 from ...corpus.splitting.dealing import hold_out
 from ...scoring.annotated import report_unscored
+from ..flags import check_fraction
 from .incomplete import hold_out_terms, is_complete, is_listed
 from .new_types import mark_unannotated
 
@@ -26,8 +27,7 @@ Corpus = list[Document]
 
 def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple[Corpus, Corpus | None, Corpus | None]:
     """`kept` are the types of a trained model, which it must not unlearn from data that lacks them."""
-    if not 0 <= args.validation_share < 1:
-        raise InputError(f"validation_share must be at least 0 and less than 1, not {args.validation_share}.")
+    check_fraction("validation_share", args.validation_share)
     origins = [args.train_file, args.validation_file, args.test_file]
     if args.dataset_name is not None:
         dataset = open_dataset(args.dataset_name, args.config_name)

@@ -80,14 +80,13 @@ def run_distillation(
             set_seed(args.seed)
             model = student_model(teacher, options.student, options.layers, given_fields(config_args))
         processor = student_processor(name, theirs, options.student, train, given_fields(processor_args))
-        weights = {"weight": options.teacher_weight, "temperature": options.temperature}
         trainer = W2FGNTrainer(
             model,
             args,
             train_dataset=training_windows(train, processor.adapt_to(model.config), unlabeled=texts),
             eval_dataset=dev,
             processing_class=processor,
-            teacher=Teacher(teacher, theirs, **weights) if options.teacher_weight else None,
+            teacher=Teacher(teacher, theirs, options) if options.teacher_weight else None,
         )
         trainer.card.command = options.command
         trainer.card.facts = _facts(name, options, model.config.encoder_config.num_hidden_layers, len(texts))

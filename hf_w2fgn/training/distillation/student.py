@@ -8,6 +8,7 @@ from ...core.errors import InputError
 from ...core.modeling_w2fgn import W2FGNModel
 from ...core.processing_w2fgn import W2FGNProcessor
 from ..corpora.loading import Corpus
+from ..flags import PROCESSOR_SETTINGS
 from ..run import check_model_settings
 
 LAYERS = 2
@@ -16,7 +17,6 @@ HEADS: dict[str, dict[str, Any]] = {
     "fgn": {"use_glyphs": False, "lstm_hidden_size": 128, "word_dropout": 0.2},
 }
 BAND_SETTINGS = ("max_entity_length", "max_entity_gap")
-SHARED_SETTINGS = ("word_rule", "window_size", "window_overlap", "fold_unknown_words", "layout_fixes")
 
 
 def student_model(teacher: W2FGNModel, encoder: str | None, layers: int | None, settings: dict[str, Any]) -> W2FGNModel:
@@ -41,7 +41,7 @@ def student_processor(
     if encoder is None:
         processor = W2FGNProcessor.from_pretrained(teacher, trust_remote_code=False, **settings)
     else:
-        shared = {name: getattr(theirs, name) for name in SHARED_SETTINGS}
+        shared = {name: getattr(theirs, name) for name in PROCESSOR_SETTINGS}
         processor = W2FGNProcessor.from_encoder_pretrained(encoder, train, **shared | settings)
         processor.entity_types = list(theirs.entity_types)
     aimed = {name: getattr(theirs, name) for name in ("aim", "allow_overlaps", "nested_types") if theirs.aim}

@@ -19,6 +19,7 @@ from ...core.processing_w2fgn import W2FGNProcessor
 from ...core.text_batches import Row
 from ...core.text_windows import plan_windows
 from ..data.windows import WindowDataset
+from ..flags import DistillArguments, recorded_values, rules_of
 from ..states import ArrayFile, hash_weights, stored_outputs
 
 MIN_PROBABILITY = 0.01  # a cell whose other classes add up to less is kept as a certain class 0
@@ -28,14 +29,11 @@ CELLS_PER_WORD = 8  # at most so many are kept, the likeliest first
 class Teacher:
     """The loss is (1 - weight) * the gold's loss + weight * temperature^2 * KL(teacher || student), over the cells."""
 
-    def __init__(self, model: W2FGNModel, processor: W2FGNProcessor, *, weight: float, temperature: float) -> None:
+    def __init__(self, model: W2FGNModel, processor: W2FGNProcessor, options: DistillArguments) -> None:
         self.model, self.processor = model.eval(), processor.adapt_to(model.config)
-        self.weight, self.temperature = weight, temperature
+        self.weight, self.temperature = options.teacher_weight, options.temperature
+        self.settings = recorded_values(options, rules_of(options))
         self.fingerprint = hash_weights(model.state_dict().items())
-
-    @property
-    def settings(self) -> dict[str, float]:
-        return {"teacher_weight": self.weight, "temperature": self.temperature}
 
     @contextmanager
     def teaching(self, dataset: WindowDataset, args: TrainingArguments, accelerator: Accelerator) -> Iterator[None]:
