@@ -30,7 +30,6 @@ from .checkpoints import read_json
 from .corpora.incomplete import (
     HELD_OUT_TERMS,
     PROBABILITIES,
-    count_terms,
     is_complete,
     is_listed,
     score_held_out,
@@ -112,7 +111,7 @@ class Evaluation(TrainerCallback):
     def _estimate(self, tagger: Tagger, dataset: WindowDataset) -> tuple[list[list[Entity]], dict[str, float]]:
         """With only a term list's labels for dev data, the terms that training never saw stand in for gold."""
         decoding, train = tagger.processor.decoding(), self.trainer.train_dataset
-        known = count_terms(train.documents if train else ())
+        known = train.terms if train else ()
         found = tagger.forward(
             dataset.texts, Search.of(decoding.allow_gaps, PROBABILITIES[0]) if self._tunes else decoding.search
         )

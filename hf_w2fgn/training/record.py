@@ -62,6 +62,8 @@ class RunRecord(TrainerCallback):
         self._checkpoint: Path | None = None
         self._hashes: dict[str, str | None] = {}
         self._scores: dict[int, dict[str, Any]] = {}
+        self._metrics: dict[int, dict[str, float]] = {}
+        self._best_saved: int | None = None  # a better step may have been scored and not saved
         self._earlier_seconds: float | None = None  # None until it has trained
         self._started: float | None = None
 
@@ -76,12 +78,17 @@ class RunRecord(TrainerCallback):
         """The step that the model's weights are from."""
         trainer = self.trainer
         is_best = trainer.args.load_best_model_at_end and not trainer.is_in_train
-        return (is_best and trainer.state.best_global_step) or trainer.state.global_step
+        return (is_best and self._best_saved) or trainer.state.global_step
 
     @property
     def scores(self) -> dict[str, Any]:
         """The scores, by split, of the weights that the model now has."""
         return self._scores.setdefault(self.step, {})
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """All that `evaluate` and `predict` have given for the weights that the model now has."""
+        return self._metrics.setdefault(self.step, {})
 
     def check(self, checkpoint: Path | None) -> None:
         """Note what the run depends on, and refuse a checkpoint that depended on something else."""
@@ -137,6 +144,8 @@ class RunRecord(TrainerCallback):
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         self._scores.clear()
+        self._metrics.clear()
+        self._best_saved = None
         if self._checkpoint is None:
             return
         if state.global_step > state.max_steps:
@@ -150,12 +159,30 @@ class RunRecord(TrainerCallback):
             best = self._checkpoint if state.best_global_step == state.global_step else self._checkpoint.with_name(name)
             if is_complete(best):
                 self.compare(best)
+                self._best_saved = state.best_global_step
                 # Trainer compares paths as text, to keep the best from deletion.
                 path = Path(str(args.output_dir), name)
                 state.best_model_checkpoint = str(path if path.resolve() == best.resolve() else best)
             else:
                 logger.warning("The best checkpoint so far, %s, is gone. The best from here on will be kept.", best)
                 state.best_model_checkpoint = state.best_global_step = state.best_metric = None
+
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        if state.best_global_step == state.global_step:
+            self._best_saved = state.global_step
+
+    def on_evaluate(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        self.metrics.update((name, value) for name, value in kwargs["metrics"].items() if name != "epoch")
+
+    def on_predict(
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        metrics: dict[str, float],
+        **kwargs: Any,
+    ) -> None:
+        self.on_evaluate(args, state, control, metrics=metrics)
 
     def _settings(self) -> dict[str, Any]:
         args = self.trainer.args

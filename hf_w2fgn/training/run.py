@@ -7,17 +7,18 @@ from argparse import Namespace
 from contextlib import redirect_stdout
 from typing import Any
 
+import torch
 from transformers import set_seed
 
 from ..core.documents import types_in
 from ..core.errors import InputError
 from ..core.modeling_w2fgn import W2FGNModel
+from ..core.pipeline_w2fgn import W2FGNPipeline
 from ..core.processing_w2fgn import W2FGNProcessor
 from ..core.scheme_attributes import learn_attributes
 from ..core.scheme_relations import learn_relations
 from ..corpus.renaming import TypeChanges
 from ..hub.authors_config import tokenized_settings
-from ..runtime.loading import load_pipeline
 from ..runtime.models import ARCHITECTURES, load_model, read_model_type
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import find_start, holding
@@ -45,13 +46,11 @@ def run_training(
     with holding(args) as folder:
         # The trainer checks this too, but only after the encoder has been downloaded and loaded.
         find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
-        kept = kept_types(name := str(model_args.model_name_or_path), TypeChanges(data_args))
+        kept = kept_types(str(model_args.model_name_or_path), TypeChanges(data_args))
         train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed, kept)
-        if absent := kept - types_in(train):
-            train = with_own_labels(train, absent, load_pipeline(name, device=args.device, dtype="float32"))
         set_seed(args.seed)
         settings = processor_settings(processor_args, [*train, *(dev or ()), *(test or ())])
-        model, processor = build_model(model_args, settings, given_fields(config_args), train, kept)
+        model, processor, train = build_model(model_args, settings, given_fields(config_args), train, kept, args.device)
         trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
         trainer.card.command = model_args.command
         metrics = train_and_save(trainer, test)
@@ -71,10 +70,13 @@ def train_and_save(trainer: W2FGNTrainer, test: Corpus | None) -> dict[str, floa
         trainer.save_model(push=False)  # first, so that a failed test or push costs no model
         windows = None if test is None else evaluation_windows(test, processor, need_gold=False)
         for prefix, stage in (("first_stage_", trainer.first_stage), ("", trainer)):
-            if stage is not None and stage.eval_dataset is not None:
-                metrics |= stage.evaluate(metric_key_prefix=f"{prefix}eval")
-            if stage is not None and windows is not None:
-                metrics |= stage.predict(windows, metric_key_prefix=f"{prefix}test").metrics or {}
+            if stage is None:
+                continue
+            if stage.dev_dataset is not None and not stage.record.metrics:  # a first stage that a past run trained
+                stage.predict(stage.dev_dataset, metric_key_prefix="eval")
+            if windows is not None:
+                stage.predict(windows)
+            metrics |= {prefix + name: value for name, value in stage.record.metrics.items()}
         trainer.save_metrics("all", metrics, combined=False)
         if trainer.args.push_to_hub:
             trainer.push_to_hub()
@@ -109,8 +111,9 @@ def build_model(
     settings: dict[str, Any],
     train: Corpus,
     kept: set[str],
-) -> tuple[W2FGNModel, W2FGNProcessor]:
-    """Load a trained model, or put a new head on an encoder."""
+    device: torch.device,
+) -> tuple[W2FGNModel, W2FGNProcessor, Corpus]:
+    """Load a trained model, or put a new head on an encoder. `train` comes back with any `kept` types it lacked."""
     name = str(model_args.model_name_or_path)
     model_type = read_model_type(name)
     architecture = model_type if model_type in ARCHITECTURES else model_args.architecture or "w2ner"
@@ -118,11 +121,14 @@ def build_model(
         raise InputError(f"{name} is a trained {architecture} model. For --architecture, start from an encoder.")
     model_class = ARCHITECTURES[architecture]
     check_model_settings(architecture, settings)
-    entities = [entity for document in train for entity in document.entities]
     if model_type in ARCHITECTURES:
         processor = W2FGNProcessor.from_pretrained(name, trust_remote_code=False, **processor_settings)
         processor.suit_sentences(document.text for document in train)
         model = load_model(name, "float32", **settings)
+        if absent := kept - types_in(train):
+            unchanged = load_model(name, "float32") if settings else model  # other settings may spoil its labels
+            theirs = W2FGNProcessor.from_pretrained(name, trust_remote_code=False)
+            train = with_own_labels(train, absent, W2FGNPipeline(unchanged, theirs, device=device))
         known, types = set(processor.entity_types), types_in(train) | kept
         if types != known:
             changes = (", ".join(sorted(names)) or "none" for names in (types & known, types - known, known - types))
@@ -133,6 +139,7 @@ def build_model(
     else:
         processor = W2FGNProcessor.from_encoder_pretrained(name, train, **processor_settings)
         model = model_class.from_encoder_pretrained(name, processor.entity_types, **settings)
+    entities = [entity for document in train for entity in document.entities]
     if model_args.attributes is not None:  # with no name, a trained model loses its attributes
         model.set_attributes(learn_attributes(model_args.attributes, entities))
     if model_args.relations is not None:
@@ -143,4 +150,4 @@ def build_model(
             )
     if "font" in processor_settings and not model.config.use_glyphs:
         raise InputError("--font has no effect on a model without glyphs. Add --use_glyphs, or remove it.")
-    return model, processor
+    return model, processor, train

@@ -119,7 +119,7 @@ class W2FGNTrainer(Trainer):
             args.metric_for_best_model == "held_out_score"
             and train
             and dev
-            and not has_held_out_terms(train.documents, dev.documents)
+            and not has_held_out_terms(dev.documents, train.terms)
         ):
             args.metric_for_best_model, args.load_best_model_at_end = None, False
         self.extra_metrics = compute_metrics

@@ -4,17 +4,28 @@ import pytest
 from helpers import (
     CORPUS,
     FLAT_CORPUS,
+    SIZES,
     TEXTS,
     KillAt,
     Killed,
     assert_same_entities,
+    flags,
     make_trainer,
     no_dropout,
     trained,
 )
 from transformers import TrainerCallback
 
-from hf_w2fgn import W2FGNPipeline, W2FGNProcessor, load_pipeline, score_entities, tune_model
+from hf_w2fgn import (
+    W2FGNPipeline,
+    W2FGNProcessor,
+    W2FGNTrainer,
+    W2FGNTrainingArguments,
+    load_pipeline,
+    score_entities,
+    tune_model,
+    write_corpus,
+)
 from hf_w2fgn.core.decoding_options import Calibration, Decoding
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.scoring.bands import score_bands
@@ -154,3 +165,37 @@ def test_score_bands_agree_with_thresholding():
     for band in bands:
         kept = score_entities([[e for e in row if e["score"] >= band["threshold"]] for row in found], FLAT_CORPUS)
         assert (band["precision"], band["recall"]) == (kept["precision"], kept["recall"])
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize(
+    ("more", "step", "passes"),
+    [
+        ({}, 6, 4),
+        ({"load_best_model_at_end": False}, 8, 4),
+        ({"save_strategy": "steps", "save_steps": 4}, 4, 4),  # the best step is not saved
+        ({"eval_strategy": "no"}, 8, 1),
+    ],
+)
+def test_a_run_scores_no_weights_twice_and_prints_the_saved_ones_scores(
+    w2fgn, encoder, tmp_path, monkeypatch, more, step, passes
+):
+    def score(self, *args):
+        steps.append(self.trainer.state.global_step)
+        return real(self, *args) | {"rank": -abs(steps[-1] - 5.5), "step": steps[-1]}
+
+    real, steps = evaluation.Evaluation._score, []
+    monkeypatch.setattr(evaluation.Evaluation, "_score", score)
+    monkeypatch.setattr(evaluation, "MIN_DEV_ENTITIES", 0)
+    write_corpus(FLAT_CORPUS, tmp_path / "flat.jsonl")
+    settings = SIZES | dict.fromkeys(["train_file", "validation_file"], tmp_path / "flat.jsonl")
+    settings |= {"model_name_or_path": encoder, "output_dir": tmp_path / "run", "head_learning_rate": 0.03}
+    settings |= {"max_steps": 8, "eval_strategy": "steps", "eval_steps": 2, "metric_for_best_model": "rank"}
+    settings |= {"metric_for_best_model": "f1"} if passes == 1 else {}
+    metrics = json.loads(w2fgn("train", *flags(settings | more), *["--save_strategy=no"] * (passes == 1))[1])
+    assert (metrics["eval_step"], len(steps), metrics["epoch"]) == (step, passes, 8)
+    ner = load_pipeline(tmp_path / "run", device="cpu")
+    args = W2FGNTrainingArguments(str(tmp_path / "again"), use_cpu=True)
+    again = W2FGNTrainer(ner.model, args, eval_dataset=FLAT_CORPUS, processing_class=ner.processor).evaluate()
+    for name in ("eval_loss", "eval_precision", "eval_recall"):
+        assert metrics[name] == pytest.approx(again[name])

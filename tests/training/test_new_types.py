@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from helpers import CORPUS, TEXTS, data_path, document, keys
 
-from hf_w2fgn import load_pipeline, write_corpus
+from hf_w2fgn import W2NERModel, load_pipeline, write_corpus
 from hf_w2fgn.core.documents import read_document, types_in
 from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.training.corpora.loading import load_splits
@@ -88,3 +88,12 @@ def test_training_further_keeps_the_types_nesting_and_gaps_that_the_data_lacks(c
     assert list(map(keys, load_pipeline(tmp_path / "out")(TEXTS))) == list(map(keys, ner(TEXTS)))
     assert ["Symptom", "-", "-", "-", "0"] in map(str.split, log.splitlines())
     assert "no example of Body or ORG or Symptom" in log
+
+
+def test_training_further_loads_the_model_once(checkpoint, tmp_path, w2fgn, monkeypatch, caplog):
+    loads, load = [], W2NERModel.from_pretrained
+    monkeypatch.setattr(W2NERModel, "from_pretrained", lambda name, **kw: loads.append(name) or load(name, **kw))
+    write_corpus([CORPUS[0] | {"entities": CORPUS[0]["entities"][:1]}, CORPUS[3]], tmp_path / "new.jsonl")
+    argv = ["train", "--model_name_or_path", checkpoint, "--max_steps=1", "--output_dir", tmp_path / "out"]
+    assert w2fgn(*argv, "--train_file", tmp_path / "new.jsonl", "--validation_share=0")[0] == 0
+    assert len(loads) == 1 and "To keep Body and ORG, the model is taught the 2 " in caplog.text

@@ -7,7 +7,7 @@ training never saw stand in for gold. They choose the threshold and the epoch, a
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ import numpy as np
 from ...core.decoding_candidates import Candidates
 from ...core.decoding_options import USUAL_THRESHOLD, Calibration, Decoding, logit
 from ...core.documents import Document, types_in
+from ...core.entities import Entity
 from ...terms.folding import fold
 
 HELD_OUT_TERMS = "held_out_terms"  # among a run's scores
@@ -82,10 +83,13 @@ def hold_out_terms(train: Sequence[Document], dev: Sequence[Document]) -> list[D
     ]
 
 
-def has_held_out_terms(train: Sequence[Document], dev: Sequence[Document]) -> bool:
-    """Whether there are enough to choose anything on."""
-    known = count_terms(train)
-    return sum(count for term, count in count_terms(dev).items() if term not in known) >= MIN_MENTIONS
+def has_held_out_terms(dev: Sequence[Document], known: Collection[str]) -> bool:
+    """Whether it has enough mentions that are not `known` from training to choose anything on."""
+    return sum(len(_held_out(document.entities, known)) for document in dev) >= MIN_MENTIONS
+
+
+def _held_out(entities: Iterable[Entity], known: Collection[str]) -> set[Hashable]:
+    return {entity.key for entity in entities if fold(entity.word) not in known}
 
 
 def score_held_out(
@@ -96,10 +100,12 @@ def score_held_out(
     The `score` is the geometric mean of precision and recall against the list. Right mentions that the list lacks
     lower it by one factor for any model, so it ranks models much as gold would (Lee and Liu 2003).
     """
-    sides = zip((candidates.entities(decoding) for candidates in found), (doc.entities for doc in dev), strict=True)
-    keys = [[{entity.key for entity in side if fold(entity.word) not in known} for side in both] for both in sides]
-    predicted, listed = (sum(len(both[side]) for both in keys) for side in (0, 1))
-    common = sum(len(a & b) for a, b in keys)
+    predicted = listed = common = 0
+    for candidates, document in zip(found, dev, strict=True):
+        marked, wanted = _held_out(candidates.entities(decoding), known), _held_out(document.entities, known)
+        predicted += len(marked)
+        listed += len(wanted)
+        common += len(marked & wanted)
     scores = {"recall": common / max(listed, 1), "score": common / math.sqrt(predicted * listed or 1)}
     return scores | {"listed": listed, "unlisted": predicted - common}
 
@@ -109,11 +115,11 @@ def tune_on_held_out(
 ) -> Decoding:
     """Shift the scores so that the best of `PROBABILITIES` becomes the usual threshold. Its neighbours count too."""
     decoding = decoding._replace(decoding_rule="threshold", threshold=USUAL_THRESHOLD)
-    choices = [decoding._replace(calibration=Calibration(shift=-logit(least))) for least in PROBABILITIES]
-    rows = [score_held_out(found, dev, known, choice) for choice in choices]
-    if rows[0]["listed"] < MIN_MENTIONS:
+    if not has_held_out_terms(dev, known):
         return decoding
-    steadied = np.convolve(np.pad([row["score"] for row in rows], 1, "edge"), [1, 2, 1], "valid")
+    choices = [decoding._replace(calibration=Calibration(shift=-logit(least))) for least in PROBABILITIES]
+    scores = [score_held_out(found, dev, known, choice)["score"] for choice in choices]
+    steadied = np.convolve(np.pad(scores, 1, "edge"), [1, 2, 1], "valid")
     return choices[int(steadied.argmax())] if steadied.any() else decoding._replace(calibration=Calibration())
 
 

@@ -1,7 +1,9 @@
 """A corpus as windows, and windows as batches. Labels and glyphs are built for each batch, never for the corpus."""
 
 import random
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ from ...core.scheme_relations import Held, hold_entities, learn_relations
 from ...core.text_batches import Row
 from ...core.text_windows import Windowing, windows_judging, windows_touching
 from ...scoring.coverage import report_coverage
-from ..corpora.incomplete import is_complete, is_listed, open_types
+from ..corpora.incomplete import count_terms, is_complete, is_listed, open_types
 from .columns import Column
 from .variants import PERIOD, from_capitals, without_final_stop
 
@@ -71,9 +73,10 @@ class WindowDataset(Dataset[Window]):
     def vary(self, processor: W2FGNProcessor) -> None:
         """From now on, each window is read in its other forms in some epochs."""
         fixes = processor.layout_fixes
-        shorter = [without_final_stop(window.row, window.entities + window.masked) for window in self.windows]
+        stopped = self.windows if "final_stop" in fixes else []
+        shorter = [without_final_stop(window.row, window.entities + window.masked) for window in stopped]
         recased = from_capitals(self.texts, processor) if "all_caps" in fixes else []
-        for turn, rows in enumerate([shorter if "final_stop" in fixes else [], recased]):
+        for turn, rows in enumerate([shorter, recased]):
             for index, row in enumerate(rows):
                 if row is not None:
                     self._turns[index, turn] = len(self.variants)
@@ -83,6 +86,10 @@ class WindowDataset(Dataset[Window]):
         """From now on, each window has its part of those of these columns that the corpus has."""
         present = [name for name in names if any(name in document.fields for document in self.documents)]
         self.columns = {name: self.columns.get(name) or Column.of(name, self.documents, self.texts) for name in present}
+
+    @cached_property
+    def terms(self) -> Counter[str]:
+        return count_terms(self.documents)
 
     def entities(self) -> Iterator[Entity]:
         return (entity for document in self.documents for entity in document.entities)
