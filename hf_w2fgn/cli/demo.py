@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.documents import Document
+from ..core.errors import InputError
 from ..demo.toy import ENCODER, FLAGS, MODEL_FLAGS, SENTENCES
 from ..view.tables import table_lines
 
@@ -22,6 +23,8 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--output_dir", help="keep the model in this folder")
     parser.add_argument("--overwrite_output_dir", action="store_true", help="replace the model in that folder")
     args = parser.parse_args(argv)
+    if args.overwrite_output_dir and not args.output_dir:
+        raise InputError("--overwrite_output_dir has no effect without --output_dir. Add that, or remove it.")
     logger.info("Training a toy model on %s and a small model-labelled corpus.", args.model_name_or_path)
 
     from ..runtime.loading import load_pipeline

@@ -84,7 +84,15 @@ def check_fraction(name: str, value: float) -> None:
 
 
 @dataclass
-class ModelArguments:
+class Invocation:
+    """What the parser notes of how a run was asked for."""
+
+    command: str | None = field(default=None, init=False)  # for the card
+    chosen: frozenset[str] = field(default=frozenset(), init=False)  # the flags that the user set, and no recipe
+
+
+@dataclass
+class ModelArguments(Invocation):
     model_name_or_path: str | None = flag(
         None, "A pretrained encoder, or a trained model to continue from.", metavar="NAME"
     )
@@ -93,7 +101,6 @@ class ModelArguments:
         None, "Attributes to learn too, such as negated.", nargs="*", metavar="NAME", public=True
     )
     relations: bool | None = flag(None, "Learn the relations between entities too, such as a drug's dose.")
-    command: str | None = field(default=None, init=False)  # for the card; the parser sets it
 
 
 @dataclass
@@ -123,21 +130,27 @@ class CorpusArguments:
 
 
 @dataclass
-class ProcessorArguments:
-    word_rule: str | None = flag(
-        None, "How text splits into words. By default from the data.", choices=list(WORD_RULES)
-    )
+class WindowArguments:
+    """The processor's settings but for its words, which a student takes from its teacher."""
+
     window_size: int | None = flag(None, "Words in a window. By default from the data.")
     window_overlap: int | None = flag(None, "Words that windows share. By default the longest training entity.")
     fold_unknown_words: bool | None = flag(None, "Try an unknown word again in lower case and NFKC. On by default.")
     layout_fixes: list[str] | None = flag(
         None, "The layouts that the model is made to cope with. By default all.", nargs="*", choices=list(LAYOUT_FIXES)
     )
-    as_tokenized: bool | None = flag(
-        None, "Keep the corpus's own tokens as words, and each of its texts in one window."
-    )
     font: str | None = flag(
         None, "A font file to draw the glyphs with. By default Noto Sans CJK SC.", placeholder="FONT"
+    )
+
+
+@dataclass
+class ProcessorArguments(WindowArguments):
+    word_rule: str | None = flag(
+        None, "How text splits into words. By default from the data.", choices=list(WORD_RULES)
+    )
+    as_tokenized: bool | None = flag(
+        None, "Keep the corpus's own tokens as words, and each of its texts in one window."
     )
 
 
@@ -237,7 +250,7 @@ class RunArguments:
 
 
 @dataclass
-class DistillArguments:
+class DistillArguments(Invocation):
     """The student's encoder and the texts are not recorded as options, because a resumed run compares them."""
 
     layers: int | None = flag(
@@ -261,7 +274,6 @@ class DistillArguments:
     )
     teacher_weight: float = flag(0.5, "The teacher's share of the loss. 0 trains the student alone.")
     temperature: float = flag(1.0, "Above 1, this softens the teacher's probabilities.")
-    command: str | None = field(default=None, init=False)  # for the card; the parser sets it
 
     def __post_init__(self) -> None:
         check_options(self, rules_of(self))

@@ -3,14 +3,15 @@
 import argparse
 import dataclasses
 import json
+import logging
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
-from transformers import HfArgumentParser
+from transformers import HfArgumentParser, PreTrainedConfig
 from transformers.hf_argparser import string_to_bool
 
+from ..core.configuration_slices import Slices
 from ..core.errors import InputError
 from ..corpus.loading import FORMATS
 from ..corpus.reading import Reading
@@ -20,6 +21,8 @@ from ..runtime.models import ARCHITECTURES
 from .arguments import W2FGNTrainingArguments
 from .flags import CorpusArguments, GlyphArguments, ModelArguments, ProcessorArguments, flag, rules_of
 from .recipes import RECIPE_FOLDER, find_settings
+
+logger = logging.getLogger(__name__)
 
 PUBLIC_READING = ("types", "encoding", "text_column", "label_column")  # a card may show their text
 
@@ -75,17 +78,23 @@ class SettingsParser(HfArgumentParser):
 
     def parse_settings(self, argv: Sequence[str]) -> tuple[Any, ...]:
         """Read flags. If a recipe or a JSON file of settings comes first, the flags override it."""
-        flags, start, base = list(argv), "w2fgn train", []
-        if flags and not flags[0].startswith("-"):
-            path = find_settings(flags[0])
-            from_file = self._read_file(path)
-            if path.parent == RECIPE_FOLDER:
-                start, base = f"{start} {path.stem}", from_file
-            flags = from_file + flags[1:]
-        return self.parse_flags(flags, start, base)
+        if not argv or argv[0].startswith("-"):
+            return self.parse_flags(argv, "w2fgn train")
+        settings = read_settings(path := find_settings(argv[0]))
+        is_theirs = is_authors_config(settings)
+        from_file = _as_flags(translate_config(settings, path) if is_theirs else settings)
+        flags = [*from_file, *argv[1:]]
+        if path.parent == RECIPE_FOLDER:
+            return self.parse_flags(flags, f"w2fgn train {path.stem}", implied=from_file, preset=from_file)
+        return self.parse_flags(flags, "w2fgn train", preset=from_file if is_theirs else ())
 
-    def parse_flags(self, flags: Sequence[str], start: str, base: Sequence[str] = ()) -> tuple[Any, ...]:
-        """The card's command begins with `start`, which already implies the flags in `base`."""
+    def parse_flags(
+        self, flags: Sequence[str], start: str, implied: Sequence[str] = (), preset: Sequence[str] = ()
+    ) -> tuple[Any, ...]:
+        """The card's command begins with `start`, which stands for the `implied` flags.
+
+        `preset` are those that the user did not choose, which other flags may leave with no effect.
+        """
         flags = [re.sub(r"(?<=^--)[\w-]+(?==|$)", lambda name: name[0].replace("-", "_"), flag) for flag in flags]
         given, unknown = self.parse_known_args(flags)
         if unknown:
@@ -94,13 +103,15 @@ class SettingsParser(HfArgumentParser):
             if getattr(given, name, "") is None and not (name == "train_file" and given.dataset_name):
                 raise InputError(f"--{name} is required.")
         try:
-            groups = self.make_groups(vars(given))
+            groups = self.make_groups(vars(given), self._changes(given, preset))
         except ValueError as error:
             raise InputError(str(error)) from error
-        implied = vars(self.parse_args(base))
-        changed = {name: value for name, value in vars(given).items() if value != implied[name]}
-        groups[0].command = self._command(start, changed)
+        groups[0].command = self._command(start, self._changes(given, implied))
         return groups
+
+    def _changes(self, given: argparse.Namespace, base: Sequence[str]) -> dict[str, Any]:
+        usual = self.parse_args(base)
+        return {name: value for name, value in vars(given).items() if value != getattr(usual, name)}
 
     def _command(self, start: str, changed: dict[str, Any]) -> str:
         options = {name: rules for group in self.groups for name, rules in rules_of(group).items()}
@@ -109,24 +120,50 @@ class SettingsParser(HfArgumentParser):
         placeholders = {name: rules.placeholder for name, rules in options.items() if rules.placeholder}
         return public_command(start, changed, public, placeholders)
 
-    def make_groups(self, values: dict[str, Any]) -> tuple[Any, ...]:
+    def make_groups(self, values: dict[str, Any], chosen: Collection[str]) -> tuple[Any, ...]:
         """One object for each of `groups`. That of the corpus also has the reading options."""
         first, corpus, *others = self.parse_dict(values, allow_extra_keys=True)
+        first.chosen = frozenset(chosen)
         reading = {name: values[name] for name in Reading.options() if name in values}
         return first, argparse.Namespace(**vars(corpus), **reading), *others
 
-    def _read_file(self, path: Path) -> list[str]:
-        """Spell a file's settings as flags, so that both are checked alike."""
-        settings = read_settings(path)
-        if is_authors_config(settings):
-            settings = translate_config(settings, path)
-        flags = []
-        for name, value in settings.items():
-            if isinstance(value, list):
-                flags += [f"--{name}", *map(str, value)] if value else []
-            elif value is not None:
-                flags.append(f"--{name}={value if isinstance(value, str) else json.dumps(value)}")
-        return flags
+
+def _as_flags(settings: dict[str, Any]) -> list[str]:
+    """Spell a file's settings as flags, so that both are checked alike."""
+    flags = []
+    for name, value in settings.items():
+        if isinstance(value, list):
+            flags += [f"--{name}", *map(str, value)] if value else []
+        elif value is not None:
+            flags.append(f"--{name}={value if isinstance(value, str) else json.dumps(value)}")
+    return flags
+
+
+def check_effects(
+    chosen: frozenset[str], config: PreTrainedConfig, args: W2FGNTrainingArguments, *, resuming: bool
+) -> None:
+    """Refuse a flag that does nothing in this run. One that resumes must keep its flags, so it is only told."""
+    has_bilstm = getattr(config, "use_bilstm", True)
+    can_stage = config.model_type == "fgn" and (config.use_glyphs or has_bilstm)
+    two_stages = can_stage and not (args.joint_training or args.freeze_encoder)
+    first_stage = [name for name in rules_of(args) if name.startswith("first_stage_")]
+    needs = [
+        (["joint_training"], can_stage, "FGN with its glyphs or its BiLSTM, since other models have one stage anyway"),
+        (first_stage, two_stages, "FGN with its glyphs or its BiLSTM, and without joint_training or freeze_encoder"),
+        (["cache_encoder_states"], two_stages or args.freeze_encoder, "--freeze_encoder, or FGN's second stage"),
+        (["font", "use_fusion", "glyph_dropout"], config.use_glyphs, "--use_glyphs"),
+        (Slices._fields, config.slices() is not None, "--use_glyphs and --use_fusion"),
+        (["lstm_hidden_size"], has_bilstm, "--use_bilstm"),
+        (["relation_size"], config.relations, "a model that learns relations"),
+        (["max_entity_length", "max_entity_gap"], getattr(config, "use_band", False), "--use_band"),
+        (["none_bias"], not config.name_or_path, "a new head, since it only sets where a weight starts"),
+    ]
+    for names, is_met, need in needs:
+        if not is_met and (idle := sorted(chosen.intersection(names))):
+            message = f"--{idle[0]} has no effect here. It needs {need}."
+            if not resuming:
+                raise InputError(f"{message} Remove it, or change the other flags.")
+            logger.warning(message)
 
 
 def given_fields(arguments: Any) -> dict[str, Any]:

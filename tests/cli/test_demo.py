@@ -22,6 +22,11 @@ def test_the_demo_runs_on_any_encoder(w2fgn, encoder, monkeypatch, tmp_path, arc
     assert all(part in out for part in [*SENTENCES, "is a toy"])
 
 
+def test_there_is_nothing_to_overwrite_without_a_folder(w2fgn):
+    status, _, err = w2fgn("demo", "--overwrite_output_dir")
+    assert status == 2 and "no effect without --output_dir" in err
+
+
 @pytest.mark.slow
 def test_the_real_demo_finds_every_kind_in_both_languages(w2fgn):
     _, out, _ = w2fgn("demo")

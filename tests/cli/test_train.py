@@ -78,6 +78,56 @@ def test_a_mistake_gives_one_message_and_status_2(w2fgn, settings, tmp_path, mon
     assert message in err.splitlines()[-1]
 
 
+FGN, CRF = "--architecture=fgn", "--architecture=fgn --no_use_glyphs --no_use_bilstm"
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        "--joint_training",
+        f"{CRF} --joint_training",
+        "--first_stage_epochs=1",
+        f"{CRF} --first_stage_dropout=0",
+        f"{FGN} --joint_training --first_stage_head_learning_rate=1",
+        f"{FGN} --freeze_encoder --first_stage_epochs=1",
+        "--cache_encoder_states=false",
+        "--use_fusion=false",
+        "--glyph_dropout=0",
+        "--glyph_slice_size=4",
+        f"{FGN} --no_use_fusion --character_slice_stride=4",
+        f"{FGN} --no_use_bilstm --lstm_hidden_size=8",
+        "--relation_size=8",
+        "--no_use_band --max_entity_gap=3",
+        "--model_name_or_path={checkpoint} --none_bias=1",
+    ],
+)
+def test_a_flag_that_would_do_nothing_is_refused(w2fgn, settings, checkpoint, tmp_path, argv):
+    settings = {name: value for name, value in settings.items() if name not in SIZES}
+    status, _, err = w2fgn("train", *flags(settings), *(part.format(checkpoint=checkpoint) for part in argv.split()))
+    assert (status, (tmp_path / "run").exists()) == (2, False)
+    assert f"{argv.split()[-1].split('=')[0]} has no effect" in err
+
+
+def test_flags_may_leave_a_recipes_settings_with_no_effect(w2fgn, settings):
+    settings = {name: value for name, value in settings.items() if name not in SIZES}
+    argv = ["fgn-paper", *flags(settings), "--no_use_glyphs", "--lstm_hidden_size=8", "--joint_training"]
+    assert w2fgn("train", *argv)[0] == 0
+
+
+def test_a_run_that_began_with_an_idle_flag_resumes_with_it(w2fgn, settings, monkeypatch, caplog):
+    argv = ["train", *flags(settings), "--first_stage_epochs=1", "--resume_from_checkpoint"]
+    with monkeypatch.context() as patch:
+        patch.setattr("hf_w2fgn.training.run.check_effects", lambda *args, **kwargs: None)
+        assert w2fgn(*argv)[0] == 0
+    assert w2fgn(*argv, "--num_train_epochs=2")[0] == 0
+    assert "--first_stage_epochs has no effect" in caplog.text
+
+
+def test_data_flags_that_files_replace_are_named(w2fgn, settings, caplog):
+    assert w2fgn("train", *flags(settings), "--validation_share=0.3", "--dataset_name=./absent")[0] == 0
+    assert "validation_share is not used" in caplog.text and "dataset_name is not used" in caplog.text
+
+
 def test_the_short_help_names_only_real_flags(w2fgn):
     short, everything = (w2fgn("train", name)[1] for name in ("--help", "--help_all"))
     assert set(re.findall(r"--\w+", short)) - set(re.findall(r"--\w+", everything)) == {"--help_all"}

@@ -152,7 +152,8 @@ def test_the_student_learns_entities_that_only_the_teacher_knows(checkpoint_of, 
         "save_strategy": "no",
     }
     settings |= {"num_train_epochs": 50, "learning_rate": 1e-3, "head_learning_rate": 2e-2, "tune_decoding": False}
-    distill(checkpoint_of(kind), output_dir=tmp_path, layers=1, **QUICK | settings | no_dropout(kind))
+    settings |= no_dropout(kind) | {"glyph_dropout": None}  # a student has no glyphs
+    distill(checkpoint_of(kind), output_dir=tmp_path, layers=1, **QUICK | settings)
     student, teacher = (load_pipeline(name, device="cpu") for name in (tmp_path, checkpoint_of(kind)))
     assert list(map(keys, student(TEXTS[:4]))) == list(map(keys, teacher(TEXTS[:4])))
     assert all(student(TEXTS[:4])) and len(teacher_rows) == 4
@@ -198,14 +199,15 @@ def test_the_command_resumes_without_running_the_teacher_again(
     assert "- Distilled from: a trained model in a local folder" in card and str(tmp_path.parent) not in card
 
 
-def test_a_teacher_weight_of_0_never_runs_the_teacher(checkpoint, tmp_path, teacher_rows):
+def test_a_teacher_weight_of_0_never_runs_the_teacher(checkpoint, tmp_path, teacher_rows, caplog):
     settings = {
         "train_file": Dataset.from_list(CORPUS),
         "validation_share": 0,
         "unlabeled_file": TEXTS,
         "num_train_epochs": 1,
     }
-    distill(checkpoint, output_dir=tmp_path, teacher_weight=0, **QUICK | settings)
+    distill(checkpoint, output_dir=tmp_path, teacher_weight=0, temperature=2, **QUICK | settings)
+    assert "does not use the temperature or the unlabeled_file" in caplog.text
     card = (tmp_path / "README.md").read_text(encoding="utf-8")
     assert not teacher_rows and "Distilled" not in card and "Unlabelled" not in card
 
@@ -254,7 +256,10 @@ def test_the_students_encoder_is_the_teachers_first_layers(family):
         ({"layers": 0}, "layers must be"),
         ({"teacher_weight": 2}, "from 0 to 1"),
         ({"temperature": 0}, "more than 0"),
-        ({"word_rule": "spaces"}, "keeps its teacher's word_rule"),
+        ({"word_rule": "spaces"}, "Unknown flag or stray value: --word_rule"),
+        ({"as_tokenized": True}, "Unknown flag or stray value: --as_tokenized"),
+        ({"font": "any.otf"}, "--font has no effect"),
+        ({"first_stage_epochs": 1}, "--first_stage_epochs has no effect"),
         ({"use_bilstm": False}, "not a setting of w2ner"),
         ({"train_file": "new.jsonl"}, "types that the teacher lacks: New"),
         ({"unlabeled_file": "absent.txt"}, "absent.txt"),

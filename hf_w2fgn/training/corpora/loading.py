@@ -14,7 +14,7 @@ from ...corpus.opening.dataset_records import open_dataset
 from ...corpus.reading import Reading
 from ...corpus.splitting.dealing import hold_out
 from ...scoring.annotated import report_unscored
-from ..flags import check_fraction
+from ..flags import CorpusArguments, check_fraction
 from .incomplete import hold_out_terms, is_complete, is_listed
 from .new_types import mark_unannotated
 
@@ -29,7 +29,9 @@ def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple
     """`kept` are the types of a trained model, which it must not unlearn from data that lacks them."""
     check_fraction("validation_share", args.validation_share)
     origins = [args.train_file, args.validation_file, args.test_file]
-    if args.dataset_name is not None:
+    if args.dataset_name is not None and all(origin is not None for origin in origins):
+        logger.warning("Files are given for all three splits, so the dataset_name is not used.")
+    elif args.dataset_name is not None:
         dataset = open_dataset(args.dataset_name, args.config_name)
         splits = dataset if isinstance(dataset, dict) else {"train": dataset}
         found = [next((splits[name] for name in names if name in splits), None) for names in SPLIT_NAMES]
@@ -55,6 +57,8 @@ def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple
         partly = {name for name in types for doc in train if doc.annotated_types and not is_complete(doc, name)}
         if dev and partly:
             dev = mark_unannotated("the dev data", dev, partly, types | types_in(dev), train)
+    if dev is not None and args.validation_share not in (0, CorpusArguments.validation_share):
+        logger.warning("There is dev data, so the validation_share is not used and no document is held back.")
     if dev is None and args.validation_share:
         train, dev = hold_back(train, args.validation_share, seed)
     if dev and not any(doc.entities for doc in dev if not is_listed(doc)):

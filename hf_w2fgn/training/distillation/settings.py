@@ -7,7 +7,7 @@ from typing import Any
 
 from ...core.errors import InputError
 from ..arguments import W2FGNTrainingArguments
-from ..flags import CorpusArguments, DistillArguments, ProcessorArguments, flag
+from ..flags import CorpusArguments, DistillArguments, WindowArguments, flag
 from ..settings import ConfigArguments, SettingsParser
 
 
@@ -22,7 +22,7 @@ class StudentTrainingArguments(W2FGNTrainingArguments):
 
 
 class DistillParser(SettingsParser):
-    groups = [DistillArguments, CorpusArguments, ProcessorArguments, ConfigArguments, StudentTrainingArguments]
+    groups = [DistillArguments, CorpusArguments, WindowArguments, ConfigArguments, StudentTrainingArguments]
     arguments = "TEACHER [FLAGS]"
 
     def parse_settings(self, argv: Sequence[str]) -> tuple[Any, ...]:
@@ -39,4 +39,4 @@ def from_keywords(settings: dict[str, Any]) -> tuple[Any, ...]:
         raise InputError(f"distill has no setting {', '.join(unknown)}. `w2fgn distill --help_all` lists them.")
     if settings.get("train_file") is None and settings.get("dataset_name") is None:
         raise InputError("distill needs a train_file or a dataset_name.")
-    return parser.make_groups(defaults | settings)
+    return parser.make_groups(defaults | settings, [name for name, value in settings.items() if value is not None])

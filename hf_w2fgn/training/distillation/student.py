@@ -36,8 +36,6 @@ def student_processor(
     teacher: str, theirs: W2FGNProcessor, encoder: str | None, train: Corpus, settings: dict[str, Any]
 ) -> W2FGNProcessor:
     """It has the teacher's words and types, and by default its windows. It is tuned anew, for the same aim."""
-    if settings.get("word_rule", theirs.word_rule) != theirs.word_rule or settings.pop("as_tokenized", False):
-        raise InputError(f"A student keeps its teacher's word_rule, {theirs.word_rule}. Remove the flag that sets it.")
     if encoder is None:
         processor = W2FGNProcessor.from_pretrained(teacher, trust_remote_code=False, **settings)
     else:
