@@ -122,7 +122,7 @@ def model_card(
         types=", ".join(map(escape, config.entity_types)),
         where="" if repo_id else " Run this in the model's folder, or put its path or its Hub id in place of the dot.",
         name=json.dumps(repo_id or "."),
-        scores="\n\n".join(_scores(*item) for item in (scores or {}).items()) or "None were recorded.",
+        scores="\n\n".join(_scores(split, result) for split, result in (scores or {}).items()) or "None were recorded.",
         training=_training({"Encoder": config.encoder_name, "Corpus": dataset, **(facts or {})}, command),
         settings=_table(["Setting", "Value"], ([f"`{k}`", f"`{v}`"] for k, v in settings.items() if v is not None)),
         limit=_LIMITS[config.label_scheme] + _band_limit(config),

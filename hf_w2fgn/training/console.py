@@ -60,7 +60,7 @@ class Console(ProgressCallback):
         if self.bar is None or self.bar.unit != "step":
             self.on_predict(args, state, control)
             return
-        shown = [_describe(*item) for item in metrics.items() if not item[0].endswith(_HIDDEN)]
+        shown = [_describe(name, value) for name, value in metrics.items() if not name.endswith(_HIDDEN)]
         chosen = metrics.get(f"eval_{str(args.metric_for_best_model).removeprefix('eval_')}")
         if chosen is not None and state.best_metric is not None and chosen != state.best_metric:
             shown += ["(best so far)"] * ((chosen > state.best_metric) == bool(args.greater_is_better))

@@ -247,8 +247,8 @@ def _learned(document: Document, processor: W2FGNProcessor | None) -> list[Any]:
     return parts if document.annotated_types is None else [*parts, document.annotated_types]
 
 
-def _hash(items: Iterable[Any]) -> str:
+def _hash(parts: Iterable[Any]) -> str:
     digest = hashlib.sha256()
-    for item in items:
-        digest.update(json.dumps(item, default=int).encode())
+    for part in parts:
+        digest.update(json.dumps(part, default=int).encode())
     return digest.hexdigest()

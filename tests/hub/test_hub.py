@@ -100,6 +100,8 @@ def test_train_in_two_processes_push_and_load_without_the_package(
     settings = {"architecture": architecture, "model_name_or_path": encoder, "output_dir": output}
     settings |= {"train_file": corpus_file, "validation_file": dev, "test_file": corpus_file}
     settings |= KINDS[architecture][1] | no_dropout(architecture)
+    if architecture == "w2ner":
+        del settings["glyph_dropout"]
     settings |= {"max_steps": 60 if architecture == "w2ner" else 30, "eval_strategy": "steps", "eval_steps": 15}
     settings |= {"learning_rate": 1e-3, "head_learning_rate": 1e-2, "hub_model_id": "me/ner"}
     settings |= {"per_device_train_batch_size": 3, "per_device_eval_batch_size": 2, "hub_token": TOKEN}

@@ -31,7 +31,10 @@ def run(request, encoder, tmp_path_factory):
 
     folder, kind = tmp_path_factory.mktemp("attributes"), request.param
     write_corpus(CORPUS, folder / "data.jsonl")
-    settings = KINDS[kind][1] | no_dropout(kind) | {"architecture": kind, "use_glyphs": False, "joint_training": True}
+    settings = (
+        KINDS[kind][1] | no_dropout(kind) | {"architecture": kind, "use_glyphs": False, "joint_training": kind == "fgn"}
+    )
+    del settings["glyph_dropout"]
     settings |= {"model_name_or_path": encoder, "train_file": folder / "data.jsonl", "output_dir": folder / "model"}
     settings |= {"test_file": folder / "data.jsonl", "validation_share": 0, "save_strategy": "no", "use_cpu": True}
     settings |= {"num_train_epochs": 60, "learning_rate": 1e-3, "head_learning_rate": 0.02}

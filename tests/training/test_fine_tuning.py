@@ -46,8 +46,8 @@ def test_shared_types_keep_their_logits_and_transitions(encoder, tmp_path, kind)
 @both
 def test_the_command_goes_on_with_new_types(checkpoint_of, tmp_path, w2fgn, caplog, kind):
     write_corpus([CORPUS[3], document("take aspirin", ("Drug", "aspirin"))], tmp_path / "new.jsonl")
-    flags = ["--train_file", tmp_path / "new.jsonl", "--validation_share=0", "--max_steps=1", "--joint_training"]
-    flags += ["--exclude_types", "Body", "--rename_types", "ORG=Company"]
+    flags = ["--train_file", tmp_path / "new.jsonl", "--validation_share=0", "--max_steps=1"]
+    flags += [f"--joint_training={kind == 'fgn'}", "--exclude_types", "Body", "--rename_types", "ORG=Company"]
     assert w2fgn("train", "--model_name_or_path", checkpoint_of(kind), *flags, "--output_dir", tmp_path / "out")[0] == 0
     assert "Kept: LOC, Symptom. New: Drug. Dropped: Body, ORG." in caplog.text
     ner = load_pipeline(tmp_path / "out")

@@ -60,7 +60,10 @@ def run(request, encoder, tmp_path_factory):
     folder, kind = tmp_path_factory.mktemp("relations"), request.param
     write_corpus(CORPUS, folder / "data.jsonl")
     write_corpus(CORPUS * 12, folder / "dev.jsonl")
-    settings = KINDS[kind][1] | no_dropout(kind) | {"architecture": kind, "use_glyphs": False, "joint_training": True}
+    settings = (
+        KINDS[kind][1] | no_dropout(kind) | {"architecture": kind, "use_glyphs": False, "joint_training": kind == "fgn"}
+    )
+    del settings["glyph_dropout"]
     settings |= {"model_name_or_path": encoder, "train_file": folder / "data.jsonl", "output_dir": folder / "model"}
     settings |= {"validation_file": folder / "dev.jsonl", "eval_strategy": "steps", "eval_steps": 70, "use_cpu": True}
     settings |= {"max_steps": 70, "learning_rate": 1e-3, "head_learning_rate": 0.02, "relation_size": 16}
