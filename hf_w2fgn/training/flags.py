@@ -125,8 +125,10 @@ class CorpusArguments:
         metavar="NAME",
         placeholder="DATASET",
     )
-    validation_share: float = flag(0.1, "With no dev corpus, the share of the training documents to hold back.")
-    max_train_samples: int | None = flag(None, "Train on the first N documents.", metavar="N")
+    validation_share: float = flag(
+        0.1, "With no dev corpus, the share of the training documents to hold back.", check=check_fraction
+    )
+    max_train_samples: int | None = flag(None, "Train on the first N documents.", metavar="N", check=check_count)
 
 
 @dataclass
@@ -276,7 +278,6 @@ class DistillArguments(Invocation):
     temperature: float = flag(1.0, "Above 1, this softens the teacher's probabilities.")
 
     def __post_init__(self) -> None:
-        check_options(self, rules_of(self))
         if not 0 <= self.teacher_weight <= 1:
             raise InputError(f"teacher_weight must be from 0 to 1, not {self.teacher_weight}.")
         if not 0 < self.temperature < float("inf"):

@@ -19,7 +19,7 @@ from ..hub.authors_config import is_authors_config, read_settings, translate_con
 from ..hub.command import public_command
 from ..runtime.models import ARCHITECTURES
 from .arguments import W2FGNTrainingArguments
-from .flags import CorpusArguments, GlyphArguments, ModelArguments, ProcessorArguments, flag, rules_of
+from .flags import CorpusArguments, GlyphArguments, ModelArguments, ProcessorArguments, check_options, flag, rules_of
 from .recipes import RECIPE_FOLDER, find_settings
 
 logger = logging.getLogger(__name__)
@@ -123,6 +123,8 @@ class SettingsParser(HfArgumentParser):
     def make_groups(self, values: dict[str, Any], chosen: Collection[str]) -> tuple[Any, ...]:
         """One object for each of `groups`. That of the corpus also has the reading options."""
         first, corpus, *others = self.parse_dict(values, allow_extra_keys=True)
+        for group in (first, corpus, *others):
+            check_options(group, rules_of(group))
         first.chosen = frozenset(chosen)
         reading = {name: values[name] for name in Reading.options() if name in values}
         return first, argparse.Namespace(**vars(corpus), **reading), *others

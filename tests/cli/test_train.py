@@ -61,6 +61,8 @@ def test_training_goes_on_from_a_trained_model(w2fgn, settings, checkpoint):
         ({"num_train_epochs": 0}, "num_train_epochs"),
         ({"num_train_epochs": "inf"}, "num_train_epochs must be less than"),
         ({"seed": 10**30}, "seed must be from 0"),
+        ({"validation_share": 1}, "validation_share must be at least 0 and less than 1"),
+        ({"max_train_samples": 0}, "max_train_samples must be"),
         ({"lstm_hidden_size": 7}, "even"),
         ({"architecture": "fgn"}, "--biaffine_size is not a setting of fgn"),
         ({"use_glyphs": True, "font": "plain.jsonl"}, "Cannot read the font"),

@@ -31,9 +31,8 @@ def run(request, encoder, tmp_path_factory):
 
     folder, kind = tmp_path_factory.mktemp("attributes"), request.param
     write_corpus(CORPUS, folder / "data.jsonl")
-    settings = (
-        KINDS[kind][1] | no_dropout(kind) | {"architecture": kind, "use_glyphs": False, "joint_training": kind == "fgn"}
-    )
+    settings = KINDS[kind][1] | no_dropout(kind) | {"architecture": kind, "use_glyphs": False}
+    settings["joint_training"] = kind == "fgn"
     del settings["glyph_dropout"]
     settings |= {"model_name_or_path": encoder, "train_file": folder / "data.jsonl", "output_dir": folder / "model"}
     settings |= {"test_file": folder / "data.jsonl", "validation_share": 0, "save_strategy": "no", "use_cpu": True}
@@ -84,7 +83,7 @@ def test_a_student_has_its_teachers_attributes(run, tmp_path):
 def test_data_without_an_attribute_is_refused_unless_it_is_given_up(run, w2fgn, tmp_path):
     write_corpus([CORPUS[0]], tmp_path / "new.jsonl")
     command = ["train", "--model_name_or_path", run / "model", "--train_file", tmp_path / "new.jsonl", "--max_steps=1"]
-    command += ["--use_cpu", "--joint_training", "--output_dir", tmp_path / "more"]
+    command += ["--use_cpu", "--output_dir", tmp_path / "more"]
     status, _, log = w2fgn(*command)
     assert status == 2 and "attribute 'negated'. The data has: time" in log
     assert w2fgn(*command, "--attributes")[0] == 0

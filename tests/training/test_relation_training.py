@@ -60,9 +60,8 @@ def run(request, encoder, tmp_path_factory):
     folder, kind = tmp_path_factory.mktemp("relations"), request.param
     write_corpus(CORPUS, folder / "data.jsonl")
     write_corpus(CORPUS * 12, folder / "dev.jsonl")
-    settings = (
-        KINDS[kind][1] | no_dropout(kind) | {"architecture": kind, "use_glyphs": False, "joint_training": kind == "fgn"}
-    )
+    settings = KINDS[kind][1] | no_dropout(kind) | {"architecture": kind, "use_glyphs": False}
+    settings["joint_training"] = kind == "fgn"
     del settings["glyph_dropout"]
     settings |= {"model_name_or_path": encoder, "train_file": folder / "data.jsonl", "output_dir": folder / "model"}
     settings |= {"validation_file": folder / "dev.jsonl", "eval_strategy": "steps", "eval_steps": 70, "use_cpu": True}
@@ -116,7 +115,7 @@ def test_training_further_never_unlearns_a_kind_in_silence(run, w2fgn, tmp_path)
     argv = ["train", "--model_name_or_path", run / "model", "--train_file", tmp_path / "new.jsonl", "--max_steps=1"]
     status, _, log = w2fgn(*argv, "--output_dir", tmp_path / "refused")
     assert (status, "no relations of the kinds ['和']" in log) == (2, True)
-    argv += ["--learning_rate=0", "--head_learning_rate=0", "--joint_training", "--validation_share=0"]
+    argv += ["--learning_rate=0", "--head_learning_rate=0", "--validation_share=0"]
     assert w2fgn(*argv, "--relations", "--output_dir", tmp_path / "fewer")[0] == 0
     assert relations_of(load_pipeline(tmp_path / "fewer")(TEXTS)) == [EXPECTED[0][:2], *EXPECTED[1:]]
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.documents import Document, types_in
-from ...core.errors import InputError, check_count
+from ...core.errors import InputError
 from ...corpus.loading import read_corpus
 from ...corpus.opening.dataset_records import open_dataset
 from ...corpus.reading import Reading
 from ...corpus.splitting.dealing import hold_out
 from ...scoring.annotated import report_unscored
-from ..flags import CorpusArguments, check_fraction
+from ..flags import CorpusArguments
 from .incomplete import hold_out_terms, is_complete, is_listed
 from .new_types import mark_unannotated
 
@@ -27,7 +27,6 @@ Corpus = list[Document]
 
 def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple[Corpus, Corpus | None, Corpus | None]:
     """`kept` are the types of a trained model, which it must not unlearn from data that lacks them."""
-    check_fraction("validation_share", args.validation_share)
     origins = [args.train_file, args.validation_file, args.test_file]
     if args.dataset_name is not None and all(origin is not None for origin in origins):
         logger.warning("Files are given for all three splits, so the dataset_name is not used.")
@@ -67,8 +66,6 @@ def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple
         train = hold_out_terms(train, dev)
     elif dev:
         report_unscored(dev, "the dev data")
-    if args.max_train_samples is not None:
-        check_count("max_train_samples", args.max_train_samples)
     return train[: args.max_train_samples], dev or None, test
 
 
