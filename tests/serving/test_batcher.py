@@ -54,7 +54,7 @@ def test_a_cancelled_request_stops(watched):
 def test_splitting_a_long_list_lets_others_run_and_stops_with_its_client(watched, monkeypatch, leaves):
     chunks, preprocess = [], watched.preprocess
     monkeypatch.setattr(watched, "look_ahead", lambda: 1)
-    monkeypatch.setattr(watched, "preprocess", lambda chunk: chunks.append(chunk) or preprocess(chunk))
+    monkeypatch.setattr(watched, "preprocess", lambda chunk, how: chunks.append(chunk) or preprocess(chunk, how))
     batcher = Batcher(watched, Limits())
     long, short = (batcher.submit(texts, watched.read_options({})) for texts in ([TEXTS[0]] * 9, [TEXTS[3]]))
     if leaves:
