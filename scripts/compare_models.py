@@ -9,8 +9,9 @@ from typing import Any
 from benchmark_start import megabytes
 
 from hf_w2fgn import load_corpus, load_pipeline
+from hf_w2fgn.scoring.comparison import compare_scores
 from hf_w2fgn.scoring.matching import judge_documents
-from hf_w2fgn.scoring.significance import compare_systems, micro_f1
+from hf_w2fgn.scoring.significance import micro_f1
 
 TURNS = 4  # the models take turns on parts of the corpus, so that a drift in the machine's speed hits them alike
 WARM_UP = 2  # texts
@@ -56,7 +57,7 @@ def main() -> None:
     first = judge_documents(found[0], gold)
     print("| Model | F1 | Against the first | 95% interval | Characters a second | MB |\n" + "|---" * 6 + "|")
     for folder, entities, elapsed in zip(args.models, found, seconds, strict=True):
-        change = compare_systems(judge_documents(entities, gold), first)
+        change = compare_scores(judge_documents(entities, gold), first)
         low, high = (100 * bound for bound in change["interval"])
         print(
             f"| {folder} | {100 * micro_f1(entities, gold):.2f} | {100 * change['difference']:+.2f} "

@@ -4,17 +4,15 @@ import argparse
 import logging
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ..core.documents import Document
 from ..core.errors import InputError
 from ..corpus.formats.jsonl import read_jsonl
 from ..corpus.formats.versions import settle_copies
-from ..corpus.loading import read_corpus
+from ..corpus.loading import read_every_document
 from ..corpus.opening.json_records import json_records
 from ..corpus.opening.source import Source, text_blocks
 from ..corpus.output import check_apart
-from ..corpus.readers import read_parts
 from ..corpus.reading import Reading
 from ..corpus.renaming import TypeChanges
 from ..runtime.steps import Steps
@@ -52,15 +50,10 @@ def main(argv: Sequence[str]) -> None:
 
 
 def _read_file(args: argparse.Namespace) -> list[Document]:
-    """Every document. One that nobody annotated stays so, unless --keep_unannotated."""
-    documents = read_corpus(args.input, replace(Reading.from_flags(args), keep_unannotated=True))
+    documents = read_every_document(args.input, Reading.from_flags(args))
     if not any(document.entities for document in documents):
         logger.warning("%s has no entities. Find them first, with w2fgn predict or w2fgn label.", args.input)
-    if args.keep_unannotated or all(document.entities for document in documents):
-        return documents
-    parts = read_parts(args.input, replace(Reading.from_flags(args), keep_unannotated=True))
-    unread = {(doc.place, doc.text) for part in parts for doc in part.documents if not doc.annotated}
-    return [replace(doc, annotated=bool(doc.entities) or (doc.place, doc.text) not in unread) for doc in documents]
+    return documents
 
 
 def _read_pipe(args: argparse.Namespace) -> Iterator[Document]:

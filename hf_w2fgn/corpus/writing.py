@@ -11,7 +11,7 @@ from ..core.errors import InputError
 from ..files import write_bytes, write_folder
 from ..view.page import page_lines
 from ..view.tables import table_lines
-from ..view.word_grid import Grid
+from ..view.word_grid import GridChoice
 from .formats.brat_writing import brat_files, without_bom
 from .formats.cluener import cluener_lines
 from .formats.cmeee import cmeee_lines
@@ -81,7 +81,7 @@ def write_corpus(
     format: str | None = None,
     *,
     allow_loss: bool = False,
-    grid: Grid = False,
+    grid: GridChoice = False,
     with_text: bool = False,
     context: str | None = None,
 ) -> None:
@@ -106,7 +106,7 @@ def render_corpus(
     format: str,
     *,
     allow_loss: bool = False,
-    grid: Grid = False,
+    grid: GridChoice = False,
     with_text: bool = False,
     context: str | None = None,
     endless: bool = False,

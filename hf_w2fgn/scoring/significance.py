@@ -22,15 +22,6 @@ def f1_interval(documents: Sequence[Judged], *, samples: int = SAMPLES, seed: in
     return interval(_f1(bootstrap(_document_counts(documents), samples, seed)))
 
 
-def compare_systems(
-    first: Sequence[Judged], second: Sequence[Judged], *, samples: int = SAMPLES, seed: int = 0
-) -> dict[str, Any]:
-    """The first system's F1 minus the second's, its paired bootstrap interval, and a two-sided p-value."""
-    counts = np.stack([_document_counts(first), _document_counts(second)], 1)
-    difference, bounds = float(_difference(counts.sum(0))), interval(_difference(bootstrap(counts, samples, seed)))
-    return {"difference": difference, "interval": bounds, "p_value": p_value(counts, samples, seed)}
-
-
 def p_value(counts: np.ndarray, samples: int, seed: int) -> float:
     """From [documents, 2, COUNTS], the share of random swaps between two systems that part their F1 at least as far."""
     totals, changes = counts.sum(0), counts[:, 1] - counts[:, 0]

@@ -15,7 +15,6 @@ MAX_GRID_WORDS = 80
 LEAST_SHOWN = 0.01  # a probability
 
 GridChoice = bool | Tagger  # whether to draw it, or the model that shades it
-Grid = GridChoice  # as corpus/writing.py imports it
 
 
 def draw_grid(text: str, entities: Sequence[Entity], hues: Hues, model: GridChoice) -> str:

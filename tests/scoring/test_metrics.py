@@ -8,8 +8,9 @@ from seqeval.metrics import classification_report
 
 from hf_w2fgn import METRIC_PATH, score_entities
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.scoring.comparison import compare_scores
 from hf_w2fgn.scoring.matching import judge_documents
-from hf_w2fgn.scoring.significance import compare_systems, f1_interval
+from hf_w2fgn.scoring.significance import f1_interval
 
 
 def test_type_and_every_fragment_must_match():
@@ -91,10 +92,11 @@ def test_the_paired_test_equals_enumeration_of_all_swaps():
 
     differences = [difference(swaps) for swaps in product((0, 1), repeat=8)]
     exact = sum(abs(other) >= abs(differences[0]) - 1e-12 for other in differences) / 256
-    result = compare_systems(*(judge_documents(system, gold) for system in systems), samples=5000)
+    result = compare_scores(*(judge_documents(system, gold) for system in systems), samples=5000)
     assert 0 < exact < 0.5 and result["p_value"] == pytest.approx(exact, abs=0.02)
     assert result["interval"][0] < result["difference"] == pytest.approx(differences[0])
-    assert compare_systems(*[judge_documents(gold, gold)] * 2) == {"difference": 0, "interval": [0, 0], "p_value": 1}
+    same = compare_scores(*[judge_documents(gold, gold)] * 2)
+    assert (same["difference"], same["interval"], same["p_value"]) == (0, [0, 0], 1)
 
 
 def test_the_evaluate_module_loads_offline(tmp_path):

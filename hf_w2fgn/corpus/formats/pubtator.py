@@ -49,7 +49,8 @@ def _read_document(source: Source, lines: list[tuple[int, str]]) -> Draft:
         elif (entity := _ENTITY.fullmatch(line.strip())) and entity[1] == name:
             code = (entity[6] or "").strip()
             concept = {"code": None if code in _NO_CODE else code, PARTS: entity[7] or None}
-            marks.append(Mark(entity[5].strip(), [(int(entity[2]), int(entity[3]))], entity[4], concept))
+            if source.reading.gold:
+                marks.append(Mark(entity[5].strip(), [(int(entity[2]), int(entity[3]))], entity[4], concept))
         elif _RELATION.fullmatch(line):
             source.reading.ignore("relations between concepts")
         else:
