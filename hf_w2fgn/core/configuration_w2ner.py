@@ -5,7 +5,7 @@ from typing import Any
 
 from .configuration_w2fgn import W2FGNConfig
 from .entities import WordEntity
-from .errors import InputError, check_count
+from .errors import InputError, check_choice, check_count
 from .scheme_band import Band, learn_band
 
 
@@ -61,5 +61,4 @@ class W2NERConfig(W2FGNConfig):
         for name, least in (("max_entity_length", 1), ("max_entity_gap", 0)):
             if getattr(self, name) is not None:
                 setattr(self, name, check_count(name, getattr(self, name), minimum=least))
-        if self.loss_normalization not in ("words", "cells"):
-            raise InputError(f"loss_normalization must be words or cells, not {self.loss_normalization!r}.")
+        check_choice("loss_normalization", self.loss_normalization, ("words", "cells"))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .entities import WordEntity
-from .errors import InputError
+from .errors import InputError, check_choice
 from .scheme_band import UNBOUNDED, Band
 
 Threshold = float | dict[str, float] | None  # one for all types, or one for each
@@ -145,8 +145,7 @@ def _sigmoid(value: float) -> float:
 
 def read_calibration(values: Any, rule: str) -> list[float]:
     """Check a decoding rule and its calibration. None leaves the scores as they are."""
-    if rule not in DECODING_RULES:
-        raise InputError(f"decoding_rule must be {' or '.join(DECODING_RULES)}, not {rule!r:.80}.")
+    check_choice("decoding_rule", rule, DECODING_RULES)
     values = Calibration() if values is None else values
     numbers = isinstance(values, Sequence) and all(isinstance(value, Real) and math.isfinite(value) for value in values)
     if not numbers or len(values) != 2 or values[0] <= 0:

@@ -12,7 +12,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from .entities import Entity, Key, Relation, make_entity, unique_entities
-from .errors import InputError, check_text
+from .errors import InputError, are_strings, check_text
 from .text_words import Span
 
 ENTITY_KEYS = ("entity_group", "score", "word", "start", "end", "spans", "attributes")
@@ -84,10 +84,10 @@ def read_document_fields(record: Mapping[str, Any], text: str) -> dict[str, Any]
     """What a record has beside its text and entities, as keywords of `Document`."""
     fields = {name: plain(value) for name, value in record.items() if name not in ("text", "entities")}
     words = _take(fields, "words", lambda value: value is None or are_words(text, value))
-    if _are_strings(types := _decoded(fields.get("annotated_types"))) or types is None:
+    if are_strings(types := _decoded(fields.get("annotated_types"))) or types is None:
         fields.pop("annotated_types", None)
     return {
-        "annotated_types": tuple(types) if _are_strings(types) else None,
+        "annotated_types": tuple(types) if are_strings(types) else None,
         "words": None if words is None else [(int(start), int(end)) for start, end in words],
         "fields": fields,
     }
@@ -162,7 +162,7 @@ def _decoded(value: Any) -> Any:
 
 def _take_attributes(fields: dict[str, Any]) -> dict[str, bool | str]:
     attributes = _decoded(fields.pop("attributes", None))
-    if _are_strings(attributes):
+    if are_strings(attributes):
         return dict.fromkeys(attributes, True)
     if not isinstance(attributes, dict | None):
         attributes, fields["source_attributes"] = None, attributes
@@ -188,10 +188,6 @@ def _read_relation(given: Any) -> Relation:
     if has_others or not (isinstance(given.get("type"), str) and given["type"].strip()):
         raise InputError("It is no relation of ours.")
     return Relation(given["type"], label, str(given.get("word") or ""), spans, read_score(given, label))
-
-
-def _are_strings(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
 def are_words(text: str, words: Any) -> bool:

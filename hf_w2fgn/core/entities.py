@@ -148,9 +148,13 @@ def _merged(earlier: Entity, later: Entity) -> Entity:
     )
 
 
+def offsets_in(spans: Iterable[Span]) -> list[int]:
+    return [offset for span in spans for offset in range(*span)]
+
+
 def entity_kinds(entities: Sequence[Entity]) -> list[str]:
     """Name each of a text's entities `discontinuous`, `nested` if it overlaps another, or `flat`."""
-    offsets = [[offset for span in entity.spans for offset in range(*span)] for entity in entities]
+    offsets = [offsets_in(entity.spans) for entity in entities]
     depth = Counter(offset for covered in offsets for offset in covered)
     return [
         "discontinuous" if len(entity.spans) > 1 else "nested" if any(depth[i] > 1 for i in covered) else "flat"

@@ -2,7 +2,9 @@
 
 import errno
 import re
+from collections.abc import Collection, Sequence
 from numbers import Integral
+from typing import TypeGuard
 
 # torch on a CPU, torch and its libraries on an accelerator, C++, ONNX Runtime, and the system.
 _NO_MEMORY = re.compile(
@@ -46,3 +48,12 @@ def check_text(text: object) -> str:
             "It is half of a character: restore the other half or remove it."
         ) from None
     return text
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if value not in list(choices):
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r:.80}.")
+
+
+def are_strings(values: object) -> TypeGuard[Sequence[str]]:
+    return isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)

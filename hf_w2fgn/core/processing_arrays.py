@@ -26,17 +26,17 @@ from .decoding_options import (
     threshold_of,
 )
 from .entities import WordEntity
-from .errors import InputError, check_count, check_text
+from .errors import InputError, check_choice, check_count, check_text
 from .scheme_attributes import Attributes, attribute_features, read_attributes, with_attributes
 from .scheme_band import Band
-from .scheme_choice import SCHEMES, Scheme, check_label_scheme, read_types
+from .scheme_choice import SCHEMES, Scheme, read_types
 from .scheme_relations import Held, PairScorer, Relations, read_relations, relation_features
 from .text_batches import Features, Row, Word, glyph_features, pad_features, piece_features
 from .text_glyphs import GlyphRenderer
 from .text_layout import LAYOUT_FIXES, Words, read_fixes, read_words
 from .text_subwords import Tokenizer, measure_words, special_pieces, tokenize_words
 from .text_windows import MAX_WINDOW, Windowing, check_window
-from .text_words import check_word_rule, join_words
+from .text_words import WORD_RULES, join_words
 from .versions import FORMAT_VERSION
 
 FONT_NAME = "glyph_font.otf"
@@ -88,8 +88,8 @@ class Preprocessor:
         relations: Relations | None = None,
         relation_threshold: float | None = None,
     ) -> None:
-        check_word_rule(word_rule)
-        check_label_scheme(label_scheme)
+        check_choice("word_rule", word_rule, WORD_RULES)
+        check_choice("label_scheme", label_scheme, SCHEMES)
         if len(tokenizer) <= len(tokenizer.all_special_ids):  # what transformers builds when the files are absent
             raise InputError(f"{tokenizer.name_or_path} has no vocabulary. Save the tokenizer or the processor there.")
         self._take_tokenizer(tokenizer)

@@ -26,7 +26,7 @@ def learn_decoding(documents: Sequence[Document]) -> Decoding:
     """Allow what the corpus has. A discontinuous entity may share words too, so its fragments are tried apart."""
     entities = [entity for document in documents for entity in document.entities]
     fragments = (
-        [Entity(entity.label, (span,)) for entity in each.entities for span in entity.spans] for each in documents
+        [Entity(entity.label, (span,)) for entity in doc.entities for span in entity.spans] for doc in documents
     )
     overlaps = any("nested" in entity_kinds(parts) for parts in fragments)
     counts = Counter(entity.label for entity in entities)

@@ -18,7 +18,7 @@ from .decoding_options import Search, Threshold
 from .decoding_outputs import pick_outputs
 from .documents import read_documents, read_entities, types_in
 from .entities import locate_entities, locate_entity
-from .errors import InputError
+from .errors import InputError, check_choice
 from .modeling_encoders import load_encoder_config, position_limit
 from .processing_arrays import FONT_NAME, Gold, Preprocessor, Taught
 from .processing_learning import learn_word_rule
@@ -28,7 +28,7 @@ from .text_batches import Features, Row, count_pieces
 from .text_layout import LAYOUT_FIXES, Words, given_words
 from .text_streams import is_single_input
 from .text_windows import choose_window
-from .text_words import Span, check_word_rule, join_words, split_words
+from .text_words import WORD_RULES, Span, join_words, split_words
 from .versions import upgrade_settings
 
 HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
@@ -63,7 +63,7 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
         if not types:
             raise InputError("The training data has no entities, so there is nothing to learn. Check its labels.")
         word_rule = word_rule or learn_word_rule(documents)
-        check_word_rule(word_rule)
+        check_choice("word_rule", word_rule, WORD_RULES)
         lengths, extents = [], []
         for document in documents:
             words = split_words(document.text, word_rule)

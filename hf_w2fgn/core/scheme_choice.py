@@ -16,8 +16,3 @@ def read_types(entity_types: Iterable[str]) -> list[str]:
     if names is None or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         raise InputError(f"entity_types must be a list of distinct names, not {entity_types!r:.200}.")
     return list(map(str, names))
-
-
-def check_label_scheme(name: str) -> None:
-    if name not in SCHEMES:
-        raise InputError(f"label_scheme must be one of {', '.join(SCHEMES)}, not {name!r}.")

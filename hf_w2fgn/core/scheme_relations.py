@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .entities import IGNORE, Entity, Key, Relation, locate_entity
-from .errors import InputError
+from .errors import InputError, are_strings
 from .text_windows import windows_holding
 from .text_words import Span
 
@@ -31,7 +31,7 @@ def read_relations(relations: Any) -> Relations | None:
     if not relations:
         return None
     if not isinstance(relations, Mapping) or not all(
-        isinstance(kind, str) and isinstance(pairs, list | tuple) and all(map(_is_pair, pairs))
+        isinstance(kind, str) and isinstance(pairs, list | tuple) and all(are_strings(p) and len(p) == 2 for p in pairs)
         for kind, pairs in relations.items()
     ):
         raise InputError(
@@ -39,10 +39,6 @@ def read_relations(relations: Any) -> Relations | None:
             f"not {relations!r:.200}."
         )
     return {kind: sorted(map(list, relations[kind])) for kind in sorted(relations)}
-
-
-def _is_pair(pair: Any) -> bool:
-    return isinstance(pair, list | tuple) and len(pair) == 2 and all(isinstance(name, str) for name in pair)
 
 
 def learn_relations(entities: Iterable[Entity]) -> Relations | None:

@@ -12,7 +12,7 @@ from .decoding_candidates import Candidates, Found, SplitText
 from .decoding_options import Decoding, Search
 from .documents import read_documents
 from .entities import Entity, locate_entity
-from .errors import InputError, check_count
+from .errors import InputError, are_strings, check_count
 from .processing_arrays import Preprocessor
 from .processing_call import Call, read_call
 from .scheme_attributes import with_attributes
@@ -61,8 +61,7 @@ class Tagger:
         self, texts: Iterable[Any], call: Call, batch_size: int | None = None, progress: bool | Progress = False
     ) -> Iterator[Sequence[Entity]]:
         """The three steps over a stream of texts."""
-        known = isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)
-        with character_bar(sum(map(len, texts)) if known else None, show=progress is True) as bar:
+        with character_bar(sum(map(len, texts)) if are_strings(texts) else None, show=progress is True) as bar:
             report = progress if callable(progress) else bar.update
             for chunk in read_ahead(checked_inputs(texts, call.windowing.delimiter), self.look_ahead(batch_size)):
                 found = self.forward(self.preprocess(chunk, call.windowing), call.decoding.search, batch_size, report)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import regex
 
-from .errors import InputError, check_text
+from .errors import InputError, are_strings, check_text
 
 Span = tuple[int, int]
 
@@ -39,11 +39,6 @@ _HAN = regex.compile(r"\p{Han}")
 _LETTER = regex.compile(r"\p{L}")
 
 
-def check_word_rule(rule: str) -> None:
-    if rule not in WORD_RULES:
-        raise InputError(f"word_rule must be one of {', '.join(WORD_RULES)}, not {rule!r}.")
-
-
 def split_words(text: str, rule: str, within: Iterable[Span] | None = None) -> list[Span]:
     """Split `text`, or only the stretches `within` it. White space is never part of a word."""
     pattern = WORD_RULES[rule]
@@ -60,7 +55,7 @@ def join_words(words: Sequence[str], delimiter: str) -> tuple[str, list[Span]]:
     words = words.tolist() if hasattr(words, "tolist") else words  # a numpy array, as pandas holds lists
     if not isinstance(delimiter, str):
         raise InputError(f"delimiter must be a string, not {delimiter!r:.80}.")
-    if not isinstance(words, list | tuple) or not all(isinstance(word, str) for word in words):
+    if not are_strings(words):
         raise InputError("With is_split_into_words=True, each input must be a list of strings.")
     spans, start = [], 0
     for word in words:

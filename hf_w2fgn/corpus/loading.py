@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.documents import Document, types_in
 from ..core.entities import Entity
-from ..core.errors import InputError
+from ..core.errors import InputError, check_choice
 from .formats.docbin import with_kb_id
 from .formats.doccano import restore_details
 from .formats.versions import merge_members, settle_copies
@@ -41,8 +41,7 @@ def read_every_document(origin: Any, reading: Reading) -> list[Document]:
 
 
 def _read_kept(origin: Any, reading: Reading, parts: Iterable[Part] | None = None) -> list[Document]:
-    if reading.format not in (None, *FORMATS):
-        raise InputError(f"The format must be one of {', '.join(FORMATS)}, not {reading.format!r}.")
+    check_choice("The format", reading.format or "jsonl", FORMATS)
     changes, name = TypeChanges(reading), name_of(origin, reading)
     # A list of documents, such as a model's output, is already checked.
     is_checked = isinstance(origin, list) and all(isinstance(document, Document) for document in origin)

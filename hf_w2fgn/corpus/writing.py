@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.documents import Document, iter_records, read_document
-from ..core.errors import InputError
+from ..core.errors import InputError, check_choice
 from ..files import write_bytes, write_folder
 from ..view.page import page_lines
 from ..view.tables import table_lines
@@ -112,8 +112,7 @@ def render_corpus(
     endless: bool = False,
 ) -> Iterator[Any]:
     """`endless` says that the documents come from a pipe, so that a header must not wait for the last."""
-    if format not in WRITERS:
-        raise InputError(f"The format to write must be one of {', '.join(WRITERS)}, not {format!r}.")
+    check_choice("The format to write", format, WRITERS)
     writer = WRITERS[format]
     if not writer.streamed or (with_text and not endless):
         documents = fit_documents(documents, format, writer, allow_loss)

@@ -8,8 +8,8 @@ from operator import attrgetter
 from typing import Any
 
 from ..core.documents import Document, iter_records, plain, read_entities
-from ..core.entities import Entity, Key
-from ..core.errors import InputError
+from ..core.entities import Entity, Key, offsets_in
+from ..core.errors import InputError, are_strings
 from .annotated import Types, check_scored, is_scored, scored_entities
 
 CORRECT = "correct"
@@ -94,8 +94,7 @@ def pair_documents(
             raise InputError('This needs the texts. Give one side as records with "text" and "entities".')
         if predicted_text not in (None, text):
             raise InputError(f"Document {number} has one text in the predictions and another in the references.")
-        is_sound = isinstance(types, list | tuple) and all(isinstance(label, str) for label in types)
-        if types is not None and not is_sound:
+        if types is not None and not are_strings(types):
             raise InputError(f'Document {number}: "annotated_types" must be a list of types, not {types!r:.80}.')
         predicted, gold = (scored_entities(read_entities(side, text), types) for side in (predicted, gold))
         yield Judged(name, number, text or "", predicted, gold, types)
@@ -129,9 +128,9 @@ def match_entities(predicted: Iterable[Entity], gold: Iterable[Entity], *, acros
     pair([(key, key) for key in found])
     at_offset: dict[int, list[Key]] = {}
     for key in wanted:
-        for offset in _offsets(key):
+        for offset in offsets_in(key[0]):
             at_offset.setdefault(offset, []).append(key)
-    overlaps = Counter((key, other) for key in found for at in _offsets(key) for other in at_offset.get(at, ()))
+    overlaps = Counter((key, other) for key in found for at in offsets_in(key[0]) for other in at_offset.get(at, ()))
     ranked = [keys for keys, _ in overlaps.most_common()]
     if across_types:
         pair((key, other) for key, other in ranked if key[0] == other[0])
@@ -146,7 +145,3 @@ def _kind(key: Key, other: Key) -> str:
         return CORRECT if key == other else WRONG_TYPE
     same_ends = (key[0][0][0], key[0][-1][1]) == (other[0][0][0], other[0][-1][1])
     return WRONG_GAP if same_ends else WRONG_BOUNDARY
-
-
-def _offsets(key: Key) -> Iterable[int]:
-    return (offset for span in key[0] for offset in range(*span))

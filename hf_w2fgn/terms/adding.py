@@ -1,10 +1,10 @@
 """A term list's matches among a model's entities."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ..core.entities import Entity, Key
+from ..core.entities import Entity, Key, offsets_in
 
 
 def merge(
@@ -18,23 +18,19 @@ def merge(
     kept, added = {entity.key: entity for entity in found}, []
     covering: dict[int, list[Entity]] = defaultdict(list)
     for entity in found:
-        for offset in _offsets(entity):
+        for offset in offsets_in(entity.spans):
             covering[offset].append(entity)
     beaten: set[Key] = set()
     for match in matches:
         if same := kept.get(match.key):
             kept[match.key] = replace(match, attributes=same.attributes, relations=same.relations)
             continue
-        near = {entity.key: entity for offset in _offsets(match) for entity in covering.get(offset, ())}
+        near = {entity.key: entity for offset in offsets_in(match.spans) for entity in covering.get(offset, ())}
         rivals = [entity for entity in near.values() if entity.label == match.label or not allow_overlaps]
         if all(_length(rival) <= _length(match) for rival in rivals):
             beaten.update(rival.key for rival in rivals)
             added.append(match)
     return [entity for key, entity in kept.items() if key not in beaten], added
-
-
-def _offsets(entity: Entity) -> Iterator[int]:
-    return (offset for span in entity.spans for offset in range(*span))
 
 
 def _length(entity: Entity) -> int:

@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from ...core.errors import InputError
+from ...core.errors import InputError, are_strings
 from ..opening.csv_records import csv_records, list_columns
 from ..opening.excel_sheets import SUFFIXES
 from ..opening.foreign import FORMATS_READ, describe_markup
 from ..opening.json_records import is_json, is_json_lines, json_records
 from ..opening.listing import has_suffix
-from ..opening.records import Records, is_flat, is_strings
+from ..opening.records import Records, is_flat
 from ..opening.source import Source
 from ..reading import Reading
 from .columns import looks_like_columns, may_be_columns
@@ -215,7 +215,7 @@ def _record_format(record: Any, named: list[str]) -> tuple[str, bool]:
         if isinstance(labels, list) and (not labels or isinstance(labels[0], list)):
             return "doccano", bool(labels)
     sequences = [value for value in lists.values() if not isinstance(value[0], list | dict)]
-    if any(is_strings(tokens) and sum(len(other) == len(tokens) for other in sequences) > 1 for tokens in sequences):
+    if any(are_strings(tokens) and sum(len(other) == len(tokens) for other in sequences) > 1 for tokens in sequences):
         return "tagged", True
     if any(map(holds_marks, record.values())) or "sentences" in record:
         return "spans", entities is not None or "entities" not in record

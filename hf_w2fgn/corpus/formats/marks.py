@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...core.documents import is_span, is_whole
-from ...core.errors import InputError
+from ...core.errors import InputError, are_strings
 from ..counting import Mark
-from ..opening.records import Record, is_strings, set_aside
+from ..opening.records import Record, set_aside
 
 # Names are compared in lower case and without underscores. The first that an entity has is used.
 _TYPE_NAMES = ("entitygroup", "label", "labels", "type", "entitytype", "labeltype", "tag", "category", "class", "obj")
@@ -99,7 +99,7 @@ def _from_object(item: Record) -> list[Mark]:
         return None if key is None else rest.pop(key)
 
     label = take([*_TYPE_NAMES, "entity"], lambda value: value is not None and not isinstance(value, dict))
-    quote = take(_QUOTE_NAMES, lambda value: isinstance(value, str) or (value and is_strings(value)))
+    quote = take(_QUOTE_NAMES, lambda value: isinstance(value, str) or (value and are_strings(value)))
     quote = " ".join(quote) if isinstance(quote, list) else quote
     span = _take_span(rest)
     nested = take(_SPAN_NAMES, lambda value: is_span(value) or _is_spans(value))

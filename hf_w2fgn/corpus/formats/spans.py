@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ...core.documents import Document, are_words
-from ...core.errors import InputError
+from ...core.errors import InputError, are_strings
 from ...core.text_words import Span
 from ..counting import UTF16, Counting, Mark, Ruler
 from ..offsets import Draft, Offsets
-from ..opening.records import Record, Records, is_strings, set_aside
+from ..opening.records import Record, Records, set_aside
 from ..reading import Reading
 from ..tokens import Spacing, choose_spacing
 from .doccano import LABEL_FIELDS, OWN_COUNT
@@ -119,9 +119,9 @@ def _find_text(records: Sequence[Record], entities: Sequence[str], reading: Read
 
 
 def _tokens(value: Any) -> list[str] | None:
-    if isinstance(value, list) and value and all(map(is_strings, value)):
+    if isinstance(value, list) and value and all(map(are_strings, value)):
         return [token for sentence in value for token in sentence]
-    return value if is_strings(value) else None
+    return value if are_strings(value) else None
 
 
 def _take_text(
@@ -156,7 +156,7 @@ def _find_entities(records: Sequence[Record], dialect: Dialect, reading: Reading
         return [record[name] for record in records if isinstance(record.get(name), list | dict)]
 
     usual = [name for name in present if str(name).lower() in (dialect.fields or ENTITY_FIELDS)]
-    known = [name for name in usual if (held := values(name)) and not any(is_strings(v) and v for v in held)]
+    known = [name for name in usual if (held := values(name)) and not any(are_strings(v) and v for v in held)]
     if dialect.fields:
         fitting = [name for name in known if name == "spans" or len(usual) == 1 or isinstance(values(name)[0], list)]
         return fitting or usual

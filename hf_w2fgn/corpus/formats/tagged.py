@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...core.documents import Document
-from ...core.errors import InputError
-from ..opening.records import Record, Records, is_strings
+from ...core.errors import InputError, are_strings
+from ..opening.records import Record, Records
 from ..reading import Reading
 from ..tokens import Sentence, join_sentences
 from .tags import Spelling, Tag, is_tag, read_tags
@@ -28,10 +28,10 @@ def read_tagged(source: Records) -> list[Document]:
         tokens, marks = row.pop(token_column, None), []
         for name, spelling in layers.items():
             tags = row.pop(name, None)
-            if not (is_strings(tokens) and isinstance(tags, list) and len(tokens) == len(tags)):
+            if not (are_strings(tokens) and isinstance(tags, list) and len(tokens) == len(tags)):
                 raise InputError(f'"{token_column}" and "{name}" must be lists of as many strings.')
             marks += read_tags([_read_tag(tag, name, spelling) for tag in tags])
-        if not is_strings(tokens):
+        if not are_strings(tokens):
             raise InputError(f'"{token_column}" must be a list of strings.')
         return Sentence(tokens, marks, row)
 
@@ -58,7 +58,7 @@ def _choose_columns(rows: Sequence[Record], reading: Reading) -> tuple[str, list
     first = next((row for row in rows if any(isinstance(value, list) and value for value in row.values())), rows[0])
     lists = [name for name, value in first.items() if isinstance(value, list)]
     cells = {name: [c for row in rows[:200] if isinstance(row.get(name), list) for c in row[name]] for name in lists}
-    strings = [name for name in lists if is_strings(cells[name])]
+    strings = [name for name in lists if are_strings(cells[name])]
     tags = [name for name in strings if 2 * sum(map(is_tag, cells[name])) > len(cells[name])]
     words = [name for name in strings if name not in tags]
     if not tags:  # they may be numbers, or types with no prefix

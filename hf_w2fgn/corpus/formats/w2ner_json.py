@@ -7,9 +7,9 @@ from typing import Any
 
 from ...core.documents import Document
 from ...core.entities import VISIBLE, Entity, WordEntity, make_entity
-from ...core.errors import InputError
+from ...core.errors import InputError, are_strings
 from ..counting import Mark
-from ..opening.records import Record, Records, is_strings, set_aside
+from ..opening.records import Record, Records, set_aside
 from ..tokens import Sentence, join_sentences, joined_texts, tokenize_documents
 from .jsonl import json_array, own_fields
 from .notes import entity_details
@@ -18,7 +18,7 @@ from .notes import entity_details
 def read_w2ner_json(source: Records) -> list[Document]:
     def read(record: Record) -> Sentence:
         tokens, entities = record.pop("sentence", None), record.pop("ner", None)
-        if not is_strings(tokens):
+        if not are_strings(tokens):
             raise InputError('the record needs "sentence", a list of strings.')
         if not source.reading.gold or (entities is None and source.reading.keep_unannotated):
             entities = []
