@@ -1,1 +1,1 @@
-"""The `w2fgn` command: one module a subcommand."""
+"""One short file for each command. Its docstring is the description in its help."""

@@ -1,15 +1,13 @@
-"""`w2fgn convert`"""
+"""Write a corpus in another format."""
 
 import argparse
-from collections.abc import Sequence
 
 from ..corpus.reading import Reading
 from ..corpus.texts import read_corpus_or_texts
 from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(prog="w2fgn convert", description="Write a corpus in another format.")
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument("input", help="a corpus, or plain texts: a file, a folder, a pattern or a data set")
     parser.add_argument("output", help="the file to write, a new folder for brat, or - for standard output")
     add_reading_flags(parser)

@@ -1,11 +1,10 @@
-"""`w2fgn demo`"""
+"""Train a toy model and tag new sentences."""
 
 import argparse
 import logging
 import shlex
 import sys
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.documents import Document
@@ -16,8 +15,7 @@ from ..view.tables import table_lines
 logger = logging.getLogger(__name__)
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(prog="w2fgn demo", description="Train a toy model and tag new sentences.")
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument("--architecture", choices=list(MODEL_FLAGS), default="w2ner")
     parser.add_argument("--model_name_or_path", default=ENCODER, help="the encoder (default: %(default)s)")
     parser.add_argument("--output_dir", help="keep the model in this folder")

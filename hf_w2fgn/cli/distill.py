@@ -1,14 +1,12 @@
-"""`w2fgn distill`"""
+"""Train a small, fast student from a trained model, and print the F1, speed and size of both. The student learns from
+the annotations, usually the teacher's own, from the teacher's probabilities, and from any unlabelled text.
+"""
 
-from collections.abc import Sequence
+import argparse
 
 from ..training.flags import short_help
 
 USAGE = "w2fgn distill TEACHER --train_file F --output_dir DIR [FLAGS]"
-ABOUT = (
-    "Train a small, fast student from a trained model, and print the F1, speed and size of both. The student learns "
-    "from the annotations, usually the teacher's own, from the teacher's probabilities, and from any unlabelled text."
-)
 SHOWN = {
     "data": "train_file validation_file test_file unlabeled_file",
     "student": "layers student teacher_weight temperature",
@@ -16,19 +14,19 @@ SHOWN = {
 }
 
 
-def main(argv: Sequence[str]) -> None:
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     if not argv or {"-h", "--help"} & set(argv):
-        print(short_help(USAGE, ABOUT, SHOWN), end="")
+        print(short_help(USAGE, str(parser.description), SHOWN), end="")
         return
 
     from ..training.distillation.comparison import comparison_lines
     from ..training.distillation.run import run_distillation
     from ..training.distillation.settings import DistillParser
 
-    parser = DistillParser("w2fgn distill")
+    settings_parser = DistillParser(parser.prog)
     if "--help_all" in argv:
-        parser.print_help()
+        settings_parser.print_help()
         return
-    metrics = run_distillation(*parser.parse_settings(argv))
+    metrics = run_distillation(*settings_parser.parse_settings(argv))
     if "student" in metrics:  # of several processes, only the first measures
         print(*comparison_lines(metrics["teacher"], metrics["student"]), sep="\n")

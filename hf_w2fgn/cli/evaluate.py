@@ -1,4 +1,6 @@
-"""`w2fgn evaluate`"""
+"""Give precision, recall and F1 on an annotated corpus, and explain the errors. Several models give a mean and a
+standard deviation.
+"""
 
 import argparse
 import json
@@ -46,7 +48,7 @@ class System(NamedTuple):
     is_model: bool  # or else a file of predictions
 
 
-def main(argv: Sequence[str]) -> None:
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     args, systems, others = _parse(argv)
     inputs = [*args.gold, *(system.name for system in [*systems, *others] if not system.is_model)]
     for output in filter(None, (args.html, args.errors)):
@@ -102,12 +104,7 @@ def _read_limit(given: str) -> tuple[str, float]:
 
 
 def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[System]]:
-    parser = argparse.ArgumentParser(
-        prog="w2fgn evaluate",
-        usage="%(prog)s (MODEL ... | --predictions FILE) GOLD [FLAGS]",
-        description="Give precision, recall and F1 on an annotated corpus, and explain the errors. "
-        "Several models give a mean and a standard deviation.",
-    )
+    parser.usage = "%(prog)s (MODEL ... | --predictions FILE) GOLD [FLAGS]"
     add = parser.add_argument
     add("paths", nargs="*", metavar="MODEL GOLD", help="models (folders or Hub ids), and last the annotated corpus")
     repeated: dict[str, Any] = {"action": "append", "default": []}

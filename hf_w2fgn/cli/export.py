@@ -1,8 +1,7 @@
-"""`w2fgn export`"""
+"""Write a model as a Python package that runs on ONNX Runtime, with no torch."""
 
 import argparse
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 
 from ..corpus.loading import read_corpus
@@ -10,10 +9,7 @@ from ..corpus.reading import Reading
 from .corpus_flags import add_reading_flags, refuse_flags
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="w2fgn export", description="Write a model as a Python package that runs on ONNX Runtime, with no torch."
-    )
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument("model", help="a trained model's folder or Hub id")
     parser.add_argument("output_dir", metavar="DIR", help="a new or empty folder")
     parser.add_argument("--name", default="my_ner", help="the package's name, for `import` (default: %(default)s)")

@@ -1,14 +1,10 @@
-"""`w2fgn import-w2ner`"""
+"""Turn a model of the W2NER authors' code into a checkpoint."""
 
 import argparse
-from collections.abc import Sequence
 from pathlib import Path
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="w2fgn import-w2ner", description="Turn a model of the W2NER authors' code into a checkpoint."
-    )
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument("model_pt", type=Path, help="the weights; no code in the file is run")
     parser.add_argument("--config", type=Path, required=True, help="the JSON config that it was trained with")
     parser.add_argument("--train_file", type=Path, required=True, help="its train.json, which gives the labels")

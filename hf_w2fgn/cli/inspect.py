@@ -1,4 +1,4 @@
-"""`w2fgn inspect`"""
+"""Describe a corpus before training on it."""
 
 import argparse
 import json
@@ -20,8 +20,7 @@ SHOWN_ENTITIES = 8
 SHOWN_FILES = 3
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(prog="w2fgn inspect", description="Describe a corpus before training on it.")
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument("paths", nargs="+", metavar="FILE", help="a corpus, or its splits with the training one first")
     parser.add_argument(
         "--word_rule", choices=list(WORD_RULES), help="how text splits into words (default: as training would choose)"

@@ -1,9 +1,9 @@
-"""`w2fgn label`"""
+"""Label texts from a term list or a language model, with no annotations."""
 
 import argparse
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import cast
@@ -26,10 +26,7 @@ logger = logging.getLogger(__name__)
 SHOWN_TERMS = 20
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="w2fgn label", description="Label texts from a term list or a language model, with no annotations."
-    )
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     add_stream_flags(parser)
     add_term_flags(parser, "the terms to find")
     add_llm_flags(parser)

@@ -1,9 +1,9 @@
-"""`w2fgn link`"""
+"""Give each entity a code from your term list."""
 
 import argparse
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..core.documents import Document
 from ..core.errors import InputError
@@ -22,8 +22,7 @@ from .term_flags import add_link_flags, add_term_flags
 logger = logging.getLogger(__name__)
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(prog="w2fgn link", description="Give each entity a code from your term list.")
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument(
         "input", nargs="?", default="-", help="any corpus of entities (default: JSON Lines on standard input)"
     )

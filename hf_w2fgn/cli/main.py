@@ -12,6 +12,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
+from functools import partial
 from importlib import import_module
 from traceback import walk_tb
 from typing import Any
@@ -49,8 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     # Each command parses its own flags, so that only its own imports are paid for.
-    command = import_module(f".{parser.parse_args(argv[:1]).command.replace('-', '_')}", __package__)
-    return run_command(command.main, argv[1:])
+    name = parser.parse_args(argv[:1]).command
+    command = import_module(f".{name.replace('-', '_')}", __package__)
+    parser = argparse.ArgumentParser(prog=f"w2fgn {name}", description=command.__doc__)
+    return run_command(partial(command.main, parser), argv[1:])
 
 
 def run_command(command: Callable[[Sequence[str]], None], argv: Sequence[str]) -> int:

@@ -1,7 +1,6 @@
-"""`w2fgn predict`"""
+"""Find the entities in texts."""
 
 import argparse
-from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -14,8 +13,7 @@ from .tagging import RESULT_FLAGS, add_list_flags, add_pipeline_flags, open_chai
 from .term_flags import TERM_FLAGS
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(prog="w2fgn predict", description="Find the entities in texts.")
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument("model", help="a trained model's folder or Hub id")
     add_stream_flags(parser)
     add_pipeline_flags(parser)

@@ -1,7 +1,8 @@
-"""`w2fgn select`"""
+"""Choose the texts that are most worth annotating: those with most expected errors for each word, or without a model
+the most varied. Near-duplicates are skipped.
+"""
 
 import argparse
-from collections.abc import Sequence
 
 from ..core.errors import InputError, check_count
 from ..core.text_streams import character_bar
@@ -16,12 +17,7 @@ from .streaming import add_stream_flags
 from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_chain
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="w2fgn select",
-        description="Choose the texts that are most worth annotating: those with most expected errors for each word, "
-        "or without a model the most varied. Near-duplicates are skipped.",
-    )
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     add = parser.add_argument
     add("--model", help="a trained model, which chooses the texts and suggests their entities")
     add("--count", type=int, default=50, metavar="N", help="how many texts to choose (default: %(default)s)")

@@ -1,21 +1,17 @@
-"""`w2fgn serve`"""
+"""Serve a model over HTTP, with a playground and a Label Studio backend. If W2FGN_API_KEY is set, requests must send it
+as their API key.
+"""
 
 import argparse
-from collections.abc import Sequence
 from dataclasses import fields
 
 from ..runtime.loading import LIST_OPTIONS
-from ..serving.limits import KEY_VARIABLE, Limits
+from ..serving.limits import Limits
 from ..serving.server import HOST, PORT, serve
 from .tagging import PIPELINE_FLAGS, add_list_flags, add_pipeline_flags
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="w2fgn serve",
-        description="Serve a model over HTTP, with a playground and a Label Studio backend. "
-        f"If {KEY_VARIABLE} is set, requests must send it as their API key.",
-    )
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument("model", help="a model's folder or Hub id, or an export")
     parser.add_argument("--host", default=HOST, help="the address to listen on (default: this machine only)")
     parser.add_argument("--port", type=int, default=PORT, help="0 picks a free one (default: %(default)s)")

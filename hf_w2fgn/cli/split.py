@@ -1,4 +1,6 @@
-"""`w2fgn split`"""
+"""Divide a corpus into training, dev and test files, or into folds for cross-validation. Repeats of a text stay
+together, and rare types are spread over the parts.
+"""
 
 import argparse
 import logging
@@ -17,12 +19,7 @@ from .corpus_flags import add_reading_flags, add_writing_flags, writing_options
 logger = logging.getLogger(__name__)
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="w2fgn split",
-        description="Divide a corpus into training, dev and test files, or into folds for cross-validation. "
-        "Repeats of a text stay together, and rare types are spread over the parts.",
-    )
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument("input", help="a corpus: a file, a folder, a pattern or a data set")
     parser.add_argument("output", metavar="DIR", help="a new or empty folder")
     how = parser.add_mutually_exclusive_group()

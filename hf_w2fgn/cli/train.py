@@ -1,17 +1,15 @@
-"""`w2fgn train`"""
+"""Fine-tune a model, keep the checkpoint with the best dev F1, and print its scores as JSON. SETTINGS.json is an object
+with flag names as keys, or a config of the W2NER authors' code. A RECIPE is such a file that comes with the package,
+and names the encoder too. Flags override either.
+"""
 
+import argparse
 import json
-from collections.abc import Sequence
 
 from ..training.flags import short_help
 from ..training.recipes import recipe_names
 
 USAGE = "w2fgn train [RECIPE | SETTINGS.json] --model_name_or_path ENCODER --train_file F --output_dir DIR [FLAGS]"
-ABOUT = (
-    "Fine-tune a model, keep the checkpoint with the best dev F1, and print its scores as JSON. SETTINGS.json is an "
-    "object with flag names as keys, or a config of the W2NER authors' code. A RECIPE is such a file that comes with "
-    "the package, and names the encoder too. Flags override either."
-)
 SHOWN = {
     "model": "model_name_or_path architecture use_glyphs attributes relations",
     "data": "train_file validation_file test_file dataset_name",
@@ -23,19 +21,19 @@ SHOWN = {
 }
 
 
-def main(argv: Sequence[str]) -> None:
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     if not argv or {"-h", "--help"} & set(argv):
-        print(short_help(USAGE, f"{ABOUT}\n\nRecipes: {', '.join(recipe_names())}", SHOWN), end="")
+        print(short_help(USAGE, f"{parser.description}\n\nRecipes: {', '.join(recipe_names())}", SHOWN), end="")
         return
 
     from ..training.run import run_training
     from ..training.settings import SettingsParser
 
-    parser = SettingsParser("w2fgn train")
+    settings_parser = SettingsParser(parser.prog)
     if "--help_all" in argv:
-        parser.print_help()
+        settings_parser.print_help()
         return
-    settings = parser.parse_settings(argv)
+    settings = settings_parser.parse_settings(argv)
     metrics = run_training(*settings)
     if settings[-1].process_index == 0:
         print(json.dumps(metrics, indent=2))

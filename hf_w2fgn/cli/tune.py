@@ -1,9 +1,8 @@
-"""`w2fgn tune`"""
+"""Calibrate a model's scores and set its thresholds on dev data, without training. By default it aims for the best F1."""
 
 import argparse
 import json
 import logging
-from collections.abc import Sequence
 
 from ..core.errors import InputError
 from ..corpus.loading import read_corpus
@@ -17,12 +16,7 @@ from .tagging import add_device_flags, add_overlap_flags
 logger = logging.getLogger(__name__)
 
 
-def main(argv: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="w2fgn tune",
-        description="Calibrate a model's scores and set its thresholds on dev data, without training. "
-        "By default it aims for the best F1.",
-    )
+def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument("model", help="a trained model's folder or Hub id, or an export")
     parser.add_argument("dev", help="an annotated corpus that the model was not trained on")
     parser.add_argument("--output_dir", required=True, metavar="DIR", help="a new or empty folder, or the model's own")

@@ -288,7 +288,7 @@ def short_help(usage: str, description: str, shown: Mapping[str, str]) -> str:
     """`shown` has the names of some flags under each heading. The full list needs torch, and fills several screens."""
     formatter = partial(argparse.RawDescriptionHelpFormatter, width=HELP_WIDTH, max_help_position=36)
     description = "\n\n".join(
-        textwrap.fill(part, HELP_WIDTH, break_on_hyphens=False) for part in description.split("\n\n")
+        textwrap.fill(part.strip(), HELP_WIDTH, break_on_hyphens=False) for part in description.split("\n\n")
     )
     ending = "--help_all lists every flag: these, the model's settings, and those of transformers' TrainingArguments."
     parser = argparse.ArgumentParser(None, usage, description, ending, formatter_class=formatter, add_help=False)
