@@ -110,5 +110,5 @@ def test_a_checkpoint_that_was_being_saved_is_cleared_away(encoder, tmp_path, ki
     for copy in copies:
         trainer.args.output_dir = str(copy)
         with holding(trainer.args):
-            clear_checkpoints(trainer, copy, find_start(copy, True, overwrite=False))
+            clear_checkpoints(trainer, copy, find_start(copy, True, overwrite=False), trainer.record.compare)
         assert not list(copy.iterdir())

@@ -6,14 +6,13 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, cast
 
-from accelerate import Accelerator
 from safetensors import SafetensorError, safe_open
-from transformers import TrainingArguments
+from transformers import Trainer, TrainingArguments
 from transformers.trainer import SCHEDULER_NAME, TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME, SAFE_WEIGHTS_NAME
 from transformers.utils.logging import disable_progress_bar, enable_progress_bar, is_progress_bar_enabled
@@ -33,20 +32,6 @@ _NEEDED_TO_RESUME = (
     *(CONFIG_NAME, PROCESSOR_NAME, RECORD_NAME, TIME_NAME),
     *("*.safetensors", "optimizer*", SCHEDULER_NAME, "rng_state*.pth"),
 )
-
-
-class Record(Protocol):
-    def compare(self, checkpoint: Path) -> None: ...
-
-
-class FolderOwner(Protocol):
-    """What clearing a folder needs of `W2FGNTrainer`."""
-
-    args: W2FGNTrainingArguments
-    accelerator: Accelerator
-
-    @property
-    def record(self) -> Record: ...
 
 
 @contextmanager
@@ -152,15 +137,15 @@ def check_whole(checkpoint: Path) -> None:
             )
 
 
-def clear_checkpoints(trainer: FolderOwner, folder: Path, start: Path | None) -> None:
+def clear_checkpoints(trainer: Trainer, folder: Path, start: Path | None, compare: Callable[[Path], None]) -> None:
     """Remove what a kill left half-written, and set aside the checkpoints of a run that this one replaces."""
     trainer.accelerator.wait_for_everyone()
     if trainer.args.should_save:
-        replacing = trainer.args.overwrite_output_dir and not _continues(folder, start)
+        replacing = cast(W2FGNTrainingArguments, trainer.args).overwrite_output_dir and not _continues(folder, start)
         for checkpoint in list_checkpoints(folder):
             if not is_complete(checkpoint) and not replacing:
                 if (checkpoint / RECORD_NAME).exists():  # another run's is not ours to remove
-                    trainer.record.compare(checkpoint)
+                    compare(checkpoint)
                 shutil.rmtree(checkpoint)
         for draft in [*folder.glob(".checkpoint-*.partial"), *folder.glob(f"{PUSHING}*")]:
             shutil.rmtree(draft)

@@ -29,13 +29,11 @@ class Console(ProgressCallback):
         self.bar: Any = None
         self.loss: float | None = None
 
-    def on_train_begin(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.loss = None
         self._open(args, state, "Training", state.max_steps, state.global_step)
 
-    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         _log_before_evaluating(args, control)
         if self.bar is not None:
             self.bar.update()
@@ -47,9 +45,7 @@ class Console(ProgressCallback):
             self.loss = logs["loss"]
             self.bar.set_postfix_str(f"loss {self.loss:.3g}", refresh=False)
 
-    def on_epoch_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_epoch_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         _log_before_evaluating(args, control)
         if args.eval_strategy == "no" and control.should_save:
             self._say(state, [])
@@ -66,9 +62,7 @@ class Console(ProgressCallback):
             shown += ["(best so far)"] * ((chosen > state.best_metric) == bool(args.greater_is_better))
         self._say(state, ["dev", *shown])
 
-    def on_train_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_train_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.close()
 
     def on_prediction_step(

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from accelerate.utils import gather_object
 from transformers import EvalPrediction, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
@@ -61,17 +61,10 @@ class LoopTagger(Tagger):
         self._found += gather_object(self.processor.find_candidates(outputs, lengths, self._search))
 
 
-class Evaluated(Run, Protocol):
-    extra_metrics: Callable[..., dict[str, float]] | None
-
-    @property
-    def dev_dataset(self) -> WindowDataset | None: ...
-
-
 class Evaluation(TrainerCallback):
     """While a stage trains, each evaluation of the dev data tunes the decoding, which stays with those weights."""
 
-    def __init__(self, trainer: Evaluated, *processors: W2FGNProcessor) -> None:
+    def __init__(self, trainer: Run, *processors: W2FGNProcessor) -> None:
         """The `processors` are the trainer's own copy and the caller's, which are kept alike."""
         self.trainer, self.processors = trainer, processors
         self.tagger: LoopTagger | None = None  # while a data set is tagged
@@ -181,9 +174,7 @@ class Evaluation(TrainerCallback):
         finally:
             self._tunes = False
 
-    def on_train_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_train_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if args.load_best_model_at_end and state.best_model_checkpoint is not None:
             self.restore(Path(state.best_model_checkpoint))
             self._tunes = False

@@ -38,6 +38,9 @@ def flag(default: Any, help: str, **options: Any) -> Any:
     return option
 
 
+loose_flag = partial(flag, recorded=False)  # one that a resumed run may change
+
+
 def rules_of(group: Any) -> dict[str, Rules]:
     """For each option of a dataclass or of its instance."""
     return {option.name: _RULES.get(option, Rules()) for option in fields(group) if option.init}
@@ -167,13 +170,11 @@ class RunArguments:
     A resumed run may change its length, where and how often it reports and saves, and how it splits a step's batch.
     """
 
-    output_dir: str | None = flag(None, "Where the model goes.", metavar="DIR", placeholder="DIR", recorded=False)
-    per_device_train_batch_size: int = flag(8, "Windows in a batch.", recorded=False, check=check_size)
-    push_to_hub: bool = flag(False, "Push the model and its card to the Hub.", recorded=False)
-    hub_model_id: str | None = flag(
-        None, "The repository. By default the output folder's name.", metavar="ID", recorded=False
-    )
-    hub_private_repo: bool = flag(True, "Keep a new repository private.", recorded=False)
+    output_dir: str | None = loose_flag(None, "Where the model goes.", metavar="DIR", placeholder="DIR")
+    per_device_train_batch_size: int = loose_flag(8, "Windows in a batch.", check=check_size)
+    push_to_hub: bool = loose_flag(False, "Push the model and its card to the Hub.")
+    hub_model_id: str | None = loose_flag(None, "The repository. By default the output folder's name.", metavar="ID")
+    hub_private_repo: bool = loose_flag(True, "Keep a new repository private.")
     learning_rate: float = flag(2e-5, "The encoder's peak learning rate.", check=check_rate)
     head_learning_rate: float = flag(1e-3, "The peak learning rate of everything but the encoder.", check=check_rate)
     freeze_encoder: bool = flag(False, "Train only the head, in one stage.")
@@ -187,92 +188,66 @@ class RunArguments:
         None, "For FGN's first stage. By default the model's word_dropout.", check=check_fraction
     )
     joint_training: bool = flag(False, "Train FGN's encoder and head together, in one stage.")
-    cache_encoder_states: bool | None = flag(
-        None,
-        "Run a frozen encoder once, and keep its states on disk. By default on, but for a custom training step.",
-        recorded=False,
+    cache_encoder_states: bool | None = loose_flag(
+        None, "Run a frozen encoder once, and keep its states on disk. By default on, but for a custom training step."
     )
     lora_rank: int | None = flag(
         None, "Train LoRA adapters of this rank in place of the encoder's own weights.", check=check_size
     )
-    early_stopping_patience: int | None = flag(
-        None, "Stop after this many evaluations with no better dev score.", recorded=False, check=check_count
+    early_stopping_patience: int | None = loose_flag(
+        None, "Stop after this many evaluations with no better dev score.", check=check_count
     )
     seed: int = flag(42, "The same seed repeats a run.", check=check_seed)
     tune_decoding: bool = flag(True, "Learn whether entities overlap or have gaps, and calibrate and tune on dev.")
-    corpus_name: str | None = flag(None, "The corpus's name, for the model card.", recorded=False)
-    corpus_credit: str | None = flag(None, "Who made the corpus and on what terms, for the model card.", recorded=False)
-    language: list[str] | None = flag(
-        None, "Language codes for the model card. By default zh and en are recognised.", recorded=False
+    corpus_name: str | None = loose_flag(None, "The corpus's name, for the model card.")
+    corpus_credit: str | None = loose_flag(None, "Who made the corpus and on what terms, for the model card.")
+    language: list[str] | None = loose_flag(
+        None, "Language codes for the model card. By default zh and en are recognised."
     )
-    overwrite_output_dir: bool = flag(False, "Replace the model that the output folder holds.", recorded=False)
-    resume_from_checkpoint: str | None = flag(
-        None,
-        "Continue from the newest complete checkpoint, or from DIR.",
-        nargs="?",
-        const="latest",
-        metavar="DIR",
-        recorded=False,
+    overwrite_output_dir: bool = loose_flag(False, "Replace the model that the output folder holds.")
+    resume_from_checkpoint: str | None = loose_flag(
+        None, "Continue from the newest complete checkpoint, or from DIR.", nargs="?", const="latest", metavar="DIR"
     )
-    num_train_epochs: float | None = flag(
-        None,
-        "Passes over the training data. By default 10, and up to 100 for a small corpus.",
-        recorded=False,
-        check=check_limit,
+    num_train_epochs: float | None = loose_flag(
+        None, "Passes over the training data. By default 10, and up to 100 for a small corpus.", check=check_limit
     )
     warmup_steps: float = flag(0.1, "Warm-up steps, or their share of all steps if less than 1.")
     max_grad_norm: float = flag(5.0, "The norm that gradients are clipped to.")
     train_sampling_strategy: str = flag(
         "group_by_length", "The order of training windows.", choices=["group_by_length", "random", "sequential"]
     )
-    eval_strategy: str | None = flag(
-        None,
-        "By default each epoch, or with each checkpoint if those go by steps.",
-        choices=["no", "steps", "epoch"],
-        recorded=False,
+    eval_strategy: str | None = loose_flag(
+        None, "By default each epoch, or with each checkpoint if those go by steps.", choices=["no", "steps", "epoch"]
     )
-    save_strategy: str | None = flag(
+    save_strategy: str | None = loose_flag(
         None,
         "By default with each evaluation, or each epoch if there is none.",
         choices=["no", "steps", "epoch", "best"],
-        recorded=False,
     )
-    save_total_limit: int | None = flag(
-        2, "How many checkpoints stay. The best and the newest always do.", recorded=False
-    )
-    load_best_model_at_end: bool | None = flag(
-        None, "End on the best checkpoint. By default on, if there are evaluations and checkpoints.", recorded=False
+    save_total_limit: int | None = loose_flag(2, "How many checkpoints stay. The best and the newest always do.")
+    load_best_model_at_end: bool | None = loose_flag(
+        None, "End on the best checkpoint. By default on, if there are evaluations and checkpoints."
     )
     metric_for_best_model: str | None = flag(
         "auto",
         "The dev metric that picks the best checkpoint: f1, or end_to_end_f1 with attributes or relations.",
         public=True,
     )
-    logging_steps: float = flag(50, "Steps between logs of the loss.", recorded=False)
+    logging_steps: float = loose_flag(50, "Steps between logs of the loss.")
 
 
 @dataclass
 class DistillArguments(Invocation):
     """The student's encoder and the texts are not recorded as options, because a resumed run compares them."""
 
-    layers: int | None = flag(
-        None,
-        "Keep the first N layers of the encoder. By default 2 of the teacher's.",
-        recorded=False,
-        check=check_count,
+    layers: int | None = loose_flag(
+        None, "Keep the first N layers of the encoder. By default 2 of the teacher's.", check=check_count
     )
-    student: str | None = flag(
-        None,
-        "A pretrained encoder for the student, instead of the teacher's layers.",
-        metavar="ENCODER",
-        recorded=False,
+    student: str | None = loose_flag(
+        None, "A pretrained encoder for the student, instead of the teacher's layers.", metavar="ENCODER"
     )
-    unlabeled_file: str | None = flag(
-        None,
-        "Texts without annotations, in any form that `w2fgn predict` reads.",
-        metavar="F",
-        placeholder="TEXTS",
-        recorded=False,
+    unlabeled_file: str | None = loose_flag(
+        None, "Texts without annotations, in any form that `w2fgn predict` reads.", metavar="F", placeholder="TEXTS"
     )
     teacher_weight: float = flag(0.5, "The teacher's share of the loss. 0 trains the student alone.")
     temperature: float = flag(1.0, "Above 1, this softens the teacher's probabilities.")

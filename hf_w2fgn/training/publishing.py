@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from numbers import Real
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from huggingface_hub import HfApi
@@ -30,18 +30,8 @@ logger = logging.getLogger(__name__)
 INHERITED_ON_CARD = ("gradient_accumulation_steps", "world_size", "weight_decay", "bf16", "fp16")
 
 
-class Described(Run, Protocol):
-    has_own_optimizer: bool
-
-    @property
-    def hub_model_id(self) -> str | None: ...
-
-    @property
-    def first_stage(self) -> Run | None: ...
-
-
 class CardWriter:
-    def __init__(self, trainer: Described) -> None:
+    def __init__(self, trainer: Run) -> None:
         self.trainer = trainer
         self.command: str | None = None  # for the card, with no path in it
         self.facts: dict[str, str | None] = {}  # more lines for the card's account of the training
@@ -168,9 +158,7 @@ class Publisher(TrainerCallback):
             message = f"Training in progress, step {trainer.state.global_step}"
             self.push(message, checkpoint=checkpoint).add_done_callback(_report_failure)
 
-    def on_train_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_train_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.wait()
 
     def wait(self) -> None:

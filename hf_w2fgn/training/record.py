@@ -4,11 +4,12 @@ import hashlib
 import json
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
+from accelerate import Accelerator
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 from transformers.trainer import TRAINER_STATE_NAME
 from transformers.utils import CONFIG_NAME, PROCESSOR_NAME
@@ -40,19 +41,28 @@ class Run(Protocol):
 
     args: W2FGNTrainingArguments
     state: TrainerState
+    accelerator: Accelerator
     model: W2FGNModel
     processing_class: W2FGNProcessor
     train_dataset: WindowDataset | None
     teacher: Teacher | None
     record: "RunRecord"
+    first_stage: "Run | None"
+    extra_metrics: Callable[..., dict[str, float]] | None
+    hub_model_id: str | None
     two_stages: bool
     is_in_train: bool
+    has_own_optimizer: bool
 
     @property
     def train_windows(self) -> WindowDataset: ...
-
     @property
     def dev_datasets(self) -> list[WindowDataset]: ...
+    @property
+    def dev_dataset(self) -> WindowDataset | None: ...
+    @property
+    def has_custom_step(self) -> bool: ...
+    def training_step(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
 class RunRecord(TrainerCallback):
@@ -140,9 +150,7 @@ class RunRecord(TrainerCallback):
         if resumable and is_adapted(self.trainer.model):  # resuming checks this file, which peft does not write
             self.trainer.model.config.save_pretrained(folder)
 
-    def on_train_begin(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self._scores.clear()
         self._metrics.clear()
         self._best_saved = None
@@ -167,22 +175,14 @@ class RunRecord(TrainerCallback):
                 logger.warning("The best checkpoint so far, %s, is gone. The best from here on will be kept.", best)
                 state.best_model_checkpoint = state.best_global_step = state.best_metric = None
 
-    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if state.best_global_step == state.global_step:
             self._best_saved = state.global_step
 
-    def on_evaluate(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+    def on_evaluate(self, *_: Any, **kwargs: Any) -> None:
         self.metrics.update((name, value) for name, value in kwargs["metrics"].items() if name != "epoch")
 
-    def on_predict(
-        self,
-        args: TrainingArguments,
-        state: TrainerState,
-        control: TrainerControl,
-        metrics: dict[str, float],
-        **kwargs: Any,
-    ) -> None:
-        self.on_evaluate(args, state, control, metrics=metrics)
+    on_predict = on_evaluate
 
     def _settings(self) -> dict[str, Any]:
         args = self.trainer.args

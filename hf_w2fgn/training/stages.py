@@ -6,11 +6,10 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from transformers import Trainer
 
 from ..core.errors import InputError
@@ -23,17 +22,6 @@ from .record import Run
 from .states import hash_weights, stored_outputs
 
 logger = logging.getLogger(__name__)
-
-
-class Stepping(Run, Protocol):
-    """What freezing the encoder needs of `W2FGNTrainer` besides."""
-
-    accelerator: Accelerator
-
-    @property
-    def has_custom_step(self) -> bool: ...
-
-    def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor: ...
 
 
 def first_stage_model(model: W2FGNModel, args: W2FGNTrainingArguments, *, resuming: bool) -> W2FGNModel | None:
@@ -89,7 +77,7 @@ def first_stage_arguments(args: W2FGNTrainingArguments) -> W2FGNTrainingArgument
 
 
 @contextmanager
-def frozen_encoder(trainer: Stepping) -> Iterator[None]:
+def frozen_encoder(trainer: Run) -> Iterator[None]:
     """Freeze the encoder, and give the trainer's data sets its word vectors, computed without dropout."""
     model, processor = trainer.model, copy.copy(trainer.processing_class)
     processor.use_glyphs = False
@@ -120,7 +108,7 @@ def frozen_encoder(trainer: Stepping) -> Iterator[None]:
 
 
 @contextmanager
-def _with_gradients_in_steps(trainer: Stepping, weights: Sequence[torch.Tensor]) -> Iterator[None]:
+def _with_gradients_in_steps(trainer: Run, weights: Sequence[torch.Tensor]) -> Iterator[None]:
     """A subclass's step may perturb the embeddings along their gradient. They have one there, and never learn."""
     training_step = trainer.training_step
 

@@ -23,9 +23,7 @@ def default_epochs(steps_per_epoch: float, *, briefly: bool = False) -> int:
 class DefaultLength(TrainerCallback):
     """However many epochs the default gives a run, it evaluates and saves as often as one of the usual length."""
 
-    def on_epoch_end(
-        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **kwargs: Any
-    ) -> None:
+    def on_epoch_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         skipped = round(state.epoch) % max(state.num_train_epochs // USUAL_EPOCHS, 1)
         if args.num_train_epochs is None and skipped and not control.should_training_stop:
             control.should_evaluate &= args.eval_strategy != "epoch"

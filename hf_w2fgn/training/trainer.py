@@ -76,6 +76,7 @@ class W2FGNTrainer(Trainer):
     processing_class: W2FGNProcessor
     train_dataset: WindowDataset | None = None
     eval_dataset: Any
+    hub_model_id: str | None
 
     def __init__(
         self,
@@ -125,7 +126,7 @@ class W2FGNTrainer(Trainer):
         self.extra_metrics = compute_metrics
         self.teacher = teacher  # in a distillation
         self.model_accepts_loss_kwargs = True
-        self.first_stage: W2FGNTrainer | None = None
+        self.first_stage: Any = None  # of this class
         self.two_stages = False
         self.has_own_optimizer = self.optimizer is not None
 
@@ -198,7 +199,7 @@ class W2FGNTrainer(Trainer):
             if self.eval_dataset is None:
                 logger.warning("There is no dev data, so nothing is scored and the last weights are kept.")
             if trial is None:
-                clear_checkpoints(self, folder, start)
+                clear_checkpoints(self, folder, start, self.record.compare)
             if self.args.tune_decoding:
                 self.evaluation.begin(windows)
             with nullcontext() if self.teacher is None else self.teacher.teaching(windows, self.args, self.accelerator):
@@ -230,7 +231,7 @@ class W2FGNTrainer(Trainer):
             with forgetting_weights(users_callbacks, self.model, stage.model):
                 checkpoint = find_start(folder, True, overwrite=True)
                 stage.record.check(checkpoint)
-                clear_checkpoints(stage, folder, checkpoint)
+                clear_checkpoints(stage, folder, checkpoint, stage.record.compare)
                 output = stage.train_stage(checkpoint)
                 end_first_stage(stage, folder)
             metrics = {f"first_stage_{name}": output.metrics[name] for name in ("train_runtime", "train_loss")}
@@ -384,7 +385,8 @@ class W2FGNTrainer(Trainer):
         # Only here are a trial's model and folder known, and has the encoder the weights of a resumed checkpoint.
         if kwargs.get("trial") is not None and batch_size == self.args.train_batch_size:
             folder, resume = Path(self._get_output_dir(kwargs["trial"])), kwargs.get("resume_from_checkpoint")
-            clear_checkpoints(self, folder, find_start(folder, resume, overwrite=self.args.overwrite_output_dir))
+            start = find_start(folder, resume, overwrite=self.args.overwrite_output_dir)
+            clear_checkpoints(self, folder, start, self.record.compare)
         with frozen_encoder(self) if self.args.freeze_encoder or self.two_stages else nullcontext():
             output = super()._inner_training_loop(batch_size, **kwargs)
             if self.dev_dataset is not None and not self.record.scores:
