@@ -1,9 +1,6 @@
 """Flat, nested and discontinuous named-entity recognition as Hugging Face models."""
 
-import re
-import sys
 from importlib import import_module
-from inspect import getsource
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,9 +42,37 @@ __version__ = "0.3.0"
 
 METRIC_PATH = str(Path(__file__).with_name("entity_f1.py"))  # for `evaluate.load`
 
-# Each public name is imported above for type checkers, and from there at its first use.
 _MODULES = {
-    name: module for module, name in re.findall(r"from \.(\S+) import \w+ as (\w+)", getsource(sys.modules[__name__]))
+    "FGNConfig": "core.configuration_fgn",
+    "FGNModel": "core.modeling_fgn",
+    "W2FGNCollator": "training.data.collating",
+    "W2FGNPipeline": "core.pipeline_w2fgn",
+    "W2FGNProcessor": "core.processing_w2fgn",
+    "W2FGNTrainer": "training.trainer",
+    "W2FGNTrainingArguments": "training.arguments",
+    "W2NERConfig": "core.configuration_w2ner",
+    "W2NERModel": "core.modeling_w2ner",
+    "calibration_error": "scoring.bands",
+    "evaluate_entities": "scoring.report",
+    "list_errors": "scoring.mistakes",
+    "export_model": "export.writing",
+    "distill": "training.distillation.run",
+    "label_with_llm": "labelling.llm",
+    "load_corpus": "corpus.dataset",
+    "load_pipeline": "runtime.loading",
+    "load_terms": "terms.loading",
+    "register": "runtime.models",
+    "score_entities": "scoring.metrics",
+    "select_texts": "labelling.selecting",
+    "serve": "serving.server",
+    "show_entities": "view.page",
+    "summarize_runs": "scoring.report",
+    "tag_batches": "jobs.arrow",
+    "to_dataframe": "corpus.dataframes",
+    "tune_model": "runtime.tuning",
+    "split_corpus": "corpus.splitting.dealing",
+    "write_corpus": "corpus.writing",
+    "write_errors": "view.score_tables",
 }
 __all__ = sorted(_MODULES)
 
