@@ -49,7 +49,7 @@ class System(NamedTuple):
 
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
-    args, systems, others = _parse(argv)
+    args, systems, others = _parse(parser, argv)
     inputs = [*args.gold, *(system.name for system in [*systems, *others] if not system.is_model)]
     for output in filter(None, (args.html, args.errors)):
         check_apart(output, inputs)
@@ -103,7 +103,7 @@ def _read_limit(given: str) -> tuple[str, float]:
     raise argparse.ArgumentTypeError(f"give a score and the points that it may fall, as in ADR.recall=2, not {given!r}")
 
 
-def _parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[System], list[System]]:
+def _parse(parser: argparse.ArgumentParser, argv: list[str]) -> tuple[argparse.Namespace, list[System], list[System]]:
     parser.usage = "%(prog)s (MODEL ... | --predictions FILE) GOLD [FLAGS]"
     add = parser.add_argument
     add("paths", nargs="*", metavar="MODEL GOLD", help="models (folders or Hub ids), and last the annotated corpus")

@@ -32,8 +32,6 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     add_reading_flags(parser)
     add_writing_flags(parser, "jsonl")
     args = parser.parse_args(argv)
-    if args.allow_loss and args.to == "jsonl":
-        parser.error("--allow_loss needs --to with another format. jsonl holds everything")
     check_apart(args.output, [args.input, args.text_dir])
     output, options = check_output(args.output, folder=True), writing_options(args)
     with locked(output):

@@ -1,4 +1,4 @@
-"""Calibrate a model's scores and set its thresholds on dev data, without training. By default it aims for the best F1."""
+"""Calibrate a model's scores and set its thresholds on dev data, without training. The default aim is the best F1."""
 
 import argparse
 import json

@@ -2,9 +2,8 @@
 
 import errno
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from numbers import Integral
-from typing import TypeGuard
 
 # torch on a CPU, torch and its libraries on an accelerator, C++, ONNX Runtime, and the system.
 _NO_MEMORY = re.compile(
@@ -55,5 +54,5 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r:.80}.")
 
 
-def are_strings(values: object) -> TypeGuard[Sequence[str]]:
+def are_strings(values: object) -> bool:
     return isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)

@@ -38,7 +38,9 @@ def flag(default: Any, help: str, **options: Any) -> Any:
     return option
 
 
-loose_flag = partial(flag, recorded=False)  # one that a resumed run may change
+def loose_flag(default: Any, help: str, **options: Any) -> Any:
+    """One that a resumed run may change."""
+    return flag(default, help, recorded=False, **options)
 
 
 def rules_of(group: Any) -> dict[str, Rules]:
@@ -87,15 +89,7 @@ def check_fraction(name: str, value: float) -> None:
 
 
 @dataclass
-class Invocation:
-    """What the parser notes of how a run was asked for."""
-
-    command: str | None = field(default=None, init=False)  # for the card
-    chosen: frozenset[str] = field(default=frozenset(), init=False)  # the flags that the user set, and no recipe
-
-
-@dataclass
-class ModelArguments(Invocation):
+class ModelArguments:
     model_name_or_path: str | None = flag(
         None, "A pretrained encoder, or a trained model to continue from.", metavar="NAME"
     )
@@ -104,6 +98,7 @@ class ModelArguments(Invocation):
         None, "Attributes to learn too, such as negated.", nargs="*", metavar="NAME", public=True
     )
     relations: bool | None = flag(None, "Learn the relations between entities too, such as a drug's dose.")
+    command: str | None = field(default=None, init=False)  # for the card; the parser sets it
 
 
 @dataclass
@@ -237,7 +232,7 @@ class RunArguments:
 
 
 @dataclass
-class DistillArguments(Invocation):
+class DistillArguments:
     """The student's encoder and the texts are not recorded as options, because a resumed run compares them."""
 
     layers: int | None = loose_flag(
@@ -251,6 +246,7 @@ class DistillArguments(Invocation):
     )
     teacher_weight: float = flag(0.5, "The teacher's share of the loss. 0 trains the student alone.")
     temperature: float = flag(1.0, "Above 1, this softens the teacher's probabilities.")
+    command: str | None = field(default=None, init=False)  # for the card; the parser sets it
 
     def __post_init__(self) -> None:
         if not 0 <= self.teacher_weight <= 1:

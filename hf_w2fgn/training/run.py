@@ -26,7 +26,7 @@ from .corpora.loading import Corpus, load_splits
 from .corpora.new_types import with_own_labels
 from .data.windows import evaluation_windows
 from .flags import GlyphArguments, ModelArguments, ProcessorArguments
-from .settings import check_effects, given_fields
+from .settings import given_fields, warn_of_idle_flags
 from .summary import summary_lines
 from .trainer import W2FGNTrainer
 
@@ -45,13 +45,13 @@ def run_training(
     """Train, save the best model in `args.output_dir`, and return its metrics. The test file is scored once."""
     with holding(args) as folder:
         # The trainer checks this too, but only after the encoder has been downloaded and loaded.
-        start = find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
+        find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
         kept = kept_types(str(model_args.model_name_or_path), TypeChanges(data_args))
         train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed, kept)
         set_seed(args.seed)
         settings = processor_settings(processor_args, [*train, *(dev or ()), *(test or ())])
         model, processor, train = build_model(model_args, settings, given_fields(config_args), train, kept, args.device)
-        check_effects(model_args.chosen, model.config, args, resuming=start is not None)
+        warn_of_idle_flags(model.config, args, given_fields(config_args))
         trainer = W2FGNTrainer(model, args, train_dataset=train, eval_dataset=dev, processing_class=processor)
         trainer.card.command = model_args.command
         metrics = train_and_save(trainer, test)
@@ -149,4 +149,6 @@ def build_model(
             raise InputError(
                 "The training data has no relations. Remove --relations, or check it with `w2fgn inspect`."
             )
+    if "font" in processor_settings and not model.config.use_glyphs:
+        raise InputError("--font has no effect on a model without glyphs. Add --use_glyphs, or remove it.")
     return model, processor, train

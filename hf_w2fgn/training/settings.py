@@ -5,7 +5,8 @@ import dataclasses
 import json
 import logging
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from transformers import HfArgumentParser, PreTrainedConfig
@@ -19,7 +20,16 @@ from ..hub.authors_config import is_authors_config, read_settings, translate_con
 from ..hub.command import public_command
 from ..runtime.models import ARCHITECTURES
 from .arguments import W2FGNTrainingArguments
-from .flags import CorpusArguments, GlyphArguments, ModelArguments, ProcessorArguments, check_options, flag, rules_of
+from .flags import (
+    CorpusArguments,
+    GlyphArguments,
+    ModelArguments,
+    ProcessorArguments,
+    RunArguments,
+    check_options,
+    flag,
+    rules_of,
+)
 from .recipes import RECIPE_FOLDER, find_settings
 
 logger = logging.getLogger(__name__)
@@ -78,23 +88,17 @@ class SettingsParser(HfArgumentParser):
 
     def parse_settings(self, argv: Sequence[str]) -> tuple[Any, ...]:
         """Read flags. If a recipe or a JSON file of settings comes first, the flags override it."""
-        if not argv or argv[0].startswith("-"):
-            return self.parse_flags(argv, "w2fgn train")
-        settings = read_settings(path := find_settings(argv[0]))
-        is_theirs = is_authors_config(settings)
-        from_file = _as_flags(translate_config(settings, path) if is_theirs else settings)
-        flags = [*from_file, *argv[1:]]
-        if path.parent == RECIPE_FOLDER:
-            return self.parse_flags(flags, f"w2fgn train {path.stem}", implied=from_file, preset=from_file)
-        return self.parse_flags(flags, "w2fgn train", preset=from_file if is_theirs else ())
+        flags, start, base = list(argv), "w2fgn train", []
+        if flags and not flags[0].startswith("-"):
+            path = find_settings(flags[0])
+            from_file = _read_flags(path)
+            if path.parent == RECIPE_FOLDER:
+                start, base = f"{start} {path.stem}", from_file
+            flags = from_file + flags[1:]
+        return self.parse_flags(flags, start, base)
 
-    def parse_flags(
-        self, flags: Sequence[str], start: str, implied: Sequence[str] = (), preset: Sequence[str] = ()
-    ) -> tuple[Any, ...]:
-        """The card's command begins with `start`, which stands for the `implied` flags.
-
-        `preset` are those that the user did not choose, which other flags may leave with no effect.
-        """
+    def parse_flags(self, flags: Sequence[str], start: str, base: Sequence[str] = ()) -> tuple[Any, ...]:
+        """The card's command begins with `start`, which already implies the flags in `base`."""
         flags = [re.sub(r"(?<=^--)[\w-]+(?==|$)", lambda name: name[0].replace("-", "_"), flag) for flag in flags]
         given, unknown = self.parse_known_args(flags)
         if unknown:
@@ -103,15 +107,12 @@ class SettingsParser(HfArgumentParser):
             if getattr(given, name, "") is None and not (name == "train_file" and given.dataset_name):
                 raise InputError(f"--{name} is required.")
         try:
-            groups = self.make_groups(vars(given), self._changes(given, preset))
+            groups = self.make_groups(vars(given))
         except ValueError as error:
             raise InputError(str(error)) from error
-        groups[0].command = self._command(start, self._changes(given, implied))
+        implied = vars(self.parse_args(base))
+        groups[0].command = self._command(start, {k: value for k, value in vars(given).items() if value != implied[k]})
         return groups
-
-    def _changes(self, given: argparse.Namespace, base: Sequence[str]) -> dict[str, Any]:
-        usual = self.parse_args(base)
-        return {name: value for name, value in vars(given).items() if value != getattr(usual, name)}
 
     def _command(self, start: str, changed: dict[str, Any]) -> str:
         options = {name: rules for group in self.groups for name, rules in rules_of(group).items()}
@@ -120,19 +121,20 @@ class SettingsParser(HfArgumentParser):
         placeholders = {name: rules.placeholder for name, rules in options.items() if rules.placeholder}
         return public_command(start, changed, public, placeholders)
 
-    def make_groups(self, values: dict[str, Any], chosen: Collection[str]) -> tuple[Any, ...]:
+    def make_groups(self, values: dict[str, Any]) -> tuple[Any, ...]:
         """One object for each of `groups`. That of the corpus also has the reading options."""
         first, corpus, *others = self.parse_dict(values, allow_extra_keys=True)
         for group in (first, corpus, *others):
             check_options(group, rules_of(group))
-        first.chosen = frozenset(chosen)
         reading = {name: values[name] for name in Reading.options() if name in values}
         return first, argparse.Namespace(**vars(corpus), **reading), *others
 
 
-def _as_flags(settings: dict[str, Any]) -> list[str]:
+def _read_flags(path: Path) -> list[str]:
     """Spell a file's settings as flags, so that both are checked alike."""
-    flags = []
+    settings, flags = read_settings(path), []
+    if is_authors_config(settings):
+        settings = translate_config(settings, path)
     for name, value in settings.items():
         if isinstance(value, list):
             flags += [f"--{name}", *map(str, value)] if value else []
@@ -141,10 +143,9 @@ def _as_flags(settings: dict[str, Any]) -> list[str]:
     return flags
 
 
-def check_effects(
-    chosen: frozenset[str], config: PreTrainedConfig, args: W2FGNTrainingArguments, *, resuming: bool
-) -> None:
-    """Refuse a flag that does nothing in this run. One that resumes must keep its flags, so it is only told."""
+def warn_of_idle_flags(config: PreTrainedConfig, args: W2FGNTrainingArguments, settings: Iterable[str]) -> None:
+    """They are not refused, since a recipe may have set them, and a resumed run must keep them."""
+    given = {*settings, *(name for name in rules_of(RunArguments) if getattr(args, name) != getattr(type(args), name))}
     has_bilstm = getattr(config, "use_bilstm", True)
     can_stage = config.model_type == "fgn" and (config.use_glyphs or has_bilstm)
     two_stages = can_stage and not (args.joint_training or args.freeze_encoder)
@@ -161,11 +162,8 @@ def check_effects(
         (["none_bias"], not config.name_or_path, "a new head, since it only sets where a weight starts"),
     ]
     for names, is_met, need in needs:
-        if not is_met and (idle := sorted(chosen.intersection(names))):
-            message = f"--{idle[0]} has no effect here. It needs {need}."
-            if not resuming:
-                raise InputError(f"{message} Remove it, or change the other flags.")
-            logger.warning(message)
+        if not is_met and (idle := sorted(given.intersection(names))):
+            logger.warning("--%s has no effect here. It needs %s.", idle[0], need)
 
 
 def given_fields(arguments: Any) -> dict[str, Any]:

@@ -76,7 +76,7 @@ class W2FGNTrainer(Trainer):
     processing_class: W2FGNProcessor
     train_dataset: WindowDataset | None = None
     eval_dataset: Any
-    hub_model_id: str | None
+    hub_model_id: Any
 
     def __init__(
         self,

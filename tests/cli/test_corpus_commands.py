@@ -112,7 +112,6 @@ def test_inspect_shows_how_a_file_was_read(w2fgn, tmp_path):
     ("command", "message"),
     [
         (["inspect", "--json", "--conflicts", 3], "--conflicts: not allowed with argument --json"),
-        (["split", "out", "--allow_loss"], "--allow_loss needs --to"),
         (["split", "out", "--grid"], "--grid needs --to html"),
         (["split", "out", "--with_text"], "--with_text needs one of csv"),
         (["convert", "out", "--context", "sentence"], "--context needs one of csv"),

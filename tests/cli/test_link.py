@@ -11,7 +11,7 @@ import pytest
 from helpers import ROOT, data_path, run_python
 
 from hf_w2fgn import load_corpus, write_corpus
-from hf_w2fgn.cli.link import main
+from hf_w2fgn.cli.main import main
 from hf_w2fgn.terms.linking import THRESHOLD
 
 
@@ -84,7 +84,7 @@ def test_a_failed_run_changes_no_file(w2fgn):
 
 def test_the_help_gives_the_true_default(capsys):
     with pytest.raises(SystemExit):
-        main(["--help"])
+        main(["link", "--help"])
     assert f"gets a code (default: {THRESHOLD})" in " ".join(capsys.readouterr().out.split())
 
 

@@ -2,6 +2,7 @@ import json
 import re
 import runpy
 import sys
+from unittest.mock import Mock
 
 import pytest
 from helpers import ROOT, SIZES, document, flags
@@ -103,26 +104,13 @@ FGN, CRF = "--architecture=fgn", "--architecture=fgn --no_use_glyphs --no_use_bi
         "--model_name_or_path={checkpoint} --none_bias=1",
     ],
 )
-def test_a_flag_that_would_do_nothing_is_refused(w2fgn, settings, checkpoint, tmp_path, argv):
+def test_a_flag_that_does_nothing_is_named(w2fgn, settings, checkpoint, monkeypatch, caplog, argv):
+    monkeypatch.setattr("hf_w2fgn.training.run.W2FGNTrainer", Mock(side_effect=KeyboardInterrupt))
     settings = {name: value for name, value in settings.items() if name not in SIZES}
-    status, _, err = w2fgn("train", *flags(settings), *(part.format(checkpoint=checkpoint) for part in argv.split()))
-    assert (status, (tmp_path / "run").exists()) == (2, False)
-    assert f"{argv.split()[-1].split('=')[0]} has no effect" in err
-
-
-def test_flags_may_leave_a_recipes_settings_with_no_effect(w2fgn, settings):
-    settings = {name: value for name, value in settings.items() if name not in SIZES}
-    argv = ["fgn-paper", *flags(settings), "--no_use_glyphs", "--lstm_hidden_size=8", "--joint_training"]
-    assert w2fgn("train", *argv)[0] == 0
-
-
-def test_a_run_that_began_with_an_idle_flag_resumes_with_it(w2fgn, settings, monkeypatch, caplog):
-    argv = ["train", *flags(settings), "--first_stage_epochs=1", "--resume_from_checkpoint"]
-    with monkeypatch.context() as patch:
-        patch.setattr("hf_w2fgn.training.run.check_effects", lambda *args, **kwargs: None)
-        assert w2fgn(*argv)[0] == 0
-    assert w2fgn(*argv, "--num_train_epochs=2")[0] == 0
-    assert "--first_stage_epochs has no effect" in caplog.text
+    *others, idle = (part.format(checkpoint=checkpoint) for part in argv.split())
+    message = f"{idle.split('=')[0]} has no effect"
+    assert w2fgn("train", *flags(settings), *others)[0] == 130 and message not in caplog.text
+    assert w2fgn("train", *flags(settings), *others, idle)[0] == 130 and message in caplog.text
 
 
 def test_data_flags_that_files_replace_are_named(w2fgn, settings, caplog):

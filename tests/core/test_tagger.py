@@ -95,5 +95,5 @@ def test_only_the_named_rule_chooses_the_algorithm(checkpoint_of, kind):
     assert count() == count(calibration=None) > count(decoding_rule="argmax", calibration=None)
     with pytest.raises(InputError, match="calibration=None"):
         count(decoding_rule="argmax")
-    with pytest.raises(InputError, match="argmax or threshold"):
+    with pytest.raises(InputError, match="argmax, threshold"):
         count(decoding_rule="viterbi")

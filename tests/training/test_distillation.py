@@ -207,7 +207,7 @@ def test_a_teacher_weight_of_0_never_runs_the_teacher(checkpoint, tmp_path, teac
         "num_train_epochs": 1,
     }
     distill(checkpoint, output_dir=tmp_path, teacher_weight=0, temperature=2, **QUICK | settings)
-    assert "does not use the temperature or the unlabeled_file" in caplog.text
+    assert "the unlabelled texts are not used" in caplog.text
     card = (tmp_path / "README.md").read_text(encoding="utf-8")
     assert not teacher_rows and "Distilled" not in card and "Unlabelled" not in card
 
@@ -258,8 +258,6 @@ def test_the_students_encoder_is_the_teachers_first_layers(family):
         ({"temperature": 0}, "more than 0"),
         ({"word_rule": "spaces"}, "Unknown flag or stray value: --word_rule"),
         ({"as_tokenized": True}, "Unknown flag or stray value: --as_tokenized"),
-        ({"font": "any.otf"}, "--font has no effect"),
-        ({"first_stage_epochs": 1}, "--first_stage_epochs has no effect"),
         ({"use_bilstm": False}, "not a setting of w2ner"),
         ({"train_file": "new.jsonl"}, "types that the teacher lacks: New"),
         ({"unlabeled_file": "absent.txt"}, "absent.txt"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from ...core.errors import InputError, are_strings, check_text
+from ...core.errors import InputError, check_text
 from .source import Input, Place
 
 Record = dict[str, Any]
@@ -63,10 +63,6 @@ def read_text(record: Record, column: str) -> str:
 def set_aside(fields: Mapping[str, Any], reserved: Collection[str]) -> Record:
     """A field whose name is `reserved` gets the prefix `source_`."""
     return {f"source_{name}" if name in reserved else name: value for name, value in fields.items()}
-
-
-def are_strings(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
 def is_flat(record: Record) -> bool:

@@ -25,7 +25,7 @@ from ..data.windows import training_windows
 from ..flags import DistillArguments, GlyphArguments, WindowArguments
 from ..record import PastRun
 from ..run import kept_types, train_and_save
-from ..settings import check_effects, given_fields
+from ..settings import given_fields, warn_of_idle_flags
 from ..summary import summary_lines
 from ..trainer import W2FGNTrainer
 from .comparison import measure
@@ -56,7 +56,7 @@ def run_distillation(
     if Path(name).resolve().is_relative_to(Path(str(args.output_dir)).resolve()) and Path(name).exists():
         raise InputError(f"The student would replace its teacher in {args.output_dir}. Choose another output_dir.")
     with holding(args) as folder:
-        start = find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
+        find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
         kept = kept_types(name, TypeChanges(data_args))
         past = PastRun(name)  # with its seed, the same documents are held back again
         seed = next(choice for choice in (args.data_seed, past.data_seed, args.seed) if choice is not None)
@@ -68,8 +68,6 @@ def run_distillation(
                 "The teacher may have trained on the documents that are held back, so no dev F1 is compared. "
                 "For one, give the teacher's own dev data as --validation_file."
             )
-        if not options.teacher_weight and (unused := sorted(options.chosen & {"temperature", "unlabeled_file"})):
-            logger.warning("With a teacher_weight of 0, the run does not use the %s.", " or the ".join(unused))
         texts = _unlabeled_texts(options, data_args.encoding, [*(dev or ()), *(test or ())])
         with no_bars():
             teacher = load_model(name, "float32")
@@ -81,7 +79,7 @@ def run_distillation(
                 )
             set_seed(args.seed)
             model = student_model(teacher, options.student, options.layers, given_fields(config_args))
-        check_effects(options.chosen, model.config, args, resuming=start is not None)
+        warn_of_idle_flags(model.config, args, given_fields(config_args) | given_fields(processor_args))
         processor = student_processor(name, theirs, options.student, train, given_fields(processor_args))
         trainer = W2FGNTrainer(
             model,
@@ -106,7 +104,10 @@ def run_distillation(
 
 def _unlabeled_texts(options: DistillArguments, encoding: str | None, scored: Corpus) -> list[str]:
     source: str | Iterable[str] | None = options.unlabeled_file
-    if source is None or not options.teacher_weight:
+    if source is None:
+        return []
+    if not options.teacher_weight:
+        logger.warning("With a teacher_weight of 0, the unlabelled texts are not used.")
         return []
     if isinstance(source, str):
         source = (document.text for document in read_texts(source, Reading(encoding=encoding)))

@@ -39,4 +39,4 @@ def from_keywords(settings: dict[str, Any]) -> tuple[Any, ...]:
         raise InputError(f"distill has no setting {', '.join(unknown)}. `w2fgn distill --help_all` lists them.")
     if settings.get("train_file") is None and settings.get("dataset_name") is None:
         raise InputError("distill needs a train_file or a dataset_name.")
-    return parser.make_groups(defaults | settings, [name for name, value in settings.items() if value is not None])
+    return parser.make_groups(defaults | settings)
