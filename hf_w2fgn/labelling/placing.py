@@ -68,7 +68,7 @@ class Passage:
         If its context holds any, only those count. Only a context that is exact can put a mention inside a word.
         """
         given = [fragment.strip() for fragment in ([quote] if isinstance(quote, str) else quote) if _squeeze(fragment)]
-        found = [self.find(_squeeze(fragment)) for fragment in given]
+        found = [list(filter(self._has_offsets, self.find(_squeeze(fragment)))) for fragment in given]
         if not found or not all(found):
             return []
         whole = [list(filter(self._is_whole, spans)) for spans in found]
@@ -101,8 +101,10 @@ class Passage:
     def find(self, form: str) -> list[Span]:
         letters = (f"[-{MAYBE_HYPHEN}]" if letter == "-" else re.escape(letter) for letter in form)
         pattern = f"{MAYBE_HYPHEN}?".join(letters) if MAYBE_HYPHEN in self.form else re.escape(form)
-        spans = (match.span(1) for match in re.finditer(f"(?=({pattern}))", self.form))
-        return [(start, end) for start, end in spans if start in self.starts and end in self.ends]
+        return [match.span(1) for match in re.finditer(f"(?=({pattern}))", self.form)]
+
+    def _has_offsets(self, span: Span) -> bool:
+        return span[0] in self.starts and span[1] in self.ends
 
     def _is_whole(self, span: Span) -> bool:
         return self.starts[span[0]] in self.word_starts and self.ends[span[1]] in self.word_ends

@@ -3,8 +3,7 @@
 It is the network's clean text, in a form in which letter case, width and most spacing do not matter.
 """
 
-from functools import cache
-from itertools import chain, product, repeat
+from functools import cache, lru_cache
 from unicodedata import normalize
 
 import regex
@@ -13,7 +12,7 @@ from ..core.text_layout import MAYBE_HYPHEN, clean_text
 from ..core.text_line_breaks import Lines, has_break
 from ..core.text_words import INVISIBLE, split_words
 
-MOST_HYPHENS = 4  # that are each tried both ways. Any further ones go as the last does
+MOST_HYPHENS = 4  # that are each tried both ways. Any further ones are taken to have cut a word
 
 _HIDDEN = regex.compile(rf"[{INVISIBLE}\u200c\u200d\p{{Variation_Selector}}]")
 _PLAIN_MARKS = str.maketrans(dict.fromkeys("‐‑‒–—―−", "-") | dict.fromkeys("‘’ʼ′´", "'") | dict.fromkeys("“”", '"'))
@@ -36,11 +35,11 @@ class Folded:
         self.ends: dict[int, int] = {}
         parts, size, last = list[str](), 0, 0
         for start, end in split_words(clean, rule):
-            if word := fold(clean[start:end]):
+            if word := _fold_character(clean[start]) if end == start + 1 else fold(clean[start:end]):
                 is_spaced = parts and start > last and needs_space(parts[-1], word)
                 gap = "\n" if start in blocks else " " if is_spaced else ""
                 parts.append(gap + word)
-                if start not in in_numbers:
+                if start not in in_numbers and word != MAYBE_HYPHEN:
                     self.starts[size + len(gap)] = origins[start]
                 size, last = size + len(parts[-1]), end
                 if end not in in_numbers:
@@ -50,11 +49,11 @@ class Folded:
 
 def spellings(clean: str) -> list[str]:
     """Of a clean text, with and without each hyphen that stood at a line end. The first has the fewest."""
-    first, *rest = clean.split(MAYBE_HYPHEN)
-    return [
-        first + "".join(map(str.__add__, chain(hyphens, repeat(hyphens[-1])), rest)) if rest else first
-        for hyphens in product(("", "-"), repeat=min(len(rest), MOST_HYPHENS))
-    ]
+    first, *rest = clean.split(MAYBE_HYPHEN, MOST_HYPHENS)
+    found = [first]
+    for part in rest:
+        found = [start + hyphen + part.replace(MAYBE_HYPHEN, "") for start in found for hyphen in ("", "-")]
+    return found
 
 
 def fold(text: str, *, keep_case: bool = False) -> str:
@@ -65,6 +64,9 @@ def fold(text: str, *, keep_case: bool = False) -> str:
     for part in (text if keep_case else text.casefold()).split():
         parts.append(f" {part}" if parts and needs_space(parts[-1], part) else part)
     return "".join(parts)
+
+
+_fold_character = lru_cache(20_000)(fold)  # in Chinese, each is a word
 
 
 def needs_space(before: str, after: str) -> bool:

@@ -47,6 +47,7 @@ def replay(monkeypatch):
         ("[ibu-\nprofen], [ibu\xadprofen], [drug-\ninduced]", [("ibuprofen",), ("drug-induced",)]),
         ("[drug-\r\ninduced hepa-\ntitis]", [("drug-induced hepatitis", "drug- induced hepa-\ntitis")]),
         ("[chest\n\nPain: severe] or [chestpain]", [("chest pain: severe",), ("chest pain", "or chest pain")]),
+        ("rash, then 2.5 mg and [rash] on day 1.5", [("rash", "5 mg and rash on day 1")]),
         ("Took 2.5 mg, then [5 mg].", [("5 mg",)]),
         ("Took 0.5 mg, 15 mg", [("5 mg", "Took 0.5 mg"), ("5 mg", "mg, 15 mg"), ("0", "Took 0.5 mg")]),
         ("took [aspirin]81mg", [("aspirin",)]),

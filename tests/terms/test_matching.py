@@ -72,6 +72,7 @@ def test_folding(text, folded):
         (["ibuprofen"], "ibu-profen", []),
         (["ibuprofen", "ibu"], "ibu\xad\n profen", ["ibu\xad\n profen"]),
         (["drug-induced hepatitis"], "drug-\ninduced hepa-\ntitis", ["drug-\ninduced hepa-\ntitis"]),
+        (["ecstasy", "beta", "ER-"], "non-\necstasy, beta-\nalanine, ER-\nand", ["ecstasy", "beta", "ER-"]),
         (["AIDS", "IL2"], "AI-\nDS, ai-\nds, IL-\n2", ["AI-\nDS"]),
         (["5 mg"], "0.5 mg, 0,5 mg, .5 mg, (.5 mg), 2·5 mg, ０．５ mg, aspirin2.5mg, aspirin2,5mg, 15 mg", []),
         (["5 mg", "0.5 mg"], "Took it.5 mg, then 0.5 mg, 2, 5 mg and 2-5 mg", ["5 mg", "0.5 mg", "5 mg", "5 mg"]),
