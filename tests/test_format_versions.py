@@ -67,9 +67,9 @@ ner.save_pretrained("again")
 
 
 @pytest.mark.process
-def test_the_installed_model_never_meets_an_older_checkpoints_pipeline(tmp_path):
+def test_the_installed_model_never_meets_a_checkpoints_own_pipeline(tmp_path):
     """The fixtures have no code, so these pipelines can only be the package's."""
-    folders = [ROOT / f"tests/formats/{version}/w2ner" for version in range(1, FORMAT_VERSION)]
+    folders = [ROOT / f"tests/formats/{version}/w2ner" for version in range(1, FORMAT_VERSION + 1)]
     found = map(json.loads, run_python("-c", OLDER_PIPELINES, *folders, cwd=tmp_path).splitlines())
     written = [json.loads((folder / "entities.jsonl").read_bytes())["entities"] for folder in folders]
     assert_same_entities(list(found), written, tolerance=1e-4)

@@ -1,4 +1,6 @@
 import ast
+import fnmatch
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -93,3 +95,21 @@ def test_help_needs_no_torch(command):
     code = "import sys; sys.modules['torch'] = None; from hf_w2fgn.cli.main import main; sys.exit(main())"
     result = subprocess.run([sys.executable, "-c", code, *command, "--help"], capture_output=True, text=True)
     assert (result.returncode, result.stdout[:12]) == (0, "usage: w2fgn")
+
+
+def test_the_map_of_core_names_every_file():
+    manual = (ROOT / "docs/contributing.md").read_text(encoding="utf-8").partition("### Inside `core/`")[2]
+    patterns = [
+        name for row in manual.splitlines() if row.startswith("|") for name in re.findall(r"`([\w*]+\.py)`", row)
+    ]
+    files = {path.name for path in (PACKAGE / "core").glob("[a-z]*.py")}
+    assert all(fnmatch.filter(files, pattern) for pattern in patterns)
+    assert {name for pattern in patterns for name in fnmatch.filter(files, pattern)} == files
+
+
+def test_no_value_is_named_own_and_no_trainer_is_any():
+    for path in (path for folder in ("hf_w2fgn", "scripts", "tests") for path in (ROOT / folder).rglob("*.py")):
+        source = path.read_text(encoding="utf-8")
+        nodes = ast.walk(ast.parse(source)) if re.search(r"\bown\b", source) else ()
+        assert "own" not in {getattr(node, "id", getattr(node, "arg", None)) for node in nodes}, path
+        assert not re.search(r"trainer:\sAny", source), path

@@ -19,6 +19,7 @@ TESTS = [
     *("terms", "labelling/test_llm.py", "corpus/test_excel.py", "corpus/test_entity_table.py"),
     *("corpus/test_formats.py", "corpus/test_python_values.py", "core/test_glyphs.py"),
     *("corpus/test_links.py", "training/test_stock_trainer.py", "training/test_columns.py", "core/test_devices.py"),
+    *("test_private_names.py", "test_interfaces.py"),
 ]
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from helpers import CORPUS, document, run_python
 
-from hf_w2fgn import write_corpus
+from hf_w2fgn import W2NERModel, write_corpus
 
 
 def test_every_compare_is_tested(w2fgn, corpus_file, tmp_path):
@@ -109,3 +109,20 @@ def test_thresholds_by_type_apply_to_a_file(w2fgn, scored_file, corpus_file):
     flags = ["--threshold", "Body=0.4", "--threshold", "ORG=0.9", "--json"]
     by_type = json.loads(w2fgn("evaluate", "--predictions", scored_file, corpus_file, *flags)[1])["by_type"]
     assert {label: row["predicted"] for label, row in by_type.items()} == {"Body": 0, "LOC": 2, "ORG": 0, "Symptom": 5}
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("is_crowded", [False, True])
+def test_the_error_page_costs_no_second_pass_and_changes_no_score(
+    w2fgn, checkpoint, corpus_file, tmp_path, monkeypatch, is_crowded
+):
+    if is_crowded:
+        monkeypatch.setattr("hf_w2fgn.core.scheme_grid.MIN_ENTITY_LIMIT", 2)
+        monkeypatch.setattr("hf_w2fgn.core.scheme_grid.ENTITIES_PER_WORD", 0)
+    rows, pick = [], W2NERModel.pick
+    monkeypatch.setattr(
+        W2NERModel, "pick", lambda self, *args: rows.append(len(args[0]["word_mask"])) or pick(self, *args)
+    )
+    command = ["evaluate", checkpoint, corpus_file, "--json"]
+    assert w2fgn(*command)[1] == w2fgn(*command, "--html", tmp_path / "page.html")[1]
+    assert sum(rows) == len(CORPUS) * (2 + is_crowded) and "<svg" in (tmp_path / "page.html").read_text("utf-8")

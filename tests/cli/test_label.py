@@ -116,3 +116,10 @@ def test_the_manuals_list_and_rules(w2fgn):
 def test_it_needs_no_torch(tmp_path):
     code = "import sys; sys.modules.update(torch=None, transformers=None); from hf_w2fgn.cli.main import main; main()"
     assert '"word": "Aspirin"' in run_python("-c", code, *LABEL, cwd=tmp_path)
+
+
+def test_the_entities_of_a_pubtator_file_are_not_checked_when_only_its_texts_are_read(w2fgn, tmp_path):
+    (tmp_path / "in.txt").write_text("1|t|A fever\n1|a|Gone.\n1\t2\t7\tcough\tSymptom\n")
+    (tmp_path / "list.txt").write_text("fever")
+    status, out, _ = w2fgn("label", tmp_path / "in.txt", "--terms", tmp_path / "list.txt", "--term_type", "X")
+    assert (status, [entity["word"] for entity in json.loads(out)["entities"]]) == (0, ["fever"])

@@ -1,6 +1,8 @@
 """What holds for any command: one message for a full disk, a damaged file or too little memory, and no escapes."""
 
 import json
+import math
+import pickle
 import resource
 import shutil
 import signal
@@ -109,6 +111,45 @@ def test_no_command_sends_a_labels_escapes_to_a_terminal(w2fgn, encoder, tmp_pat
     assert json.loads(out.split("\n")[0])["entities"][0]["entity_group"] == LABEL and ("\x9b" in out) != terminal
 
 
-def test_a_fault_of_the_program_is_not_hidden():
-    with pytest.raises(ZeroDivisionError):
-        run_command(lambda _: 1 / 0, [])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda: 1 / 0,
+        lambda: math.exp(1e9),
+        lambda: pickle.loads(b""),
+        lambda: json.loads("{"),
+        lambda: torch.tensor(2**99),
+    ],
+    ids=["ZeroDivisionError", "OverflowError", "EOFError", "JSONDecodeError", "torch's overflow"],
+)
+def test_a_fault_of_the_program_is_not_hidden(fault):
+    with pytest.raises((ArithmeticError, EOFError, ValueError, RuntimeError)):
+        run_command(lambda _: fault(), ["--count", "3"])
+
+
+def test_a_huge_flag_and_a_cut_file_of_weights_are_the_inputs_fault(tmp_path, capsys):
+    assert run_command(lambda argv: [0] * int(argv[1]), ["--count", "9" * 30]) == 2
+    assert f"{'9' * 30} is too large" in capsys.readouterr().err
+    torch.save(torch.zeros(99), path := tmp_path / "optimizer.pt")
+    for content in (path.read_bytes()[:-99], b""):
+        path.write_bytes(content)
+        assert run_command(lambda _: torch.load(path), []) == 2
+        assert "cut short or damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("predict model in --fully_annotated", "unrecognized arguments: --fully_annotated"),
+        ("select in --prefer_annotation last", "unrecognized arguments: --prefer_annotation"),
+        ("label in --terms t --llm_timeout 120", "--llm_timeout needs --llm"),
+        ("label in --terms t --llm_concurrency 4", "--llm_concurrency needs --llm"),
+        ("select in --model m --seed 1", "--seed has no effect with --model"),
+        ("evaluate model gold --grid", "--grid needs --html"),
+        ("export model out --encoding gbk", "--encoding needs --validation_file"),
+    ],
+)
+def test_a_flag_that_would_do_nothing_is_refused(w2fgn, capsys, command, message):
+    with pytest.raises(SystemExit, match="2"):
+        w2fgn(*command.split())
+    assert message in capsys.readouterr().err

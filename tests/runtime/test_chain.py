@@ -130,3 +130,14 @@ def test_a_worker_has_the_lists_that_the_job_was_planned_with(checkpoint, monkey
 def test_a_mistake_shows_before_the_model_is_read(load, options, message):
     with pytest.raises(InputError, match=message):
         load("absent", **options)
+
+
+def test_a_window_size_keeps_each_sentence_apart_and_changes_no_processor(checkpoint):
+    ner = load_pipeline(checkpoint)
+    ner.processor.layout_fixes = ["single_sentences"]
+    text, before = "Pain in the knee. " * 2 + "Numbness in fingers and toes " * 3, ner.processor.to_dict()
+    for size, lengths in ((None, [5, 5, 15]), (128, [5, 5, 15]), (10, [5, 5, 10, 7])):
+        chain = Chain(ner, window_size=size, stride=2)
+        assert list(map(len, ner.preprocess([text], chain.call.windowing)[0].windows)) == lengths
+        assert chain.call == ner.read_options({"window_size": size, "stride": 2})
+    assert ner.processor.to_dict() == before
