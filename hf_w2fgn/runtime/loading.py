@@ -43,7 +43,7 @@ def load_pipeline(
     lists = take_options(options, LIST_OPTIONS) | {"terms": terms, "link": link}
     loading: dict[str, Any] = {"device": device, "dtype": dtype, "batch_size": batch_size, "quantize": quantize}
     if all(value is None for value in lists.values()):
-        return _load_tagger(name_or_path, **loading, **options)
+        return _load_tagger(name_or_path, loading, options)
     return load_chain(name_or_path, **lists, **loading, hub_arguments=options)
 
 
@@ -59,9 +59,8 @@ def load_chain(
     from .steps import Steps
 
     steps = Steps(**take_options(options, LIST_OPTIONS), changes=changes)  # a mistake shows before the model loads
-    return Chain(
-        _load_tagger(name_or_path, **take_options(options, LOADING_OPTIONS), **hub_arguments), steps, **options
-    )
+    tagger = _load_tagger(name_or_path, take_options(options, LOADING_OPTIONS), hub_arguments)
+    return Chain(tagger, steps, **options)
 
 
 def take_options(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
@@ -74,14 +73,8 @@ def with_full_paths(options: Mapping[str, Any]) -> dict[str, Any]:
     return {**options, **{name: str(path.absolute()) for name, path in paths.items() if path.exists()}}
 
 
-def _load_tagger(
-    name_or_path: Any,
-    device: Any = None,
-    dtype: Any = None,
-    batch_size: Any = None,
-    quantize: Any = None,
-    **hub_arguments: Any,
-) -> Any:
+def _load_tagger(name_or_path: Any, loading: Mapping[str, Any], hub_arguments: Mapping[str, Any]) -> Any:
+    device, dtype, batch_size, quantize = map(loading.get, LOADING_OPTIONS)
     on_cpu = device in (None, -1) or str(device).startswith("cpu")
     in_float32 = str(dtype).removeprefix("torch.") in ("None", "auto", "float32")
     if (folder := find_export(name_or_path)) is not None:

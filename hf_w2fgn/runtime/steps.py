@@ -54,12 +54,13 @@ class Steps:
         self.types = self.matcher.types if self.matcher else []
         self.digests: dict[str, Any] = {"--terms": self.matcher and self.matcher.terms.digest(), "--link": None}
         self.linker: Linker | None = None
-        if link is not None:
-            codes = _open(link, None if self.matcher else term_type, term_encoding).rows
-            if self.matcher and self.matcher.terms.has_rows_of(codes):
-                # The linker then knows all that a match does, and the examples too.
-                codes, linking["replace_codes"] = self.matcher.terms, True
-            self._open_linker(codes, **linking)
+        if link is None:
+            return
+        listed = self.matcher and self.matcher.terms
+        codes = listed if listed and link == terms else _open(link, None if listed else term_type, term_encoding).rows
+        if listed and listed.has_rows_of(codes):  # the linker then knows all that a match does, and the examples too
+            codes, linking["replace_codes"] = listed, True
+        self._open_linker(codes, **linking)
 
     def _open_linker(
         self,
@@ -72,9 +73,8 @@ class Steps:
     ) -> None:
         from ..terms.linking import Linker  # scikit-learn takes a second to import
 
-        examples, validation = (
-            read_coded(coded, self.changes and self.changes.renamed) for coded in (examples, validation)
-        )
+        renamed = self.changes and self.changes.renamed
+        examples, validation = read_coded(examples, renamed), read_coded(validation, renamed)
         options: dict[str, Any] = {"threshold": code_threshold, "replace_codes": bool(replace_codes)}
         self.linker = Linker(codes, examples=examples, validation=validation, encoder=encoder, **options)
         mentions = [(doc.text, [(entity.key, entity.code) for entity in doc.entities]) for doc in examples or ()]
