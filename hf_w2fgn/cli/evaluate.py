@@ -1,6 +1,4 @@
-"""Give precision, recall and F1 on an annotated corpus, and explain the errors. Several models give a mean and a
-standard deviation.
-"""
+"""Give precision, recall and F1 on an annotated corpus, and explain the errors. Several models give their spread."""
 
 import argparse
 import json
@@ -8,7 +6,7 @@ import logging
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +21,7 @@ from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.renaming import TypeChanges
 from ..files import check_output, write_file
+from ..runtime.chain import Results
 from ..runtime.exported import find_export
 from ..runtime.model_files import check_outside_model
 from ..scoring.alignment import align_predictions
@@ -187,20 +186,14 @@ def _run(system: System, gold: list[Document], args: argparse.Namespace, *, curv
     return Run(changed(results), decoding.threshold, changed(candidates) if curve else [], chain)
 
 
-def _tag_once(
-    tagger: Tagger, texts: list[SplitText], decoding: Decoding, wide: Decoding
-) -> tuple[list[Any], list[Any]]:
+def _tag_once(tagger: Tagger, texts: list[SplitText], decoding: Decoding, wide: Decoding) -> tuple[Results, Results]:
     """The entities of a decoding, and of one with a lower threshold, from one pass of the model."""
-    found, candidates = [], []
+    found, candidates, is_wider = [], [], wide != decoding
     with character_bar(sum(len(split.text) for split in texts), show=None) as bar:
         for chunk in read_ahead(texts, tagger.look_ahead(), lambda split: len(split.text)):
-            outputs, crowded = None, None
-            if wide != decoding:
-                with warnings.catch_warnings(record=True, action="always") as crowded:
-                    outputs = tagger.forward(chunk, wide.search)
-                candidates += tagger.postprocess(outputs, wide)
-            if outputs is None or crowded:  # a crowded grid gives only some of its entities
-                outputs = tagger.forward(chunk, decoding.search)
-            found += tagger.postprocess(outputs, decoding)
-            bar.update(sum(len(split.text) for split in chunk))
+            with warnings.catch_warnings(record=True, action="always") if is_wider else nullcontext() as crowded:
+                outputs = tagger.forward(chunk, wide.search, progress=bar.update)
+            candidates += tagger.postprocess(outputs if is_wider else (), wide)
+            # A crowded grid gives only some of its entities.
+            found += tagger.postprocess(tagger.forward(chunk, decoding.search) if crowded else outputs, decoding)
     return found, candidates or found

@@ -115,10 +115,8 @@ def explain(error: Exception, argv: Sequence[str]) -> str | None:
 
 def _was_loading(error: Exception) -> bool:
     """Whether it came from a function with which another library reads a model's files."""
-    functions = (
-        f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}" for frame, _ in walk_tb(error.__traceback__)
-    )
-    return any(map(LOADERS.fullmatch, functions))
+    frames = (frame for frame, _ in walk_tb(error.__traceback__))
+    return any(LOADERS.fullmatch(f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}") for frame in frames)
 
 
 def _abandon_standard_output() -> None:
