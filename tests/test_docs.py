@@ -17,7 +17,7 @@ from hf_w2fgn.training import stopping
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SLOWER = ("tutorial.md", "exporting.md", "speed.md", "fgn.md", "spacy.md", "training.md", "distilling.md", "README.md")
-SLOWER += ("start.md", "relations.md", "improve.md", "transformers.md")
+SLOWER += ("start.md", "relations.md", "improve.md", "transformers.md", "attributes.md", "recipes.md", "scoring.md")
 GUIDES = ("tutorial.md", "start.md", "improve.md")  # each step needs the one before
 CONVERTING = ("exporting.md", "speed.md")  # a CRF becomes ONNX three times as fast as a grid
 CLINICAL = [
