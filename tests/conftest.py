@@ -1,5 +1,8 @@
+import ctypes
+import functools
 import gc
 import os
+import platform
 import tempfile
 from pathlib import Path
 
@@ -7,6 +10,9 @@ import pytest
 from filelock import FileLock
 
 pytest_plugins = ["browser"]
+
+CORE = Path(__file__).parent.parent / "hf_w2fgn" / "core"
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from malloc.h
 
 
 def pytest_configure(config):
@@ -16,11 +22,38 @@ def pytest_configure(config):
     modules = tempfile.TemporaryDirectory()  # where transformers copies a checkpoint's code
     config.add_cleanup(modules.cleanup)
     os.environ["HF_MODULES_CACHE"] = modules.name
+    gc.set_threshold(100_000)  # collecting as often as usual takes a fifth of the time of importing, or of tracing
+    if platform.libc_ver()[0] == "glibc":  # it would give each large tensor new pages, which the kernel must clear
+        ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 1 << 30)
 
 
 def pytest_collection_finish():
     gc.freeze()  # each training starts with a full collection, which would walk all of torch and transformers
-    gc.set_threshold(100_000)  # collecting as often as usual takes a fifth of the time of tracing a graph
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frozen_survivors():
+    """Later imports and pytest's reports would make those collections slow again."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def imports_read_once():
+    """At each save, transformers reads all of `core/` for its imports, which do not change during a run."""
+    from transformers import dynamic_module_utils
+
+    read = dynamic_module_utils.get_relative_imports
+    kept = functools.cache(read)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            dynamic_module_utils,
+            "get_relative_imports",
+            lambda file: (kept if Path(file).parent == CORE else read)(file),
+        )
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -34,15 +67,22 @@ def shared_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
+    """It has one layer, since hundreds of tests load, run and save it."""
     from helpers import save_encoder
 
-    folder = tmp_path_factory.mktemp("encoder")
-    save_encoder(folder)
-    return folder
+    return save_encoder(tmp_path_factory.mktemp("encoder"), layers=1)
 
 
 @pytest.fixture(scope="session")
-def checkpoint_of(encoder, shared_folder):
+def deep_encoder(tmp_path_factory):
+    """For the shared checkpoints, and for tests that average the last four layers or take the first few."""
+    from helpers import save_encoder
+
+    return save_encoder(tmp_path_factory.mktemp("encoder"), layers=4)
+
+
+@pytest.fixture(scope="session")
+def checkpoint_of(deep_encoder, shared_folder):
     """For each of `helpers.KINDS`, a model that knows as much of `helpers.CORPUS` by heart as it can hold.
 
     Its dev data is large enough to calibrate it, so it decodes as a user's model does.
@@ -57,7 +97,7 @@ def checkpoint_of(encoder, shared_folder):
                 steps = 50 if kind == "fgn" else 120
                 settings |= {"max_steps": steps, "eval_strategy": "steps", "eval_steps": steps, "save_strategy": "no"}
                 settings |= {"dev": CORPUS * 10, "per_device_eval_batch_size": 60, "config": no_dropout(kind)}
-                trained(encoder, folder, kind=kind, **settings).save_model()
+                trained(deep_encoder, folder, kind=kind, **settings).save_model()
         return folder
 
     return train

@@ -19,6 +19,7 @@ from hf_w2fgn.core.decoding_outputs import pick_outputs
 from hf_w2fgn.core.documents import read_document, read_key
 
 ROOT = Path(__file__).parent.parent
+_SAVED_ENCODERS, _BUILT = set(), {}
 
 SIZES = {
     "lstm_hidden_size": 32,
@@ -101,7 +102,7 @@ def data_path(*parts):
     return Path(os.environ["W2FGN_TEST_DATA"], *parts)
 
 
-def save_encoder(folder):
+def save_encoder(folder, layers):
     """Of the capitals, its vocabulary has only those that start a known word."""
     letters = string.ascii_lowercase + string.digits
     known = {word for text in TEXTS for word in (text.replace(".", "").split() if text.isascii() else text)}
@@ -112,7 +113,7 @@ def save_encoder(folder):
     config = BertConfig(
         vocab_size=len(vocabulary),
         hidden_size=32,
-        num_hidden_layers=4,
+        num_hidden_layers=layers,
         num_attention_heads=2,
         intermediate_size=32,
         max_position_embeddings=64,
@@ -120,9 +121,24 @@ def save_encoder(folder):
         attention_probs_dropout_prob=0.0,
     )
     BertModel(config).save_pretrained(folder)
+    _SAVED_ENCODERS.add(folder)
+    return folder
 
 
 def build(encoder, corpus=CORPUS, processor_options=(), kind="w2ner", **config):
+    """A fresh model and its processor. Copying them takes a seventh as long as building them, so each is built once."""
+    request = encoder, corpus, processor_options, kind, config
+    if encoder not in _SAVED_ENCODERS or not isinstance(corpus, list):  # the repr would not tell them apart
+        return _build(*request)
+    if (key := repr(request)) not in _BUILT:
+        _BUILT[key] = _build(*request), torch.get_rng_state()
+    pair, random_state = _BUILT[key]
+    torch.manual_seed(0)  # for an accelerator
+    torch.set_rng_state(random_state)
+    return copy.deepcopy(pair)
+
+
+def _build(encoder, corpus, processor_options, kind, config):
     processor = W2FGNProcessor.from_encoder_pretrained(encoder, corpus, **dict(processor_options))
     torch.manual_seed(0)
     model_class, sizes = KINDS[kind]

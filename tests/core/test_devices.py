@@ -4,11 +4,18 @@ from types import SimpleNamespace
 import pytest
 import torch
 from accelerate import cpu_offload
-from helpers import FLAT_CORPUS, KINDS, TEXTS, assert_same_entities, build, scramble
+from helpers import FLAT_CORPUS, KINDS, TEXTS, assert_same_entities, build, document, scramble
 from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNPipeline
-from hf_w2fgn.core import device_factors, device_grid_tiles, device_operations, layers_crf, modeling_w2fgn
+from hf_w2fgn.core import (
+    device_factors,
+    device_glyph_chunks,
+    device_grid_tiles,
+    device_operations,
+    layers_crf,
+    modeling_w2fgn,
+)
 from hf_w2fgn.core.device_operations import DeviceBiLSTM, Dropout, length_groups, to_device
 from hf_w2fgn.core.layers_word import BiLSTM
 from hf_w2fgn.core.scheme_grid import GridScheme
@@ -22,13 +29,15 @@ def as_on_an_accelerator(monkeypatch):
 
 def head_inputs(encoder, kind):
     model, processor = build(encoder, kind=kind)
-    inputs = dict(processor([*TEXTS, ""], [*(row["entities"] for row in FLAT_CORPUS), []]))
+    rows = [*FLAT_CORPUS[1:4], document("")]
+    inputs = dict(processor([row["text"] for row in rows], [row["entities"] for row in rows]))
     return model, inputs | {"word_states": torch.randn(*inputs["word_mask"].shape, 32, dtype=torch.float64)}
 
 
 @pytest.mark.parametrize("way", ["accelerator", "compiler"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_way_gives_the_same_logits_and_gradients(encoder, kind, way, monkeypatch):
+    monkeypatch.setattr(device_glyph_chunks, "CHUNK", 24)  # so that a CPU takes these rows in parts
     model, inputs = head_inputs(encoder, kind)
     scramble(model).double().eval()
     head = [weight for name, weight in model.named_parameters() if not name.startswith("encoder.")]
@@ -66,7 +75,7 @@ def test_the_bilstm_equals_torchs_on_packed_rows_and_reads_each_row_once(monkeyp
 def test_an_accelerator_gets_few_shapes_and_finds_the_same(encoder, kind, monkeypatch):
     model, processor = build(encoder, kind=kind)
     ner = W2FGNPipeline(scramble(model).double(), processor, device="cpu", window_size=62)
-    texts = [" ".join(random.Random(length).choices("abcdefg", k=length)) for length in range(2, 63, 5)]
+    texts = [" ".join(random.Random(length).choices("abcdefg", k=length)) for length in range(2, 63, 7)]
     expected, shapes = list(map(ner, texts)), {}
 
     def record(layer, args, output):

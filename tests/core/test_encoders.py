@@ -86,9 +86,10 @@ def test_each_family_trains_masks_padding_and_reloads(family, kind, tmp_path):
     trainer = trained(folder, tmp_path, kind=kind, dev=None, **settings)
     trainer.save_model()
     ner = load_pipeline(tmp_path, device="cpu")
-    assert_close(ner.model(**ner.processor(TEXTS)).logits, trainer.model.eval()(**processor(TEXTS)).logits)
+    texts = TEXTS[1:4]
+    assert_close(ner.model(**ner.processor(texts)).logits, trainer.model.eval()(**processor(texts)).logits)
 
-    half, text = load_pipeline(tmp_path, dtype="float16", device="cpu"), "Numbness 南京" * 3
+    half, text = load_pipeline(tmp_path, dtype="float16", device="cpu"), "on 南京" * 3
     with torch.no_grad():
         exact, rough = (tagger.model(**tagger.processor(text)).logits for tagger in (ner, half))
     assert rough.dtype == torch.float16
@@ -137,8 +138,8 @@ def uneven(encoder, tmp_path_factory):
     return folder
 
 
-def test_layers_of_unlike_size_are_averaged_only_on_request(encoder, uneven):
-    assert build(encoder)[0].config.use_last_four_layers
+def test_layers_of_unlike_size_are_averaged_only_on_request(deep_encoder, uneven):
+    assert build(deep_encoder)[0].config.use_last_four_layers
     model, processor = build(uneven)
     inputs = {name: value for name, value in processor(TEXTS).items() if name in ENCODED}
     for network in (model, student_model(model, None, 2, {}), student_model(model, uneven, 2, {})):

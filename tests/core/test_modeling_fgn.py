@@ -88,9 +88,9 @@ def test_the_window_the_products_and_the_attention_are_their_formulas():
 
 
 @pytest.mark.parametrize("off", [[], ["fusion"], ["glyphs"], ["bilstm"], ["glyphs", "fusion", "bilstm"]], ids=str)
-def test_the_network_is_its_formula_with_each_switch(encoder, monkeypatch, off):
+def test_the_network_is_its_formula_with_each_switch(deep_encoder, monkeypatch, off):
     monkeypatch.setattr(device_glyph_chunks, "CHUNK", 3)
-    model, processor = build(encoder, kind="fgn", **{f"use_{name}": False for name in off})
+    model, processor = build(deep_encoder, kind="fgn", **{f"use_{name}": False for name in off})
     scramble(model).double().eval()
     inputs = processor("南京 abc 大学")
     states = model.encoder(inputs["input_ids"]).last_hidden_state[0]
@@ -122,8 +122,10 @@ def test_the_papers_sizes_and_starting_values():
 
 
 def test_every_width_gets_slices_that_cover_both_vectors():
+    encoder_config = BertConfig()
     for width in range(2, 2049):
-        slices = FGNConfig(encoder_config=BertConfig(hidden_size=width)).slices()
+        encoder_config.hidden_size = width
+        slices = FGNConfig(encoder_config=encoder_config).slices()
         kc, sc, kg, sg = slices
         assert (width - kc) / sc + 1 == (64 - kg) / sg + 1 == slices.number
         assert kc >= sc

@@ -59,10 +59,10 @@ def use_tiles(monkeypatch, height):
 @pytest.mark.parametrize("in_tiles", [True, False])
 @pytest.mark.parametrize("last_four", [True, False])
 @pytest.mark.parametrize("text", ["Numbness in unknown toes", "abc d " * 8], ids=["short", "folded"])
-def test_both_forms_have_the_literal_values_and_gradients(encoder, monkeypatch, text, last_four, in_tiles):
+def test_both_forms_have_the_literal_values_and_gradients(deep_encoder, monkeypatch, text, last_four, in_tiles):
     if in_tiles:
         use_tiles(monkeypatch, 7)
-    model, processor = build(encoder, **NO_DROPOUT | {"channel_dropout": 0.5}, use_last_four_layers=last_four)
+    model, processor = build(deep_encoder, **NO_DROPOUT | {"channel_dropout": 0.5}, use_last_four_layers=last_four)
     scramble(model).double()
     scales = []
     model.channel_dropout.dropout.register_forward_hook(lambda module, args, output: scales.append(output.flatten()))
@@ -83,7 +83,8 @@ def test_distance_ids():
 def test_a_band_in_tiles_has_the_logits_and_gradients_of_the_whole_grid(encoder, monkeypatch, seed):
     generator = random.Random(seed)
     longest, gap = generator.choice([1, 2, 5, 16, None]), generator.choice([0, 1, 7, None])
-    model = scramble(build(encoder, dilations=generator.choice([[1], [2, 1], [1, 2, 3]]))[0]).double().eval()
+    sizes = {"lstm_hidden_size": 8, "conv_hidden_size": 3, "biaffine_size": 4, "grid_mlp_size": 5}
+    model = scramble(build(encoder, dilations=generator.choice([[1], [2, 1], [1, 2, 3]]), **sizes)[0]).double().eval()
     lengths = [generator.randint(50, 90), generator.randint(1, 50), generator.choice([0, 1, 60])]
     mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
     words = torch.randn(*mask.shape, 32, dtype=torch.float64)

@@ -1,4 +1,4 @@
-from itertools import count, islice
+from itertools import chain, count, islice, repeat
 
 import pytest
 from datasets import Dataset
@@ -15,7 +15,8 @@ def test_a_list_gives_a_list_and_other_iterables_a_lazy_iterator(ner):
         results = ner(inputs)
         assert iter(results) is results
         assert_same_entities(list(results), expected)
-    assert_same_entities(list(islice(ner((TEXTS[0] for _ in count()), batch_size=1), 2)), [expected[0]] * 2)
+    endless = chain([TEXTS[0]] * 2, repeat(" " * 1000))
+    assert_same_entities(list(islice(ner(endless, batch_size=1), 2)), [expected[0]] * 2)
 
 
 def test_given_words_are_joined_by_the_delimiter(ner):

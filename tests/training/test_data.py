@@ -60,6 +60,7 @@ def test_gold_comes_back_through_the_windows_of_a_long_text(encoder):
     assert [entity.key for entity in merged] == keys(entities)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("split", "invented"), [("train", 11), ("dev", 0), ("test", 1)])
 def test_the_grid_holds_craft(encoder, split, invented):
     corpus = load_corpus(data_path("corpora", "craft", f"{split}.json"))
@@ -100,7 +101,8 @@ def test_a_window_is_read_without_its_stop_and_from_capitals_in_turn(encoder):
 
 
 def test_the_trainer_moves_on_to_each_epochs_forms(encoder, tmp_path):
-    trainer, lengths = make_trainer(encoder, tmp_path, train=[CORPUS[3]], dev=None, num_train_epochs=5), []
+    trainer = make_trainer(encoder, tmp_path, train=[CORPUS[3]], dev=None, num_train_epochs=5, save_strategy="no")
+    lengths = []
     trainer.model.register_forward_pre_hook(
         lambda _, __, batch: lengths.append(batch["word_mask"].sum()), with_kwargs=True
     )

@@ -83,6 +83,7 @@ def test_a_model_labels_the_types_that_the_data_lacks_where_nobody_else_has(ner)
 def test_training_further_keeps_the_types_nesting_and_gaps_that_the_data_lacks(checkpoint, ner, tmp_path, w2fgn):
     write_corpus([CORPUS[3]], tmp_path / "new.jsonl")
     argv = ["train", "--model_name_or_path", checkpoint, "--max_steps=30", "--output_dir", tmp_path / "out"]
+    argv += ["--eval_strategy=steps", "--eval_steps=30"]
     status, _, log = w2fgn(*argv, "--train_file", tmp_path / "new.jsonl", "--validation_file", tmp_path / "new.jsonl")
     assert status == 0
     assert list(map(keys, load_pipeline(tmp_path / "out")(TEXTS))) == list(map(keys, ner(TEXTS)))

@@ -111,7 +111,7 @@ class Averaging(TrainerCallback):
 
 def test_a_callback_that_averages_weights_starts_afresh_in_the_second_stage(encoder, tmp_path):
     callback = Averaging()
-    trainer = trained(encoder, tmp_path, dev=None, callbacks=[callback], num_train_epochs=1)
+    trainer = trained(encoder, tmp_path, dev=None, callbacks=[callback], num_train_epochs=1, save_strategy="no")
     assert (callback.count, callback.steps) == (3, [1, 2, 3] * 2)
     means = {name: total / 3 for name, total in callback.sums.items()}
     assert_close(means, dict(callback.average.module.named_parameters()))
@@ -170,14 +170,15 @@ def test_an_override_can_keep_the_cache(encoder, tmp_path, monkeypatch):
 
 
 def test_overwriting_does_not_reuse_the_first_stage(encoder, tmp_path):
-    trained(encoder, tmp_path, num_train_epochs=1)
+    trained(encoder, tmp_path, max_steps=2, dev=None)
     before = load_file(tmp_path / "_first_stage/model.safetensors")["classifier.weight"].clone()
-    trainer = trained(encoder, tmp_path, num_train_epochs=1, overwrite_output_dir=True, seed=1)
+    trainer = trained(encoder, tmp_path, max_steps=2, dev=None, overwrite_output_dir=True, seed=1)
     assert not trainer.first_stage.model.classifier.weight.equal(before)
 
 
 def test_a_frozen_encoder_runs_once_for_each_sentence_to_the_same_end(encoder, tmp_path):
     settings = {"freeze_encoder": True, "dev": CORPUS[:2], "optim": "sgd", "load_best_model_at_end": False}
+    settings |= {"save_strategy": "no"}
     trainers = [make_trainer(encoder, tmp_path / str(on), cache_encoder_states=on, **settings) for on in (True, False)]
     counts = [count_sentences(trainer.model) for trainer in trainers]
     for trainer in trainers:
@@ -221,8 +222,8 @@ def test_data_loader_workers_give_the_same_model(encoder, tmp_path):
     assert_same_weights(*runs)
 
 
-def test_what_a_crf_cannot_hold_is_reported_and_stays_in_the_gold(encoder, checkpoint_of, tmp_path, caplog):
-    trainer = make_trainer(encoder, tmp_path)
+def test_what_a_crf_cannot_hold_is_reported_and_stays_in_the_gold(deep_encoder, checkpoint_of, tmp_path, caplog):
+    trainer = make_trainer(deep_encoder, tmp_path)
     line = next(line for line in caplog.messages if "5 of 11 training entities" in line)
     assert "longest first" in line and "W2NER" in line
     trainer._load_from_checkpoint(str(shutil.copytree(checkpoint_of("fgn"), tmp_path / "trained")))

@@ -35,7 +35,8 @@ from hf_w2fgn.training.arguments import name_metric, suited_to
     ],
 )
 def test_encoder_and_head_have_their_own_rates(encoder, tmp_path, args, expected):
-    assert moved(trained(encoder, tmp_path, **args), build(encoder)[0].state_dict()) == expected
+    trainer = trained(encoder, tmp_path, dev=None, save_strategy="no", **args)
+    assert moved(trainer, build(encoder)[0].state_dict()) == expected
 
 
 def test_a_seed_repeats_a_run(encoder, tmp_path):
@@ -48,7 +49,7 @@ def test_a_seed_repeats_a_run(encoder, tmp_path):
 def test_accumulation_equals_a_larger_batch(encoder, tmp_path, normalization):
     # Plain SGD without clipping, since Adam would hide a wrong scale.
     common = {"optim": "sgd", "max_grad_norm": 0, "learning_rate": 0.01, "head_learning_rate": 0.01, "dev": None}
-    common["config"] = NO_DROPOUT | {"loss_normalization": normalization}
+    common |= {"config": NO_DROPOUT | {"loss_normalization": normalization}, "save_strategy": "no"}
     large = trained(encoder, tmp_path / "a", per_device_train_batch_size=4, **common)
     small = trained(encoder, tmp_path / "b", per_device_train_batch_size=1, gradient_accumulation_steps=4, **common)
     assert_same_weights(large, small, tolerance=1e-6)
@@ -108,7 +109,7 @@ def test_resuming_skips_a_cut_off_checkpoint_and_equals_an_unbroken_run(encoder,
 
 
 def test_resuming_with_other_settings_is_refused(encoder, tmp_path):
-    trained(encoder, tmp_path)
+    trained(encoder, tmp_path, max_steps=1)
     with pytest.raises(InputError, match="word_rule=doses"):
         trained(encoder, tmp_path, resume_from_checkpoint=True, processor_options={"word_rule": "characters"})
 

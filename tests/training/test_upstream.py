@@ -60,8 +60,8 @@ def test_the_first_stage_keeps_a_subclass_and_a_loss_function(encoder, tmp_path)
     assert moved(trainer, build(encoder, kind="fgn")[0].state_dict()) == set()
 
 
-def test_the_first_stage_starts_from_the_adapters_that_it_is_given(encoder, tmp_path):
-    model, processor = build(encoder, kind="fgn")
+def test_the_first_stage_starts_from_the_adapters_that_it_is_given(deep_encoder, tmp_path):
+    model, processor = build(deep_encoder, kind="fgn")
     config = LoraConfig(target_modules=["value"], modules_to_save=model.head_modules(), init_lora_weights=False)
     model = get_peft_model(model, config)
     start = {name: weight.clone() for name, weight in model.state_dict().items()}
