@@ -11,6 +11,7 @@ from .metrics import COUNTS, f1
 
 SAMPLES = 2000
 LEVEL = 0.95
+DRAWS_AT_ONCE = 1 << 16
 
 
 def micro_f1(predictions: Iterable[Any], references: Iterable[Any]) -> float:
@@ -41,9 +42,13 @@ def bootstrap(counts: np.ndarray, samples: int, seed: int) -> np.ndarray:
     """For each sample, the sum of the counts of documents drawn with replacement."""
     check_count("The number of bootstrap samples", samples)
     check_count("The seed", seed, minimum=0)
-    generator = np.random.default_rng(seed)
-    draws = (generator.integers(len(counts), size=len(counts)) for _ in range(samples))
-    return np.array([np.tensordot(np.bincount(drawn, minlength=len(counts)), counts, 1) for drawn in draws])
+    generator, size, sums = np.random.default_rng(seed), len(counts), []
+    step = max(1, DRAWS_AT_ONCE // size)
+    for start in range(0, samples, step):
+        drawn = generator.integers(size, size=(min(step, samples - start), size))
+        drawn += size * np.arange(len(drawn))[:, None]  # so that each sample has bins of its own
+        sums.append(np.tensordot(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape), counts, 1))
+    return np.concatenate(sums)
 
 
 def _f1(totals: np.ndarray) -> np.ndarray:
