@@ -96,6 +96,8 @@ def test_the_examples_run(page, encoder, checkpoint, tmp_path, monkeypatch, w2fg
         (folder := tmp_path / str(number)).mkdir()
         monkeypatch.chdir(folder)
         add_files(code, encoder, checkpoint)
+        for name, table in re.findall(r"Save this as `(.+)`:\n\n```csv\n([^`]+)", page.read_text(encoding="utf-8")):
+            Path(name).write_text(table, encoding="utf-8")
         code = re.sub(r"(google-bert|sentence-transformers)/[\w-]+", encoder.as_posix(), code)
         if language == "python":
             exec(code, {"__name__": "__main__"})
