@@ -78,7 +78,7 @@ def deep_encoder(tmp_path_factory):
     """For the shared checkpoints, and for tests that average the last four layers or take the first few."""
     from helpers import save_encoder
 
-    return save_encoder(tmp_path_factory.mktemp("encoder"), layers=4)
+    return save_encoder(tmp_path_factory.mktemp("encoder"))
 
 
 @pytest.fixture(scope="session")

@@ -102,7 +102,7 @@ def data_path(*parts):
     return Path(os.environ["W2FGN_TEST_DATA"], *parts)
 
 
-def save_encoder(folder, layers):
+def save_encoder(folder, layers=4):
     """Of the capitals, its vocabulary has only those that start a known word."""
     letters = string.ascii_lowercase + string.digits
     known = {word for text in TEXTS for word in (text.replace(".", "").split() if text.isascii() else text)}
