@@ -296,7 +296,7 @@ def hub_arguments_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def _renew_code(folder: Path) -> None:
     """Saving a processor replaces the code that it shares with the folder's model, so the rest must follow."""
     ours = Path(__file__).parent
-    entries = [path for path in ours.glob("modeling_*.py") if (folder / path.name).exists()]
+    entries = [str(path) for path in ours.glob("modeling_*.py") if (folder / path.name).exists()]
     for name in {Path(file).name for entry in entries for file in (entry, *get_relative_import_files(entry))}:
         _replace_file(folder / name, (ours / name).read_bytes())
 
