@@ -105,7 +105,7 @@ def test_the_manuals_list_and_rules(w2fgn):
     commands = re.findall("(?m)^w2fgn (label notes.txt --terms terms.csv.*)", page)
     assert [w2fgn(*shlex.split(command))[0] for command in commands] == [0, 0]
     rules = re.findall(r"(?m)^\|[^|]+\| `([^`|]+)` \|([^|]*)\|([^|]*)\|$", page)
-    assert len(rules) == 8
+    assert len(rules) == 9
     for term, *cells in rules:
         matcher = Matcher(TermList([term], ["X"], [None], [None]))
         for cell, count in zip(cells, (1, 0), strict=True):
