@@ -41,7 +41,8 @@ def read_every_document(origin: Any, reading: Reading) -> list[Document]:
 
 
 def _read_kept(origin: Any, reading: Reading, parts: Iterable[Part] | None = None) -> list[Document]:
-    check_choice("The format", reading.format or "jsonl", FORMATS)
+    if reading.format is not None:
+        check_choice("The format", reading.format, FORMATS)
     changes, name = TypeChanges(reading), name_of(origin, reading)
     # A list of documents, such as a model's output, is already checked.
     is_checked = isinstance(origin, list) and all(isinstance(document, Document) for document in origin)

@@ -157,6 +157,12 @@ def test_a_document_with_no_labels_is_doubtful_only_where_the_tool_cannot_tell(r
     assert caplog.text.count("--keep_unannotated") == 1
 
 
+@pytest.mark.parametrize("name", ["", "yaml"])
+def test_an_unknown_format_is_refused(corpus_file, name):
+    with pytest.raises(InputError, match=f"The format must be one of .*jsonl.*, not '{name}'"):
+        load_corpus(corpus_file, format=name)
+
+
 def test_types_are_kept_by_name(corpus_file, caplog):
     corpus = load_corpus(corpus_file, types=["LOC", "loc"])
     assert [word for _, entities in summary(corpus) for _, word in entities] == ["南京", "Oslo"]
