@@ -310,4 +310,5 @@ def _needed_file(name_or_path: Any, name: str, arguments: Mapping[str, Any]) -> 
     try:
         return str(cached_file(name_or_path, name, **hub_arguments_of(arguments)))
     except OSError as error:
-        raise InputError(f"{name_or_path} lacks its {name}. Copy or download it again.") from error
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{name_or_path} lacks its {name}. Copy or download it again. ({cause})") from error
