@@ -1,4 +1,7 @@
-"""Give precision, recall and F1 on an annotated corpus, and explain the errors. Several models give their spread."""
+"""Give precision, recall and F1 on an annotated corpus, and explain the errors.
+
+Several models give a mean and a standard deviation.
+"""
 
 import argparse
 import json
