@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .decoding_options import Decoding, Threshold, overlay_threshold, read_share, read_switch, read_threshold
 from .entities import Entity
-from .errors import InputError, check_count
+from .errors import InputError, are_strings, check_count
 from .processing_arrays import Preprocessor
 from .text_windows import Windowing
 
@@ -73,7 +73,7 @@ def known_options(options: Mapping[str, Any]) -> dict[str, Any]:
 def _read_ignored(labels: Any, types: Sequence[str]) -> frozenset[str]:
     """A near miss is a slip. Another name may come from a list that serves several models, and "O" is transformers'."""
     names = list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
-    if not all(isinstance(name, str) for name in names):
+    if not are_strings(names):
         raise InputError(f"ignore_labels must be a list of entity types, not {labels!r:.80}.")
     lower = {name.lower(): name for name in types}
     for name in sorted(set(names) - {*types, "O"}):

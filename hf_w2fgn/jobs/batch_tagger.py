@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..core.documents import Document, plain
-from ..core.errors import InputError
+from ..core.errors import InputError, are_strings
 from ..core.processing_arrays import Preprocessor
 from ..core.processing_call import read_call
 from ..view.entity_table import ID, Table, arrow_schema, arrow_table, column_of, holds_text, letters_of
@@ -78,7 +78,7 @@ class BatchTagger:
 
         self._check_names(batch.column_names, [self.text_column, *self.copied.values()])
         texts = ["" if plain(text) is None else text for text in batch[self.text_column].to_pylist()]
-        if not all(isinstance(text, str) for text in texts):
+        if not are_strings(texts):
             raise InputError(f'The column "{self.text_column}" holds {batch[self.text_column].type}, not strings.')
         with _LOADING:
             tagger = _loaded(self.model, os.getpid())

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..corpus.opening.excel_sheets import SUFFIXES
+from ..corpus.opening.listing import has_suffix
 from ..corpus.opening.records import Record, Records
 from ..corpus.opening.source import Place, Source
 from ..corpus.opening.tables import table_records
@@ -83,7 +84,7 @@ def read_terms(path: str | os.PathLike[str], type: str | None = None, *, encodin
 
 
 def _open(path: Path, reading: Reading) -> Records:
-    if path.name.lower().removesuffix(".gz").endswith(_TABLES):
+    if has_suffix(path.name, *_TABLES):
         return table_records(path, reading, "term")
     lines = [(number, line) for number, line in enumerate(Source.from_path(path, reading).lines(), 1) if line.strip()]
     if lines and _HEADER.search(lines[0][1]):

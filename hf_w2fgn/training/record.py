@@ -47,13 +47,14 @@ class Run(Protocol):
     train_dataset: WindowDataset | None
     teacher: Teacher | None
     record: "RunRecord"
-    first_stage: "Run | None"
     extra_metrics: Callable[..., dict[str, float]] | None
     hub_model_id: str | None
     two_stages: bool
     is_in_train: bool
     has_own_optimizer: bool
 
+    @property
+    def first_stage(self) -> "Run | None": ...
     @property
     def train_windows(self) -> WindowDataset: ...
     @property

@@ -126,7 +126,7 @@ class W2FGNTrainer(Trainer):
         self.extra_metrics = compute_metrics
         self.teacher = teacher  # in a distillation
         self.model_accepts_loss_kwargs = True
-        self.first_stage: Any = None  # of this class
+        self.first_stage: W2FGNTrainer | None = None
         self.two_stages = False
         self.has_own_optimizer = self.optimizer is not None
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from ...core.documents import Document, types_in
+from ...core.entities import offsets_in
 from ...core.tagger import Tagger
 from ...corpus.partial import IF_COMPLETE, absent_types, not_annotated_for
 from ...terms.folding import fold
@@ -62,7 +63,7 @@ def with_own_labels(documents: Sequence[Document], labels: Collection[str], tagg
     """Add what a trained model finds of the types that the data lacks. With nothing to hold them, those would drift."""
     call, result, count = tagger.read_options(), [], 0
     for document, found in zip(documents, tagger.tag([doc.text for doc in documents], call), strict=True):
-        taken = {offset for entity in document.entities for span in entity.spans for offset in range(*span)}
+        taken = {offset for entity in document.entities for offset in offsets_in(entity.spans)}
         same = {entity.spans for entity in document.entities}
         added = [
             replace(entity, relations=())
