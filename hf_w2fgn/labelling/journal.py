@@ -36,6 +36,7 @@ class Journal:
         return self._answers.get(self._name(text))
 
     def add(self, text: str, answer: Answer) -> None:
+        self._answers[self._name(text)] = answer
         if self.path:
             with self._lock, naming_full_disk(self.path):
                 self.path.parent.mkdir(parents=True, exist_ok=True)

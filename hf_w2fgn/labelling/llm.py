@@ -13,7 +13,8 @@ from ..core.documents import Document
 from ..core.entities import make_entity
 from ..core.errors import InputError, check_count
 from ..terms.folding import fold
-from .client import TIMEOUT, Client, RejectionError, RequestError, SetupError
+from .client import TIMEOUT, Client, QuotaError, RejectionError, RequestError, SetupError
+from .context import ContextCheck
 from .journal import Answer, Journal
 from .parts import Part, split_parts
 from .placing import place_quotes
@@ -98,7 +99,10 @@ class Labeller:
         self.opening = opening_messages(self.types, read_examples(examples, self.types))
         self.client = Client(url, model, options, timeout)
         deciding = {name: value for name, value in options.items() if name not in _LENGTH_LIMITS}
-        self.journal = Journal(answers_file, [self.client.url, model, self.opening, deciding])
+        address = [self.client.url, self.client.query] if self.client.query else self.client.url
+        self.journal = Journal(answers_file, [address, model, self.opening, deciding])
+        self._context = ContextCheck(self.client, self.opening)
+        self._open: dict[str, AsyncResult[Outcome]] = {}  # by its text, each request whose document is not finished
         self.counts: Counter[str] = Counter()
         self.failures: Counter[str] = Counter()  # of texts, by their cause
         self._in_a_row, self._has_answered = 0, False
@@ -110,23 +114,30 @@ class Labeller:
         with closing(self.client), ThreadPool(self.concurrency) as pool:
             for document in documents:
                 parts = split_parts(document.text)
-                texts = [document.text[part.start : part.end] for part in parts]
-                jobs = [self.journal.get(text) or pool.apply_async(self._ask, [text]) for text in texts]
+                jobs = [self._start(document.text[part.start : part.end], pool) for part in parts]
                 waiting.append((document, parts, jobs))
                 while waiting and (len(waiting) > LOOK_AHEAD * self.concurrency or _are_ready(waiting[0][2])):
                     yield self._finish(*waiting.popleft())
             while waiting:
                 yield self._finish(*waiting.popleft())
 
+    def _start(self, text: str, pool: ThreadPool) -> Answer | AsyncResult[Outcome]:
+        """Equal texts share one request."""
+        if known := self.journal.get(text) or self._open.get(text):
+            self.counts["reused"] += 1
+            return known
+        return self._open.setdefault(text, pool.apply_async(self._ask, [text]))
+
     def _ask(self, text: str) -> Outcome:
         if self._halt:
             return self._halt
         try:
-            content = self.client.ask([*self.opening, {"role": "user", "content": text}])
+            reply = self.client.ask([*self.opening, asked := {"role": "user", "content": text}])
             self._has_answered = True
-            answer = place_answer(text, content, self.types)
+            self._context.check(asked, reply)
+            answer = place_answer(text, reply.answer(), self.types)
         except AnswerError as error:
-            if isinstance(error, SetupError) and not self._has_answered:
+            if isinstance(error, QuotaError) or (isinstance(error, SetupError) and not self._has_answered):
                 self._halt = error
             return error
         if not _is_beside_the_point(answer):
@@ -135,6 +146,8 @@ class Labeller:
 
     def _finish(self, document: Document, parts: list[Part], jobs: list[Answer | AsyncResult[Outcome]]) -> Document:
         outcomes = [job if isinstance(job, Answer) else job.get() for job in jobs]
+        for part in parts:
+            self._open.pop(document.text[part.start : part.end], None)
         if isinstance(self._halt, SetupError):
             raise InputError(f"The request {self._halt}.")
         answers = [outcome for outcome in outcomes if isinstance(outcome, Answer)]
@@ -142,12 +155,11 @@ class Labeller:
         errors += [AnswerError(_BESIDE_THE_POINT) for answer in answers if _is_beside_the_point(answer)]
         self.counts.update(
             parts=len(parts),
-            reused=sum(isinstance(job, Answer) for job in jobs),
             unplaced=sum(answer.unplaced for answer in answers),
             undescribed=sum(answer.undescribed for answer in answers),
         )
         self._in_a_row = self._in_a_row + 1 if any(map(self._bodes_ill, errors)) else 0
-        if self._in_a_row >= MAX_FAILURES:
+        if self._in_a_row >= MAX_FAILURES and self._halt is None:
             self._halt = AnswerError(f"not asked for, after {MAX_FAILURES} texts in a row had failed")
         if errors:
             self.failures[str(errors[0])] += 1
@@ -165,7 +177,8 @@ class Labeller:
         if counts["labelled"]:
             logger.info("Labelled %d texts, with %d entities.", counts["labelled"], counts["entities"])
         if counts["reused"]:
-            logger.info("%d of %d answers were already in %s.", counts["reused"], counts["parts"], self.journal.path)
+            saved = f" or were already in {self.journal.path}" if self.journal.path else ""
+            logger.info("%d of %d answers came from an equal text%s.", counts["reused"], counts["parts"], saved)
         if counts["unplaced"]:
             logger.warning("%d quotes are not in their text, and are left out.", counts["unplaced"])
         if counts["undescribed"]:

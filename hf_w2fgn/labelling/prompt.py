@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from ..core.documents import Document
 from ..core.text_words import split_words
@@ -32,7 +33,15 @@ words after it. In Chinese or Japanese, count characters.
 
 Message = dict[str, str]
 
-_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+_THOUGHT = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis)"
+_NEXT = re.compile(
+    rf"""(?P<json>\{{\s*["']|\[\s*[{{\]])
+    |(?P<opening>[<\[◁]{_THOUGHT}[>\]▷]|<\|channel\|?>{_THOUGHT})
+    |(?P<closing>[<\[◁]/{_THOUGHT}[>\]▷]|<channel\|>|<\|channel\|>final)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ONLY_EMPTY_LIST = re.compile(r"\s*(```(json)?)?\s*\[\s*\]\s*(```)?\s*", re.IGNORECASE)
+_JSON = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)  # a number keeps its spelling, as 2.50 does
 
 
 class Quote(NamedTuple):
@@ -56,6 +65,11 @@ def opening_messages(types: Mapping[str, str], examples: Iterable[Document]) -> 
     return messages
 
 
+def without_system(messages: Sequence[Message]) -> list[Message]:
+    """For a chat template that has no such role. The text keeps a message of its own, and the roles alternate."""
+    return [messages[0] | {"role": "user"}, {"role": "assistant", "content": "Send the first text."}, *messages[1:]]
+
+
 def write_answer(document: Document, part: Part) -> str:
     """What the instructions ask for, from the entities that lie whole in a part."""
     text, quotes = document.text, []
@@ -69,21 +83,38 @@ def write_answer(document: Document, part: Part) -> str:
 
 
 def read_answer(answer: str) -> list[Quote]:
-    """The JSON may follow a model's thoughts, and stand in a code block or among remarks. It is never repaired."""
-    answer = answer.rpartition("</think>")[2].strip()
-    if fenced := _FENCED.search(answer):
-        answer = fenced[1].strip() if answer.find("{") not in range(fenced.start()) else answer
-    is_list = answer.startswith("[")
-    try:
-        found = json.loads(answer if is_list else answer[answer.index("{") : answer.rindex("}") + 1], strict=False)
-        mentions = found if is_list else found["entities"]
-        quotes = [Quote(mention["type"], mention["quote"], mention.get("context") or "") for mention in mentions]
-        if (
-            isinstance(mentions, list)
-            and "<think>" not in answer
-            and all(type(part) is str for quote in quotes for part in quote)
-        ):
-            return quotes
-    except (ValueError, LookupError, TypeError, RecursionError):
-        pass
+    """The JSON may follow a model's thoughts, and stand in a code block or among remarks. It is never repaired.
+
+    Of several that differ, nothing says which is the draft, so none is taken.
+    """
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        first, *others = map(_quotes, _final_values(answer))
+        if all(other == first for other in others):
+            return first
     raise AnswerError("got an answer that is not the JSON asked for. Examples or a larger model may help")
+
+
+def _final_values(answer: str) -> list[Any]:
+    """The JSON values after the last thought, with None for a broken one. A tag inside a value is only text."""
+    values, is_thought, start, position = list[Any](), False, 0, 0
+    while match := _NEXT.search(answer, position):
+        position = match.end()
+        if match["json"]:
+            try:
+                value, position = _JSON.raw_decode(answer, match.start())
+            except ValueError:
+                value = None
+            values += [] if value == [] else [value]  # among words, [] may be a remark
+        elif match["opening"]:
+            is_thought = True
+        else:  # some chat templates write the opening tag themselves
+            values, is_thought, start = [], False, position
+    return [] if is_thought else [[]] if _ONLY_EMPTY_LIST.fullmatch(answer, start) else values
+
+
+def _quotes(value: Any) -> list[Quote]:
+    mentions = value if isinstance(value, list) else value["entities"]
+    quotes = [Quote(mention["type"], mention["quote"], mention.get("context") or "") for mention in mentions]
+    if not isinstance(mentions, list) or not all(type(part) is str for quote in quotes for part in quote):
+        raise TypeError
+    return quotes

@@ -109,7 +109,7 @@ def test_a_failure_leaves_its_text_unannotated_until_a_rerun(fault, tries, cause
     monkeypatch.setattr(client, "RETRIES", 1)
     monkeypatch.setenv("W2FGN_LLM_KEY", "top-secret\n")
     mock.fault = on_mira(fault)
-    status, log = label(*["--llm_timeout", 1] * (fault == "hang"))
+    status, log = label(*["--llm_timeout", 1] * (fault == "hang"), *["--llm_concurrency", 1] * (fault == 400))
     assert status == 2 and cause in log and "1 of 4 texts are left unannotated" in log
     assert "Mira" not in log and "top-secret" not in log
     assert mock.requests[0]["headers"]["authorization"] == "Bearer top-secret"
@@ -117,6 +117,65 @@ def test_a_failure_leaves_its_text_unannotated_until_a_rerun(fault, tries, cause
     mock.fault = on_mira(None)
     assert label("--llm_options", '{"max_tokens": 4000}')[0] == 0
     assert mock.asked() == [NOTES[2]] and words(records()) == WORDS
+
+
+def test_content_in_blocks_is_read_without_its_thoughts(label, mock):
+    answer = '{"entities": [{"type": "Symptom", "quote": "headache"}]}'
+    blocks = [{"type": "text", "text": part} for part in (answer[:9], answer[9:])]
+    mock.fault = on_mira([{"type": "thinking", "text": '{"entities": []}'}, *blocks])
+    assert label()[0] == 0 and words(records()) == WORDS
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_server_that_takes_no_system_message_gets_none(label, mock, monkeypatch, status):
+    monkeypatch.setattr(client, "RETRIES", 0)
+    mock.judge = lambda messages: messages[0]["role"] == "system" and (status, {"message": "System role not supported"})
+    assert label("--llm_concurrency", 1, "--examples", "examples.jsonl")[0] == 0 and words(records()) == WORDS
+    refused, *others = (request["messages"] for request in mock.requests)
+    assert len(others) == 4 and others[0][0]["content"] == refused[0]["content"]
+    assert [message["role"] for message in others[0]] == ["user", "assistant", "user", "assistant", "user"]
+
+
+def test_answers_from_another_query_are_not_used(label, mock):
+    for deployment, asked in (("a", 4), ("b", 4), ("a", 0)):
+        assert label("--llm", f"{mock.url}?deployment={deployment}")[0] == 0
+        assert len(mock.asked()) == asked
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+def test_equal_texts_are_asked_for_once(mock, concurrency):
+    assert words(label_with_llm(NOTES * 100, mock.url, "m", TYPES, concurrency=concurrency)) == WORDS * 100
+    assert mock.asked() == sorted(NOTES)
+
+
+@pytest.mark.parametrize(("context", "labelled"), [(10**6, 20), (2000, 0), (None, 9)])
+def test_a_text_is_labelled_only_if_the_model_saw_every_example(mock, caplog, context, labelled):
+    examples = [EXAMPLE | {"text": f"Gave warfarin. {'so ' * 200}{number}"} for number in range(10)]
+    texts = [f"aspirin {'so ' * number}" for number in range(20)]
+    label_with_llm(texts[8:9], mock.url, "m", TYPES, examples=examples)
+    mock.context = context or mock.tokens_read(mock.requests[0]["messages"])
+    mock.asked()
+    found = label_with_llm(texts, mock.url, "m", TYPES, examples=examples, concurrency=1)
+    assert words(found) == [["aspirin"]] * labelled + [None] * (20 - labelled)
+    assert ("not shown all the examples" in caplog.text) == (labelled < 20)
+    assert labelled < 20 or len(mock.asked()) <= 24
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "advice", "asked"),
+    [
+        (429, {"code": "insufficient_quota"}, "quota or credit is spent", 1),
+        (402, {}, "quota or credit is spent", 1),
+        (400, {"code": "context_length_exceeded"}, "fewer or shorter --examples", 4),
+        (400, {"message": "This model's maximum context length is 4096 tokens."}, "fewer or shorter --examples", 4),
+        (413, {}, "fewer or shorter --examples", 4),
+    ],
+)
+def test_a_spent_quota_and_an_overflow_get_their_own_advice_and_no_retry(label, mock, status, error, advice, asked):
+    mock.judge = lambda messages: (status, error)
+    status, log = label("--llm_concurrency", 1)
+    assert status == 2 and advice in log and "--llm_concurrency" not in log and "model's name" not in log
+    assert len(mock.asked()) == asked
 
 
 def test_a_busy_server_is_tried_again(label, mock):

@@ -97,11 +97,27 @@ def test_what_is_placed_always_spells_its_quote():
 
 ITEMS = '[{"type": "Drug", "quote": "a", "context": null}]'
 WHOLE = f'{{"entities": {ITEMS}}}'
+DRAFT = '{"entities": []}'
 
 
 @pytest.mark.parametrize(
     "answer",
-    [WHOLE, ITEMS, f"```json\n{ITEMS}\n```", f"Here it is:\n{WHOLE}\nDone.", f"<think>{{maybe}} []</think>\n{WHOLE}"],
+    [
+        *(
+            WHOLE,
+            ITEMS,
+            f"```json\n{ITEMS}\n```",
+            f"Here it is:\n{WHOLE}\nDone.",
+            f"<think>{{maybe}} []</think>\n{WHOLE}",
+        ),
+        *(
+            f"[THINK]{DRAFT}[/THINK]{WHOLE}",
+            f"<thought>```json\n{DRAFT}\n```</thought>{ITEMS}",
+            f"{DRAFT}</think>{WHOLE}",
+        ),
+        *(f"For {{Drug}} [1], I found: {ITEMS} {{done}}", f"<answer>{WHOLE}</answer> Again: {WHOLE}"),
+        f"<|channel|>analysis<|message|>{DRAFT[:-2]}<|end|><|channel|>final<|message|>{WHOLE}",
+    ],
 )
 def test_an_answer_is_read_in_its_usual_wrappings(answer):
     assert read_answer(answer) == [("Drug", "a", "")]
@@ -111,14 +127,26 @@ def test_an_answer_is_read_in_its_usual_wrappings(answer):
     "answer",
     [
         *("", "None.", "{}", "I cannot help [].", WHOLE[:-2], ITEMS[:-1], '{"entities": null}', '{"entities": {}}'),
-        *('{"entities": ["a"]}', '[{"type": "Drug", "quote": 3}]', '<think>So {"entities": []}', "[" * 5000),
-        f'{{"entities": []}} or rather {WHOLE}',
+        *('{"entities": ["a"]}', '[{"type": "Drug", "quote": true}]', '<think>So {"entities": []}', "[" * 5000),
+        *(f"{DRAFT} or rather {WHOLE}", f"{DRAFT} or rather {WHOLE[:-9]}", f"<plan>{DRAFT}</plan>{ITEMS}"),
+        *(f"[THINK]{DRAFT}", f"[THINK]{DRAFT}[/THINK]", f"<thought>{DRAFT}</thought>I cannot say.", f"{DRAFT}</think>"),
+        *('{"entities": [], "more": ', "{'entities': []}", f"<|channel|>analysis<|message|>{DRAFT}"),
     ],
     ids=lambda answer: answer[:30],
 )
 def test_a_malformed_answer_is_never_an_empty_one(answer):
     with pytest.raises(AnswerError):
         read_answer(answer)
+
+
+@pytest.mark.parametrize("answer", [DRAFT, "[]", "```json\n[]\n```", f"<think>{WHOLE}</think> []", f"None: {DRAFT}"])
+def test_an_empty_answer_is_one(answer):
+    assert read_answer(answer) == []
+
+
+@pytest.mark.parametrize(("given", "quote"), [("250", "250"), ("2.50", "2.50"), ('"a </think> b"', "a </think> b")])
+def test_a_quote_keeps_its_spelling(given, quote):
+    assert read_answer(f'[{{"type": "Dose", "quote": {given}}}]') == [("Dose", quote, "")]
 
 
 def test_an_example_is_answered_in_quotes():
