@@ -105,6 +105,17 @@ def writing(path: Path, *, folder: bool = False, resumable: bool = False) -> Ite
         yield from _folder_draft(path) if folder else _file_draft(path, resumable)
 
 
+@contextmanager
+def scratch_folder(path: Path) -> Iterator[Path]:
+    """A private folder beside a file that is being written. After a kill, the next run to lock the file removes it."""
+    with locked(path):
+        (folder := _draft_place(path.resolve())).mkdir(0o700)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def discard(draft: Path, names: Iterable[Path]) -> None:
     """Of these files of the folder, those that its draft lacks go when the draft moves in."""
     for name in names:

@@ -9,7 +9,7 @@ from typing import Any
 from benchmark_start import megabytes
 
 from hf_w2fgn import load_corpus, load_pipeline
-from hf_w2fgn.scoring.comparison import compare_scores
+from hf_w2fgn.scoring.comparing.comparison import compare_scores
 from hf_w2fgn.scoring.matching import judge_documents
 from hf_w2fgn.scoring.significance import micro_f1
 

@@ -146,9 +146,9 @@ def check_gate(argv, w2fgn):
         except SystemExit as stop:
             status = stop.code
         is_worse = any(scores[old][name] - scores[new][name] > limit + 1e-9 for name, limit in limits.items())
-        assert status == int(is_worse), (new, old, scores)
+        assert status == (int(is_worse) if all(map(scores[old].get, limits)) else 2), (new, old, scores)
         statuses.add(status)
-    assert statuses == {0, 1}, scores
+    assert statuses == {0, 1, 2}, scores
 
 
 def check_aim(argv, w2fgn):

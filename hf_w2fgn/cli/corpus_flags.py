@@ -15,11 +15,11 @@ from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.writing import WRITERS, format_by_suffix, render_corpus, write_documents
 from ..files import check_output, locked
-from ..view.entity_table import CONTEXTS
+from ..view.rows.entity_table import CONTEXTS
 
 # The options of a reading that have no effect where only texts are read.
 FOR_GOLD = (
-    *("keep_unannotated", "fully_annotated", "prefer_annotation"),
+    *("keep_unannotated", "keep_empty", "skip_empty", "fully_annotated", "prefer_annotation"),
     *("trust_offsets", "offset_unit", "offset_ends", "newline_length"),
 )
 
@@ -41,8 +41,11 @@ def add_writing_flags(parser: argparse.ArgumentParser, default: str | None = Non
     group.add_argument("--to", choices=list(WRITERS), default=default, help=f"the format to write (default: {usual})")
     group.add_argument("--allow_loss", action="store_true", help="drop and count what the format cannot hold")
     group.add_argument("--grid", action="store_true", help="in HTML, show each sentence's word-pair grid")
-    group.add_argument("--with_text", action="store_true", help="in a table, add the texts, so that it reads back")
+    group.add_argument(
+        "--with_text", action="store_true", help="in a table, add the texts and long fields, so that it reads back"
+    )
     group.add_argument("--context", choices=CONTEXTS, help="in a table, add each entity's sentence")
+    parser.set_defaults(heads=None)  # a command that runs a model sets its processor, for a table's columns
 
 
 def writing_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -51,7 +54,7 @@ def writing_options(args: argparse.Namespace) -> dict[str, Any]:
     for name in ("with_text", "context"):
         if getattr(args, name) and args.to not in TABLE_WRITERS:
             raise InputError(f"--{name} needs one of {', '.join(TABLE_WRITERS)}. The other formats hold the text.")
-    return {"allow_loss": args.allow_loss, "grid": args.grid, "with_text": args.with_text, "context": args.context}
+    return {name: getattr(args, name) for name in ("allow_loss", "grid", "with_text", "context", "heads")}
 
 
 @contextmanager

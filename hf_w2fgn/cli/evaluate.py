@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 
 from ..core.decoding_candidates import SplitText
 from ..core.decoding_options import Decoding, Threshold, threshold_of
-from ..core.documents import Document
+from ..core.documents import Document, types_in
 from ..core.entities import Entity
 from ..core.tagger import Tagger
 from ..core.text_streams import character_bar, read_ahead
-from ..corpus.loading import read_corpus
+from ..corpus.loading import read_corpus, read_every_document
 from ..corpus.output import check_apart
-from ..corpus.reading import Reading
+from ..corpus.reading import Reading, StrictReading
 from ..corpus.renaming import TypeChanges
 from ..files import check_output, write_file
 from ..runtime.chain import Results
@@ -29,7 +29,7 @@ from ..runtime.exported import find_export
 from ..runtime.model_files import check_outside_model
 from ..scoring.alignment import align_predictions
 from ..scoring.annotated import report_unscored, scored_gold
-from ..scoring.comparison import check_limits, too_much_worse
+from ..scoring.comparing.gate import check_complete, check_types, read_limits, too_much_worse
 from ..scoring.coverage import report_coverage
 from ..scoring.matching import judge_documents
 from ..scoring.report import evaluate_entities, summarize_runs
@@ -38,6 +38,7 @@ from ..scoring.significance import SAMPLES
 from ..view.error_page import ErrorPage, Source
 from ..view.score_tables import describe_change, report_lines, run_lines, write_errors
 from .corpus_flags import add_reading_flags, refuse_flags
+from .main import print_report
 from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_chain
 
 logger = logging.getLogger(__name__)
@@ -58,7 +59,9 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
         check_output(output)
         for system in (system for system in [*systems, *others] if system.is_model):
             check_outside_model(output, system.name)
-    corpora = [read_corpus(name, Reading.from_flags(args)) for name in args.gold]
+    readings = [StrictReading.from_flags(args) for _ in args.gold]
+    corpora = list(map(read_corpus, args.gold, readings))
+    args.taken_as_renamed = {label for reading in readings for label in reading.taken_as_renamed}
     for name, corpus in zip(args.gold, corpora, strict=True):
         report_unscored(corpus, name)
     sampling = {"samples": args.samples, "seed": args.seed}
@@ -74,10 +77,13 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
         return
 
     (gold,) = corpora
-    check_limits(limits := dict(args.fail_if_worse), judge_documents(gold, gold))
+    limits = read_limits(args.fail_if_worse, gold)
     found, threshold, candidates, model = _run(systems[0], gold, args, curve=bool(args.html))
     compare = {system.name: _run(system, gold, args).found for system in others}
+    for name in compare if limits else ():
+        check_types(name, compare[name], gold)
     scores = evaluate_entities(found, gold, by_score=args.by_score, compare=compare, **sampling)
+    failures = [(other, name) for other in scores.get("comparisons", []) for name in too_much_worse(other, limits)]
     if absent := [name for name, row in scores["by_type"].items() if not row["gold"]]:
         logger.warning(
             "The gold has no %s, so all that are found count as wrong. If nobody annotated that, use --exclude_types.",
@@ -88,8 +94,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     if args.html:
         source = Source(*systems[0], args.gold[0], threshold, judge_documents(candidates, gold))
         write_file(args.html, [ErrorPage(judge_documents(found, gold), args.grid and (model or True), source).html])
-    print(json.dumps(scores, indent=2, ensure_ascii=False) if args.json else "\n".join(report_lines(scores)))
-    failures = [(other, name) for other in scores.get("comparisons", []) for name in too_much_worse(other, limits)]
+    print_report(json.dumps(scores, indent=2, ensure_ascii=False) if args.json else "\n".join(report_lines(scores)))
     for other, name in failures:
         change = describe_change(name, other["differences"][name])
         logger.error("Worse than %s: %s, and the limit is %g.", other["name"], change, limits[name])
@@ -122,7 +127,7 @@ def _parse(parser: argparse.ArgumentParser, argv: list[str]) -> tuple[argparse.N
         default=[],
         type=_read_limit,
         metavar="SCORE=POINTS",
-        help="exit with status 1 if a score, such as f1 or ADR.recall, is more than so many points under OTHER's",
+        help="exit with status 1 if a score, such as f1, ADR.recall or negated.f1, is over so many points worse",
     )
     add("--errors", metavar="FILE", help="write a CSV file with a row for each error")
     add("--html", metavar="FILE", help="write a page that shows the errors in their texts")
@@ -170,16 +175,25 @@ class Run(NamedTuple):
 
 
 def _run(system: System, gold: list[Document], args: argparse.Namespace, *, curve: bool = False) -> Run:
+    changes = TypeChanges(args)
+
     def changed(found: Iterable[Sequence[Entity]]) -> list[Document]:
-        return list(map(TypeChanges(args).apply, gold, found))
+        return list(map(changes.apply, gold, found))
 
     if not system.is_model:
-        stored = align_predictions(read_corpus(system.name, Reading(keep_unannotated=True)), gold, system.name)
+        stored = align_predictions(read_every_document(system.name, Reading()), gold, system.name)
+        if args.fail_if_worse:
+            check_complete(system.name, stored)
+        elif untagged := sum(not document.annotated for document in stored):
+            logger.warning("%s: %d documents were never tagged, so their entities are missed.", system.name, untagged)
+        stored = [document.with_entities(document.entities) for document in stored]
+        changes.check_no_merge(system.name, types_in(stored), args.taken_as_renamed)
         named = stored if args.rename_types else gold  # as with a model, a threshold names a type before its renaming
         judged = judge_documents(stored, [document.entities for document in named])
         found = changed(document.predicted for document in select_predictions(judged, threshold=args.threshold))
         return Run(found, args.threshold, changed(document.entities for document in stored) if curve else [])
     chain, scored = open_chain(system.name, args), scored_gold(gold)
+    changes.check_no_merge(system.name, chain.types, args.taken_as_renamed)
     texts, decoding = chain.tagger.preprocess([doc.text for doc in gold], chain.call.windowing), chain.call.decoding
     by_text = {split.text: split for split in texts}
     report_coverage([by_text[doc.text] for doc in scored], scored, chain.processor, "gold")

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from ..corpus.loading import read_corpus
-from ..corpus.reading import Reading
+from ..corpus.reading import Reading, StrictReading
 from .corpus_flags import add_reading_flags, refuse_flags
 
 
@@ -26,7 +26,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     from ..export.changes import describe_changes
     from ..export.writing import export_model
 
-    gold = args.validation_file and read_corpus(args.validation_file, Reading.from_flags(args))
+    gold = args.validation_file and read_corpus(args.validation_file, StrictReading.from_flags(args))
     report = export_model(args.model, args.output_dir, name=args.name, quantize=args.quantize, validation=gold)
     print(f"Wrote {args.output_dir} ({report['bytes'] / 1e6:,.1f} MB).")
     print(f"On sample texts, its logits differ from the checkpoint's by {report['error']:.2%}.")

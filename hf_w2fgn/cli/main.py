@@ -90,6 +90,14 @@ def run_command(command: Callable[[Sequence[str]], None], argv: Sequence[str]) -
     return 0
 
 
+def print_report(report: str) -> None:
+    """For a command whose verdict follows. A reader that stops early, as `head` does, must not end it as a success."""
+    try:
+        print(report, flush=True)
+    except BrokenPipeError:
+        _abandon_standard_output()
+
+
 def explain(error: Exception, argv: Sequence[str]) -> str | None:
     """The message for an error that the input or the machine caused, or None for a bug.
 

@@ -3,6 +3,7 @@
 import argparse
 from contextlib import ExitStack
 from functools import partial
+from typing import cast
 
 from ..jobs.launching import is_follower, is_shared, own_device
 from ..runtime.loading import LIST_OPTIONS
@@ -37,11 +38,12 @@ def _predict(args: argparse.Namespace, stack: ExitStack) -> None:
     with unchanged(args.model):
         chain, digest = open_chain(args.model, args, LIST_OPTIONS), stream.is_resumable and model_digest(args.model)
     args.grid = args.grid and chain  # which shades the cells
-    find: Find = chain.find
+    args.heads, find = chain.processor, cast(Find, chain.find)
     if is_shared():
         from ..jobs.sharding import leading, tag_shared
 
         stack.enter_context(leading())
         find = partial(tag_shared, find, look_ahead=chain.tagger.look_ahead())
     flags = {f"--{name}": getattr(args, name) for name in RESULT_FLAGS}
-    stream.write(partial(chain.steps.annotate, find), {"model": digest} | chain.steps.digests | flags)
+    annotate = partial(chain.steps.annotate, find, judged=tuple(chain.processor.attributes or ()))
+    stream.write(annotate, {"model": digest} | chain.steps.digests | flags)

@@ -40,7 +40,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
         pool = pool if args.id_column is None else with_ids(pool, args.id_column)
         done = [document.text for name in args.exclude for document in read_texts(name)]
         chain = None if args.model is None else open_chain(args.model, args)
-        tagger, call = (chain.tagger, chain.call) if chain else (None, None)
+        tagger, call, args.heads = (chain.tagger, chain.call, chain.processor) if chain else (None, None, None)
         with character_bar(None, show=args.progress) as bar:
             chosen = select(pool, args.count, done, tagger, call, seed=args.seed, progress=bar.update)
         if not chosen:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..core.documents import Document
 from ..corpus.output import check_apart
-from ..corpus.reading import Reading
+from ..corpus.reading import StrictReading
 from ..corpus.splitting.dealing import split_documents
 from ..corpus.writing import WRITERS, write_documents
 from ..files import check_output, locked, writing
@@ -36,7 +36,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     output, options = check_output(args.output, folder=True), writing_options(args)
     with locked(output):
         how_to = {"folds": args.folds, "seed": args.seed, "keep_split": args.keep_split}
-        parts = split_documents(args.input, Reading.from_flags(args), args.shares, **how_to)
+        parts = split_documents(args.input, StrictReading.from_flags(args), args.shares, **how_to)
         with writing(check_output(output, folder=True), folder=True) as draft:
             for name, documents in parts.items():
                 write_documents(documents, draft / f"{name}{WRITERS[args.to].suffix}", args.to, **options)

@@ -16,7 +16,7 @@ SHOWN = {
     "output": "output_dir resume_from_checkpoint overwrite_output_dir push_to_hub hub_model_id hub_private_repo",
     "training": "num_train_epochs per_device_train_batch_size learning_rate head_learning_rate freeze_encoder "
     "first_stage_epochs joint_training lora_rank early_stopping_patience tune_decoding seed",
-    "reading": "types encoding skip_invalid keep_unannotated",
+    "reading": "types encoding skip_invalid keep_empty skip_empty",
     "words and windows": "word_rule window_size window_overlap",
 }
 

@@ -6,11 +6,12 @@ import logging
 
 from ..core.errors import InputError
 from ..corpus.loading import read_corpus
-from ..corpus.reading import Reading
+from ..corpus.reading import StrictReading
 from ..runtime.tuning import tune_model
 from ..view.tables import printable
 from ..view.tuning_table import tuning_lines
 from .corpus_flags import add_reading_flags
+from .main import print_report
 from .tagging import add_device_flags, add_overlap_flags
 
 logger = logging.getLogger(__name__)
@@ -31,9 +32,9 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     args = parser.parse_intermixed_args(argv)
 
     names = ("min_recall", "min_precision", "by_type", "allow_overlaps", "allow_gaps", "device", "batch_size")
-    dev = read_corpus(args.dev, Reading.from_flags(args))
+    dev = read_corpus(args.dev, StrictReading.from_flags(args))
     result = tune_model(args.model, dev, args.output_dir, **{name: getattr(args, name) for name in names})
-    print(json.dumps(result, indent=2, ensure_ascii=False) if args.json else "\n".join(tuning_lines(result)))
+    print_report(json.dumps(result, indent=2, ensure_ascii=False) if args.json else "\n".join(tuning_lines(result)))
     for note in result["notes"] if result["met"] else result["notes"][:-1]:
         logger.warning(printable(note))
     if not result["met"]:

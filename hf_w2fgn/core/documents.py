@@ -27,11 +27,12 @@ class Document:
     annotated_types: tuple[str, ...] | None = None  # the types of which it has every entity; None for all
     words: Sequence[Span] | None = None  # the source's own tokens
     fields: Mapping[str, Any] = field(default_factory=dict)  # the user's own, `id` among them
+    judged_attributes: tuple[str, ...] = ()  # decided for all its entities, so that a missing flag is false
     place: str = field(default="", compare=False)  # the file and line that it was read from
 
     @property
     def id(self) -> Any:
-        return next((self.fields[name] for name in ("id", "ID", "Id") if name in self.fields), None)
+        return id_in(self.fields)
 
     def with_entities(self, entities: Iterable[Entity]) -> "Document":
         """The document with these entities, sorted and each once. A relation goes when its object has gone."""
@@ -53,12 +54,25 @@ class Document:
         public = {**self.fields, "text": self.text}
         if self.annotated_types is not None:
             public["annotated_types"] = list(self.annotated_types)
+        if self.judged_attributes:
+            public["judged_attributes"] = list(self.judged_attributes)
         public["entities"] = [entity.to_dict() for entity in self.entities] if self.annotated else None
         return public if self.words is None else public | {"words": list(map(list, self.words))}
 
 
 def types_in(documents: Iterable[Document]) -> set[str]:
     return {entity.label for document in documents for entity in document.entities}
+
+
+def id_in(fields: Mapping[str, Any]) -> Any:
+    """None for a blank cell too."""
+    given = next((fields[name] for name in ("id", "ID", "Id") if name in fields), None)
+    return None if isinstance(given, str) and not given.strip() else given
+
+
+def stand_in_id(position: int, others_have_ids: bool) -> int | str:
+    """For a document with no id. A bare position could be another document's id."""
+    return f"no-id-{position}" if others_have_ids else position
 
 
 def read_documents(corpus: Iterable[Any]) -> Iterator[Document]:
@@ -84,10 +98,9 @@ def read_document_fields(record: Mapping[str, Any], text: str) -> dict[str, Any]
     """What a record has beside its text and entities, as keywords of `Document`."""
     fields = {name: plain(value) for name, value in record.items() if name not in ("text", "entities")}
     words = _take(fields, "words", lambda value: value is None or are_words(text, value))
-    if are_strings(types := _decoded(fields.get("annotated_types"))) or types is None:
-        fields.pop("annotated_types", None)
     return {
-        "annotated_types": tuple(types) if are_strings(types) else None,
+        "annotated_types": _take_names(fields, "annotated_types"),
+        "judged_attributes": _take_names(fields, "judged_attributes") or (),
         "words": None if words is None else [(int(start), int(end)) for start, end in words],
         "fields": fields,
     }
@@ -150,6 +163,12 @@ def read_entity_fields(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _take(fields: dict[str, Any], name: str, fits: Callable[[Any], bool]) -> Any:
     return fields.pop(name) if name in fields and fits(fields[name]) else None
+
+
+def _take_names(fields: dict[str, Any], name: str) -> tuple[str, ...] | None:
+    if are_strings(names := _decoded(fields.get(name))) or names is None:
+        fields.pop(name, None)
+    return tuple(names) if are_strings(names) else None
 
 
 def _decoded(value: Any) -> Any:

@@ -1,7 +1,9 @@
 """The processor: text in and tensors out, logits in and entities out."""
 
+import copy
 import json
 import os
+import shutil
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +13,7 @@ import numpy as np
 import torch
 from transformers import AutoTokenizer, BatchFeature, PreTrainedConfig, PreTrainedTokenizerBase, ProcessorMixin
 from transformers.dynamic_module_utils import get_relative_import_files
-from transformers.utils import cached_file
+from transformers.utils import PROCESSOR_NAME, cached_file
 
 from .decoding_candidates import Candidates, Found, SplitText
 from .decoding_options import Search, Threshold
@@ -29,8 +31,9 @@ from .text_layout import LAYOUT_FIXES, Words, given_words
 from .text_streams import is_single_input
 from .text_windows import choose_window
 from .text_words import WORD_RULES, Span, join_words, split_words
-from .versions import upgrade_settings
+from .versions import FORMAT_VERSION, upgrade_settings
 
+EARLIER_CODE = "earlier_code"
 HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 
 
@@ -105,10 +108,24 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
                 f"A file of {pretrained_model_name_or_path} is damaged ({error}). Copy or download it again."
             ) from error
 
+    def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
+        """A checkpoint's code may have been edited, so it stays. That of an older format is set aside and renewed."""
+        folder = Path(save_directory)
+        stored = json.loads(path.read_bytes()) if (path := folder / PROCESSOR_NAME).is_file() else {}
+        has_code = "auto_map" in stored and (folder / Path(__file__).name).exists()
+        if has_code and stored.get("format_version") != FORMAT_VERSION:
+            _set_code_aside(folder)
+        elif has_code and type(self).__module__ == __name__:
+            settings_only: Any = copy.copy(self)
+            settings_only._auto_class, settings_only.auto_map = None, stored["auto_map"]
+            return super(W2FGNProcessor, settings_only).save_pretrained(save_directory, *args, **kwargs)
+        return super().save_pretrained(save_directory, *args, **kwargs)
+
     def to_json_file(self, json_file_path: str | os.PathLike[str]) -> None:
         # `save_pretrained` calls this at the one point where a new file is also pushed.
         super().to_json_file(json_file_path)
-        _renew_code(Path(json_file_path).parent)
+        if self._auto_class is not None:
+            _renew_code(Path(json_file_path).parent)
         if self.use_glyphs:
             _replace_file(Path(json_file_path).with_name(FONT_NAME), self.renderer.font_bytes)
 
@@ -291,6 +308,18 @@ class W2FGNProcessor(Preprocessor, PrivateByDefault, ProcessorMixin):
 
 def hub_arguments_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {name: arguments[name] for name in HUB_ARGUMENTS if arguments.get(name) is not None}
+
+
+def _set_code_aside(folder: Path) -> None:
+    (folder / EARLIER_CODE).mkdir(exist_ok=True)
+    for path in folder.glob("*.py"):
+        if not (kept := folder / EARLIER_CODE / path.name).exists():
+            shutil.copyfile(path, kept)
+    warnings.warn(
+        f"The checkpoint's code is too old to read these settings, so it is renewed. If you had edited it, your files "
+        f"are in its folder {EARLIER_CODE}.",
+        stacklevel=3,
+    )
 
 
 def _renew_code(folder: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..core.documents import read_documents
-from ..view.entity_table import Table, arrow_schema, arrow_table
+from ..view.rows.entity_table import Table, arrow_schema, arrow_table
 
 
 def to_dataframe(documents: Iterable[Mapping[str, Any]], context: str | None = None, *, with_text: bool = False) -> Any:
@@ -15,4 +15,9 @@ def to_dataframe(documents: Iterable[Mapping[str, Any]], context: str | None = N
     table = Table(context, with_text)
     rows = list(table.rows(read_documents(documents)))
     columns = table.columns()
-    return arrow_table(table.cells(rows, columns), arrow_schema(columns)).to_pandas()
+    arrow = arrow_table(table.cells(rows, columns), arrow_schema(columns))
+    frame = arrow.to_pandas()
+    for name, kind in columns.items():
+        if kind is int and arrow[name].null_count:  # as floats, long numbers would be rounded
+            frame[name] = arrow[name].to_pandas(integer_object_nulls=True).astype("Int64")
+    return frame

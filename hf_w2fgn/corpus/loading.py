@@ -13,8 +13,8 @@ from .formats.doccano import restore_details
 from .formats.versions import merge_members, settle_copies
 from .opening.source import REPEATS
 from .readers import FORMATS, Part, name_of, read_parts
-from .reading import Reading
-from .renaming import TypeChanges
+from .reading import Reading, StrictReading
+from .renaming import TypeChanges, spelling_of
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ _TOOLS = (*_UNSURE_TOOLS, "label_studio")
 
 def read_corpus(origin: Any, reading: Reading | None = None, parts: Iterable[Part] | None = None) -> list[Document]:
     """From a file, a folder, a pattern, a data set, records or documents; or from its `parts`, if those are read."""
-    documents = _read_kept(origin, reading or Reading(), parts)
+    documents = read_kept(origin, reading or Reading(), parts)
     return [document if document.annotated else replace(document, annotated=True) for document in documents]
 
 
@@ -37,10 +37,11 @@ def read_every_document(origin: Any, reading: Reading) -> list[Document]:
     """As `read_corpus`, but a document that nobody annotated stays, and stays unannotated unless `keep_unannotated`."""
     if reading.keep_unannotated:
         return read_corpus(origin, reading)
-    return _read_kept(origin, replace(reading, keep_unannotated=True))
+    return read_kept(origin, replace(reading, keep_unannotated=True))
 
 
-def _read_kept(origin: Any, reading: Reading, parts: Iterable[Part] | None = None) -> list[Document]:
+def read_kept(origin: Any, reading: Reading, parts: Iterable[Part] | None = None) -> list[Document]:
+    """As `read_corpus`, but a document that only a flag makes gold is not marked as annotated."""
     if reading.format is not None:
         check_choice("The format", reading.format, FORMATS)
     changes, name = TypeChanges(reading), name_of(origin, reading)
@@ -52,12 +53,13 @@ def _read_kept(origin: Any, reading: Reading, parts: Iterable[Part] | None = Non
     merge_members([documents for format, documents in files if format == "doccano"], reading)
     found = [(format, document) for format, documents in files for document in documents]
     changes.check(types_in(document for _, document in found), name)
-    annotated = [(format, document) for format, document in found if _is_kept(document, format, reading)]
+    changes.note_corpus((document for _, document in found), reading)
+    annotated = [(format, document) for format, document in found if document.annotated or reading.keep_unannotated]
     fix = "--keep_unannotated reads them as having no entities"
     unread = len(found) - len(annotated)
     reading.notes[f"documents that nobody is known to have annotated are left out; {fix}"] += unread
     kept = []
-    for format, document in annotated:
+    for format, document in _settle_empty(annotated, name, reading):
         with reading.skippable(document.place):
             document = _change_types(_completed(_linked(document, reading), format, reading), changes, reading)
             kept.append(document if is_checked else settle_copies(document, reading))
@@ -84,12 +86,31 @@ def _take_kb_id(entity: Entity) -> Entity:
     return with_kb_id(replace(entity, fields=fields), kb_id)
 
 
-def _is_kept(document: Document, format: str, reading: Reading) -> bool:
-    is_unsure = format in _UNSURE_TOOLS and document.annotated and not document.entities
-    if is_unsure and reading.keep_unannotated is None:
-        reading.notes[f"documents have no labels, and {format} does not record whether anyone has read them"] += 1
-        return True
-    return bool(reading.keep_unannotated) or (document.annotated and not is_unsure)
+def _settle_empty(found: list[tuple[str, Document]], name: str, reading: Reading) -> list[tuple[str, Document]]:
+    """Keep or drop the documents, each with its format, of which the file cannot say whether anyone read them."""
+
+    def is_unsure(format: str, document: Document) -> bool:
+        is_declared = document.annotated_types is not None and not reading.fully_annotated
+        return format in _UNSURE_TOOLS and document.annotated and not document.entities and not is_declared
+
+    if not (unsure := [format for format, document in found if is_unsure(format, document)]):
+        return found
+    if reading.skip_empty:
+        if len(unsure) == len(found):
+            raise InputError(f"No document of {name} has labels, so --skip_empty leaves none.")
+        reading.notes["documents with no labels are left out"] += len(unsure)
+        return [pair for pair in found if not is_unsure(*pair)]
+    doubt = f"documents have no labels, and {unsure[0]} does not record whether anyone has read them"
+    if not (reading.keep_empty or reading.keep_unannotated):
+        if isinstance(reading, StrictReading):
+            raise InputError(
+                f"{name}: {len(unsure)} {doubt}. If people read them and found nothing, pass --keep_empty. If they "
+                "may be unread, pass --skip_empty."
+            )
+        reading.notes[f"{doubt}. They are taken as having no entities; --skip_empty leaves them out"] += len(unsure)
+    if isinstance(reading, StrictReading):
+        return [(format, replace(doc, annotated=False) if is_unsure(format, doc) else doc) for format, doc in found]
+    return found
 
 
 def _count_relations(document: Document) -> int:
@@ -127,6 +148,9 @@ def _change_types(document: Document, changes: TypeChanges, reading: Reading) ->
     reading.ignore(
         "relations of entities that are left out or merged", _count_relations(document) - _count_relations(changed)
     )
+    if document.annotated_types is not None:
+        note = "documents are complete for only some of the types that are merged, and so not for the merged type"
+        reading.notes[note] += len(changed.annotated_types or ()) < len({*map(changes.name, document.annotated_types)})
     reading.notes[REPEATS] += len(document.entities) - others - len(changed.entities)
     return replace(changed, annotated=document.annotated)
 
@@ -134,7 +158,7 @@ def _change_types(document: Document, changes: TypeChanges, reading: Reading) ->
 def _report_spellings(name: str, types: set[str]) -> None:
     spellings: dict[str, set[str]] = {}
     for label in types:
-        spellings.setdefault(label.strip().casefold(), set()).add(label)
+        spellings.setdefault(spelling_of(label), set()).add(label)
     if alike := sorted(sorted(group) for group in spellings.values() if len(group) > 1):
         logger.warning(
             "%s: these types differ only in letter case or spaces: %s. --rename_types can merge them.", name, alike

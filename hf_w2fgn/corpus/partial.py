@@ -1,4 +1,4 @@
-"""Documents that were annotated before a type was introduced, and so say nothing of it."""
+"""A file that has no example of a type, and so says nothing of it."""
 
 import logging
 from collections.abc import Collection, Sequence
@@ -8,24 +8,22 @@ from ..core.documents import Document, types_in
 
 logger = logging.getLogger(__name__)
 
-IF_COMPLETE = "If that is wrong, pass --fully_annotated."
 
+def without_absent_types(
+    name: str, documents: Sequence[Document], types: Collection[str], doubted: Collection[str] | None = None
+) -> list[Document]:
+    """Complete for all `types` but those that never occur or, of those, the `doubted` ones.
 
-def not_annotated_for(document: Document, names: Collection[str], types: Collection[str]) -> Document:
-    """Complete for all `types` but `names`. A document's own `annotated_types` stand."""
-    if not names or document.annotated_types is not None:
-        return document
-    return replace(document, annotated_types=tuple(sorted({*types} - {*names})))
-
-
-def absent_types(name: str, documents: Sequence[Document], types: Collection[str]) -> set[str]:
-    """Those of the `types` that never occur. Documents with no entity at all are examples of none, for every type."""
+    A document's own `annotated_types` stand. Documents with no entity at all are examples of none, for every type.
+    """
     present = types_in(documents)
-    absent = {*types} - present
+    absent = {*(types if doubted is None else doubted)} - present
     if not present or not absent or all(document.annotated_types is not None for document in documents):
-        return set()
+        return list(documents)
     logger.warning(
-        "There is no %s in %s, so that is taken as not annotated there. %s",
-        *(" and no ".join(sorted(absent)), name, IF_COMPLETE),
+        "There is no %s in %s, so that is neither taught nor scored there. If people looked for it and found none, "
+        "pass --fully_annotated.",
+        *(" and no ".join(sorted(absent)), name),
     )
-    return absent
+    complete = tuple(sorted({*types, *present} - absent))
+    return [replace(doc, annotated_types=complete) if doc.annotated_types is None else doc for doc in documents]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.documents import Document
+from ..core.errors import InputError
 from .formats.brat import is_brat, read_brat
 from .formats.columns import has_token_rows, read_columns, read_token_rows
 from .formats.detection import (
@@ -18,6 +19,7 @@ from .formats.detection import (
     is_piped_json,
     is_table,
     is_unannotated,
+    refuse_markup,
     refuse_questions,
     unwrap,
 )
@@ -91,7 +93,8 @@ def read_parts(origin: Any, reading: Reading) -> Iterable[Part]:
     if _is_piped(origin, reading):
         source = Source.open(name, text_blocks(name, sys.stdin.buffer, reading), reading)
         return [_read_source(source, format or (None if reading.text_column or is_piped_json(source) else "text"))]
-    by_name = reading.split is not None and not (Path(name).exists() and (reading.gold or is_workbook(Path(name))))
+    by_name = reading.split is not None and not Path(name).exists()
+    by_name |= reading.split is not None and not reading.gold and Path(name).is_dir()
     if format == "datasets" or (format is None and (by_name or is_dataset(Path(name), reading))):
         return [_read_dataset(stored_records(name, reading))]
     return _read_files(name, reading)
@@ -100,6 +103,8 @@ def read_parts(origin: Any, reading: Reading) -> Iterable[Part]:
 def _read_files(name: str, reading: Reading) -> Iterator[Part]:
     root, listed = list_files(name, reading)
     files: list[Any] = listed if any(map(is_brat, listed)) else unzip(listed, reading)
+    if reading.split is not None and not any(map(is_workbook, files)):
+        raise InputError(f"--split names a data set's split or a workbook's sheet, and {name} is neither. Remove it.")
     is_zip = Path(name).is_file() and files != listed
     root, is_folder = Path(name) if is_zip else root, Path(name).is_dir() or (is_zip and len(files) > 1)
     paired = (format for format, (fits, _) in FOLDER_READERS.items() if any(map(fits, files)))
@@ -130,7 +135,8 @@ def _with_fields(documents: Iterable[Document], fields: Mapping[str, Any]) -> It
 
 
 def _read_note(file: File, reading: Reading) -> list[Document]:
-    return [Document(Source.from_text_file(file, reading).text, annotated=False, place=str(file))]
+    refuse_markup(source := Source.from_text_file(file, reading))
+    return [Document(source.text, annotated=False, place=str(file))]
 
 
 def _read_file(file: File, reading: Reading) -> Part:

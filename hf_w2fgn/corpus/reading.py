@@ -32,8 +32,13 @@ class Reading:
         "rename entity types, or merge several into one", nargs="+", metavar="OLD=NEW"
     )
     skip_invalid: bool = option("leave out documents that have an error, and count them", default=False, switch=True)
-    # None keeps a document unless it is certain that nobody annotated it.
-    keep_unannotated: bool | None = option("take documents that nobody annotated as having no entities", switch=True)
+    keep_unannotated: bool = option(
+        "take documents that nobody annotated as having no entities", default=False, switch=True
+    )
+    keep_empty: bool = option(
+        "take brat and doccano documents with no labels as read, and as having no entities", default=False, switch=True
+    )
+    skip_empty: bool = option("leave out brat and doccano documents with no labels", default=False, switch=True)
     fully_annotated: bool = option(
         "take every document as having all its entities, whatever its annotated_types, as after people corrected it",
         default=False,
@@ -79,10 +84,14 @@ class Reading:
     faults: list[str] = field(default_factory=list, init=False)
     choices: dict[str, str] = field(default_factory=dict, init=False)  # how each file was read, by its name
     unpacking: Unpacking = field(default_factory=Unpacking, init=False)
+    found_types: set[str] = field(default_factory=set, init=False)  # before any renaming
+    taken_as_renamed: set[str] = field(default_factory=set, init=False)  # see `TypeChanges.check_no_merge`
 
     gold: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
+        if self.keep_empty and self.skip_empty:
+            raise InputError("Give --keep_empty or --skip_empty, not both.")
         for spec in fields(self):
             value, allowed = getattr(self, spec.name), spec.metadata.get("choices")
             if allowed and value is not None and str(value) not in allowed:
@@ -146,6 +155,10 @@ class Reading:
             logger.warning("%s: %d invalid documents are left out, such as:\n  %s", name, len(self.faults), shown)
         self.notes.clear()
         self.faults.clear()
+
+
+class StrictReading(Reading):
+    """For gold that makes a model or a score. Where a file cannot say whether a text was read, the user must."""
 
 
 class TextReading(Reading):

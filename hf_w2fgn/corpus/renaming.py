@@ -8,6 +8,7 @@ from typing import Any
 from ..core.documents import Document
 from ..core.entities import Entity
 from ..core.errors import InputError
+from .reading import Reading
 
 logger = logging.getLogger(__name__)
 
@@ -19,26 +20,61 @@ class TypeChanges:
         self.kept = None if options.types is None else _names(options.types)
         self.excluded = _names(options.exclude_types or ())
         self.renamed = _pairs(options.rename_types or {})
+        self._known: set[str] = set()  # the types that are known to exist, before renaming
+
+    def name(self, label: str) -> str:
+        return self.renamed.get(label, label)
 
     def keeps(self, label: str) -> bool:
-        names = {self.renamed.get(label, label)} | ({label} - {*self.renamed.values()})
+        names = {self.name(label)} | ({label} - {*self.renamed.values()})
         return not names & self.excluded and (self.kept is None or bool(names & self.kept))
 
     def apply(self, document: Document, entities: Iterable[Entity]) -> Document:
         """The document with those `entities` that stay. Of two that renaming makes the same, the higher score does."""
         kept = [entity for entity in entities if self.keeps(entity.label)]
         if self.renamed:
-            kept = sorted(map(self._rename, kept), key=lambda entity: entity.score or 0)
             if document.annotated_types:
-                names = dict.fromkeys(self.renamed.get(name, name) for name in document.annotated_types)
-                document = replace(document, annotated_types=tuple(names))
+                known = self._known | {entity.label for entity in kept}
+                document = replace(document, annotated_types=self._complete(document.annotated_types, known))
+            kept = sorted(map(self._rename, kept), key=lambda entity: entity.score or 0)
         return document.with_entities(kept)
+
+    def _complete(self, declared: Collection[str], known: Collection[str]) -> tuple[str, ...]:
+        """A merged type is complete only if each of its parts is. Two spellings of a name are one part."""
+        spellings = {*map(spelling_of, declared)}
+        parts = (label for label in {*self.renamed, *known} if self.keeps(label))
+        incomplete = {self.name(label) for label in parts if spelling_of(label) not in spellings}
+        return tuple(name for name in dict.fromkeys(map(self.name, declared)) if name not in incomplete)
+
+    def note_corpus(self, documents: Iterable[Document], reading: Reading) -> None:
+        """Learn which types it has or declares, and tell its `reading` what `check_no_merge` needs."""
+        declared = set[str]()
+        for document in documents if self.renamed else ():
+            declared.update(document.annotated_types or ())
+            self._known.update(entity.label for entity in document.entities)
+        self._known |= declared
+        reading.found_types |= self._known
+        if not reading.fully_annotated:
+            renamed = {self.name(old) for old in declared if spelling_of(self.name(old)) != spelling_of(old)}
+            reading.taken_as_renamed |= renamed - self._known - self.renamed.keys()
+
+    def check_no_merge(self, owner: str, types: Collection[str], taken_as_renamed: Collection[str]) -> None:
+        """In a corpus that has only A, A=B is a new name, and B is complete where A was.
+
+        That is wrong if a model or another file, its `owner`, has both.
+        """
+        for old, new in self.renamed.items():
+            if new in taken_as_renamed and old in types and new in types:
+                raise InputError(
+                    f"{old}={new} merges two types of {owner}, but other documents are annotated for {old} alone. "
+                    f"Add {new}={new} to --rename_types, and they are not taken as complete for the merged type."
+                )
 
     def _rename(self, entity: Entity) -> Entity:
         """A relation goes if its object's type does, or if its two entities become one."""
-        label, relations = self.renamed.get(entity.label, entity.label), []
+        label, relations = self.name(entity.label), []
         for relation in entity.relations:
-            new = self.renamed.get(relation.label, relation.label)
+            new = self.name(relation.label)
             if self.keeps(relation.label) and (
                 relation.label == entity.label or (relation.spans, new) != (entity.spans, label)
             ):
@@ -55,6 +91,11 @@ class TypeChanges:
         if absent := sorted({*(self.kept or ()), *self.excluded, *self.renamed} - {*known, *new}):
             logger.warning("%s has no entity of the types %s. %s", owner, absent, _listed(known))
         return dropped
+
+
+def spelling_of(label: str) -> str:
+    """Alike for types that differ only in letter case or in spaces around them."""
+    return label.strip().casefold()
 
 
 def _listed(types: Collection[str]) -> str:

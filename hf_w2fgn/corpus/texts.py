@@ -27,11 +27,9 @@ def read_texts(path: str, reading: Reading | None = None, *, with_suggestions: b
             reading.report(name)
             raise InputError(f"{name} holds no documents.")
         for document in documents:
-            yield (
-                replace(document, entities=(), annotated=False)
-                if document.annotated and not with_suggestions
-                else document
-            )
+            if not with_suggestions and (document.annotated or document.judged_attributes):
+                document = replace(document, entities=(), annotated=False, judged_attributes=())
+            yield document
     reading.report(name)
 
 

@@ -10,6 +10,7 @@ from ..core.documents import Document, iter_records, read_document
 from ..core.errors import InputError, check_choice
 from ..files import write_bytes, write_folder
 from ..view.page import page_lines
+from ..view.rows.entity_table import Heads
 from ..view.tables import table_lines
 from ..view.word_grid import GridChoice
 from .formats.brat_writing import brat_files, without_bom
@@ -97,7 +98,7 @@ def write_corpus(
 
 
 def write_documents(documents: Iterable[Document], path: str | os.PathLike[str], format: str, **options: Any) -> None:
-    parts = render_corpus(documents, format, **options)
+    parts = render_corpus(documents, format, output=Path(path), **options)
     WRITERS[format].save(path, parts)
 
 
@@ -110,13 +111,25 @@ def render_corpus(
     with_text: bool = False,
     context: str | None = None,
     endless: bool = False,
+    heads: Heads | None = None,
+    output: Path | None = None,
 ) -> Iterator[Any]:
-    """`endless` says that the documents come from a pipe, so that a header must not wait for the last."""
+    """`endless` says that the documents come from a pipe, so that a header must not wait for the last.
+
+    `heads` are those of the model that found the entities, and `output` is where the result will be saved.
+    """
     check_choice("The format to write", format, WRITERS)
     writer = WRITERS[format]
     if not writer.streamed or (with_text and not endless):
         documents = fit_documents(documents, format, writer, allow_loss)
-    options = {"allow_loss": allow_loss, "grid": grid, "with_text": with_text, "context": context, "endless": endless}
+    options: dict[str, Any] = {
+        "allow_loss": allow_loss,
+        "grid": grid,
+        "with_text": with_text,
+        "context": context,
+        "endless": endless,
+    }
+    options |= {"heads": heads, "output": output}
     return writer.render(documents, **{name: options[name] for name in writer.options})
 
 

@@ -8,6 +8,7 @@ import torch
 from ..core.errors import InputError
 from ..runtime.exported import GraphTagger
 from ..runtime.sessions import open_session
+from .aims import refuse_aim
 from .graph import check_onnx, trace_network
 
 logger = logging.getLogger(__name__)
@@ -18,6 +19,7 @@ class Int8Pipeline(GraphTagger):
 
     def __init__(self, model: Any, processor: Any, batch_size: int | None = None) -> None:
         check_onnx("quantize=int8")
+        refuse_aim(processor)
         logger.info("Converting the model to int8. `w2fgn export --quantize int8` does that once and for all.")
         graph = trace_network(model, int8=True).model_proto.SerializeToString()
         super().__init__(processor, open_session(graph, torch.get_num_threads()), batch_size)

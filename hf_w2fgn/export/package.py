@@ -151,10 +151,11 @@ def export_card(name: str, settings: Mapping[str, Any], report: Mapping[str, Any
     ]
     if "f1" in report:
         parts.append(
-            f"F1 on the validation data: {report['f1']:.2%}. The checkpoint has {report['checkpoint_f1']:.2%}.\n"
+            f"F1 on the validation data: {report['f1']:.2%}. The checkpoint has {report['checkpoint_f1']:.2%}. "
+            "If that data chose the checkpoint or its threshold, these are not held-out scores.\n"
         )
     for measure in sorted(report.keys() & {"recall", "precision"}):
-        parts.append(f"It was tuned again after quantization, and has a {measure} of {report[measure]:.2%} there.\n")
+        parts.append(f"It was tuned again on that data, and has a {measure} of {report[measure]:.2%} there.\n")
     if source_card:
         parts.append(f"[The checkpoint's card]({SOURCE_CARD_NAME}) describes the training data and its terms.\n")
     if processor["use_glyphs"]:

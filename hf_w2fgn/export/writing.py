@@ -24,7 +24,7 @@ from ..runtime.exported import (
 from ..runtime.loading import check_quantize, load_checkpoint
 from ..runtime.models import find_card
 from ..scoring.significance import micro_f1
-from .aims import meet_aim
+from .aims import meet_aim, refuse_aim
 from .changes import MADE_UP, check_changes
 from .check import check_export, made_up_texts, probe_checkpoint
 from .graph import check_onnx, trace_network
@@ -59,6 +59,7 @@ def export_model(
         ner = load_checkpoint(model, "cpu", "float32", **hub_arguments)
         probes = probe_checkpoint(ner, texts)
         if quantize and not gold:
+            refuse_aim(ner.processor)
             texts = made_up_texts(ner.processor.tokenizer, MADE_UP)
         wanted = ner(texts)
         logger.info("Converting the network to ONNX.")

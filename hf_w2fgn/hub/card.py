@@ -67,7 +67,7 @@ Each entity has its type, a score and character offsets, with one pair in `spans
 - {limit}
 - An entity starts and ends at word boundaries. Long text is read in overlapping windows.
 - An entity's score is a calibrated probability only if validation data tuned it, and only on text like that data.
-- The validation data chose the checkpoint and any threshold, so its scores are optimistic. All scores are from one run.
+- All scores are from one run.
 - Text unlike the training data may be tagged far worse. Check the model on your own before you rely on it.
 - Weights can memorise parts of their training data.
 """
@@ -84,13 +84,16 @@ def model_card(
     facts: Mapping[str, str | None] | None = None,
     command: str | None = None,
     decoding: Decoding | None = None,
+    chosen: str = "",
     **metadata: Any,
 ) -> str:
     """`scores` holds what `score_entities` gave for each split. `metadata` are `ModelCardData`'s fields.
 
     `facts` are lines about the training. `decoding` says whether the training data had overlaps and gaps.
+    `chosen` is what the validation data chose, such as "the threshold".
     """
     title = title or repo_id or f"{config.model_name} named-entity model"
+    scores, caveats = scores or {}, {"validation": f"which chose {chosen} and so is not held out"} if chosen else {}
     results = [
         EvalResult(
             task_type="token-classification",
@@ -98,9 +101,10 @@ def model_card(
             dataset_name=dataset or "Custom corpus",
             dataset_split=split,
             metric_type=measure,
+            metric_name=f"{measure} on the {split} data, {caveats[split]}" if split in caveats else None,
             metric_value=round(result[measure], 4),
         )
-        for split, result in (scores or {}).items()
+        for split, result in scores.items()
         for measure in MEASURES
     ]
     metadata.setdefault("base_model", config.encoder_name)
@@ -122,7 +126,8 @@ def model_card(
         types=", ".join(map(escape, config.entity_types)),
         where="" if repo_id else " Run this in the model's folder, or put its path or its Hub id in place of the dot.",
         name=json.dumps(repo_id or "."),
-        scores="\n\n".join(_scores(split, result) for split, result in (scores or {}).items()) or "None were recorded.",
+        scores="\n\n".join(_scores(split, scores[split], caveats.get(split)) for split in scores)
+        or "None were recorded.",
         training=_training({"Encoder": config.encoder_name, "Corpus": dataset, **(facts or {})}, command),
         settings=_table(["Setting", "Value"], ([f"`{k}`", f"`{v}`"] for k, v in settings.items() if v is not None)),
         limit=_LIMITS[config.label_scheme] + _band_limit(config),
@@ -166,11 +171,15 @@ def _training(facts: Mapping[str, str | None], command: str | None) -> str:
     return "\n\n".join(["## Training", *filter(None, parts), ""]) if any(parts) else ""
 
 
-def _scores(split: str, result: Mapping[str, Any]) -> str:
-    parts = [f"Exact matches on the {escape(split)} data:", _score_table("Type", result, "Gold entities")]
+def _scores(split: str, result: Mapping[str, Any], caveat: str | None) -> str:
+    data = f"the {escape(split)} data" + (f", {caveat}" if caveat else "")
+    parts = [f"Exact matches on {data}:", _score_table("Type", result, "Gold entities")]
     if "f1_interval" in result:
         low, high = result["f1_interval"]
         parts.append(f"The 95% bootstrap interval of F1 over documents is {100 * low:.2f} to {100 * high:.2f}.")
+    if result.get("attributes"):
+        rows = ((escape(name), row) for name, row in result["attributes"].items())
+        parts += ["Attributes, on the entities that match:", _rows_table("Attribute", rows, "Gold attributes")]
     if "relations" in result:
         parts.append("A relation is right if its type, its direction and both its entities are:")
         parts.append(_score_table("Relation", result["relations"], "Gold relations"))
@@ -181,6 +190,10 @@ def _score_table(head: str, result: Mapping[str, Any], gold: str) -> str:
     rows = [("**All**", result), *((escape(label), row) for label, row in result["by_type"].items())]
     kinds = {f"*{kind}*": row for kind, row in result.get("by_kind", {}).items() if row["gold"]}
     rows += kinds.items() if len(kinds) > 1 else []
+    return _rows_table(head, rows, gold)
+
+
+def _rows_table(head: str, rows: Iterable[tuple[str, Mapping[str, Any]]], gold: str) -> str:
     return _table(
         [head, "Precision", "Recall", "F1", gold],
         ([label, *(f"{100 * row[name]:.2f}" for name in MEASURES), str(row["gold"])] for label, row in rows),

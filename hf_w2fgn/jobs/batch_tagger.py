@@ -4,14 +4,15 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from ..core.documents import Document, plain
 from ..core.errors import InputError, are_strings
 from ..core.processing_arrays import Preprocessor
 from ..core.processing_call import read_call
-from ..view.entity_table import ID, Table, arrow_schema, arrow_table, column_of, holds_text, letters_of
+from ..view.rows.entity_table import ID, Table, arrow_schema, arrow_table, column_of
+from ..view.rows.text_copies import Text, report_left_out
 
 KEPT_MODELS = 4  # a worker may outlive many jobs
 
@@ -30,6 +31,11 @@ class Model:
 def _loaded(model: Model, process: int) -> Any:
     """A forked process loads its own, since it lacks its parent's threads."""
     return model.load()
+
+
+@cache
+def _report_once(column: str) -> None:
+    report_left_out(column, f"For them, join the input on {ID}.")
 
 
 class BatchTagger:
@@ -52,9 +58,7 @@ class BatchTagger:
         read_call(processor, options, other_types=other_types)  # a mistake shows before the job starts
         self.model, self.text_column, self.id_column = model, text_column, id_column
         self.context, self.options = context, options
-        table = Table(context)
-        table.declare(processor.attributes or {}, processor.relations or ())
-        self.columns = {name: kind for name, kind in table.columns().items() if name != ID}
+        self.columns = {name: kind for name, kind in Table(context, heads=processor).columns().items() if name != ID}
 
         if input_schema is None:
             input_schema = pyarrow.schema(dict.fromkeys([text_column, id_column], pyarrow.string()))
@@ -85,7 +89,7 @@ class BatchTagger:
         table, found = Table(self.context), tagger.tag(texts, tagger.read_options(self.options))
         rows = list(table.rows(map(Document, texts, found), first=0))  # so each has the index of its text for an id
         tagged = arrow_table(table.cells(rows, self.columns), arrow_schema(self.columns))
-        indices = [row[ID] for row in rows]
+        indices = [int(row[ID]) for row in rows]
         first, *others = (self._copy(batch, name, texts, indices) for name in self.copied)
         return pyarrow.table([first, *tagged.columns, *others], schema=self.schema)
 
@@ -94,10 +98,16 @@ class BatchTagger:
         import pyarrow
 
         column = batch[self.copied[name]].cast(self.schema.field(name).type)
-        copies = set()
-        if name != ID and not pyarrow.types.is_primitive(column.type):
-            copies = {index for index in {*indices} if holds_text(column[index].as_py(), letters_of(texts[index]))}
-        return column.take(pyarrow.array([None if index in copies else index for index in indices], pyarrow.int64()))
+        if pyarrow.types.is_primitive(column.type):
+            return column.take(pyarrow.array(indices, pyarrow.int64()))
+        cells = {index: column[index].as_py() for index in {*indices}}
+        if copies := {index for index, cell in cells.items() if name != ID and Text(texts[index]).is_in(cell)}:
+            _report_once(self.copied[name])
+        kept = [None if index in copies else index for index in indices]
+        try:
+            return column.take(pyarrow.array(kept, pyarrow.int64()))
+        except pyarrow.ArrowNotImplementedError:  # for string_view and binary_view, also inside other types
+            return pyarrow.array([None if index is None else cells[index] for index in kept], column.type)
 
     @staticmethod
     def _check_names(present: list[str], wanted: Iterable[str]) -> None:

@@ -99,8 +99,9 @@ def select(
         with warnings.catch_warnings(action="ignore"):  # of grids that are crowded at so low a threshold
             chosen = _take(_shortlist(_by_errors(fresh(), tagger, call), size, held), count, covered)
         found = tagger.tag([document.text for document in chosen], call)
+        judged = tuple(tagger.processor.attributes or ())
         chosen = [
-            replace(document, annotated_types=None).with_entities(new)
+            replace(document, annotated_types=None, judged_attributes=judged).with_entities(new)
             for document, new in zip(chosen, found, strict=True)
         ]
     logger.info("Chose %d of %d texts.", len(chosen), tally["read"])

@@ -14,6 +14,9 @@ from ..core.errors import InputError
 CGROUP = Path("/sys/fs/cgroup")
 QUOTA_FILES = [("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")]
 
+# Unless this is set before its import, ONNX Runtime stores a device id and sends usage data. Tracing imports it too.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 
 def open_session(graph: str | bytes, threads: int | None = None, weights: Path | None = None) -> Any:
     """`weights` is the file of a graph that does not hold its own."""
@@ -22,6 +25,8 @@ def open_session(graph: str | bytes, threads: int | None = None, weights: Path |
     except ImportError:
         raise InputError("This needs ONNX Runtime. Install it with: pip install onnxruntime") from None
 
+    if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+        onnxruntime.disable_telemetry_events()  # all that can be done if it was imported earlier, or on Windows' ETW
     options = onnxruntime.SessionOptions()
     # With no count, it takes every core of the host and pins a thread to each.
     options.intra_op_num_threads = threads or default_threads()

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import tee
 from typing import TYPE_CHECKING, Any
 
@@ -86,8 +87,15 @@ class Steps:
             "--replace_codes": self.linker.replace_codes,
         }
 
-    def annotate(self, find: Find, documents: Iterable[Document], progress: Progress) -> Iterator[Document]:
-        """A command's whole run. What `find` gives takes the place of each document's entities."""
+    def annotate(
+        self, find: Find, documents: Iterable[Document], progress: Progress, judged: tuple[str, ...] = ()
+    ) -> Iterator[Document]:
+        """A command's whole run. What `find` gives takes the place of each document's entities.
+
+        `judged` are the attributes that it decides.
+        """
+        if judged:
+            documents = (replace(document, judged_attributes=judged) for document in documents)
         ahead, behind = tee(documents)
         pairs = zip(find((document.text for document in ahead), progress=progress), behind, strict=True)
         apply = self.changes.apply if self.changes else Document.with_entities

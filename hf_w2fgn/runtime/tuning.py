@@ -16,7 +16,9 @@ from ..scoring.coverage import report_coverage
 from ..scoring.thresholds import tune_decoding
 from .exported import SETTINGS_NAME, ExportedPipeline
 from .loading import load_pipeline
+from .model_files import CHECKPOINT_DATA, model_files
 
+CODE = ("*.py", "config.json", "processor_config.json")  # with the files that name it, and say which format it reads
 CARD_NAME = "README.md"
 CARD_HEADING = "\n## Tuning\n"
 
@@ -65,7 +67,7 @@ def tune_model(
             if isinstance(ner, ExportedPipeline):
                 card = _save_export(ner, Path(model), draft, in_place=in_place)
             else:
-                card = _save_checkpoint(ner, model, draft, loading)
+                card = _save_checkpoint(ner, model, draft, loading, in_place=in_place)
             if card:
                 text = Path(card).read_text(encoding="utf-8").partition(CARD_HEADING)[0]
                 write_file(draft / CARD_NAME, [text, CARD_HEADING, _describe(result["scores"])])
@@ -99,18 +101,29 @@ def _save_export(ner: ExportedPipeline, source: Path, draft: Path, *, in_place: 
     return str(source / CARD_NAME) if (source / CARD_NAME).exists() else None
 
 
-def _save_checkpoint(ner: Any, source: Any, draft: Path, loading: dict[str, Any]) -> str | None:
-    """With the code of this release, since an older checkpoint's own code may not know these settings."""
-    from ..core.processing_w2fgn import hub_arguments_of
+def _save_checkpoint(ner: Any, source: Any, draft: Path, loading: dict[str, Any], *, in_place: bool) -> str | None:
+    """Only the processor is saved anew, so that the weights and any edits to the code stay as they are."""
+    from huggingface_hub import snapshot_download
+
+    from ..core.processing_w2fgn import EARLIER_CODE, hub_arguments_of
     from .models import find_card
 
-    ner.save_pretrained(draft)
-    return find_card(source, **hub_arguments_of(loading))
+    card = find_card(source, **(hub := hub_arguments_of(loading)))
+    subfolder = hub.pop("subfolder", "")
+    # Loading has fetched all but the code.
+    root = source if Path(source).is_dir() else snapshot_download(source, allow_patterns="*.py", **hub)
+    for name in model_files(folder := Path(root, subfolder), CODE if in_place else (*CODE, *CHECKPOINT_DATA)):
+        shutil.copyfile(folder / name, draft / name)
+    ner.processor.save_pretrained(draft)
+    if (draft / EARLIER_CODE).exists() or not any(draft.glob("modeling_*.py")):  # no code is kept, so all is renewed
+        ner.save_pretrained(draft)
+    return card
 
 
 def _describe(scores: dict[str, Any]) -> str:
     return (
         "\n`w2fgn tune` calibrated the scores and set the thresholds. Any scores and thresholds above are from before "
         f"that. On the {scores['gold']} entities that it was tuned on, the model has a precision of "
-        f"{scores['precision']:.2%}, a recall of {scores['recall']:.2%} and an F1 of {scores['f1']:.2%}.\n"
+        f"{scores['precision']:.2%}, a recall of {scores['recall']:.2%} and an F1 of {scores['f1']:.2%}. "
+        "They are not held out, so new data will score lower on average.\n"
     )

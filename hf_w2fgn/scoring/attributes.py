@@ -1,7 +1,7 @@
 """How well attributes are predicted, on the entities that were found."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from ..core.entities import Entity
@@ -17,19 +17,33 @@ def attribute_names(entities: Iterable[Entity]) -> set[str]:
     return {name for entity in entities for name in entity.attributes}
 
 
-def score_attributes(documents: Sequence[Judged]) -> dict[str, Any]:
-    """For each attribute that the gold has, its scores on the exact matches. One with values also gets `by_value`."""
+def score_attributes(documents: Sequence[Judged], names: Collection[str] = ()) -> dict[str, Any]:
+    """The scores on the exact matches, of these attributes or else the gold's. One with values also gets `by_value`."""
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for gold, found in (pair for document in documents for pair in document.exact_pairs):
         for side, given in counted(found.set_attributes.items(), gold.set_attributes.items()).items():
             for name, value in given:
                 counts[name]["true" if value is True else str(value)][side] += 1
-    names = attribute_names(entity for document in documents for entity in document.gold)
+    names = names or attribute_names(entity for document in documents for entity in document.gold)
     scores = {name: score_groups(counts[name], "by_value") for name in sorted(names)}
     for row in scores.values():
         if row["by_value"].keys() <= {"true"}:
             del row["by_value"]
     return scores
+
+
+def count_attributes(documents: Sequence[Judged]) -> Iterator[Mapping[str, Set[Any]]]:
+    """For each document, end to end: the `correct`, `predicted` and `gold` triples of an entity, a name and a value.
+
+    An attribute that the gold never gives a type says nothing of that type.
+    """
+    judged = {(entity.label, name) for document in documents for entity in document.gold for name in entity.attributes}
+
+    def triples(entities: Iterable[Entity]) -> set[Any]:
+        given = ((entity, *pair) for entity in entities for pair in entity.set_attributes.items())
+        return {(entity.key, name, value) for entity, name, value in given if (entity.label, name) in judged}
+
+    return (counted(triples(document.predicted), triples(document.gold)) for document in documents)
 
 
 def end_to_end_f1(documents: Sequence[Judged], names: Collection[str]) -> float:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
-from ..core.documents import Document, iter_records, plain, read_entities
+from ..core.documents import Document, id_in, iter_records, plain, read_entities, stand_in_id
 from ..core.entities import Entity, Key, offsets_in
 from ..core.errors import InputError, are_strings
 from .annotated import Types, check_scored, is_scored, scored_entities
@@ -78,6 +78,8 @@ def judge_documents(predictions: Iterable[Any], references: Iterable[Any], *, ne
     """
     documents = list(pair_documents(predictions, references, need_texts=need_texts))
     check_scored([document.annotated_types for document in documents])
+    if any(document.id is not None for document in documents):
+        documents = [replace(doc, id=stand_in_id(doc.number, True)) if doc.id is None else doc for doc in documents]
     return [document for document in documents if is_scored(document.annotated_types)]
 
 
@@ -107,7 +109,7 @@ def _parts(side: Any) -> tuple[Any, str | None, Any, Any]:
     record = side if isinstance(side, Mapping) else {"entities": side}
     if isinstance(entities := record.get("entities"), str) or not isinstance(entities, Iterable):
         raise InputError('Give one list of entities for each document, or one record with "entities".')
-    return plain(record.get("id")), record.get("text"), entities, plain(record.get("annotated_types"))
+    return plain(id_in(record)), record.get("text"), entities, plain(record.get("annotated_types"))
 
 
 def match_entities(predicted: Iterable[Entity], gold: Iterable[Entity], *, across_types: bool = True) -> list[Match]:

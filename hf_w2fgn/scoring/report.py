@@ -9,7 +9,7 @@ from ..core.errors import InputError
 from .attributes import score_attributes
 from .bands import has_scores, score_bands, score_calibration
 from .codes import score_codes
-from .comparison import compare_scores
+from .comparing.comparison import compare_scores
 from .details import Details
 from .matching import MISSED, SPURIOUS, Judged, judge_documents
 from .metrics import MEASURES, score_exact, score_overlaps

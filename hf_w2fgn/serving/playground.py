@@ -6,10 +6,10 @@ from typing import Any
 
 from ..core.documents import Document
 from ..core.entities import Entity
-from ..view.entity_table import Table, as_text
 from ..view.frame import whole_page
 from ..view.labels import Bar, Note, entity_notes
 from ..view.layout import Hues, draw_text
+from ..view.rows.entity_table import Heads, Table, as_text
 
 
 def playground_page() -> str:
@@ -17,9 +17,11 @@ def playground_page() -> str:
     return "".join(whole_page([content], "Find entities", script, connect=True))
 
 
-def draw_result(text: str, entities: Sequence[Entity], types: Sequence[str]) -> dict[str, Any]:
+def draw_result(
+    text: str, entities: Sequence[Entity], types: Sequence[str], heads: Heads | None = None
+) -> dict[str, Any]:
     """So that the page can hide an entity, its bars and the relations to it have its number as a class."""
-    document, hues, table = Document(text).with_entities(entities), Hues(), Table()
+    document, hues, table = Document(text).with_entities(entities), Hues(), Table(heads=heads)
     hues.add([*types, *(entity.label for entity in entities)])
     classes = {entity.key: f"e{number}" for number, entity in enumerate(document.entities)}
 

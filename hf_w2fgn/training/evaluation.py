@@ -13,6 +13,7 @@ from transformers.utils import PROCESSOR_NAME
 
 from ..core.decoding_candidates import Found
 from ..core.decoding_options import MIN_FLOOR, MIN_SPAN_SCORE, STORED, Decoding, Search, read_aim
+from ..core.documents import Document
 from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.processing_learning import allowing_both, learn_decoding
@@ -39,6 +40,21 @@ from .data.windows import WindowDataset
 from .record import Run
 
 logger = logging.getLogger(__name__)
+
+
+def can_tune(decoding: Decoding, gold: Sequence[Document]) -> bool:
+    entities = sum(len(document.entities) for document in gold if not is_listed(document))
+    return bool(read_aim(decoding.aim).measure) or entities >= MIN_DEV_ENTITIES
+
+
+def chosen_on_dev(trainer: Run) -> str:
+    """What this run's dev data chose, in words. Its scores are held out only if that is nothing."""
+    args, dev = trainer.args, trainer.dev_dataset
+    if dev is None or not trainer.state.global_step or args.eval_strategy == "no":
+        return ""
+    is_tuned = args.tune_decoding and can_tune(trainer.processing_class.decoding(), dev.documents)
+    is_picked = args.load_best_model_at_end or args.early_stopping_patience
+    return " and ".join(["the checkpoint"] * bool(is_picked) + ["the threshold"] * is_tuned)
 
 
 class LoopTagger(Tagger):
@@ -92,8 +108,7 @@ class Evaluation(TrainerCallback):
     def _tag(self, tagger: Tagger, dataset: WindowDataset) -> list[list[Entity]]:
         decoding, texts, gold = tagger.processor.decoding(), dataset.texts, dataset.documents
         aim = read_aim(decoding.aim)
-        is_enough = aim.measure or sum(len(doc.entities) for doc in gold if not is_listed(doc)) >= MIN_DEV_ENTITIES
-        if self._tunes and dataset is self.trainer.dev_dataset and is_enough:
+        if self._tunes and dataset is self.trainer.dev_dataset and can_tune(decoding, gold):
             floor = MIN_FLOOR if aim.min_recall else MIN_SPAN_SCORE
             decoding, found, _ = tune_decoding(tagger, texts, gold, decoding, aim, floor)
             self.store(decoding)
@@ -115,15 +130,17 @@ class Evaluation(TrainerCallback):
 
     def _score(self, found: list[list[Entity]], dataset: WindowDataset, prefix: str) -> dict[str, float]:
         judged, is_dev = judge_documents(found, dataset.documents), dataset is self.trainer.dev_dataset
-        scores, attributes = score_exact(judged), score_attributes(judged)
+        scores, names = score_exact(judged), self.processors[0].attributes
+        if names:
+            scores["attributes"] = score_attributes(judged, names)
         if self.processors[0].relations:
             scores["relations"] = score_relations([doc.predicted for doc in judged], [doc.gold for doc in judged])
         if is_dev or prefix == "test":
             scores["f1_interval"] = f1_interval(judged)
             self.trainer.record.scores["validation" if is_dev else "test"] = scores
         metrics = {name: scores[name] for name in MEASURES}
-        if names := self.processors[0].attributes:
-            metrics |= {f"attribute_{name}_f1": attributes.get(name, {"f1": 0.0})["f1"] for name in names}
+        if names:
+            metrics |= {f"attribute_{name}_f1": row["f1"] for name, row in scores["attributes"].items()}
             metrics["end_to_end_f1"] = end_to_end_f1(judged, names)
         if relations := scores.get("relations"):
             metrics |= {f"relation_{name}": relations[name] for name in MEASURES}

@@ -22,6 +22,7 @@ from .adapters import merged_model
 from .arguments import our_options
 from .checkpoints import PUSHING, no_bars
 from .corpora.incomplete import is_mostly_listed, measured
+from .evaluation import chosen_on_dev
 from .flags import PROCESSOR_SETTINGS, recorded_values
 from .record import Run
 
@@ -86,6 +87,7 @@ class CardWriter:
                 options |= {"base_model": self._origin_id} if self._origin_id else {}
         facts |= self.facts | {"Time, with evaluations": self._effort()}
         options |= self._options | {"facts": facts, "command": self.command, "scores": measured(trainer.record.scores)}
+        options["chosen"] = chosen_on_dev(trainer)
         options["tags"] = [*options.get("tags", ()), *(trainer.model.model_tags or ())]
         return model_card(trainer.model.config, trainer.hub_model_id, settings=settings, **options)
 

@@ -103,7 +103,7 @@ def kept_types(name: str, changes: TypeChanges) -> set[str]:
     if (model_type := read_model_type(name)) not in ARCHITECTURES:
         return set()
     types = ARCHITECTURES[model_type].config_class.from_pretrained(name).entity_types or ()
-    return {label for label in types if changes.keeps(label) and changes.renamed.get(label, label) == label}
+    return {label for label in types if changes.keeps(label) and changes.name(label) == label}
 
 
 def build_model(

@@ -71,7 +71,6 @@ class SettingsParser(HfArgumentParser):
         self.register("action", "store_true", _Switch)
         Reading.add_flags(self, FORMATS, without=["split"])  # a run takes each of a data set's splits
         self.add_argument("--config_name", help=argparse.SUPPRESS)  # --dataset_config_name, by its keyword
-        self.set_defaults(keep_unannotated=False)
         nargs = {
             option.name: option.metadata.get("nargs") for group in self.groups for option in dataclasses.fields(group)
         }

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -10,6 +10,7 @@ from ..scoring.thresholds import MIN_DEV_ENTITIES
 from ..view.tables import printable
 from ..view.terminal import MEASURE_HEADS, aligned, percents
 from .corpora.incomplete import HELD_OUT_TERMS, MIN_MENTIONS, is_mostly_listed, measured
+from .evaluation import chosen_on_dev
 from .record import Run
 
 FEW_EXAMPLES = 30  # of a type, in the training data
@@ -29,7 +30,12 @@ def summary_lines(trainer: Run, dev_file: str | None) -> Iterator[str]:
         low, high = result["f1_interval"]
         name = "Dev" if split == "validation" else "Test"
         yield f"\n{name} F1 is {100 * result['f1']:.2f} (95% interval {100 * low:.2f} to {100 * high:.2f})."
+        if split == "validation" and (chosen := chosen_on_dev(trainer)):
+            yield f"That data chose {chosen}, so it is not held out."
         yield from _score_table(result, "type", trainer.processing_class.entity_types)
+        if "attributes" in result:
+            yield f"\nAttributes, on the {result['correct']} entities that match"
+            yield from _rows_table(result["attributes"].items(), "attribute")
         if "relations" in result:
             yield ""
             yield from _score_table(result["relations"], "relation", trainer.processing_class.relations or ())
@@ -70,13 +76,22 @@ def advice_lines(trainer: Run) -> Iterator[str]:
         )
     elif dev and not dev["predicted"]:
         yield "The model finds no entities yet. Train for longer, or raise --head_learning_rate."
-    counts = Counter(entity.label for entity in trainer.train_windows.entities())
-    types = sorted(trainer.processing_class.entity_types, key=counts.__getitem__)
-    if rare := [f"{printable(name)} ({counts[name]})" for name in types if 0 < counts[name] < FEW_EXAMPLES]:
+    processor, entities = trainer.processing_class, list(trainer.train_windows.entities())
+    if rare := _rare(processor.entity_types, (entity.label for entity in entities)):
         yield (
-            f"These types have fewer than {FEW_EXAMPLES} training examples: {', '.join(rare)}. Annotate more of them, "
+            f"These types have fewer than {FEW_EXAMPLES} training examples: {rare}. Annotate more of them, "
             "or merge them with similar types."
         )
+    taught = {
+        "attributes": (name for entity in entities for name in entity.set_attributes),
+        "relations": (relation.type for entity in entities for relation in entity.relations),
+    }
+    for head, examples in taught.items():
+        if rare := _rare(getattr(processor, head) or (), examples):
+            yield f"These {head} have fewer than {FEW_EXAMPLES} training examples: {rare}. Annotate more of them."
+    attributes = (dev or {}).get("attributes", {})
+    if failed := [printable(name) for name, row in attributes.items() if row["gold"] and not row["correct"]]:
+        yield f"The model got no dev example of {' or '.join(failed)} right, so do not rely on that column."
     if dev and dev["gold"] < MIN_DEV_ENTITIES:
         yield (
             f"The dev data has only {dev['gold']} entities, so the dev F1 and the choice of epoch are partly luck, "
@@ -84,11 +99,20 @@ def advice_lines(trainer: Run) -> Iterator[str]:
         )
 
 
+def _rare(names: Iterable[str], examples: Iterable[str]) -> str:
+    counts = Counter(examples)
+    rarest_first = sorted(names, key=counts.__getitem__)
+    return ", ".join(f"{printable(name)} ({counts[name]})" for name in rarest_first if 0 < counts[name] < FEW_EXAMPLES)
+
+
 def _score_table(scores: Mapping[str, Any], head: str, known: Iterable[str]) -> Iterator[str]:
     """A row for each of the model's types, whether or not the gold has it."""
     by_type = {name: scores["by_type"].get(name, {"gold": 0}) for name in sorted({*known, *scores["by_type"]})}
-    rows = [*by_type.items(), ("(all)", scores)]
+    return _rows_table([*by_type.items(), ("(all)", scores)], head)
+
+
+def _rows_table(rows: Collection[tuple[str, Mapping[str, Any]]], head: str) -> Iterator[str]:
     cells = ([name, *(percents(row) if row["gold"] else "---"), row["gold"]] for name, row in rows)
     yield from aligned([head, *MEASURE_HEADS, "gold"], cells)
-    if unscored := [printable(name) for name, row in by_type.items() if not row["gold"]]:
+    if unscored := [printable(name) for name, row in rows if not row["gold"] and name != "(all)"]:
         yield f"That data has no example of {' or '.join(unscored)}, so it cannot show whether the model finds them."

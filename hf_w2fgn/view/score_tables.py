@@ -144,7 +144,8 @@ def _comparison(other: Scores, types: Sequence[str]) -> Iterator[str]:
     for key in worse[:SHOWN]:
         verdict = "beyond chance" if changes[key]["interval"][1] < 0 else "may be chance"
         yield f"  {describe_change(key, changes[key])}: {_change(changes[key])}, {verdict}"
-    groups = [group for group in dict.fromkeys([*types, "codes", "relations"]) if f"{group}.f1" in changes]
+    others = sorted(key.removesuffix(".f1") for key in changes if key.endswith(".f1"))
+    groups = [group for group in dict.fromkeys([*types, *others]) if f"{group}.f1" in changes]
     rows = [[group, *(_change(changes[f"{group}.{measure}"]) for measure in MEASURES)] for group in groups]
     yield "\nDifferences, with their 95% intervals"
     yield from aligned(["type", *MEASURE_HEADS], [*rows, ["(all)", *(_change(changes[key]) for key in MEASURES)]])

@@ -23,14 +23,16 @@ def test_a_brat_folder_goes_through_every_command(w2fgn, train, checkpoint, tmp_
     assert (report["documents"], report["entities"], report["discontinuous"]) == (6, 11, 2)
     assert "Suggested: --architecture w2ner" in w2fgn("inspect", gold)[1]
 
-    status, out, _ = train("--train_file", gold, "--validation_share", 0.2)
+    status, out, _ = train("--train_file", gold, "--validation_share", 0.2, "--skip_empty")
     assert status == 0 and "eval_f1" in json.loads(out)
     assert "1 of the 5 training documents are held back" in caplog.text
 
     assert w2fgn("predict", checkpoint, gold, "--to", "brat", "--output", found)[0] == 0
     assert (found / "new.ann").read_text() == "T1\tLOC 14 18\tOslo\n"
     assert (found / "ward/9.ann").read_bytes() == (gold / "ward/9.ann").read_bytes()
-    scores = json.loads(w2fgn("evaluate", "--predictions", found, gold, "--json", "--html", tmp_path / "page.html")[1])
+    scores = json.loads(
+        w2fgn("evaluate", "--predictions", found, gold, "--keep_empty", "--json", "--html", tmp_path / "page.html")[1]
+    )
     assert (scores["f1"], scores["f1_interval"], scores["by_kind"]["discontinuous"]["gold"]) == (1, [1, 1], 2)
     assert "0 of 6 documents have errors" in (tmp_path / "page.html").read_text("utf-8")
 

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from helpers import CORPUS, document, run_python
@@ -126,3 +129,74 @@ def test_the_error_page_costs_no_second_pass_and_changes_no_score(
     command = ["evaluate", checkpoint, corpus_file, "--json"]
     assert w2fgn(*command)[1] == w2fgn(*command, "--html", tmp_path / "page.html")[1]
     assert sum(rows) == len(CORPUS) * (2 + is_crowded) and "<svg" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def notes(drug="Drug", negated=True, code=None, tagged=20):
+    rows = [document(f"aspirin for fever {n}", (drug, "aspirin"), ("Symptom", "fever")) for n in range(20)]
+    for row in rows:
+        row["entities"][0]["code"], row["entities"][1]["attributes"] = code, {"negated": negated}
+    return rows[:tagged] + [row | {"entities": None} for row in rows[tagged:]]
+
+
+@pytest.fixture
+def gate(tmp_path):
+    def gate(new, old, *limits):
+        for name, rows in {"new": new, "old": old, "gold": notes(code="D1")}.items():
+            write_corpus(rows, tmp_path / name)
+        files = [tmp_path / "new", tmp_path / "gold", "--compare", tmp_path / "old"]
+        return ["evaluate", *files, "--samples=10", "--fail_if_worse", *limits]
+
+    return gate
+
+
+@pytest.mark.parametrize("name", ["negated.f1", "attributes.negated.f1"])
+def test_an_attribute_that_got_worse_is_listed_and_can_stop_a_model(w2fgn, gate, caplog, name):
+    status, out, _ = w2fgn(*gate(notes(negated=False), notes(), "f1=0"))
+    assert status == 0 and "attributes.negated.f1 fell from 100.00 to 0.00" in out and "No score is worse" not in out
+    assert w2fgn(*gate(notes(), notes(), f"{name}=0"))[0] == 0
+    with pytest.raises(SystemExit, match="1"):
+        w2fgn(*gate(notes(negated=False), notes(), f"{name}=50"))
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "limits", "cause"),
+    [
+        (notes(), notes(), "codes.f1=0", "its codes.f1 is 0"),
+        (notes(code="D1"), notes(code="other"), "codes.f1=0", "its codes.f1 is 0"),
+        (notes(), notes(negated=False), "negated.recall=0", "its attributes.negated.recall is 0"),
+        (notes(), [row | {"entities": []} for row in notes()], "f1=0", "its f1 is 0"),
+        (notes(), notes(tagged=0), "f1=0", '20 of its 20 documents have "entities": null'),
+        (notes(), notes(tagged=19), "f1=0", '1 of its 20 documents have "entities": null'),
+        (notes(tagged=19), notes(), "precision=0", "new cannot be compared"),
+        (notes(), notes("DRUG"), "f1=0", "the types ['DRUG']"),
+        (notes(), notes("DRUG")[:9] + notes()[9:], "Drug.recall=0", "the types ['DRUG']"),
+        (notes(), notes("Medicine"), "f1=0", "the types ['Medicine']"),
+        (notes(), notes(), "f1=0 f1=99", "two limits for f1"),
+        (notes(), notes(), "negated.f1=0 attributes.negated.f1=99", "two limits"),
+    ],
+)
+def test_what_a_gate_cannot_compare_is_an_error(w2fgn, gate, new, old, limits, cause):
+    status, out, log = w2fgn(*gate(new, old, *limits.split()))
+    assert (status, out) == (2, "") and cause in log
+
+
+def test_the_fix_for_a_baseline_with_other_names_works(w2fgn, gate):
+    assert w2fgn(*gate(notes(), notes("DRUG"), "Drug.f1=0"), "--rename_types", "DRUG=Drug")[0] == 0
+
+
+def test_a_merge_that_only_the_predictions_show_is_refused(w2fgn, tmp_path):
+    write_corpus(notes(), found := tmp_path / "found")
+    gold = [row | {"entities": row["entities"][:1], "annotated_types": ["Drug"]} for row in notes()]
+    write_corpus(gold, tmp_path / "gold")
+    status, _, log = w2fgn("evaluate", found, tmp_path / "gold", "--rename_types", "Drug=Symptom")
+    assert status == 2 and "Drug=Symptom merges two types" in log
+
+
+@pytest.mark.process
+@pytest.mark.parametrize(("points", "status"), [(0, 1), (99, 0)])
+def test_a_closed_pipe_does_not_change_the_verdict(gate, points, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    argv = map(str, gate(notes(negated=False)[:9] + notes()[9:], notes(), f"negated.f1={points}"))
+    assert subprocess.run([sys.executable, "-m", "hf_w2fgn", *argv], stdout=writer).returncode == status
+    os.close(writer)

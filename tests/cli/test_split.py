@@ -130,3 +130,45 @@ def test_corrections_edits_and_a_new_type_in_later_months(tmp_path):
     for options in ({"keep_split": tmp_path}, {"keep_split": tmp_path / "1", "folds": 3}):
         with pytest.raises(InputError, match=r"no earlier split|To keep them"):
             split_corpus(new, **options)
+
+
+def cases(*entities, **fields):
+    return [document(f"aspirin 5 mg for fever, case {n}", *entities) | fields for n in range(10)]
+
+
+DRUG, DOSE, FEVER = ("Drug", "aspirin"), ("Dose", "5 mg"), ("Symptom", "fever")
+
+
+@pytest.mark.parametrize(
+    ("later", "format", "flags", "wanted"),
+    [
+        (cases(DRUG, annotated_types=[]), "jsonl", [], None),
+        (cases(("Drug", "for"), annotated_types=["Drug"]), "jsonl", [], None),
+        (cases(DRUG), "jsonl", [], None),
+        (cases(), "jsonl", [], None),
+        (cases()[1:] + cases(DRUG, FEVER)[:1], "doccano", ["--keep_empty"], None),
+        (cases()[1:] + cases(DRUG, FEVER)[:1], "brat", ["--keep_unannotated", "--fully_annotated"], None),
+        ([row | {"entities": None} for row in cases()], "jsonl", ["--keep_unannotated"], None),
+        (cases(DRUG), "jsonl", ["--fully_annotated"], cases(DRUG)),
+        (cases(DRUG, ("Symptom", "for fever")), "jsonl", [], cases(DRUG, ("Symptom", "for fever"))),
+        (cases(DOSE, annotated_types=["Dose"]), "jsonl", [], cases(DRUG, DOSE, FEVER)),
+    ],
+)
+def test_less_complete_labels_never_replace_earlier_ones(w2fgn, tmp_path, caplog, later, format, flags, wanted):
+    write_corpus(cases(DRUG, FEVER), tmp_path / "old")
+    write_corpus(later, tmp_path / "new", format)
+    assert w2fgn("split", tmp_path / "old", tmp_path / "1")[0] == 0
+    assert w2fgn("split", tmp_path / "new", tmp_path / "2", "--keep_split", tmp_path / "1", *flags)[0] == 0
+    kept = sorted(read_corpus(tmp_path / "2"), key=lambda doc: doc.text)
+    assert [doc.to_dict()["entities"] for doc in kept] == [row["entities"] for row in wanted or cases(DRUG, FEVER)]
+    assert all(doc.annotated_types in (None, ("Dose", "Drug", "Symptom")) for doc in kept)
+    assert ("keep their earlier labels" in caplog.text) == (wanted is None)
+
+
+@pytest.mark.parametrize(
+    "command", ["split GOLD OUT", "evaluate --predictions GOLD GOLD", "tune m GOLD --output_dir OUT"]
+)
+def test_gold_that_may_be_unread_needs_an_answer(w2fgn, tmp_path, command):
+    write_corpus([*cases(DRUG), document("Well.")], tmp_path / "GOLD", "doccano")
+    status, _, log = w2fgn(*(tmp_path / word if word.isupper() else word for word in command.split()))
+    assert status == 2 and "--keep_empty" in log and "--skip_empty" in log

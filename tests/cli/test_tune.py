@@ -4,7 +4,7 @@ import shutil
 import pytest
 from helpers import ROOT, TEXTS, assert_same_entities, keys
 
-from hf_w2fgn import load_pipeline, tune_model, write_corpus
+from hf_w2fgn import W2FGNProcessor, load_pipeline, tune_model, write_corpus
 from hf_w2fgn.core.errors import InputError
 
 NEW_TEXTS = ["toes and Pain in Oslo", "左脚在南京麻木", "Mira Numbness knee to fingers", "大学右手", *TEXTS]
@@ -91,3 +91,38 @@ def test_what_cannot_be_tuned_is_refused(w2fgn, checkpoint, corpus_file, tmp_pat
     write_corpus([{"text": "a", "entities": []}], tmp_path / "none.jsonl")
     assert "no entities" in w2fgn("tune", checkpoint, tmp_path / "none.jsonl", "--output_dir", tmp_path / "new")[2]
     assert "new or empty" in w2fgn("tune", checkpoint, corpus_file, "--output_dir", tmp_path)[2]
+
+
+def store_threshold(way, source, corpus_file):
+    output = source.with_name("tuned") if way == "tune anew" else source
+    if way == "processor":
+        W2FGNProcessor.from_pretrained(source, threshold={"LOC": 0.9}).save_pretrained(source)
+    else:
+        tune_model(source, corpus_file, output, by_type=True)
+    assert "LOC" in load_pipeline(output).processor.threshold
+    return output
+
+
+@pytest.mark.parametrize("way", ["processor", "tune", "tune anew"])
+def test_storing_a_threshold_keeps_edits_to_the_code(checkpoint, corpus_file, tmp_path, way):
+    source = shutil.copytree(checkpoint, tmp_path / "model")
+    for name in ("tagger.py", "modeling_w2ner.py", "processing_w2fgn.py", "mine.py"):
+        with (source / name).open("a") as file:
+            file.write("# mine\n")
+    code, settings = {path.name: path.read_bytes() for path in source.glob("*.py")}, "processor_config.json"
+    named = json.loads((source / settings).read_bytes())["auto_map"]
+    output = store_threshold(way, source, corpus_file)
+    assert {path.name: path.read_bytes() for path in output.glob("*.py")} == code
+    assert json.loads((output / settings).read_bytes())["auto_map"] == named
+
+
+@pytest.mark.parametrize("way", ["processor", "tune"])
+def test_code_that_is_too_old_for_the_settings_is_set_aside(checkpoint, corpus_file, tmp_path, way):
+    source = shutil.copytree(checkpoint, tmp_path / "model")
+    path = source / "processor_config.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format_version": 3}))
+    (source / "modeling_w2ner.py").write_text("# mine")
+    with pytest.warns(UserWarning, match="earlier_code"):
+        store_threshold(way, source, corpus_file)
+    assert (source / "earlier_code/modeling_w2ner.py").read_text() == "# mine"
+    assert (source / "modeling_w2ner.py").read_bytes() == (checkpoint / "modeling_w2ner.py").read_bytes()

@@ -1,6 +1,9 @@
 import csv
+import html
 import json
 import random
+import shutil
+import tempfile
 import zipfile
 from datetime import date, datetime
 
@@ -10,7 +13,7 @@ from helpers import CORPUS, ROOT, document, random_corpus
 from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
-from hf_w2fgn import write_corpus
+from hf_w2fgn import list_errors, write_corpus
 from hf_w2fgn.core.documents import read_documents
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.corpus.dataframes import to_dataframe
@@ -187,15 +190,15 @@ def test_the_sentence(text, mention, sentence):
 
 
 def test_what_excel_cannot_hold_is_refused_unless_allowed(tmp_path, monkeypatch, caplog):
-    path = written([CORPUS[3] | {"more": "😀" * 16383 + "a"}], tmp_path, "xlsx")
+    path = written([CORPUS[3] | {"more": "😀" * 16383 + "a"}], tmp_path, "xlsx", with_text=True)
     before, long = path.read_bytes(), [CORPUS[3] | {"id": "n1", "more": "😀" * 16384}]
     with pytest.raises(InputError, match=r"32,767 characters in the column more, which document 'n1'.*--allow_loss"):
-        written(long, tmp_path, "xlsx")
+        written(long, tmp_path, "xlsx", with_text=True)
     monkeypatch.setattr(entity_table_writing, "EXCEL_ROWS", 3)
     with pytest.raises(InputError, match="more than 3 rows"):
         written(CORPUS, tmp_path, "xlsx")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
-    rows = cells(written(long + CORPUS[:1], tmp_path, "xlsx", allow_loss=True))
+    rows = cells(written(long + CORPUS[:1], tmp_path, "xlsx", allow_loss=True, with_text=True))
     assert (len(rows), rows[0]["more"]) == (3, "😀" * 16383)
     assert "more, so 1 are cut off" in caplog.text and "3 rows, so 2 are cut off" in caplog.text
 
@@ -236,3 +239,82 @@ def test_the_commands_write_tables(w2fgn, corpus_file, tmp_path):
 def test_the_column_of_ids_may_be_in_any_letter_case(name):
     entities = [{"entity_group": "Drug", "start": 0, "end": 7}]
     assert list(to_dataframe([{name: "007", "text": "aspirin", "entities": entities}])["document_id"]) == ["007"]
+
+
+NOTE = "Mr Hale has HIV, BP <120 & >80.\nHe takes aspirin，每日一次。"
+COPIES = {
+    "html": "".join(f"<p class='note'>{html.escape(line)}</p>" for line in NOTE.splitlines()),
+    "lower": NOTE.lower(),
+    "bare": "MR HALE HAS HIV BP 120 80 HE TAKES ASPIRIN 每日一次",
+    "raw": json.dumps({"body": NOTE}),
+    "bytes": NOTE.encode(),
+    "tokens": NOTE.upper().split(),
+    "translated": "x" * 201,
+    "input_ids": list(range(1000, 1050)),
+}
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("name", COPIES)
+def test_a_copy_of_the_text_or_a_long_field_stays_out_and_is_named(tmp_path, caplog, format, name):
+    row = document(NOTE, ("Drug", "aspirin"), ("Disease", "HIV")) | {name: COPIES[name], "remark": "y" * 200}
+    row["entities"][0][name] = COPIES[name]
+    assert list(cells(written([row] * 2, tmp_path, format))[0]) == [*FIXED, "remark"]
+    assert caplog.text.count(f"'{name}'") == caplog.text.count(f"'entity.{name}'") == 1 and "remark" not in caplog.text
+    assert [bool(row[name]) for row in cells(written([row], tmp_path, format, with_text=True))] == [True, False]
+
+
+def test_a_copy_in_bytes_stays_out_of_a_command_s_table(w2fgn, tmp_path):
+    pd.DataFrame({"text": [NOTE], "blob": [NOTE.encode()], "tag": [b"A1"]}).to_parquet(notes := tmp_path / "n.parquet")
+    (terms := tmp_path / "terms.csv").write_text("term,type\naspirin,Drug")
+    assert w2fgn("label", notes, "--terms", terms, "--output", tmp_path / "out.csv")[0] == 0
+    (row,) = cells(tmp_path / "out.csv")
+    assert "blob" not in row and row["tag"] == "A1"
+
+
+def test_excel_keeps_no_named_file_in_the_temporary_folder(tmp_path, monkeypatch):
+    (shared := tmp_path / "shared").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(shared))
+    fill = entity_table_writing._fill_sheet
+
+    def as_if_killed(*args):
+        fill(*args)
+        shutil.copytree(tmp_path / "out", tmp_path / "killed")
+        assert not list(shared.iterdir())
+
+    with monkeypatch.context() as patch:
+        patch.setattr(entity_table_writing, "_fill_sheet", as_if_killed)
+        written(CORPUS * 50, tmp_path / "out", "xlsx", context="sentence")
+    assert any(b"Mira lives" in path.read_bytes() for path in (tmp_path / "killed").glob(".*/*"))
+    path = written(CORPUS, tmp_path / "killed", "xlsx")
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("missing", [{}, {"id": None}, {"id": ""}])
+@pytest.mark.parametrize("taken", [2, "2"])
+def test_a_document_with_no_id_never_gets_another_s(tmp_path, missing, taken):
+    corpus = [CORPUS[3] | {"id": taken}, CORPUS[3] | missing, CORPUS[3] | missing]
+    wanted = ["2", "no-id-2", "no-id-3"]
+    for format in FORMATS:
+        assert [row["document_id"] for row in cells(written(corpus, tmp_path, format))] == wanted
+    assert [str(row["document_id"]) for row in list_errors([[]] * 3, corpus)] == wanted
+    assert [str(doc.id) for doc in read_corpus(written(corpus, tmp_path, "pubtator"))] == wanted
+    assert to_dataframe(corpus[1:])["document_id"].tolist() == [1, 2]
+
+
+def test_a_late_id_that_a_printed_position_has_stops_a_pipe():
+    def printed(late):
+        corpus = read_documents([CORPUS[3]] * 201 + [CORPUS[3] | {"id": late}, CORPUS[3]])
+        return [line.split(",")[0] for line in render_corpus(corpus, "csv", endless=True)][-3:]
+
+    assert printed(202) == ["201", "202", "no-id-203"]
+    assert printed(0) == ["201", "0", "no-id-203"]
+    with pytest.raises(InputError, match="the id 201, and earlier ones had none"):
+        printed(201)
+
+
+@pytest.mark.parametrize("other", [None, 0.5])
+def test_a_long_number_is_never_rounded(other):
+    number = 110101199003071235
+    table = to_dataframe([CORPUS[3] | {"id": number, "patient": number}, CORPUS[3] | {"patient": other}])
+    assert str(table["document_id"][0]) == str(table["patient"][0]) == str(number)

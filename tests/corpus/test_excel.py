@@ -121,3 +121,15 @@ def test_a_merged_cell_is_in_each_of_its_rows(found):
         sheet.write_row("C4", [0, 4, "LOC"])
         sheet.write_row("C5", [8, 12, "LOC"])
     assert found(content.getvalue(), "a.xlsx") == [("Oslo or Tarn", [("LOC", "Oslo"), ("LOC", "Tarn")])]
+
+
+@pytest.mark.parametrize("hide", ["hide", "very_hidden"])
+def test_a_hidden_sheet_is_read_only_by_its_name(tmp_path, caplog, hide):
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"in_memory": True}) as book:
+        for name in ("now", "retired"):
+            (sheet := book.add_worksheet(name)).write_column(0, 0, ["text", name])
+        getattr(sheet, hide)()
+    path = tmp_path / "a.xlsx"
+    assert texts(path, content.getvalue()) == [{"text": "now"}] and "['retired'] are not read" in caplog.text
+    assert [row for _, row in table_records(path, Reading(), "text").head] == [{"text": "now"}]
+    assert texts(path, content.getvalue(), split="retired") == [{"text": "retired"}]

@@ -152,9 +152,12 @@ def test_label_studio_takes_one_annotation_and_reports_the_rest(read, caplog):
 
 
 def test_a_document_with_no_labels_is_doubtful_only_where_the_tool_cannot_tell(read, caplog):
-    assert summary(read(SAMPLES["doccano"], keep_unannotated=False)) == WHOLE[1:]
-    assert summary(read(SAMPLES["spacy"], keep_unannotated=False)) == WHOLE
-    assert caplog.text.count("--keep_unannotated") == 1
+    assert summary(read(SAMPLES["doccano"], skip_empty=True)) == WHOLE[1:]
+    assert summary(read(SAMPLES["spacy"], skip_empty=True)) == WHOLE
+    assert summary(read(SAMPLES["doccano"], keep_empty=True)) == WHOLE and "--skip_empty" not in caplog.text
+    assert summary(read(SAMPLES["doccano"])) == WHOLE and "--skip_empty" in caplog.text
+    with pytest.raises(InputError, match="not both"):
+        read(SAMPLES["doccano"], keep_empty=True, skip_empty=True)
 
 
 @pytest.mark.parametrize("name", ["", "yaml"])

@@ -216,3 +216,32 @@ def test_copies_that_do_not_contradict_each_other_are_joined(records):
     first = DRUG | {"code": "B01", "relations": [HAS_DOSE], "by": "Ina"}
     (record,) = records(line(first, DRUG | {"attributes": {"negated": False}}, DOSE))
     assert record["entities"] == [first | {"attributes": {"negated": False}}, DOSE]
+
+
+def brat_with_roles(folder, configuration, *lines):
+    for number, roles in enumerate(lines):
+        (folder / f"{number}.txt").write_text(TEXT)
+        (folder / f"{number}.ann").write_text(f"T1\tDrug 0 7\taspirin\nT2\tDose 8 13\t81 mg\nR1\tdose {roles}\n")
+    (folder / "annotation.conf").write_bytes(configuration.encode())
+    return [[bool(entity.relations) for entity in document.entities] for document in read_corpus(folder)]
+
+
+@pytest.mark.parametrize(
+    ("declared", "lines"),
+    [
+        ("", ["To:T2 From:T1", "From:T1 To:T2", "arg2:T2 ARG1:T1", "Of:T1 Amount:T2"]),
+        ("dose\tOf:Drug|Other, Amount:<ENTITY>", ["Amount:T2 Of:T1", "Of:T1 Amount:T2"]),
+        ("# dose From:A, To:B\r\n<M>=Drug\r  dose  To:<M>,From:Dose, <REL-TYPE>:transitive", ["From:T2 To:T1"]),
+    ],
+)
+def test_a_brat_relation_points_as_its_roles_say_in_any_order(tmp_path, declared, lines):
+    configuration = f"[entities]\nDrug\n[relations]\n{declared}\n[events]\ndose Amount:Dose, Of:Drug\n"
+    assert brat_with_roles(tmp_path, configuration, *lines) == [[True, False]] * len(lines)
+
+
+def test_undeclared_roles_in_both_orders_are_refused_with_a_line_that_settles_them(tmp_path):
+    lines = ["Of:T1 Amount:T2", "Amount:T2 Of:T1"]
+    with pytest.raises(InputError, match=r"1\.ann, line 3: .* both orders") as error:
+        brat_with_roles(tmp_path, "", *lines)
+    declared = str(error.value).split("'")[-2]
+    assert brat_with_roles(tmp_path, f"[relations]\n{declared}", *lines) == [[True, False]] * 2

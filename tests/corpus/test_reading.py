@@ -5,7 +5,7 @@ from helpers import CORPUS, document, summary
 
 from hf_w2fgn import write_corpus
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.corpus.loading import read_every_document
+from hf_w2fgn.corpus.loading import read_corpus, read_every_document
 from hf_w2fgn.corpus.reading import Reading
 
 COLUMNS = "Mira B-PER\nHolt I-PER\nsaw O\nOslo B-geo-loc\n\nHi O\n"
@@ -121,3 +121,22 @@ def test_a_failed_write_leaves_the_earlier_file(corpus_file):
         write_corpus([CORPUS[0], {"entities": []}], corpus_file)
     assert corpus_file.read_bytes() == before
     assert list(corpus_file.parent.iterdir()) == [corpus_file]
+
+
+@pytest.mark.parametrize(
+    ("declared", "options", "complete"),
+    [
+        (["A"], {"rename_types": {"A": "X"}}, ("X",)),
+        (["A"], {"rename_types": {"A": "X", "B": "X"}}, ()),
+        (["A"], {"rename_types": {"A": "X", "Elsewhere": "X"}}, ()),
+        (["A", "C"], {"rename_types": {"A": "B"}}, ("C",)),
+        (["A", "C"], {"rename_types": {"B": "A"}}, ("C",)),
+        (["A", "B"], {"rename_types": {"A": "B"}}, ("B",)),
+        (["A"], {"rename_types": {"A": "B", "B": "A"}}, ("B",)),
+        (["A"], {"rename_types": {"a": "A"}}, ("A",)),
+        (["A"], {"rename_types": {"A": "X", "B": "X"}, "exclude_types": ["B"]}, ("X",)),
+    ],
+)
+def test_a_merged_type_is_complete_only_where_all_its_parts_are(declared, options, complete):
+    corpus = [document("a", ("A", "a")) | {"annotated_types": declared}, document("b c", ("B", "b"), ("C", "c"))]
+    assert [doc.annotated_types for doc in read_corpus(corpus, Reading(**options))] == [complete, None]

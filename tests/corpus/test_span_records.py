@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 
@@ -168,9 +169,10 @@ def test_numbered_types_need_names(found):
 
 
 def test_a_field_that_is_not_understood_is_never_to_be_emptied(found):
-    for record in ({"text": TEXT, "who": [{"name": "Ina"}]}, {"text": TEXT, "a": OBJECTS, "b": OBJECTS[:1]}):
-        with pytest.raises(InputError, match="--label_column") as error:
-            found(lines(record))
+    unknown, record = {"text": TEXT, "who": [{"name": "Ina"}]}, {"text": TEXT, "a": OBJECTS, "b": OBJECTS[:1]}
+    for given, fix in ((unknown, "Another format"), (record, "--label_column")):
+        with pytest.raises(InputError, match=fix) as error:
+            found(lines(given))
         assert "[]" not in str(error.value)
     assert found(lines(record), label_column="a") == RIGHT
 
@@ -239,3 +241,20 @@ def test_our_own_and_the_authors_records_check_quotes_and_keep_fields_too(record
     assert records(lines(record))[0]["entities"][0]["kb_id"] == 7
     with pytest.raises(InputError, match="the entity's text is 'Ormo'"):
         records(lines(record).replace('"text": "Tarn"', '"text": "Ormo"'))
+
+
+@pytest.mark.parametrize("options", [{}, {"label_column": "found"}, {"format": "spans"}, {"format": "jsonl"}])
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"id": "n1", "fields": {"text": TEXT}, "found": {"spans": [{"value": OBJECTS}]}, "status": "completed"},
+        {"text": TEXT, "found": [{"extraction_class": "PER", "char_interval": {"start_pos": 0, "end_pos": 3}}]},
+        {"text": TEXT, "found": [{"predicate": "knows", "subject": "Ina", "object": {"@value": "Ola"}}]},
+    ],
+    ids=["argilla", "langextract", "cmeie"],
+)
+def test_a_format_that_no_flag_can_read_is_sent_to_ours(found, record, options):
+    with pytest.raises(InputError, match="Another format") as error:
+        found(lines(record), **options)
+    assert "--" not in str(error.value)
+    assert found(re.search(r"such as (\{.*\})\.", str(error.value))[1]) == [("Took aspirin.", [("Drug", "aspirin")])]

@@ -6,6 +6,7 @@ import pytest
 
 from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.corpus import texts as reader
+from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.corpus.opening import source
 from hf_w2fgn.corpus.reading import Reading
 
@@ -150,3 +151,27 @@ def test_parquet(tmp_path):
         list(read_texts(str(tmp_path / "a.parquet")))
     pd.DataFrame({"tokens": [["ab", "c"]], "ner_tags": [[0, 1]]}).to_parquet(tmp_path / "a.parquet")
     assert [record["text"] for record in read_texts(str(tmp_path / "a.parquet"))] == ["ab c"]
+
+
+@pytest.mark.parametrize("read", [reader.read_texts, read_corpus])
+def test_a_file_that_has_no_splits_is_refused_as_such(corpus_file, read):
+    with pytest.raises(InputError, match="--split names a data set's split or a workbook's sheet"):
+        list(read(str(corpus_file), Reading(split="test")))
+
+
+@pytest.mark.parametrize("in_folder", [False, True])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.XML", "<note>Oslo</note>"),
+        ("a.txt", '\ufeff<?xml version="1.0"?><note>Oslo</note>'),
+        ("a", "<HTML>Oslo</HTML>"),
+        ("a.txt", "{\\rtf1 Oslo}"),
+    ],
+)
+def test_markup_is_tagged_only_on_request(tmp_path, name, content, in_folder):
+    (tmp_path / name).write_text(content, encoding="utf-8")
+    path = str(tmp_path if in_folder else tmp_path / name)
+    with pytest.raises(InputError, match=r"is XML, HTML or RTF.*--format text"):
+        list(read_texts(path))
+    assert [document.text for document in reader.read_texts(path, Reading(format="text"))] == [content.lstrip("\ufeff")]

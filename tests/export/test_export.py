@@ -277,3 +277,35 @@ def test_what_an_export_cannot_do_is_named(copy, tmp_path):
     (copy / "my_ner/model/export.json").write_text(json.dumps({"export_version": EXPORT_VERSION + 1}))
     with pytest.raises(InputError, match="Upgrade"):
         load_pipeline(copy)
+
+
+WATCH_TELEMETRY = """
+import os, sys
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+os.environ.update({given})
+def refuse(event, args):
+    if event == "import" and args[0] == "onnxruntime":
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
+        os._exit(0)  # so that it never starts with telemetry on
+sys.addaudithook(refuse)
+"""
+
+
+@pytest.mark.process
+@pytest.mark.parametrize(
+    ("code", "given"),
+    [
+        ("import tiny_ner; tiny_ner.load()", {}),
+        ("import tiny_ner; tiny_ner.load()", {"ORT_DISABLE_TELEMETRY": "0"}),
+        ("import hf_w2fgn; hf_w2fgn.load_pipeline('.')", {}),
+        ("import hf_w2fgn; hf_w2fgn.load_pipeline(sys.argv[1], quantize='int8')", {}),
+        ("from hf_w2fgn.cli.main import main; main(['export', sys.argv[1], sys.argv[2]])", {}),
+    ],
+)
+def test_telemetry_is_off_before_onnx_runtime_starts_unless_the_user_chose(
+    export_of, checkpoint, tmp_path, code, given
+):
+    printed = run_python(
+        "-Bc", WATCH_TELEMETRY.format(given=given) + code, checkpoint, tmp_path, cwd=export_of("w2ner")
+    )
+    assert printed.strip() == given.get("ORT_DISABLE_TELEMETRY", "1")

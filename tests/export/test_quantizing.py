@@ -110,15 +110,14 @@ def test_an_aim_is_met_again_after_int8(export, tmp_path):
 
 
 @pytest.mark.heavy
-def test_an_aim_that_cannot_be_met_again_is_refused_and_one_that_cannot_be_tried_is_named(
-    export, tmp_path, monkeypatch, caplog
-):
+def test_an_aim_that_cannot_be_met_again_or_cannot_be_tried_is_refused(export, tmp_path):
     unknown = {"text": "Mira", "entities": [{"entity_group": "Other", "spans": [[0, 4]]}]}
     with pytest.raises(InputError, match=r"recall of 100\.0%, but in int8 it reaches 91\.7%"):
         export([*CORPUS, unknown], aim={"min_recall": 1.0})
+    for untried in (lambda: export(None), lambda: load_pipeline(tmp_path / "model", quantize="int8")):
+        with pytest.raises(InputError, match=r"recall of 100\.0%, which it may miss in int8.*--validation_file"):
+            untried()
     assert not (tmp_path / "export").exists()
-    monkeypatch.setattr(writing, "MADE_UP", [24] * 40)
-    assert "recall" not in export(None) and "may miss in int8" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import threading
 
 import pytest
@@ -162,3 +163,25 @@ def test_every_way_to_push_and_to_load(hub, client, checkpoint_of, encoder, tmp_
         ):
             assert_same_entities(found, expected)
         assert (hub.requests == before) == (offline == "1")
+
+
+TUNE_BY_ID = """
+import sys
+from huggingface_hub import create_repo, upload_folder
+from hf_w2fgn import tune_model
+
+create_repo("me/edited")
+upload_folder(repo_id="me/edited", folder_path="../edited", path_in_repo="inner")
+tune_model("me/edited", sys.argv[1], "../tuned", subfolder="inner", by_type=True)
+"""
+
+
+def test_tuning_a_model_from_the_hub_keeps_its_code(client, checkpoint, corpus_file, tmp_path):
+    source = shutil.copytree(checkpoint, tmp_path / "edited", ignore=shutil.ignore_patterns("*.bin"))
+    (source / "tagger.py").write_text("# mine")
+    client("-c", TUNE_BY_ID, corpus_file)
+    assert {path.name for path in (tmp_path / "tuned").iterdir()} == {
+        path.name for path in source.glob("*.py")
+    } | MODEL | PROCESSOR
+    assert (tmp_path / "tuned/tagger.py").read_text() == "# mine"
+    assert "LOC" in load_pipeline(tmp_path / "tuned").processor.threshold

@@ -126,3 +126,16 @@ def test_an_exports_package_has_it_with_no_torch(tmp_path):
         "print(json.dumps(pickle.loads(pickle.dumps(tag))(notes).to_pylist()))"
     )
     assert_same_rows(json.loads(run_python("-c", code, cwd=tmp_path)), expected(EXPORT, "sentence"))
+
+
+@pytest.mark.parametrize(
+    "kind", [pa.string(), pa.large_string(), pa.binary(), pa.string_view(), pa.binary_view()], ids=str
+)
+def test_a_column_of_any_string_type_comes_along_without_copies_of_the_text(kind):
+    cells = ["A", f"<P>{TEXTS[0].upper()}</P>", "x" * 201, None]
+    notes = pa.table({"text": pa.array([TEXTS[0]] * 4, pa.string_view()), "id": pa.array("abcd", kind)})
+    notes = notes.append_column("more", pa.array(cells, kind))
+    table = tag_batches(EXPORT, input_schema=notes.schema)(notes)
+    pairs = dict(zip(table["document_id"].to_pylist(), table["more"].to_pylist(), strict=True))
+    assert table["more"].type == kind
+    assert pairs == dict(zip(notes["id"].to_pylist(), [notes["more"][0].as_py(), None, None, None], strict=True))

@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import combinations, pairwise
 from pathlib import Path
 from string import ascii_lowercase
+from types import SimpleNamespace
 
 import pytest
 from helpers import TEXTS, keys, run_python
@@ -20,6 +21,8 @@ from hf_w2fgn.labelling.near_duplicates import ALIKE, Wording, Wordings
 
 class Scores:
     """A model that gives each of some words its score."""
+
+    processor = SimpleNamespace(attributes=None)
 
     def __init__(self, **scores):
         self.scores = scores

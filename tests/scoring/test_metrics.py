@@ -8,7 +8,7 @@ from seqeval.metrics import classification_report
 
 from hf_w2fgn import METRIC_PATH, score_entities
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.scoring.comparison import compare_scores
+from hf_w2fgn.scoring.comparing.comparison import compare_scores
 from hf_w2fgn.scoring.matching import judge_documents
 from hf_w2fgn.scoring.significance import f1_interval
 

@@ -2,11 +2,13 @@ import json
 
 import pytest
 import torch
-from helpers import KINDS, TEXTS, build, document, flags, no_dropout
+from helpers import KINDS, TEXTS, build, document, flags, no_dropout, trained
+from pyarrow import parquet
 from torch.nn import functional
 from torch.testing import assert_close
 
 from hf_w2fgn import W2FGNTrainer, W2FGNTrainingArguments, distill, load_pipeline, write_corpus
+from hf_w2fgn.training.summary import summary_lines
 
 ATTRIBUTES = {"negated": [True], "time": ["future", "past"]}
 MARKS = {"Pain in the knee": {"negated": True, "time": "past"}, "toes": {"time": "future"}, "Oslo": {"negated": False}}
@@ -100,3 +102,23 @@ def test_the_loss_adds_the_cross_entropy_of_each_entitys_mean_logits(encoder):
         total += sum(map(functional.cross_entropy, parts, torch.tensor(classes)))
     del inputs["entity_words"]
     assert_close(outputs.loss - model(**inputs).loss, total / inputs["word_mask"].sum())
+
+
+def test_an_attribute_that_is_never_found_keeps_its_column(run, w2fgn, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text(TEXTS[3])
+    for output in ("direct.parquet", "found.jsonl"):
+        assert w2fgn("predict", run / "model", notes, "--output", tmp_path / output)[0] == 0
+    assert w2fgn("convert", tmp_path / "found.jsonl", tmp_path / "later.parquet")[0] == 0
+    (direct,), (later,) = (parquet.read_table(tmp_path / f"{name}.parquet").to_pylist() for name in ("direct", "later"))
+    assert (direct["attributes.negated"], direct["attributes.time"]) == (False, None)
+    assert list(later) == list(direct) and later["attributes.negated"] is False
+
+
+def test_an_attribute_that_scores_nothing_is_in_the_summary_the_advice_and_the_card(encoder, tmp_path):
+    trainer = trained(encoder, tmp_path, CORPUS, CORPUS, {"attributes": ATTRIBUTES}, max_steps=1, learning_rate=0.0)
+    trainer.record.scores["validation"]["attributes"]["negated"] |= {"gold": 4}  # it finds no entity yet
+    summary = "\n".join(summary_lines(trainer, None))
+    assert ["negated", "0.00", "0.00", "0.00", "4"] in map(str.split, summary.splitlines())
+    assert "examples: negated (1), time (2)." in summary and "no dev example of negated right" in summary
+    assert "That data has no example of time" in summary
+    assert "| negated | 0.00 | 0.00 | 0.00 | 4 |" in trainer.card.text()

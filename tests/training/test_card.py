@@ -112,3 +112,24 @@ def test_a_card_counts_the_threads(encoder, tmp_path, monkeypatch, threads, word
     monkeypatch.setattr("torch.get_num_threads", lambda: threads)
     trainer.create_model_card()
     assert f" minutes on {words}\n" in (tmp_path / "README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("copies", "settings", "chosen"),
+    [
+        (10, {}, "the checkpoint and the threshold"),
+        (1, {}, "the checkpoint"),
+        (10, {"load_best_model_at_end": False}, "the threshold"),
+        (10, {"load_best_model_at_end": False, "tune_decoding": False}, None),
+    ],
+)
+def test_the_card_and_its_metadata_say_what_the_dev_data_chose(encoder, tmp_path, copies, settings, chosen):
+    trainer = trained(encoder, tmp_path, dev=CORPUS * copies, num_train_epochs=1, **settings)
+    trainer.predict(CORPUS)
+    card, data = ModelCard(trainer.card.text()), "the validation data"
+    data += f", which chose {chosen} and so is not held out" if chosen else ""
+    assert f"Exact matches on {data}:" in card.text and "Exact matches on the test data:" in card.text
+    names = {
+        result.dataset_split: result.metric_name for result in card.data.eval_results if result.metric_type == "f1"
+    }
+    assert names == {"validation": chosen and f"f1 on {data}", "test": None}

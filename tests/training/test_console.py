@@ -39,8 +39,10 @@ def test_advice_is_given_only_where_the_run_calls_for_it(history, predicted, adv
     trainer = SimpleNamespace(
         state=SimpleNamespace(log_history=logs, num_train_epochs=3),
         record=SimpleNamespace(scores={"validation": {"gold": 100, "predicted": predicted}}),
-        train_windows=SimpleNamespace(entities=lambda: [SimpleNamespace(label="LOC")] * 30),
-        processing_class=SimpleNamespace(entity_types=["LOC"]),
+        train_windows=SimpleNamespace(
+            entities=lambda: [SimpleNamespace(label="LOC", set_attributes={}, relations=())] * 30
+        ),
+        processing_class=SimpleNamespace(entity_types=["LOC"], attributes=None, relations=None),
     )
     assert [advice in line for line in advice_lines(trainer)] == [True] * bool(advice)
 

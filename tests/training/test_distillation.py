@@ -23,6 +23,7 @@ from hf_w2fgn import (
 from hf_w2fgn.core.decoding_lattice import legal_transitions
 from hf_w2fgn.core.decoding_options import Decoding
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.core.scheme_band import Band
 from hf_w2fgn.training.data.windows import TARGETS, WindowDataset, training_windows
 from hf_w2fgn.training.distillation import teacher as teaching
 from hf_w2fgn.training.distillation.student import student_model, student_processor
@@ -293,3 +294,18 @@ def test_a_teacher_is_scored_only_on_documents_that_it_did_not_train_on(w2fgn, e
     assert ("eval_f1" in result["teacher"]) == held_back
     records = [json.loads((tmp_path / role / "training_record.json").read_bytes()) for role in ("teacher", "student")]
     assert (len({record["hashes"]["training data"] for record in records}) == 1) == held_back
+
+
+@pytest.mark.parametrize(
+    ("config", "settings", "band"),
+    [
+        ({"use_band": False}, {}, Band()),
+        ({"use_band": True}, {}, Band()),
+        ({"max_entity_length": 30, "max_entity_gap": 20}, {}, Band.of(30, 20)),
+        ({"use_band": False}, {"max_entity_length": 40, "max_entity_gap": 9}, Band.of(40, 9)),
+    ],
+)
+def test_a_student_has_its_teachers_band_or_none(encoder, config, settings, band):
+    student = student_model(build(encoder, **config)[0], None, 1, settings)
+    student.config.make_room_for([])
+    assert student.config.band == band

@@ -1,4 +1,5 @@
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -6,6 +7,7 @@ from helpers import CORPUS, TEXTS, data_path, document, keys
 
 from hf_w2fgn import W2NERModel, load_pipeline, write_corpus
 from hf_w2fgn.core.documents import read_document, types_in
+from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.training.corpora.loading import load_splits
 from hf_w2fgn.training.corpora.new_types import unlabelled_types, with_own_labels
@@ -39,24 +41,56 @@ def marks(tmp_path):
     return marks
 
 
+def test_a_type_that_a_whole_file_lacks_is_neither_taught_nor_scored_there(marks, caplog):
+    assert marks(OLD, NEW) == [[DRUG] * 48 + [BOTH] * 8, [BOTH] * 8]
+    assert "There is no Dose in" in caplog.text
+    assert marks(OLD, NEW, dev=OLD[:8])[1] == [DRUG] * 8
+    assert marks(OLD, NEW, dev=OLD[:8], flags=["--fully_annotated"]) == [[BOTH] * 56, [BOTH] * 8]
+
+
 @pytest.mark.parametrize("files", [(OLD, NEW), (OLD + NEW,)], ids=["two files", "one file"])
-def test_a_type_of_the_new_documents_is_not_annotated_in_the_old(marks, caplog, files):
-    assert marks(*files) == [[DRUG] * 48 + [BOTH] * 8, [BOTH] * 8]
-    assert "Dose" in caplog.text and "taken as not annotated" in caplog.text
-    assert marks(*files, dev=OLD[:8])[1] == [DRUG] * 8
-    assert marks(*files, dev=OLD[:16] + NEW[:1])[1] == [DRUG] * 16 + [BOTH]
-    assert marks(*files, dev=OLD[:8], flags=["--fully_annotated"]) == [[BOTH] * 56, [BOTH] * 8]
+def test_dev_documents_that_look_unlabelled_are_named_and_scored_as_they_are(marks, caplog, files):
+    assert marks(*files, dev=OLD[:16] + NEW[:1])[1] == [BOTH] * 17
+    assert re.search(r'In the dev data, mentions of Dose .* 16 of 17 .* "annotated_types"', caplog.text)
+
+
+def test_names_that_are_also_words_keep_their_negative_sentences(marks, caplog):
+    names = ["Will", "May", "Mark", "Bill", "Rose", "Pat", "Sue", "Rob"]
+    corpus = [document(f"{name} called.", ("PER", name)) for name in names]
+    corpus += [document(f"{start} {name.lower()} it.") for name in names for start in ("We", "They")]
+    assert marks(corpus, dev=corpus) == [[BOTH] * 24] * 2
+    assert "mentions of PER such as" in caplog.text and "16 of 24" in caplog.text
+
+
+@pytest.mark.parametrize("format", ["brat", "doccano"])
+@pytest.mark.parametrize("flag", ["--train_file", "--validation_file", "--test_file"])
+def test_texts_that_may_be_unread_need_an_answer(corpus_file, tmp_path, format, flag):
+    write_corpus([*CORPUS, {"text": "Never opened.", "entities": None}], tmp_path / "data", format, allow_loss=True)
+
+    def size(*answer):
+        argv = ["--model_name_or_path=x", f"--output_dir={tmp_path}", "--validation_share=0", *answer]
+        settings = SettingsParser().parse_settings(
+            [*argv, "--train_file", str(corpus_file), flag, str(tmp_path / "data")]
+        )
+        return len(load_splits(settings[1], 0)[["--tr", "--va", "--te"].index(flag[:4])])
+
+    with pytest.raises(InputError, match=f"1 documents have no labels, and {format} .*--keep_empty.*--skip_empty"):
+        size()
+    assert (size("--skip_empty"), size("--keep_empty"), size("--keep_unannotated")) == (5, 6, 7)
+
+
+def test_a_merge_that_only_another_file_shows_is_refused_with_a_fix(marks):
+    doses = [row | {"annotated_types": ["Dose"]} for row in posts(range(4), "Dose")]
+    assert marks(doses, dev=doses, flags=["--rename_types", "Dose=Drug"]) == [[DRUG] * 4] * 2
+    with pytest.raises(InputError, match="Add Drug=Drug to --rename_types"):
+        marks(doses, NEW, flags=["--rename_types", "Dose=Drug"])
+    assert marks(doses, NEW, flags=["--rename_types", "Dose=Drug", "Drug=Drug"])[0] == [()] * 4 + [BOTH] * 8
 
 
 def test_examples_of_no_entity_and_a_records_own_types_stand(marks):
     nothing, declared = [document("feeling well")], [OLD[0] | {"annotated_types": ["Dose", "Drug"]}]
     assert marks(NEW, nothing, declared)[0] == [BOTH] * 9 + [("Dose", "Drug")]
     assert marks(NEW, dev=OLD[:2])[1] == [BOTH] * 2  # all the training data has both types
-
-
-def test_with_one_type_the_documents_that_nobody_annotated_go(marks, caplog):
-    assert marks(posts(range(48)) + posts(range(48, 56), "Dose"))[0] == [BOTH] * 8
-    assert "48 documents of" in caplog.text
 
 
 @pytest.mark.heavy

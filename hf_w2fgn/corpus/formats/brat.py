@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import permutations, product
@@ -21,7 +20,8 @@ from ..opening.listing import File, list_files, relative_name, texts_by_stem
 from ..opening.records import Record
 from ..opening.source import Input, Source
 from ..reading import Reading
-from .brat_writing import CONFIGURATION, FIELDS_SUFFIX, original_names, read_references
+from .brat_settings import BratSettings
+from .brat_writing import FIELDS_SUFFIX, read_references
 from .notes import read_notes, with_attributes
 
 MOST_EQUIVALENTS = 50  # entities in one symmetric relation, each pair of which is read as two directed ones
@@ -65,7 +65,7 @@ def read_brat(folder: Input, files: Sequence[File], root: Path) -> list[Document
         stem: find_text(marks) for stem, (_, text, marks) in pairs.items() if marks and (not text or reading.text_dir)
     }
     taken = {_identity(text) for text in found.values() if text}
-    names, documents = cache(_read_names), []
+    settings_of, documents, roles = cache(BratSettings), [], set[tuple[str, str, str]]()
     triggers: Counter[str] = Counter()
     for stem, (half, text_path, marks_path) in pairs.items():
         if marks_path is None and _identity(half) in taken:
@@ -79,8 +79,8 @@ def read_brat(folder: Input, files: Sequence[File], root: Path) -> list[Document
             text, entities = source.text, None
             if marks_path is not None:
                 parent, marks_source = marks_path.parent, Source.from_path(marks_path, reading)
-                own_names = names(parent) if isinstance(parent, Path) else _read_names(parent)
-                marks, links = _read_marks(marks_source, own_names, triggers) if reading.gold else ([], [])
+                settings = settings_of(parent) if isinstance(parent, Path) else BratSettings(parent)
+                marks, links = _read_marks(marks_source, settings, triggers, roles) if reading.gold else ([], [])
                 text, placed = _place_marks(source, marks_source, marks)
                 entities = link_entities(placed, links)
             fields = {"id": str(relative_name(half, root))[:-4]} | _read_fields([half, text_path])
@@ -118,21 +118,6 @@ def _text_finder(spare: Sequence[File], root: Path, reading: Reading) -> Callabl
     return find
 
 
-def _read_names(folder: Any) -> dict[str, str]:
-    """As brat does, take the nearest configuration at or above a folder."""
-    if isinstance(folder, Path):
-        folders: list[Any] = [folder.resolve(), *folder.resolve().parents]
-    else:
-        folders = [folder]
-        while folders[-1].at:
-            folders.append(folders[-1].parent)
-    for path in (parent / CONFIGURATION for parent in folders):
-        with suppress(OSError):
-            if path.exists():
-                return original_names(path.read_bytes())
-    return {}
-
-
 def _place_marks(source: Source, marks_source: Source, lines: Sequence[tuple[int, Mark]]) -> tuple[str, list[Entity]]:
     """The text and its entities, by brat's own counting or else by the line endings and the counting that fit best."""
     marks, ruler, entities = [mark for _, mark in lines], Ruler(source.text, Counting()), []
@@ -154,13 +139,14 @@ def _rulers(source: Source) -> Iterator[tuple[str, Ruler]]:
 
 
 def _read_marks(
-    source: Source, names: Mapping[str, str], triggers: Counter[str]
+    source: Source, settings: BratSettings, triggers: Counter[str], roles: set[tuple[str, str, str]]
 ) -> tuple[list[tuple[int, Mark]], list[Link]]:
     """Each entity with its line, and the relations. What is said of an event goes to its trigger."""
     marks: list[tuple[int, Mark]] = []
     places: dict[str, int] = {}
-    said: dict[re.Pattern[str], list[Any]] = {_ATTRIBUTE: [], _REFERENCE: [], _NOTE: [], _RELATION: []}
-    events, missing, reading = {}, 0, source.reading
+    said: dict[re.Pattern[str], list[Any]] = {_ATTRIBUTE: [], _REFERENCE: [], _NOTE: []}
+    relations: list[tuple[str, ...]] = []  # the type, the subject and the object
+    events, missing, reading, names = {}, 0, source.reading, settings.names
     for number, line in enumerate(map(str.strip, source.lines()), 1):
         if match := _TEXT_BOUND.fullmatch(line):
             spans = [(int(start), int(end)) for start, end in map(str.split, match[3].split(";"))]
@@ -173,8 +159,12 @@ def _read_marks(
             missing -= len(line) + 1
         elif match := next(filter(None, (pattern.fullmatch(line) for pattern in said)), None):
             said[match.re].append(match.groups())
+        elif match := _RELATION.fullmatch(line):
+            with source.at(number):
+                is_reversed = settings.is_reversed(match[1], match[2], match[4], roles)
+            relations.append(match.group(1, 5, 3) if is_reversed else match.group(1, 3, 5))
         elif match := _SYMMETRIC.fullmatch(line):
-            said[_RELATION] += [(match[1], "", a, "", b) for a, b in permutations(match[2].split(), 2)]
+            relations += [(match[1], *ends) for ends in permutations(match[2].split(), 2)]
         elif match := _OTHER.match(line):
             reading.ignore(_OTHER_NAMES.get((match[1] or match[2]).upper(), "lines that lack a part"))
             if event := _EVENT.fullmatch(line):
@@ -203,11 +193,10 @@ def _read_marks(
         flags = {names.get(name, name): value is None or names.get(value, value) for name, value in attributes[place]}
         code = read_references(references[place]) if references[place] else {}
         marks[place] = number, mark._replace(fields=with_attributes(read_notes(notes[place]), flags) | code)
-    links = []
-    for kind, role, subject, other_role, other in said[_RELATION]:
-        if (role.lower(), other_role.lower()) == ("arg2", "arg1"):
-            subject, other = other, subject
-        if subject in places and other in places:
-            links.append(Link(names.get(kind, kind), places[subject], places[other]))
-    reading.ignore("relations that join no two entities", len(said[_RELATION]) - len(links))
+    links = [
+        Link(names.get(kind, kind), places[subject], places[other])
+        for kind, subject, other in relations
+        if subject in places and other in places
+    ]
+    reading.ignore("relations that join no two entities", len(relations) - len(links))
     return marks, links

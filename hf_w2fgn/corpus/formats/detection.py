@@ -31,6 +31,8 @@ from .webanno import is_webanno
 logger = logging.getLogger(__name__)
 
 _TSV_START = re.compile(r'(?is).*\t|\s*([^\n]*[,;])?"?text"?\s*[,;\n]')  # a tab anywhere, or a header of another kind
+_MARKUP_START = re.compile(r"(?i)\s*(<(\?xml|!DOCTYPE|html)\b|\{\\rtf)")
+_MARKUP_SUFFIXES = (".xml", ".html", ".htm", ".xhtml", ".rtf")
 _ANNOTATION_NAME = re.compile(
     r"label|entit|annot|span|offset|(?<![a-z])(tags?|ner?|bio|iob2?)(?![a-z])|^(start|end)$", re.IGNORECASE
 )
@@ -52,6 +54,7 @@ def detect_text_format(source: Source) -> str:
 def _detect_among_prose(source: Source) -> str:
     """Texts to tag are lines, unless the file is surely something else."""
     name, column = source.name, source.reading.text_column
+    refuse_markup(source)
     if column is not None and not str(column).isdigit():
         return "csv"
     if looks_like_columns(source):
@@ -66,6 +69,15 @@ def _detect_among_prose(source: Source) -> str:
         return "text"
     logger.info("Reading %s in the format %s. For one text on each line, pass --format text.", name, format)
     return format
+
+
+def refuse_markup(source: Source) -> None:
+    """Its tags and attributes would be tagged as words, and its offsets would fit no text."""
+    if _MARKUP_START.match(source.text) or has_suffix(source.name, *_MARKUP_SUFFIXES):
+        raise InputError(
+            f"{source.name} is XML, HTML or RTF, which is not read. Extract its text first. To tag each line with its "
+            "markup, pass --format text."
+        )
 
 
 def is_surely_corpus(source: Source) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.errors import InputError
-from ...view.entity_table import TEXT
+from ...view.rows.entity_table import TEXT
 from ..opening.records import Record, Records, is_flat
 from .marks import holds_marks
 from .spans import TEXT_FIELDS

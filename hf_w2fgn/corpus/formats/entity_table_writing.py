@@ -10,12 +10,13 @@ from datetime import date
 from functools import partial
 from itertools import chain, islice
 from math import isfinite
+from pathlib import Path
 from typing import IO, Any
 
 from ...core.documents import Document
 from ...core.errors import InputError
-from ...files import write_bytes, write_file
-from ...view.entity_table import ID, Row, Table, arrow_schema, arrow_table, as_text
+from ...files import scratch_folder, write_bytes, write_file
+from ...view.rows.entity_table import ID, Position, Row, Table, arrow_schema, arrow_table, as_text
 from ...view.tables import csv_line
 from .writer import Writer
 
@@ -47,8 +48,17 @@ def csv_lines(
     """If the documents are `endless`, the first ones decide the columns."""
     table, documents = Table(**options), iter(documents)
     late: set[str] = set()
+    positions = 0  # those up to here have been printed as ids
 
     def checked(row: Row) -> Row:
+        nonlocal positions
+        if not table.has_ids:
+            positions = row[ID]
+        elif type(row[ID]) is not Position and (given := str(row[ID])).isdecimal() and 0 < float(given) <= positions:
+            raise InputError(
+                f"A document has the id {given}, and earlier ones had none and were numbered. Give each an id, or "
+                "name a file with --output."
+            )
         late.update(name for name, cell in row.items() if name not in columns and cell is not None)
         if late and not allow_loss:
             raise InputError(
@@ -61,7 +71,7 @@ def csv_lines(
         columns = table.columns()
         yield csv_line(columns, delimiter)
         as_given = {name: bool if kind is bool else object for name, kind in columns.items()}  # CSV has no types
-        for cells in table.cells(chain(rows, map(checked, table.rows(documents, PIPE_LOOK_AHEAD + 1))), as_given):
+        for cells in table.cells(map(checked, chain(rows, table.rows(documents, PIPE_LOOK_AHEAD + 1))), as_given):
             yield csv_line((as_text(cell) if isinstance(cell, bool) else cell for cell in cells), delimiter)
     if late:
         logger.warning("The columns %s came after the header was printed, and are left out.", sorted(late))
@@ -91,18 +101,19 @@ def _groups(rows: Iterable[list[Any]]) -> Iterator[list[list[Any]]]:
         yield group
 
 
-def excel_blocks(documents: Iterable[Document], *, allow_loss: bool, **options: Any) -> Iterator[bytes]:
+def excel_blocks(documents: Iterable[Document], *, allow_loss: bool, output: Path, **options: Any) -> Iterator[bytes]:
+    """XlsxWriter keeps rows in named files, which a kill would leave. So they lie beside the `output`."""
     from xlsxwriter import Workbook
 
     table = Table(**options)
     with (
         _waiting(_within_excel(table.rows(documents), allow_loss)) as rows,
-        tempfile.TemporaryDirectory() as scratch,
+        scratch_folder(output) as scratch,
         tempfile.TemporaryFile() as file,
     ):
         if len(columns := table.columns()) > EXCEL_COLUMNS:
             raise InputError(f"Excel cannot hold more than {EXCEL_COLUMNS:,} columns. Write Parquet or CSV.")
-        with Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}) as book:
+        with Workbook(file, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}) as book:
             _fill_sheet(book, columns, table.cells(rows, columns))
         yield from _blocks(file)
 
@@ -158,11 +169,13 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(file.read, _BLOCK), b"")
 
 
-_OPTIONS = ("context", "with_text")
+_OPTIONS = ("context", "with_text", "heads")
 _OF_ROWS = Writer(csv_lines, ".csv", options=(*_OPTIONS, "allow_loss", "endless"), streamed=True, unannotated=False)
 TABLE_WRITERS = {
     "csv": _OF_ROWS._replace(save=partial(write_file, encoding="utf-8-sig")),  # Excel needs the mark to read Chinese
     "tsv": _OF_ROWS._replace(render=partial(csv_lines, delimiter="\t"), suffix=".tsv"),
-    "xlsx": _OF_ROWS._replace(render=excel_blocks, suffix=".xlsx", save=write_bytes, options=(*_OPTIONS, "allow_loss")),
+    "xlsx": _OF_ROWS._replace(
+        render=excel_blocks, suffix=".xlsx", save=write_bytes, options=(*_OPTIONS, "allow_loss", "output")
+    ),
     "parquet": _OF_ROWS._replace(render=parquet_blocks, suffix=".parquet", save=write_bytes, options=_OPTIONS),
 }

@@ -9,7 +9,7 @@ from typing import Any
 from ...core.documents import Document, is_whole, read_key
 from ...core.entities import Entity
 from ...core.errors import InputError, check_text
-from ...view.entity_table import ATTRIBUTE, FIELD, ID, RELATIONS, TEXT, TYPES, column_of, field_of
+from ...view.rows.entity_table import ATTRIBUTE, FIELD, ID, RELATIONS, TEXT, TYPES, column_of, field_of
 from ...view.tables import unguarded
 from ..counting import Mark, check_mark
 from ..opening.records import Record, Records

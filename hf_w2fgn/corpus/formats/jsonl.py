@@ -9,8 +9,10 @@ from typing import Any
 from ...core.documents import Document, read_entities, read_key
 from ...core.entities import Entity
 from ...core.errors import InputError, check_text
+from ...view.rows.entity_table import as_text
 from ..counting import Mark, check_mark
-from ..opening.records import Record, Records, read_text, set_aside
+from ..opening.foreign import WRITE_OURS
+from ..opening.records import Record, Records, is_flat, read_text, set_aside
 from ..reading import Reading, SuggestionReading
 from .edges import check_exclusive, cuts_a_word
 
@@ -54,14 +56,12 @@ def _read_text(records: Records, record: Record) -> Document:
 
 
 def _read_record(records: Records, record: Record) -> Document:
-    text, reading = read_text(record, "text"), records.reading
+    text, reading = read_text(record, "text", others_would_do="entities" in record or is_flat(record)), records.reading
     has_others = any(value and isinstance(value, list | dict) for name, value in record.items() if name != "words")
     if "entities" not in record and reading.keep_unannotated and not has_others:
         record["entities"] = None
     if not isinstance(record.get("entities", 0), list | None):
-        fix = "If a field holds the entities, name it with --label_column. Each needs a start, an end and a type."
-        if record.keys() <= {"text", "id", "words"}:
-            fix = "Write [] for a text with no entities."
+        fix = "Write [] for a text with no entities." if record.keys() <= {"text", "id", "words"} else WRITE_OURS
         raise InputError(f'the record needs "entities", a list, and has the fields {list(record)}. {fix}')
     entities = record["entities"] and [_read_entity(text, given, reading) for given in record["entities"]]
     return check_words(records.document(text, entities, record))
@@ -94,7 +94,7 @@ def own_fields(document: Document, reserved: Collection[str] = ()) -> Record:
 
 
 def json_line(value: Any) -> str:
-    return check_text(json.dumps(value, ensure_ascii=False, default=str)) + "\n"
+    return check_text(json.dumps(value, ensure_ascii=False, default=as_text)) + "\n"
 
 
 def json_array(values: Iterable[Any]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import Any
 from ...core.documents import is_span, is_whole
 from ...core.errors import InputError, are_strings
 from ..counting import Mark
+from ..opening.foreign import WRITE_OURS
 from ..opening.records import Record, set_aside
 
 # Names are compared in lower case and without underscores. The first that an entity has is used.
@@ -52,7 +53,8 @@ def _read_item(item: Any, text: str, names: Mapping[str, str]) -> list[Mark]:
     found = _from_object(item) if isinstance(item, dict) else _from_list(item, text) if isinstance(item, list) else []
     if not found:
         raise InputError(
-            f"a label must be [start, end, type], or an object with a start, an end and a type, not {item!r:.120}."
+            f"a label must be [start, end, type], or an object with a start, an end and a type, not {item!r:.120}. "
+            f"{WRITE_OURS}"
         )
     return [mark._replace(label=_name(mark.label, names)) for mark in found]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...core.documents import Document
+from ...core.documents import Document, stand_in_id
 from ...core.entities import Entity
 from ...core.errors import InputError
 from ..counting import Counting, Mark
@@ -87,8 +87,9 @@ def _in_cells(entity: Entity) -> Entity:
 
 
 def pubtator_lines(documents: Sequence[Document]) -> Iterator[str]:
+    has_ids = any(document.id is not None for document in documents)
     for number, document in enumerate(documents, 1):
-        name, text = number if document.id is None else document.id, document.text
+        name, text = stand_in_id(number, has_ids) if document.id is None else document.id, document.text
         length = document.fields.get(TITLE_LENGTH, _first_sentence(text))
         yield f"{name}|t|{text[:length]}\n{name}|a|{text[length + 1 :]}\n"
         for entity in document.entities:

@@ -18,7 +18,7 @@ _ENDS = (
     ("source", "target"),
     ("arg1", "arg2"),
 )
-_TYPE_NAMES = ("type", "label", "relation", "relation_type", "predicate")
+_TYPE_NAMES = ("type", "label", "relation", "relation_type", "relation_text", "predicate")
 
 
 def read_links(relations: Any, marks: Sequence[Mark], reading: Reading) -> list[Link]:
@@ -39,6 +39,10 @@ def read_links(relations: Any, marks: Sequence[Mark], reading: Reading) -> list[
         else:
             links.append(Link(kind, found[0], found[1], read_score(item, kind) if isinstance(item, dict) else None))
     return links
+
+
+def count_relations(relations: Any) -> int:
+    return sum(1 for _ in _items(relations)) if isinstance(relations, list | dict) else 0
 
 
 def _items(relations: Any) -> Iterator[Any]:
@@ -63,7 +67,7 @@ def _parts(item: Any) -> Sequence[Any]:
 
 
 def _name(end: Any) -> Any:
-    if isinstance(end, dict) and is_span(span := (end.get("start"), end.get("end"))):
+    if isinstance(end, dict) and is_span(span := end.get("position") or (end.get("start"), end.get("end"))):
         label = end.get("label") or end.get("type")
-        return (*span, label) if isinstance(label, str) else span
+        return (*span, label) if isinstance(label, str) else tuple(span)
     return tuple(end) if is_span(end) else None if end is None else str(end)

@@ -9,12 +9,13 @@ from ...core.errors import InputError, are_strings
 from ...core.text_words import Span
 from ..counting import UTF16, Counting, Mark, Ruler
 from ..offsets import Draft, Offsets
-from ..opening.records import Record, Records, set_aside
+from ..opening.foreign import WRITE_OURS
+from ..opening.records import Record, Records, read_text, set_aside
 from ..reading import Reading
 from ..tokens import Spacing, choose_spacing
 from .doccano import LABEL_FIELDS, OWN_COUNT
 from .marks import holds_marks, read_marks
-from .record_links import read_links
+from .record_links import count_relations, read_links
 from .text_fields import choose_text_field
 
 TEXT_FIELDS = ("text", "content", "sentence", "document", "data", "body", "context", "originaltext", "raw_text", "note")
@@ -74,7 +75,13 @@ def read_spans(source: Records, format: str = "spans") -> list[Document]:
         links = read_links(relations, marks, reading) if relations and reading.gold else []
         return Draft(text, marks if is_annotated else None, _own_fields(record, text, words), words, links)
 
+    with_relations = [place for place, record in rows if record and count_relations(record.get("relations"))]
     drafts = list(source.each(rows, draft))
+    if with_relations and reading.gold and not reading.label_column and not any(draft.links for _, draft in drafts):
+        raise InputError(
+            f'{source.where(with_relations[0])}: none of the "relations" has a type and two of its record\'s entities '
+            f"in a form that is read. For the entities alone, pass --label_column {','.join(fields)}. {WRITE_OURS}"
+        )
     offsets = Offsets(source, (draft for _, draft in drafts), dialect.counting, dialect.doubts)
     documents = list(source.documents(drafts, offsets.document))
     if format == "doccano" and offsets.chosen.unit == "utf16":
@@ -131,12 +138,8 @@ def _take_text(
     if text_field is None and tokens is not None:
         del record[str(token_field)]
         return spacing.place(tokens)
-    if not isinstance(record.get(text_field or ""), str):
-        raise InputError(
-            f'the record has no text in "{text_field or token_field}". Its fields are {list(record)}. '
-            "Name another field with --text_column."
-        )
-    text, words, end = record.pop(str(text_field)), [], 0
+    text, words, end = read_text(record, str(text_field or token_field)), [], 0
+    del record[str(text_field or token_field)]
     for token in tokens or ():
         start = text.find(token, end)
         if start < 0 or text[end:start].strip():
@@ -163,9 +166,9 @@ def _find_entities(records: Sequence[Record], dialect: Dialect, reading: Reading
     found = [name for name in present if any(map(_holds_marks, [value for value in values(name) if value][:20]))]
     fields = [name for name in found if name in known] or (found if len(found) == 1 else [] if found else known)
     if not fields and reading.gold:
-        raise InputError(
-            f"it is unclear which field holds the entities. Name one of {found or present} with --label_column."
-        )
+        if not found:
+            raise InputError(f"none of {present} holds entities with a start, an end and a type. {WRITE_OURS}")
+        raise InputError(f"it is unclear which field holds the entities. Name one of {found} with --label_column.")
     return fields
 
 

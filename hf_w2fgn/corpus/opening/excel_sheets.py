@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,8 @@ from .listing import File
 from .packed import open_file
 from .records import Record, Records
 from .source import Place, Source
+
+logger = logging.getLogger(__name__)
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TOP_ROWS = 30  # that are filled. The header is among them.
@@ -61,12 +64,19 @@ def is_workbook(file: File) -> bool:
 
 
 def open_sheets(file: File, reading: Reading) -> list[Sheet]:
-    """Those that have any cell, or the one that `--split` names."""
+    """Those that are visible and have any cell, or the one that `--split` names."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
     with _open_workbook(file, reading) as workbook:
-        names = [sheet.name for sheet in workbook.sheets_metadata if str(sheet.typ).endswith("WorkSheet")]
-        if reading.split is not None and reading.split not in names:
-            raise InputError(f"{file} has the sheets {', '.join(names)}. Name one of them with --split.")
-        merges, chosen = file.suffix.lower() != ".ods", [name for name in names if reading.split in (None, name)]
+        found = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        if reading.split is None:
+            chosen = [sheet.name for sheet in found if sheet.visible == SheetVisibleEnum.Visible]
+            if hidden := [sheet.name for sheet in found if sheet.name not in chosen]:
+                logger.warning("%s: the hidden sheets %s are not read. Unhide one that should be.", file, hidden)
+        elif not (chosen := [sheet.name for sheet in found if sheet.name == reading.split]):
+            names = ", ".join(sheet.name for sheet in found)
+            raise InputError(f"{file} has the sheets {names}. Name one of them with --split.")
+        merges = file.suffix.lower() != ".ods"
         sheets = [Sheet(name, workbook.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in chosen]
     return [sheet for sheet in sheets if sheet.cells.start is not None]
 

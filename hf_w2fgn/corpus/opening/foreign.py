@@ -27,10 +27,14 @@ _MARKUP = {
     "B-PER",
     r"\Aversion https://git-lfs": "is a Git LFS pointer and not the data, which `git lfs pull` fetches",
 }
+WRITE_OURS = (
+    'For any other format, write a line of JSON for each text, such as {"text": "Took aspirin.", "entities": '
+    '[{"entity_group": "Drug", "start": 5, "end": 12}]}. docs/formats.md has a script for that, under "Another format".'
+)
 FORMATS_READ = (
     "The formats that are read are tables of tokens and tags (CoNLL, CoNLL-U, CSV, Excel), JSON or CSV records with "
     "entity offsets (ours, doccano, Label Studio, Prodigy, spaCy, GLiNER, CLUENER, CMeEE, W2NER), brat, PubTator, "
-    "WebAnno TSV 3, i2b2, the inline format of CADEC, spaCy DocBins and Hugging Face data sets."
+    f"WebAnno TSV 3, i2b2, the inline format of CADEC, spaCy DocBins and Hugging Face data sets. {WRITE_OURS}"
 )
 
 

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from ...core.errors import InputError, check_text
+from .foreign import WRITE_OURS
 from .source import Input, Place
 
 Record = dict[str, Any]
@@ -51,11 +52,14 @@ def check_value(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def read_text(record: Record, column: str) -> str:
+def read_text(record: Record, column: str, *, others_would_do: bool = True) -> str:
+    """Another field is suggested only if `others_would_do`, because the rest of the record can be read."""
     if not isinstance(record.get(column), str):
+        strings = [name for name, value in record.items() if isinstance(value, str) and others_would_do]
+        hint = f"If the text is in one of {strings}, name it with --text_column. " if strings else ""
         raise InputError(
             f'the record has no text: it needs a string in "{column}", and has the fields {list(record)}. '
-            "Name another field with --text_column."
+            f"{hint}{WRITE_OURS}"
         )
     return record[column]
 

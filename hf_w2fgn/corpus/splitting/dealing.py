@@ -5,12 +5,13 @@ import os
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...core.documents import Document
 from ...core.errors import InputError, check_count
-from ..loading import read_corpus
-from ..reading import Reading
+from ..loading import read_kept
+from ..reading import Reading, StrictReading
 from .earlier import PARTS, join_earlier, read_earlier, same_text
 
 MOST_FOLDS = 10_000
@@ -32,7 +33,7 @@ def split_corpus(
     `corpus` and `options` are as for `load_corpus`. Repeats of a text stay together, each type is spread by the shares,
     and the documents keep their order. Those of an earlier split, in the folder `keep_split`, stay in their parts.
     """
-    parts = split_documents(corpus, Reading(**options), shares, folds=folds, seed=seed, keep_split=keep_split)
+    parts = split_documents(corpus, StrictReading(**options), shares, folds=folds, seed=seed, keep_split=keep_split)
     return {name: [document.to_dict() for document in part] for name, part in parts.items()}
 
 
@@ -52,10 +53,11 @@ def split_documents(
         weights = _weights(shares, folds)
     if earlier and (earlier.keys() - weights.keys() or ("fold_1" in earlier and earlier.keys() != weights.keys())):
         raise InputError(f"{keep_split} has the parts {', '.join(earlier)}. To keep them, give no shares and no folds.")
-    documents, pinned = read_corpus(corpus, reading), dict[int, int]()
+    documents, pinned = read_kept(corpus, reading), dict[int, int]()
     if earlier:
         kept = [earlier.get(name, []) for name in weights]
         documents, pinned = join_earlier(kept, documents, fully_annotated=reading.fully_annotated)
+    documents = [replace(document, annotated=True) for document in documents]
     if len(groups := _repeats(documents)) < len(weights):
         raise InputError(f"The corpus has {len(groups)} different texts, too few for {len(weights)} parts.")
     parts = _assign(documents, groups, list(weights.values()), random.Random(seed), pinned)

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...core.documents import Document, types_in
 from ...core.errors import InputError
 from ..loading import read_corpus
-from ..partial import absent_types, not_annotated_for
+from ..partial import without_absent_types
 from ..reading import Reading
 
 logger = logging.getLogger(__name__)
@@ -46,8 +46,8 @@ def join_earlier(
 ) -> tuple[list[Document], dict[int, int]]:
     """The earlier documents and then the new ones, and the part of each that must stay in one.
 
-    A document of the `corpus` replaces an earlier one with its text. A new one with an earlier id may be an edited
-    copy, so it goes to the same part.
+    A document of the `corpus` corrects an earlier one with its text, as far as its labels are complete. A new one with
+    an earlier id may be an edited copy, so it goes to the same part.
     """
     old = [document for part in earlier for document in part]
     pinned = dict(enumerate(number for number, part in enumerate(earlier) for _ in part))
@@ -55,28 +55,51 @@ def join_earlier(
     for index, document in enumerate(old):
         waiting[same_text(document)].append(index)
     by_id = {str(document.id): pinned[index] for index, document in enumerate(old) if document.id is not None}
-    new: list[Document] = []
+    new, earlier_types, updated = list[Document](), types_in(old), 0
+    lacking = set() if fully_annotated else earlier_types - types_in(corpus)
     for document in corpus:
         if same := waiting[same_text(document)]:
-            index = same.popleft()
-            old[index] = _updated(old[index], document)
+            before = old[index := same.popleft()]
+            old[index] = _updated(before, document, earlier_types, lacking)
+            updated += old[index] is not before
         else:
             if document.id is not None and str(document.id) in by_id:
                 pinned[len(old) + len(new)] = by_id[str(document.id)]
             new.append(document)
     logger.info(
         "%d earlier documents stay in their parts, %d of them with the input's labels. %d are new.",
-        *(len(old), len(corpus) - len(new), len(new)),
+        *(len(old), updated, len(new)),
     )
+    if refused := len(corpus) - len(new) - updated:
+        logger.warning(
+            "%d keep their earlier labels, because the input's are incomplete, lack a type or may be unread. To "
+            "replace them all the same, delete them from the earlier split.",
+            refused,
+        )
     types, joined = types_in([*old, *new]), list[Document]()
     for name, documents in (("the earlier documents", old), ("the new documents", new)):
-        absent = () if fully_annotated else absent_types(name, documents, types)
-        joined += [not_annotated_for(document, absent, types) for document in documents]
+        joined += documents if fully_annotated else without_absent_types(name, documents, types)
     return joined, pinned
 
 
-def _updated(old: Document, new: Document) -> Document:
-    """An annotation tool's export does not know which types a document predates. Those that it has by now are done."""
-    if not old.annotated_types or new.annotated_types is not None:
+def _updated(old: Document, new: Document, earlier_types: set[str], lacking: set[str]) -> Document:
+    """Less complete labels never replace more complete ones. `old` itself comes back if nothing of `new` is taken.
+
+    The input has no example of the `lacking` types, so it cannot show that they were looked for.
+    """
+    if not new.annotated or (new.annotated_types is None and lacking & types_in([old])):
+        return old
+    if new.annotated_types is None:
+        if not old.annotated_types:
+            return new
+        # An annotation tool's export does not know which types a document predates. Those that it has by now are done.
+        done = {*old.annotated_types, *types_in([new]) - types_in([old])}
+        return replace(new, annotated_types=tuple(sorted(done)))
+    complete = earlier_types if old.annotated_types is None else {*old.annotated_types}
+    if complete <= {*new.annotated_types}:
         return new
-    return replace(new, annotated_types=tuple(sorted({*old.annotated_types, *types_in([new]) - types_in([old])})))
+    if not (added := {*new.annotated_types} - complete) or new.text != old.text:
+        return old
+    entities = [entity for entity in old.entities if entity.label not in added]
+    entities += [entity for entity in new.entities if entity.label in added]
+    return replace(old, annotated_types=tuple(sorted(complete | added))).with_entities(entities)

@@ -3,20 +3,22 @@
 import logging
 import os
 from argparse import Namespace
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from itertools import permutations
 from typing import Any
 
 from ...core.documents import Document, types_in
 from ...core.errors import InputError
 from ...corpus.loading import read_corpus
 from ...corpus.opening.dataset_records import open_dataset
-from ...corpus.reading import Reading
+from ...corpus.partial import without_absent_types
+from ...corpus.reading import StrictReading
+from ...corpus.renaming import TypeChanges
 from ...corpus.splitting.dealing import hold_out
 from ...scoring.annotated import report_unscored
 from ..flags import CorpusArguments
 from .incomplete import hold_out_terms, is_complete, is_listed
-from .new_types import mark_unannotated
+from .new_types import report_unlabelled
 
 logger = logging.getLogger(__name__)
 
@@ -37,25 +39,15 @@ def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple
         origins = [split if file is None else file for file, split in zip(origins, found, strict=True)]
         if origins[0] is None:
             raise InputError(f"{args.dataset_name} has no split named train, only {', '.join(splits)}.")
-    reading = replace(Reading.from_flags(args), keep_unannotated=args.keep_unannotated or None)
-    # Only training is harmed by a text that may never have been read, so only there is doubt enough to drop it.
-    files = {
-        name: read_corpus(origin, replace(reading, keep_unannotated=args.keep_unannotated))
-        for name, origin in _by_name(origins[0]).items()
-    }
-    dev, test = (None if origin is None else read_corpus(origin, reading) for origin in origins[1:])
+    files, dev, test = _read_splits(args, *origins)
     if test:
         report_unscored(test, "the test data")
     train = [document for corpus in files.values() for document in corpus]
     if not types_in(train):
         name = "The training data" if len(files) > 1 else next(iter(files))
         raise InputError(f"{name} has no entities, so there is nothing to learn. Check its labels.")
-    if not reading.fully_annotated:
-        types = {*types_in(train), *kept}
-        train = [doc for name, corpus in files.items() for doc in mark_unannotated(name, corpus, types, types)]
-        partly = {name for name in types for doc in train if doc.annotated_types and not is_complete(doc, name)}
-        if dev and partly:
-            dev = mark_unannotated("the dev data", dev, partly, types | types_in(dev), train)
+    if not args.fully_annotated:
+        train, dev = _with_absences(files, dev, {*types_in(train), *kept})
     if dev is not None and args.validation_share not in (0, CorpusArguments.validation_share):
         logger.warning("There is dev data, so the validation_share is not used and no document is held back.")
     if dev is None and args.validation_share:
@@ -67,6 +59,31 @@ def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple
     elif dev:
         report_unscored(dev, "the dev data")
     return train[: args.max_train_samples], dev or None, test
+
+
+def _read_splits(args: Namespace, train: Any, *scored: Any) -> tuple[Any, ...]:
+    """The training corpora by their names, and then each of the `scored` corpora or None."""
+    readings: list[tuple[str, StrictReading]] = []
+
+    def read(name: str, origin: Any) -> Corpus | None:
+        readings.append((name, reading := StrictReading.from_flags(args)))
+        return None if origin is None else read_corpus(origin, reading)
+
+    files = {name: read(name, origin) for name, origin in _by_name(train).items()}
+    others = list(map(read, ("the dev data", "the test data"), scored))
+    for (name, reading), (_, other) in permutations(readings, 2):
+        TypeChanges(args).check_no_merge(name, reading.found_types, other.taken_as_renamed)
+    return files, *others
+
+
+def _with_absences(files: Mapping[str, Corpus], dev: Corpus | None, types: set[str]) -> tuple[Corpus, Corpus | None]:
+    """Only a type that a whole file lacks is left open. Which of its documents lack it shows nothing."""
+    train = [doc for name, corpus in files.items() for doc in without_absent_types(name, corpus, types)]
+    unlabelled = {label for name, corpus in files.items() for label in report_unlabelled(name, corpus, types)}
+    partly = {label for label in types for doc in train if doc.annotated_types and not is_complete(doc, label)}
+    if dev:
+        report_unlabelled("the dev data", dev, partly | unlabelled, train)
+    return train, dev and without_absent_types("the dev data", dev, types, partly)
 
 
 def hold_back(corpus: Corpus, share: float, seed: int) -> tuple[Corpus, Corpus]:

@@ -1,4 +1,4 @@
-"""Finding the documents in which a type was not annotated. They would teach that its mentions are no entities."""
+"""Types that some of the training data lacks: saying what looks unlabelled, and keeping those of a trained model."""
 
 import logging
 from collections import Counter, defaultdict
@@ -8,7 +8,6 @@ from dataclasses import replace
 from ...core.documents import Document, types_in
 from ...core.entities import offsets_in
 from ...core.tagger import Tagger
-from ...corpus.partial import IF_COMPLETE, absent_types, not_annotated_for
 from ...terms.folding import fold
 from ...terms.matching import Matcher
 from ...terms.reading import TermList
@@ -33,30 +32,22 @@ class MentionMatcher(Matcher):
         return lambda text: known.intersection(text[:length] for length in lengths.get(text[:1], ()))
 
 
-def mark_unannotated(
-    name: str,
-    documents: Sequence[Document],
-    doubted: Collection[str],
-    types: Collection[str],
-    train: Sequence[Document] = (),
-) -> list[Document]:
-    """Give `annotated_types` to the documents that lack one of the `doubted` types because nobody looked for it.
+def report_unlabelled(
+    name: str, documents: Sequence[Document], doubted: Collection[str], train: Sequence[Document] = ()
+) -> set[str]:
+    """Name and return the `doubted` types that look unannotated. A name that is also a word looks just the same.
 
-    For dev data, `train` shows what that type's mentions are. A document that is left with no type at all goes.
+    For dev data, `train` shows what a type's mentions are.
     """
-    absent, unlabelled = absent_types(name, documents, doubted), unlabelled_types(documents, doubted, train)
+    unlabelled = unlabelled_types(documents, doubted, train)
     for label, mentions in unlabelled.items():
         lacking = sum(doc.annotated_types is None and label not in types_in([doc]) for doc in documents)
         logger.warning(
-            "In %s, mentions of %s such as %s mostly stand unlabelled. So it is taken as not annotated in the %d of %d "
-            "documents that have none. %s",
-            *(name, label, ", ".join(f"{word!r:.60}" for word in mentions[:3]), lacking, len(documents), IF_COMPLETE),
+            "In %s, mentions of %s such as %s mostly stand unlabelled. The %d of %d documents without that type count "
+            'as having none. If nobody looked for it there, list the types that they do have in "annotated_types".',
+            *(name, label, ", ".join(f"{word!r:.60}" for word in mentions[:3]), lacking, len(documents)),
         )
-    marked = [not_annotated_for(doc, absent | (unlabelled.keys() - types_in([doc])), types) for doc in documents]
-    kept = [new for new, old in zip(marked, documents, strict=True) if new is old or new.annotated_types]
-    if lost := len(documents) - len(kept):
-        logger.warning("%d documents of %s then have no annotated type, and are left out.", lost, name)
-    return kept
+    return {*unlabelled}
 
 
 def with_own_labels(documents: Sequence[Document], labels: Collection[str], tagger: Tagger) -> list[Document]:

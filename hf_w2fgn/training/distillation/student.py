@@ -7,6 +7,7 @@ from ...core.decoding_options import Decoding
 from ...core.errors import InputError
 from ...core.modeling_w2fgn import W2FGNModel
 from ...core.processing_w2fgn import W2FGNProcessor
+from ...core.scheme_band import Band
 from ..corpora.loading import Corpus
 from ..flags import PROCESSOR_SETTINGS
 from ..run import check_model_settings
@@ -24,6 +25,8 @@ def student_model(teacher: W2FGNModel, encoder: str | None, layers: int | None, 
     config, model_class = teacher.config, type(teacher)
     check_model_settings(config.model_type, settings)
     inherited = {name: getattr(config, name) for name in BAND_SETTINGS if name in config.settings()}
+    if inherited and not settings.keys() & {*BAND_SETTINGS}:
+        inherited["use_band"] = config.band != Band()
     settings = HEADS[config.model_type] | inherited | settings
     settings |= {"attributes": config.attributes, "relations": config.relations}
     if encoder is None:

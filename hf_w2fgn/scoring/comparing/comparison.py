@@ -1,17 +1,19 @@
 """What got better or worse from one system to another, score by score. A score's name is `f1` or `Drug.recall`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
-from .codes import count_codes
-from .matching import Judged, counted
-from .metrics import COUNTS, MEASURES, f1
-from .relations import links
-from .significance import SAMPLES, bootstrap, interval, p_value
+from ..attributes import attribute_names, count_attributes
+from ..codes import count_codes
+from ..matching import Judged, counted
+from ..metrics import COUNTS, MEASURES, f1
+from ..relations import links
+from ..significance import SAMPLES, bootstrap, interval, p_value
+
+ATTRIBUTE = "attributes."  # before an attribute's name, as in a table
 
 
 def compare_scores(
@@ -22,11 +24,11 @@ def compare_scores(
     Those are of all scores, the worst first. Each has the first system's `score`, the `other`, their `difference` and
     its paired bootstrap `interval`.
     """
-    groups = _groups(first)
+    groups = score_groups_of(first)
     counts = np.stack([_counts(first, groups), _counts(second, groups)], 1)  # [documents, 2, groups, 3]
     scores, drawn = _measures(counts.sum(0)), _measures(bootstrap(counts, samples, seed))
     differences: dict[str, dict[str, Any]] = {
-        _name(group, measure): {
+        score_name(group, measure): {
             "score": float(scores[0, row, column]),
             "other": float(scores[1, row, column]),
             "difference": float(scores[0, row, column] - scores[1, row, column]),
@@ -45,30 +47,15 @@ def compare_scores(
     }
 
 
-def _groups(documents: Sequence[Judged]) -> list[str]:
-    """What the gold has: "" for all entities, each type, and "codes" (end to end) and "relations"."""
+def score_groups_of(documents: Sequence[Judged]) -> list[str]:
+    """What the gold has: "" for all entities, each type, and, end to end, "codes", "relations" and each attribute."""
     gold = [entity for document in documents for entity in document.gold]
     carried = ["codes"] * any(entity.code for entity in gold) + ["relations"] * any(entity.relations for entity in gold)
+    carried += [ATTRIBUTE + name for name in sorted(attribute_names(gold))]
     return list(dict.fromkeys(["", *sorted({entity.label for entity in gold}), *carried]))
 
 
-def check_limits(limits: Mapping[str, float], documents: Sequence[Judged]) -> None:
-    """A limit on a score that does not exist would let every model pass."""
-    groups = _groups(documents)
-    if unknown := limits.keys() - {_name(group, measure) for group in groups for measure in MEASURES}:
-        raise InputError(
-            f"There is no score {min(unknown)!r:.80} to compare. Name precision, recall or f1, alone or as in "
-            f"TYPE.recall. The gold has: {', '.join(groups[1:]) or 'no entities'}."
-        )
-
-
-def too_much_worse(comparison: Mapping[str, Any], limits: Mapping[str, float]) -> list[str]:
-    """The scores that fell by more than their limits, which are in points out of 100."""
-    changes = comparison["differences"]
-    return [name for name, row in changes.items() if name in limits and -100 * row["difference"] > limits[name] + 1e-9]
-
-
-def _name(group: str, measure: str) -> str:
+def score_name(group: str, measure: str) -> str:
     return f"{group}.{measure}" if group else measure
 
 
@@ -76,11 +63,13 @@ def _counts(documents: Sequence[Judged], groups: Sequence[str]) -> np.ndarray:
     """[documents, groups, 3]. An entity type that is named "codes" or "relations" keeps its name."""
     counts = np.zeros((len(documents), len(groups), len(COUNTS)))
     types = {entity.label for document in documents for entity in document.gold}
-    for table, document, codes in zip(counts, documents, count_codes(documents), strict=True):
+    details = zip(counts, documents, count_codes(documents), count_attributes(documents), strict=True)
+    for table, document, codes, attributes in details:
         relations = counted(links(document.predicted).keys(), links(document.gold).keys())
         for column, name in enumerate(COUNTS):
             by_type = Counter(label for _, label in document.keys[name])
-            others = {"": by_type.total(), "codes": codes[name], "relations": len(relations[name])}
+            others = Counter({"": by_type.total(), "codes": codes[name], "relations": len(relations[name])})
+            others.update(ATTRIBUTE + attribute for _, attribute, _ in attributes[name])
             table[:, column] = [by_type[group] if group in types else others[group] for group in groups]
     return counts
 

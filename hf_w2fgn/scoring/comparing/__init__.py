@@ -1,0 +1,1 @@
+"""One system against another: what changed, and whether that is too much."""

@@ -1,0 +1,1 @@
+"""A row for each entity, as every table has it."""
