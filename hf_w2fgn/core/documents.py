@@ -64,6 +64,11 @@ def types_in(documents: Iterable[Document]) -> set[str]:
     return {entity.label for document in documents for entity in document.entities}
 
 
+def spelling_of(label: str) -> str:
+    """Alike for types that differ only in letter case or in spaces around them."""
+    return label.strip().casefold()
+
+
 def id_in(fields: Mapping[str, Any]) -> Any:
     """None for a blank cell too."""
     given = next((fields[name] for name in ("id", "ID", "Id") if name in fields), None)

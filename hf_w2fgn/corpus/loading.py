@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from ..core.documents import Document, types_in
+from ..core.documents import Document, spelling_of, types_in
 from ..core.entities import Entity
 from ..core.errors import InputError, check_choice
 from .formats.docbin import with_kb_id
@@ -14,7 +14,7 @@ from .formats.versions import merge_members, settle_copies
 from .opening.source import REPEATS
 from .readers import FORMATS, Part, name_of, read_parts
 from .reading import Reading, StrictReading
-from .renaming import TypeChanges, spelling_of
+from .renaming import TypeChanges
 
 logger = logging.getLogger(__name__)
 

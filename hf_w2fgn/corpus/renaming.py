@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..core.documents import Document
+from ..core.documents import Document, spelling_of
 from ..core.entities import Entity
 from ..core.errors import InputError
 from .reading import Reading
@@ -91,11 +91,6 @@ class TypeChanges:
         if absent := sorted({*(self.kept or ()), *self.excluded, *self.renamed} - {*known, *new}):
             logger.warning("%s has no entity of the types %s. %s", owner, absent, _listed(known))
         return dropped
-
-
-def spelling_of(label: str) -> str:
-    """Alike for types that differ only in letter case or in spaces around them."""
-    return label.strip().casefold()
 
 
 def _listed(types: Collection[str]) -> str:

@@ -180,8 +180,7 @@ def test_tuning_a_model_from_the_hub_keeps_its_code(client, checkpoint, corpus_f
     source = shutil.copytree(checkpoint, tmp_path / "edited", ignore=shutil.ignore_patterns("*.bin"))
     (source / "tagger.py").write_text("# mine")
     client("-c", TUNE_BY_ID, corpus_file)
-    assert {path.name for path in (tmp_path / "tuned").iterdir()} == {
-        path.name for path in source.glob("*.py")
-    } | MODEL | PROCESSOR
+    code = {path.name for path in source.glob("*.py")}
+    assert {path.name for path in (tmp_path / "tuned").iterdir()} == code | MODEL | PROCESSOR
     assert (tmp_path / "tuned/tagger.py").read_text() == "# mine"
     assert "LOC" in load_pipeline(tmp_path / "tuned").processor.threshold

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ...core.documents import Document, types_in
+from ...core.documents import Document, spelling_of, types_in
 from ...core.errors import InputError
 from ..matching import judge_documents
 from ..metrics import MEASURES
@@ -38,8 +38,8 @@ def check_types(name: str, baseline: Sequence[Document], gold: Sequence[Document
     """A baseline with other names for the gold's types scores low, however good it is."""
     judged = judge_documents(baseline, gold)
     found, wanted = {entity.label for document in judged for entity in document.predicted}, types_in(gold)
-    spellings = {label.strip().casefold() for label in wanted}
-    if strays := sorted(label for label in found - wanted if wanted - found or label.strip().casefold() in spellings):
+    spellings = {*map(spelling_of, wanted)}
+    if strays := sorted(label for label in found - wanted if wanted - found or spelling_of(label) in spellings):
         raise InputError(
             f"{name} cannot be compared: it has the types {strays}, where the gold has {sorted(wanted)}. Match them "
             "with --rename_types, or leave them out with --exclude_types."
