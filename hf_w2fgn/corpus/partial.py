@@ -3,10 +3,44 @@
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import permutations
+from typing import NamedTuple
 
-from ..core.documents import Document, types_in
+from ..core.documents import Document, spelling_of, types_in
+from ..core.errors import InputError
+from .reading import Reading
+from .renaming import TypeChanges
 
 logger = logging.getLogger(__name__)
+
+
+class ReadCorpus(NamedTuple):
+    name: str
+    documents: Sequence[Document]
+    reading: Reading  # which knows the types that it had before any renaming
+
+
+def check_merges(joined: Sequence[ReadCorpus], scored: Sequence[ReadCorpus] = ()) -> None:
+    """Merging two types hides that a corpus lacks one of them, if only another corpus has both.
+
+    Those that are only `scored` count as complete unless they say otherwise.
+    """
+    for corpus, other in permutations([*joined, *scored], 2):
+        changes = TypeChanges(corpus.reading)
+        changes.check_no_merge(other.name, other.reading.found_types, corpus.reading.taken_as_renamed)
+    for corpus, other in permutations(joined, 2):
+        changes, spellings = TypeChanges(corpus.reading), {*map(spelling_of, corpus.reading.found_types)}
+        if corpus.reading.fully_annotated or all(doc.annotated_types is not None for doc in corpus.documents):
+            continue
+        theirs = sorted(filter(changes.keeps, other.reading.found_types))
+        shared = {changes.name(label) for label in theirs if spelling_of(label) in spellings}
+        absent = [label for label in theirs if spelling_of(label) not in spellings]
+        if lacking := [label for label in absent if changes.name(label) in shared]:
+            raise InputError(
+                f"There is no {lacking[0]} in {corpus.name}, so it may be incomplete for the merged type "
+                f"{changes.name(lacking[0])}. If people looked for it and found none, pass --fully_annotated. If not, "
+                'list the types that its documents do have in "annotated_types".'
+            )
 
 
 def without_absent_types(

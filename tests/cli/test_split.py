@@ -172,3 +172,10 @@ def test_gold_that_may_be_unread_needs_an_answer(w2fgn, tmp_path, command):
     write_corpus([*cases(DRUG), document("Well.")], tmp_path / "GOLD", "doccano")
     status, _, log = w2fgn(*(tmp_path / word if word.isupper() else word for word in command.split()))
     assert status == 2 and "--keep_empty" in log and "--skip_empty" in log
+
+
+def test_a_merge_does_not_hide_that_the_earlier_split_lacks_one_of_its_types(w2fgn, tmp_path):
+    write_corpus(cases(DRUG), tmp_path / "old")
+    assert w2fgn("split", tmp_path / "old", tmp_path / "1")[0] == 0
+    with pytest.raises(InputError, match="no Dose in the earlier split"):
+        split_corpus(cases(DRUG, DOSE), keep_split=tmp_path / "1", rename_types={"Dose": "Drug"})

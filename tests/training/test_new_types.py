@@ -79,6 +79,15 @@ def test_texts_that_may_be_unread_need_an_answer(corpus_file, tmp_path, format, 
     assert (size("--skip_empty"), size("--keep_empty"), size("--keep_unannotated")) == (5, 6, 7)
 
 
+def test_a_merge_does_not_hide_that_a_file_lacks_one_of_its_types(marks):
+    merge = ["--rename_types", "Dose=Drug"]
+    with pytest.raises(InputError, match=r"no Dose in .*1\.jsonl, so it may be incomplete for the merged type Drug"):
+        marks(OLD, NEW, flags=merge)
+    assert marks(OLD, NEW, flags=[*merge, "--fully_annotated"])[0] == [BOTH] * 56
+    assert marks([row | {"annotated_types": ["Drug"]} for row in OLD], NEW, flags=merge)[0] == [()] * 48 + [BOTH] * 8
+    assert marks(OLD, posts(range(8), "Dose"), flags=merge)[0] == [BOTH] * 56  # two names for one type
+
+
 def test_a_merge_that_only_another_file_shows_is_refused_with_a_fix(marks):
     doses = [row | {"annotated_types": ["Dose"]} for row in posts(range(4), "Dose")]
     assert marks(doses, dev=doses, flags=["--rename_types", "Dose=Drug"]) == [[DRUG] * 4] * 2

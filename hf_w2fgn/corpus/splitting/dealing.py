@@ -11,8 +11,9 @@ from typing import Any
 from ...core.documents import Document
 from ...core.errors import InputError, check_count
 from ..loading import read_kept
+from ..partial import ReadCorpus, check_merges
 from ..reading import Reading, StrictReading
-from .earlier import PARTS, join_earlier, read_earlier, same_text
+from .earlier import PARTS, earlier_reading, join_earlier, read_earlier, same_text
 
 MOST_FOLDS = 10_000
 
@@ -46,7 +47,8 @@ def split_documents(
     seed: int,
     keep_split: Folder | None,
 ) -> dict[str, list[Document]]:
-    earlier = {} if keep_split is None else read_earlier(keep_split, reading)
+    of_earlier = earlier_reading(reading)
+    earlier = {} if keep_split is None else read_earlier(keep_split, of_earlier)
     if earlier and shares is None and folds is None:
         weights = {name: float(len(part)) for name, part in earlier.items()}
     else:
@@ -56,6 +58,8 @@ def split_documents(
     documents, pinned = read_kept(corpus, reading), dict[int, int]()
     if earlier:
         kept = [earlier.get(name, []) for name in weights]
+        before = ReadCorpus("the earlier split", [document for part in kept for document in part], of_earlier)
+        check_merges([before, ReadCorpus("the input", documents, reading)])
         documents, pinned = join_earlier(kept, documents, fully_annotated=reading.fully_annotated)
     documents = [replace(document, annotated=True) for document in documents]
     if len(groups := _repeats(documents)) < len(weights):

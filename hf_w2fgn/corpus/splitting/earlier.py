@@ -23,10 +23,14 @@ def same_text(document: Document) -> str:
     return "".join(document.text.split()).casefold()
 
 
-def read_earlier(folder: str | os.PathLike[str], reading: Reading) -> dict[str, list[Document]]:
-    """By the name of each part, or of each fold. Of today's `reading`, only what it says of types applies."""
+def earlier_reading(today: Reading) -> Reading:
+    """Only what it says of types applies to an earlier split."""
     names = ("types", "exclude_types", "rename_types", "fully_annotated")
-    options = {name: getattr(reading, name) for name in names}
+    return Reading(keep_unannotated=True, **{name: getattr(today, name) for name in names})
+
+
+def read_earlier(folder: str | os.PathLike[str], reading: Reading) -> dict[str, list[Document]]:
+    """By the name of each part, or of each fold."""
     folds = sorted(Path(folder).glob("fold_[0-9]*"), key=lambda path: (len(path.name), path.name))
     places = {path.name: (path, "dev") for path in folds} or {name: (Path(folder), name) for name in PARTS}
     parts = {}
@@ -35,7 +39,7 @@ def read_earlier(folder: str | os.PathLike[str], reading: Reading) -> dict[str, 
         if paths[1:]:
             raise InputError(f"{parent} has both {paths[0].name} and {paths[1].name}. Move one of them away.")
         if paths:
-            parts[name] = read_corpus(paths[0], Reading(keep_unannotated=True, **options))
+            parts[name] = read_corpus(paths[0], reading)
     if len(parts) < 2 or next(iter(parts)) not in ("train", "fold_1"):
         raise InputError(f"{folder} holds no earlier split. Name the folder that has its parts or its folds.")
     return parts

@@ -4,16 +4,14 @@ import logging
 import os
 from argparse import Namespace
 from collections.abc import Collection, Mapping
-from itertools import permutations
 from typing import Any
 
 from ...core.documents import Document, types_in
 from ...core.errors import InputError
 from ...corpus.loading import read_corpus
 from ...corpus.opening.dataset_records import open_dataset
-from ...corpus.partial import without_absent_types
+from ...corpus.partial import ReadCorpus, check_merges, without_absent_types
 from ...corpus.reading import StrictReading
-from ...corpus.renaming import TypeChanges
 from ...corpus.splitting.dealing import hold_out
 from ...scoring.annotated import report_unscored
 from ..flags import CorpusArguments
@@ -63,17 +61,14 @@ def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple
 
 def _read_splits(args: Namespace, train: Any, *scored: Any) -> tuple[Any, ...]:
     """The training corpora by their names, and then each of the `scored` corpora or None."""
-    readings: list[tuple[str, StrictReading]] = []
 
-    def read(name: str, origin: Any) -> Corpus | None:
-        readings.append((name, reading := StrictReading.from_flags(args)))
-        return None if origin is None else read_corpus(origin, reading)
+    def read(name: str, origin: Any) -> ReadCorpus:
+        reading = StrictReading.from_flags(args)
+        return ReadCorpus(name, [] if origin is None else read_corpus(origin, reading), reading)
 
-    files = {name: read(name, origin) for name, origin in _by_name(train).items()}
-    others = list(map(read, ("the dev data", "the test data"), scored))
-    for (name, reading), (_, other) in permutations(readings, 2):
-        TypeChanges(args).check_no_merge(name, reading.found_types, other.taken_as_renamed)
-    return files, *others
+    files = [read(name, origin) for name, origin in _by_name(train).items()]
+    check_merges(files, others := list(map(read, ("the dev data", "the test data"), scored)))
+    return {file.name: file.documents for file in files}, *(other.documents or None for other in others)
 
 
 def _with_absences(files: Mapping[str, Corpus], dev: Corpus | None, types: set[str]) -> tuple[Corpus, Corpus | None]:
