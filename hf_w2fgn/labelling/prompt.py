@@ -36,7 +36,7 @@ Message = dict[str, str]
 _THOUGHT = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad|analysis)"
 _NEXT = re.compile(
     rf"""(?P<json>\{{\s*["']|\[\s*[{{\]])
-    |(?P<opening>[<\[◁]{_THOUGHT}[>\]▷]|<\|channel\|?>{_THOUGHT})
+    |(?P<opening>[<◁]{_THOUGHT}[>▷]|\[(?:think|thought)\]|<\|channel\|?>{_THOUGHT})
     |(?P<closing>[<\[◁]/{_THOUGHT}[>\]▷]|<channel\|>|<\|channel\|>final)""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -115,7 +115,7 @@ DRAFT = '{"entities": []}'
             f"<thought>```json\n{DRAFT}\n```</thought>{ITEMS}",
             f"{DRAFT}</think>{WHOLE}",
         ),
-        *(f"For {{Drug}} [1], I found: {ITEMS} {{done}}", f"<answer>{WHOLE}</answer> Again: {WHOLE}"),
+        *(f"For {{Drug}} [1], I found: {ITEMS} {{done}}", f"[Analysis] <answer>{WHOLE}</answer> Again: {WHOLE}"),
         f"<|channel|>analysis<|message|>{DRAFT[:-2]}<|end|><|channel|>final<|message|>{WHOLE}",
     ],
 )
