@@ -171,7 +171,7 @@ def main() -> None:
     parser.add_argument("results_dir", type=Path, help="finished runs are kept here. Empty it when the code changes")
     parser.add_argument("--corpora", nargs="+", choices=BENCHES, default=list(BENCHES))
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3, 4])
-    parser.add_argument("--both", default="", metavar="FLAGS", help="for the default too, as in --both='--bf16'")
+    parser.add_argument("--both", default="", metavar="FLAGS", help="for the default too, as in --both='--use_cpu'")
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time, each on one thread")
     args, setting = parser.parse_known_args()
 

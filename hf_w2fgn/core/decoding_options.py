@@ -49,8 +49,8 @@ class Search(NamedTuple):
 
     @property
     def band(self) -> Band:
-        """The cells that it reads."""
-        return Band(self.max_length - 1, (self.max_length - 1) * self.gaps)
+        """The cells that it reads. Even without gaps it reads those of neighbours, to see if an entity is too long."""
+        return Band(self.max_length - 1, (self.max_length - 2) * self.gaps + 1)
 
 
 class Calibration(NamedTuple):

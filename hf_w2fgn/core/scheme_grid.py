@@ -11,6 +11,7 @@ import numpy as np
 
 from .decoding_options import Search
 from .entities import IGNORE, WordEntity
+from .scheme_band import UNBOUNDED
 
 NONE, NNW, FIRST_THW = 0, 1, 2
 
@@ -83,6 +84,7 @@ class GridScheme:
             winners = np.where(rows < columns, NNW, log_probs[:, FIRST_THW:].argmax(-1) + FIRST_THW)
         values = log_probs[np.arange(len(winners)), winners]
         kept = (rows - columns < search.max_length) & (likeliest | (values >= search.margin))
+        kept &= search.gaps | (rows >= columns)
         # A word in no cell is left out of the grid, which so stays small however long the window is.
         words, places = np.unique([rows[kept], columns[kept]], return_inverse=True)
         classes, scores = np.full((len(words), len(words)), NONE), np.zeros((len(words), len(words)))
@@ -112,6 +114,13 @@ class GridScheme:
             WordEntity(path, self.entity_types[classes[path[-1], path[0]] - FIRST_THW], min(math.exp(-cost), 1.0))
             for cost, path in paths[:limit]
         ]
+
+
+def longest_chain(cells: np.ndarray, logits: np.ndarray) -> int:
+    """The most neighbouring words that likely NNW cells join, in any row. They need no THW cell."""
+    rows, words, _ = cells[(cells[:, 2] == cells[:, 1] + 1) & (logits[:, NNW] > logits[:, NONE])].T
+    links = np.sort(rows * UNBOUNDED + words)
+    return int(np.unique(links - np.arange(len(links)), return_counts=True)[1].max(initial=0)) + 1
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:

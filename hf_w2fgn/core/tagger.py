@@ -1,5 +1,6 @@
 """From texts to entities, around any network that maps arrays to arrays. It needs no torch and no transformers."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,7 @@ from .errors import InputError, are_strings, check_count
 from .processing_arrays import Preprocessor
 from .processing_call import Call, read_call
 from .scheme_attributes import with_attributes
-from .scheme_grid import log_softmax
+from .scheme_grid import log_softmax, longest_chain
 from .text_batches import CPU_BUDGET, Budget, Features, Row, plan_batches
 from .text_streams import character_bar, checked_inputs, read_ahead, tag_inputs
 from .text_windows import Windowing, judging_window
@@ -124,6 +125,12 @@ class Tagger:
     def run_batch(self, rows: Sequence[Row], searches: Sequence[Search]) -> list[Found]:
         """The candidates of each window. The windows may come from calls with different options."""
         outputs = self._network(self.processor.arrays(rows), Search.widest(searches))
+        if "cells" in outputs and longest_chain(outputs["cells"], outputs["logits"]) > self.processor.band.below + 1:
+            warnings.warn(
+                f"A text seems to hold an entity of more than {self.processor.band.below + 1} words, which this model "
+                "cannot find. To find such entities, train it on some examples of them.",
+                stacklevel=2,
+            )
         return self.processor.read_outputs(outputs, list(map(len, rows)), searches)
 
     def score_cells(

@@ -1,13 +1,14 @@
 import random
+import warnings
 
 import numpy as np
 import pytest
-from helpers import CORPUS, ROOT, document, trained
+from helpers import CORPUS, ROOT, build, document, trained
 
-from hf_w2fgn import W2NERModel, load_pipeline, write_corpus
+from hf_w2fgn import W2NERModel, export_model, load_pipeline, write_corpus
 from hf_w2fgn.core.entities import WordEntity
 from hf_w2fgn.core.scheme_band import Band, learn_band
-from hf_w2fgn.core.scheme_grid import GridScheme
+from hf_w2fgn.core.scheme_grid import NNW, GridScheme, longest_chain
 
 LONG = document("x " + "a " * 28 + "y b", ("LOC", "x", "y"))
 
@@ -69,3 +70,30 @@ def test_the_papers_form_and_older_checkpoints_keep_the_whole_grid(encoder, tmp_
     config = W2NERModel.from_pretrained(ROOT / "tests/formats/3/w2ner").config
     config.make_room_for(of_lengths(1))
     assert config.band == Band()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_longest_chain_is_that_of_any_one_row(seed):
+    generator = np.random.default_rng(seed)
+    joined = generator.random((3, 6, 6)) < seed / 19
+    cells = generator.permutation(np.argwhere(np.ones_like(joined)))
+    logits = np.eye(3)[joined[*cells.T].astype(int)]
+    links = " ".join("".join("x" if link else " " for link in row.diagonal(1)) for row in joined)
+    assert longest_chain(cells, logits) == max(map(len, links.split()), default=0) + 1
+
+
+@pytest.mark.parametrize("exported", [False, pytest.param(True, marks=pytest.mark.heavy)])
+def test_words_that_the_model_joins_beyond_its_band_draw_a_warning(encoder, tmp_path, exported):
+    model, processor = build(encoder, max_entity_length=4, max_entity_gap=0)
+    model.predictor.classifier.bias.data[NNW] = 50  # every word goes on into the next
+    for part in (model, processor):
+        part.save_pretrained(folder := tmp_path / "model")
+    if exported:
+        with warnings.catch_warnings(action="ignore"):
+            export_model(folder, folder := tmp_path / "export")
+    ner = load_pipeline(folder)
+    for allow_gaps in (False, True):
+        with warnings.catch_warnings(action="error"):
+            assert ner(["a b a b"] * 2, allow_gaps=allow_gaps) == [[], []]
+        with pytest.warns(UserWarning, match="an entity of more than 4 words"):
+            assert ner("a b a b a", allow_gaps=allow_gaps) == []
