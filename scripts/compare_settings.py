@@ -1,7 +1,8 @@
 """Does a training setting beat the default? Train both on several corpora and seeds, and compare them on dev data.
 
 Flags that this script does not know are the setting, as `w2fgn train` takes it. With none, it compares the ways to end
-a default run: on its best epoch, on its last, or on the mean of its weights. No test file is read.
+a default run: on its best epoch, on its last, on the mean of its weights, or on the better of those two. No test file
+is read.
 """
 
 import argparse
@@ -21,20 +22,19 @@ import numpy as np
 import torch
 from run_recipe import CORPORA
 from scipy import stats
-from torch.optim.swa_utils import AveragedModel
 from transformers import AutoModel, AutoTokenizer, TrainerCallback, set_seed
 
 from hf_w2fgn import W2FGNTrainer
 from hf_w2fgn.files import write_file, writing
 from hf_w2fgn.scoring.matching import judge_documents
 from hf_w2fgn.scoring.metrics import COUNTS, f1
+from hf_w2fgn.training.averaging import WeightMean
 from hf_w2fgn.training.corpora.loading import load_splits
 from hf_w2fgn.training.run import build_model, processor_settings
 from hf_w2fgn.training.settings import SettingsParser, given_fields
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 HALVINGS = 200  # of the dev data, at random, over which the score of the best epoch is averaged
-AVERAGE_EVERY = 10  # steps
 KINDS = ("all", "gaps")
 
 
@@ -66,13 +66,10 @@ class Watcher(TrainerCallback):
 
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         self.counts: list[Any] = []
-        self.mean: AveragedModel | None = None
+        self.mean = WeightMean()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        steps_left = state.max_steps - state.global_step
-        if 2 * steps_left < state.max_steps and steps_left % AVERAGE_EVERY == 0:
-            self.mean = self.mean or AveragedModel(kwargs["model"])
-            self.mean.update_parameters(kwargs["model"])
+        self.mean.follow(kwargs["model"], state)
 
     def count(self, evaluated: Any) -> dict[str, float]:
         documents = [[doc.keys[name] for name in COUNTS] for doc in judge_documents(*evaluated)]
@@ -85,7 +82,7 @@ def train(flags: list[str], dev_documents: int | None, result: Path) -> None:
     """As `w2fgn train` does, but it saves only the counts."""
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
         model_args, data_args, processor_args, config_args, args = SettingsParser().parse_settings(
-            [*flags, "--output_dir", folder, "--save_strategy", "no", "--disable_tqdm", "true"]
+            [*flags, "--output_dir", folder, "--save_strategy=no", "--average_weights=false", "--disable_tqdm"]
         )
         corpus, dev, _ = load_splits(data_args, args.seed)
         set_seed(args.seed)
@@ -95,8 +92,7 @@ def train(flags: list[str], dev_documents: int | None, result: Path) -> None:
         watcher = Watcher()
         trainer = W2FGNTrainer(model, args, **data, compute_metrics=watcher.count, callbacks=[watcher])  # type: ignore[arg-type]
         trainer.train()
-        assert watcher.mean is not None
-        model.load_state_dict(watcher.mean.module.state_dict())
+        model.load_state_dict(watcher.mean.weights, strict=False)
         with trainer.evaluation.tuning(None):
             trainer.evaluate()
     *epochs, averaged = watcher.counts
@@ -130,6 +126,7 @@ ENDINGS: dict[str, Callable[[Counts], np.ndarray]] = {
     "best epoch": best_epoch,
     "last epoch": lambda run: points(run.epochs[-1].sum(0)),
     "averaged weights": lambda run: points(run.averaged.sum(0)),
+    "last or averaged": lambda run: best_epoch(run._replace(epochs=np.stack([run.averaged, run.epochs[-1]]))),
 }
 
 

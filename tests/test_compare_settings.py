@@ -39,15 +39,24 @@ def test_endings_are_set_against_the_best_epoch_and_a_setting_against_the_same_e
         rows = [line.split(" | ") for line in script.table([("a", default, other)], of_endings=of_endings)]
         return {row[0][2:]: row[5] for row in rows if row[1] == "a"}
 
-    assert differences(default, True) == {"last epoch": "-100.00", "averaged weights": "+0.00"}
-    assert differences(other, False) == {"best epoch": "+0.00", "last epoch": "+50.00", "averaged weights": "+0.00"}
+    assert differences(default, True) == {
+        "last epoch": "-100.00",
+        "averaged weights": "+0.00",
+        "last or averaged": "+0.00",
+    }
+    assert differences(other, False) == {
+        "best epoch": "+0.00",
+        "last epoch": "+50.00",
+        "averaged weights": "+0.00",
+        "last or averaged": "+0.00",
+    }
 
 
 @pytest.mark.process
 def test_runs_are_paired_by_seed_and_kept(script, encoder, tmp_path, monkeypatch, capsys):
     for split in ("train", "dev"):
         write_corpus(CORPUS, tmp_path / f"corpora/craft/{split}.json")
-    quick = flags(SIZES | {"num_train_epochs": 2, "max_steps": 30, "head_learning_rate": 0.02, "use_cpu": True})
+    quick = flags(SIZES | {"num_train_epochs": 2, "max_steps": 60, "head_learning_rate": 0.02, "use_cpu": True})
     monkeypatch.setitem(script.BENCHES, "craft", script.Bench(str(encoder), " ".join(quick), layers=1))
 
     def differences(*setting):
@@ -58,7 +67,7 @@ def test_runs_are_paired_by_seed_and_kept(script, encoder, tmp_path, monkeypatch
         assert [row[1] for row in rows[:3]] == ["(all)", "craft", "craft, entities with gaps"]
         return [float(row[5]) for row in rows if row[1] == "craft"]
 
-    assert differences("--max_grad_norm=5") == [0, 0, 0]  # the default, spelt out
+    assert differences("--max_grad_norm=5") == [0, 0, 0, 0]  # the default, spelt out
     worse = differences("--head_learning_rate=0")
     assert max(worse) < 0
     shutil.rmtree(tmp_path / "corpora")

@@ -46,6 +46,9 @@ class W2FGNTrainingArguments(RunArguments, TrainingArguments):  # type: ignore[m
         if self.save_strategy is None and self.eval_strategy == "steps":
             self.save_strategy, self.save_steps = "steps", self.eval_steps or self.logging_steps
         self.save_strategy = self.save_strategy or "epoch"
+        wants_best = self.load_best_model_at_end or self.save_strategy == "best" or self.metric_for_best_model != "auto"
+        if self.average_weights is None and wants_best:
+            self.average_weights = False
         if self.load_best_model_at_end is None:
             self.load_best_model_at_end = "no" not in (self.eval_strategy, self.save_strategy)
         if self.label_smoothing_factor:

@@ -26,6 +26,7 @@ FIRST_STAGE = "_first_stage"
 REPLACED = "_replaced"  # an overwritten run's checkpoints wait here until the new run ends
 PUSHING = "_w2fgn_pushing"  # begins the name of the folder that a push is made from
 RECORD_NAME = "training_record.json"
+MEAN_NAME = "mean_weights.pt"  # in a checkpoint from the second half of a run that ends on their mean
 TIME_NAME = "training_time.json"  # every checkpoint of ours has it, and no finished model does
 
 _NEEDED_TO_RESUME = (
@@ -126,7 +127,7 @@ def check_whole(checkpoint: Path) -> None:
     """Refuse a checkpoint that lost a file after it was written. Trainer would carry on with a new optimizer."""
     if any(checkpoint.glob("global_step*")):  # DeepSpeed's own layout
         return
-    for pattern in _NEEDED_TO_RESUME:
+    for pattern in (*_NEEDED_TO_RESUME, *[MEAN_NAME] * (checkpoint / MEAN_NAME).exists()):
         files = sorted(checkpoint.glob(pattern))
         damaged = next((path.name for path in files if not _is_intact(path)), None)
         if damaged or not files:

@@ -220,6 +220,9 @@ class RunArguments:
         choices=["no", "steps", "epoch", "best"],
     )
     save_total_limit: int | None = loose_flag(2, "How many checkpoints stay. The best and the newest always do.")
+    average_weights: bool | None = loose_flag(
+        None, "End on the mean of the later weights, unless the last are better. By default on from 500 steps."
+    )
     load_best_model_at_end: bool | None = loose_flag(
         None, "End on the best checkpoint. By default on, if there are evaluations and checkpoints."
     )

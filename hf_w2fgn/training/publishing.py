@@ -105,6 +105,7 @@ class CardWriter:
         unused += ["learning_rate", "head_learning_rate", "weight_decay"] * trainer.has_own_optimizer
         annotated = sum(document.annotated for document in trainer.train_windows.documents)
         settings |= {"training_documents": annotated, "steps": state.global_step}
+        settings |= {"average_weights": True} if trainer.record.is_mean else {}
         settings |= trainer.teacher.settings if trainer.teacher else {}
         return settings | dict.fromkeys(unused)
 

@@ -22,11 +22,12 @@ from ..core.processing_w2fgn import FONT_NAME, W2FGNProcessor
 from ..core.versions import upgrade_settings
 from .adapters import is_adapted
 from .arguments import INHERITED, W2FGNTrainingArguments, our_options
+from .averaging import Averaging
 from .checkpoints import FIRST_STAGE, RECORD_NAME, TIME_NAME, is_complete, read_json
+from .data.states import hash_weights
 from .data.windows import WindowDataset
 from .distillation.teacher import Teacher
 from .flags import recorded_values
-from .states import hash_weights
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ class Run(Protocol):
     train_dataset: WindowDataset | None
     teacher: Teacher | None
     record: "RunRecord"
+    averaging: Averaging
     extra_metrics: Callable[..., dict[str, float]] | None
     hub_model_id: str | None
     two_stages: bool
@@ -90,6 +92,11 @@ class RunRecord(TrainerCallback):
         trainer = self.trainer
         is_best = trainer.args.load_best_model_at_end and not trainer.is_in_train
         return (is_best and self._best_saved) or trainer.state.global_step
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether the model's weights are the mean over the second half of the run."""
+        return self.trainer.averaging.is_mean(self.step)
 
     @property
     def scores(self) -> dict[str, Any]:

@@ -18,8 +18,8 @@ from ..core.text_batches import Row
 from .adapters import is_adapted
 from .arguments import W2FGNTrainingArguments
 from .checkpoints import FIRST_STAGE, list_checkpoints, remove_replaced
+from .data.states import hash_weights, stored_outputs
 from .record import Run
-from .states import hash_weights, stored_outputs
 
 logger = logging.getLogger(__name__)
 

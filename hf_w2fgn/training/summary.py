@@ -9,6 +9,7 @@ from typing import Any
 from ..scoring.thresholds import MIN_DEV_ENTITIES
 from ..view.tables import printable
 from ..view.terminal import MEASURE_HEADS, aligned, percents
+from .averaging import averages
 from .corpora.incomplete import HELD_OUT_TERMS, MIN_MENTIONS, is_mostly_listed, measured
 from .evaluation import chosen_on_dev
 from .record import Run
@@ -22,8 +23,12 @@ def summary_lines(trainer: Run, dev_file: str | None) -> Iterator[str]:
     state, scores, folder = trainer.state, trainer.record.scores, str(trainer.args.output_dir)
     epoch = round(state.epoch * trainer.record.step / max(state.global_step, 1), 2)
     best = "the best on held-out terms" if HELD_OUT_TERMS in scores else "the best on the dev data"
-    kept = best if trainer.args.load_best_model_at_end else "the last"
-    yield f"\nKept the weights of epoch {epoch:g} of {round(state.epoch, 2):g}, {kept}."
+    is_end = averages(trainer.args, state) and trainer.record.step == state.max_steps
+    kept = best if trainer.args.load_best_model_at_end and not is_end else "the last"
+    if trainer.record.is_mean:
+        yield "\nKept the mean of the weights over the second half of the run."
+    else:
+        yield f"\nKept the weights of epoch {epoch:g} of {round(state.epoch, 2):g}, {kept}."
     if HELD_OUT_TERMS in scores:
         yield from _held_out_lines(scores[HELD_OUT_TERMS])
     for split, result in measured(scores).items():
@@ -69,6 +74,8 @@ def advice_lines(trainer: Run) -> Iterator[str]:
         for log in takewhile(lambda log: "train_runtime" not in log, state.log_history)
         if "eval_f1" in log
     ]
+    if trainer.record.is_mean:
+        del history[-1:]  # it gains by being a mean
     if len(history) > 1 and history[-1] > max(history[:-1]) + STILL_IMPROVING:
         yield (
             f"Dev F1 was still rising at the end, from {100 * max(history[:-1]):.2f} to {100 * history[-1]:.2f}. "

@@ -23,6 +23,7 @@ from ..core.modeling_w2fgn import W2FGNModel
 from ..core.processing_w2fgn import W2FGNProcessor
 from .adapters import add_lora, base_of, merged_model
 from .arguments import W2FGNTrainingArguments, name_metric, suited_to
+from .averaging import Averaging
 from .checkpoints import FIRST_STAGE, clear_checkpoints, find_start, holding, is_complete, remove_replaced, saving
 from .console import install_console
 from .corpora.incomplete import has_held_out_terms, is_mostly_listed
@@ -123,6 +124,8 @@ class W2FGNTrainer(Trainer):
             and not has_held_out_terms(dev.documents, train.terms)
         ):
             args.metric_for_best_model, args.load_best_model_at_end = None, False
+        if args.average_weights is None and train and is_mostly_listed(train.documents):
+            args.average_weights = False  # the later weights know a term list by heart
         self.extra_metrics = compute_metrics
         self.teacher = teacher  # in a distillation
         self.model_accepts_loss_kwargs = True
@@ -131,6 +134,7 @@ class W2FGNTrainer(Trainer):
         self.has_own_optimizer = self.optimizer is not None
 
         self.evaluation = Evaluation(self, processor, processing_class)
+        self.averaging = Averaging(self.dev_score)
         self.record = RunRecord(self)
         self.card = CardWriter(self)
         self.publisher = Publisher(self, self.card)
@@ -138,6 +142,7 @@ class W2FGNTrainer(Trainer):
         self.callback_handler.callbacks[1:1] = [
             DefaultLength(),
             TellEpoch(),
+            self.averaging,
             self.record,
             self.evaluation,
             self.publisher,
@@ -197,7 +202,7 @@ class W2FGNTrainer(Trainer):
             self._check_memory(self.dev_dataset, training=False)
             self.record.check(checkpoint)
             if self.eval_dataset is None:
-                logger.warning("There is no dev data, so nothing is scored and the last weights are kept.")
+                logger.warning("There is no dev data, so nothing is scored.")
             if trial is None:
                 clear_checkpoints(self, folder, start, self.record.compare)
             if self.args.tune_decoding:
@@ -243,6 +248,7 @@ class W2FGNTrainer(Trainer):
         """Trainer's own `train`, which runs once for each stage."""
         if checkpoint is not None:
             logger.info("Resuming from %s.", checkpoint)
+        self.averaging.checkpoint = checkpoint
         try:
             with (
                 self.record.running(checkpoint),
@@ -339,6 +345,13 @@ class W2FGNTrainer(Trainer):
         loop = partial(super().evaluation_loop, dataloader, description, False, ignore_keys, metric_key_prefix)
         return self.evaluation.run(dataloader.dataset, loop, metric_key_prefix)
 
+    def dev_score(self) -> float:
+        """What ranks weights by default, with no log and no callback's `on_evaluate`. It is 0 if nothing does."""
+        if self.dev_dataset is None or self.args.eval_strategy == "no":
+            return 0.0
+        metrics = self.evaluation_loop(self.get_eval_dataloader(self.dev_dataset), "Evaluation").metrics or {}
+        return metrics.get(f"eval_{name_metric('auto', self.dev_dataset, self.processing_class)}", 0.0)
+
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False, *, push: bool = True) -> None:
         """Write a finished model with its card, or a checkpoint's model. It appears whole or not at all."""
         folder = Path(str(output_dir or self.args.output_dir))
@@ -346,8 +359,10 @@ class W2FGNTrainer(Trainer):
             super().save_model(str(draft), _internal_call=True)
             if self.args.should_save:
                 self.record.save(draft, resumable=_internal_call)
-            if self.args.should_save and not _internal_call:
-                self.card.write(folder, draft)
+                if _internal_call:
+                    self.averaging.save(draft)
+                else:
+                    self.card.write(folder, draft)
         if push and self.args.push_to_hub and not _internal_call:
             self.push_to_hub("Model save")
 

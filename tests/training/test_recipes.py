@@ -31,13 +31,14 @@ def test_a_recipe_is_valid_documented_and_has_a_card_unless_it_is_an_unrun_paper
     if name.endswith("-paper"):
         foreign = {"none_bias", "loss_normalization", "use_band"} if model.architecture == "fgn" else set()
         assert {key for key, value in NO_DEPARTURES.items() if settings.get(key) != value} == foreign
+        assert args.average_weights is False
     if not name.endswith("-paper") or name == "resume-w2ner-paper":
         settings.pop("as_tokenized", None)  # the card shows the word rule and the windows that it leads to
         card = (ROOT / f"model_cards/{name}.md").read_text(encoding="utf-8")
         assert f"w2fgn train {name} " in card
         assert settings.pop("relations", False) == ("| Relation |" in card)
         shown = dict(re.findall(r"\| `(\w+)` \| `(.+)` \|", card))
-        shown.setdefault("use_band", "False")  # the paper recipe's card is of 0.2.0, which always had the whole grid
+        shown = {"use_band": "False", "average_weights": "False"} | shown  # the paper recipe's card is of 0.2.0
         chosen = {key: value for key, value in settings.items() if not isinstance(value, str)}
         assert {key: literal_eval(shown[key]) for key in chosen} == chosen
 

@@ -18,9 +18,9 @@ from ...core.modeling_w2fgn import W2FGNModel
 from ...core.processing_w2fgn import W2FGNProcessor
 from ...core.text_batches import Row
 from ...core.text_windows import plan_windows
+from ..data.states import ArrayFile, hash_weights, stored_outputs
 from ..data.windows import WindowDataset
 from ..flags import DistillArguments, recorded_values, rules_of
-from ..states import ArrayFile, hash_weights, stored_outputs
 
 MIN_PROBABILITY = 0.01  # a cell whose other classes add up to less is kept as a certain class 0
 CELLS_PER_WORD = 8  # at most so many are kept, the likeliest first

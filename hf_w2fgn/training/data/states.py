@@ -13,9 +13,9 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from transformers import TrainingArguments
 
-from ..core.text_batches import Row
-from ..files import writing
-from .console import progress_bar
+from ...core.text_batches import Row
+from ...files import writing
+from ..console import progress_bar
 
 logger = logging.getLogger(__name__)
 
