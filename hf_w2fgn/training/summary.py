@@ -74,9 +74,7 @@ def advice_lines(trainer: Run) -> Iterator[str]:
         for log in takewhile(lambda log: "train_runtime" not in log, state.log_history)
         if "eval_f1" in log
     ]
-    if trainer.record.is_mean:
-        del history[-1:]  # it gains by being a mean
-    if len(history) > 1 and history[-1] > max(history[:-1]) + STILL_IMPROVING:
+    if not trainer.record.is_mean and len(history) > 1 and history[-1] > max(history[:-1]) + STILL_IMPROVING:
         yield (
             f"Dev F1 was still rising at the end, from {100 * max(history[:-1]):.2f} to {100 * history[-1]:.2f}. "
             f"Train for longer, such as with --num_train_epochs {2 * state.num_train_epochs}."

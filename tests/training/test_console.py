@@ -26,19 +26,20 @@ def test_a_run_prints_a_line_for_each_evaluation_and_a_summary(w2fgn, checkpoint
 
 
 @pytest.mark.parametrize(
-    ("history", "predicted", "advice"),
+    ("history", "is_mean", "predicted", "advice"),
     [
-        ([0.5, 0.8, 0.8], 9, None),
-        ([0.5, 0.8, 0.7], 9, None),
-        ([0.5, 0.7, 0.8], 9, "epochs 6"),
-        ([0, 0], 0, "no entities"),
+        ([0.5, 0.8, 0.8], False, 9, None),
+        ([0.5, 0.8, 0.7], False, 9, None),
+        ([0.5, 0.7, 0.8], False, 9, "epochs 6"),
+        ([0.7, 0.7, 0.8], True, 9, None),
+        ([0, 0], False, 0, "no entities"),
     ],
 )
-def test_advice_is_given_only_where_the_run_calls_for_it(history, predicted, advice):
+def test_advice_is_given_only_where_the_run_calls_for_it(history, is_mean, predicted, advice):
     logs = [*({"eval_f1": f1} for f1 in history), {"train_runtime": 1}, {"eval_f1": max(history)}]
     trainer = SimpleNamespace(
         state=SimpleNamespace(log_history=logs, num_train_epochs=3),
-        record=SimpleNamespace(scores={"validation": {"gold": 100, "predicted": predicted}}),
+        record=SimpleNamespace(scores={"validation": {"gold": 100, "predicted": predicted}}, is_mean=is_mean),
         train_windows=SimpleNamespace(
             entities=lambda: [SimpleNamespace(label="LOC", set_attributes={}, relations=())] * 30
         ),
