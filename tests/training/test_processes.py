@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import torch
 from helpers import ROOT, run_python
 from safetensors.torch import load_file
 from torch.testing import assert_close
@@ -33,12 +34,31 @@ if __name__ == "__main__":
     train(*sys.argv[1:], "two", 3, ddp_backend="gloo")
 """
 
+AVERAGING = """
+import sys, torch
+from helpers import trained
+
+trainer = trained(sys.argv[1], "run", num_train_epochs=4, average_weights=True, ddp_backend="gloo")
+assert trainer.record.is_mean
+torch.save(trainer.model.state_dict(), f"{trainer.args.process_index}.pt")
+"""
+
+
+def run_twice(*args, cwd):
+    torchrun = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--rdzv_backend=c10d"]
+    torchrun += ["--rdzv_endpoint=127.0.0.1:0", "--local_addr=127.0.0.1"]
+    run_python(*torchrun, *args, cwd=cwd, PYTHONPATH=f"{ROOT}:{ROOT / 'tests'}")
+
+
+def test_two_processes_end_on_one_mean(encoder, tmp_path):
+    (tmp_path / "script.py").write_text(AVERAGING)
+    run_twice("script.py", encoder, cwd=tmp_path)
+    assert_close(*(torch.load(tmp_path / f"{index}.pt") for index in (0, 1)), atol=0, rtol=0)
+
 
 def test_two_processes_share_the_work_and_equal_one(encoder, checkpoint, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
-    torchrun = ["-m", "torch.distributed.run", "--nproc_per_node=2", "--rdzv_backend=c10d"]
-    torchrun += ["--rdzv_endpoint=127.0.0.1:0", "--local_addr=127.0.0.1"]
-    run_python(*torchrun, "script.py", encoder, checkpoint, cwd=tmp_path, PYTHONPATH=f"{ROOT}:{ROOT / 'tests'}")
+    run_twice("script.py", encoder, checkpoint, cwd=tmp_path)
     exec(SCRIPT, script := {"__name__": "script"})
     script["train"](encoder, checkpoint, tmp_path / "one", 6)
     rows = [json.loads((tmp_path / f"{name}.json").read_text()) for name in ("one-0", "two-0", "two-1")]
