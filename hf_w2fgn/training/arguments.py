@@ -122,3 +122,8 @@ def name_metric(metric: str | None, dev: Any, heads: W2FGNProcessor) -> str | No
     ):
         return metric
     return f"{next(iter(dev))}_{metric.removeprefix('eval_')}"
+
+
+def ranking_score(args: TrainingArguments, metrics: dict[str, float]) -> float | None:
+    """The value of the metric that picks the best checkpoint, if this evaluation has it."""
+    return metrics.get(f"eval_{str(args.metric_for_best_model).removeprefix('eval_')}")

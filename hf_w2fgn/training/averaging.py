@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from transformers import TrainerCallback, TrainerControl, TrainerState
 
+from .arguments import ranking_score
 from .checkpoints import MEAN_NAME
 
 logger = logging.getLogger(__name__)
@@ -88,7 +89,7 @@ class Averaging(TrainerCallback):
 
     def on_evaluate(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         """The best of many noisy scores is too high. Once it is forgotten, Trainer takes the end's as the best."""
-        score = kwargs["metrics"].get(f"eval_{str(args.metric_for_best_model).removeprefix('eval_')}")
+        score = ranking_score(args, kwargs["metrics"])
         if self._is_unscored and score is not None and (best := state.best_metric) is not None:
             self._is_unscored = False
             if (best - score if args.greater_is_better else score - best) <= CLEAR_LEAD * abs(best):

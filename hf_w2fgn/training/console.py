@@ -15,6 +15,7 @@ from transformers import (
 
 from ..scoring.metrics import MEASURES
 from ..view.tables import printable
+from .arguments import ranking_score
 
 LOG_FILE_SECONDS = 60  # between updates of the bar, where nobody watches it
 
@@ -57,7 +58,7 @@ class Console(ProgressCallback):
             self.on_predict(args, state, control)
             return
         shown = [_describe(name, value) for name, value in metrics.items() if not name.endswith(_HIDDEN)]
-        chosen = metrics.get(f"eval_{str(args.metric_for_best_model).removeprefix('eval_')}")
+        chosen = ranking_score(args, metrics)
         if chosen is not None and state.best_metric is not None and chosen != state.best_metric:
             shown += ["(best so far)"] * ((chosen > state.best_metric) == bool(args.greater_is_better))
         self._say(state, ["dev", *shown])
