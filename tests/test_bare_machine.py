@@ -4,6 +4,7 @@ import pytest
 from helpers import KINDS, ROOT, flags, run_python
 
 OTHERS = ("datasets", "marisa_trie", "python_calamine", "xlsxwriter", "sklearn", "scipy", "pandas", "pyarrow", "peft")
+OTHERS += ("opencc",)
 OTHERS += ("onnx", "onnxruntime", "spacy", "fastapi", "playwright", "evaluate", "openai")
 
 SCRIPT = """

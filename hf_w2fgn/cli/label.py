@@ -42,7 +42,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
 
 
 def _label_with_terms(args: argparse.Namespace, stream: Stream) -> None:
-    steps = Steps(args.terms, None, args.term_type, args.term_encoding, changes=(changes := TypeChanges(args)))
+    steps = Steps(**{name: getattr(args, name) for name in TERM_FLAGS}, changes=(changes := TypeChanges(args)))
     changes.check(steps.types, "The term list")
     matcher, rows, texts = cast(Matcher, steps.matcher), Counter[int](), Counter[bool]()
     terms = matcher.terms

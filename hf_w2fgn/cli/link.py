@@ -17,7 +17,7 @@ from ..corpus.reading import Reading
 from ..corpus.renaming import TypeChanges
 from ..runtime.steps import Steps
 from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
-from .term_flags import add_link_flags, add_term_flags
+from .term_flags import TERM_FLAGS, add_link_flags, add_term_flags
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
         check_apart(args.output, [args.terms, args.examples, args.validation_file])
     with claimed_output(args):
         documents = _read_pipe(args) if args.input == "-" else _read_file(args)
-        names = ("term_type", "term_encoding", "examples", "encoder", "code_threshold", "replace_codes")
+        names = (*TERM_FLAGS[1:], "examples", "encoder", "code_threshold", "replace_codes")
         options = {name: getattr(args, name) for name in names} | {"validation": args.validation_file}
         steps = Steps(link=args.terms, changes=TypeChanges(args), input_has_codes=True, **options)
         write_output(steps.finish_and_report(documents), args)

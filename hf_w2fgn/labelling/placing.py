@@ -48,11 +48,8 @@ class Passage:
     """A folded text in which quotes are looked for. It has no spacing, since a model may not copy that."""
 
     def __init__(self, text: str) -> None:
-        characters, words = Folded(text, "characters"), Folded(text, "digits")
-        places = [place for place, letter in enumerate(characters.form) if not letter.isspace()]
-        self.text, self.form = text, "".join(characters.form.split())
-        self.starts = {new: characters.starts[old] for new, old in enumerate(places) if old in characters.starts}
-        self.ends = {new + 1: characters.ends[old + 1] for new, old in enumerate(places) if old + 1 in characters.ends}
+        characters, words = Folded(text, "characters", _squeeze), Folded(text, "digits", _squeeze)
+        self.text, self.form, self.starts, self.ends = text, characters.form, characters.starts, characters.ends
         self.word_starts, self.word_ends = {*words.starts.values()}, {*words.ends.values()}
         self.words = [place for place, start in self.starts.items() if start in self.word_starts]
 

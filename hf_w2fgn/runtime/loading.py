@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 LOADING_OPTIONS = ("device", "dtype", "batch_size", "quantize")
 LIST_FILES = ("terms", "link", "examples", "encoder")
-LIST_OPTIONS = (*LIST_FILES, "term_type", "term_encoding", "code_threshold", "replace_codes")
+LIST_OPTIONS = (*LIST_FILES, "term_type", "term_encoding", "term_columns", "code_threshold", "replace_codes")
 
 
 def load_pipeline(

@@ -37,6 +37,7 @@ class Steps:
         link: File | Terms | None = None,
         term_type: str | None = None,
         term_encoding: str | None = None,
+        term_columns: Any = None,
         *,
         changes: TypeChanges | None = None,
         input_has_codes: bool = False,
@@ -46,19 +47,23 @@ class Steps:
             raise InputError("--term_type needs --terms. To keep only some of a model's types, use --types.")
         if term_encoding is not None and terms is None and link is None:
             raise InputError("--term_encoding needs --terms or --link. For the texts, use --encoding.")
+        if term_columns is not None and terms is None and link is None:
+            raise InputError("--term_columns needs --terms or --link. For the texts, use --text_column.")
         given = [name for name, value in linking.items() if value is not None and value is not False]
         if link is None and given:
             raise InputError(f"--{given[0]} needs --link, which names a term list with codes.")
         if "replace_codes" in given and terms is None and not input_has_codes:
             raise InputError("--replace_codes needs --terms, since a model's own entities have no codes to replace.")
-        self.changes, self.matcher = changes, None if terms is None else _open(terms, term_type, term_encoding).matcher
+        reading = {"type": term_type, "encoding": term_encoding, "columns": term_columns}
+        self.changes, self.matcher = changes, None if terms is None else _open(terms, **reading).matcher
         self.types = self.matcher.types if self.matcher else []
         self.digests: dict[str, Any] = {"--terms": self.matcher and self.matcher.terms.digest(), "--link": None}
         self.linker: Linker | None = None
         if link is None:
             return
         listed = self.matcher and self.matcher.terms
-        codes = listed if listed and link == terms else _open(link, None if listed else term_type, term_encoding).rows
+        reading |= {"type": None, "columns": None} if listed else {}
+        codes = listed if listed and link == terms else _open(link, **reading).rows
         if listed and listed.has_rows_of(codes):  # the linker then knows all that a match does, and the examples too
             codes, linking["replace_codes"] = listed, True
         self._open_linker(codes, **linking)
@@ -112,11 +117,12 @@ class Steps:
             tally.log()
 
 
-def _open(given: File | Terms, term_type: str | None, encoding: str | None) -> Terms:
+def _open(given: File | Terms, **reading: Any) -> Terms:
     if isinstance(given, str | os.PathLike):
-        return load_terms(given, type=term_type, encoding=encoding)
+        return load_terms(given, **reading)
     if not isinstance(given, Terms):
         raise InputError(f"A term list must be a file's path or what load_terms gives, not {type(given).__name__}.")
-    if term_type is not None:
-        raise InputError("term_type cannot change a list that is loaded. Give it to load_terms, as type.")
+    for name in ("type", "columns"):
+        if reading[name] is not None:
+            raise InputError(f"term_{name} cannot change a list that is loaded. Give it to load_terms, as {name}.")
     return given

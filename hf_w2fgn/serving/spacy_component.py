@@ -50,6 +50,7 @@ def make_component(
     encoder: str | None = None,
     term_type: str | None = None,
     term_encoding: str | None = None,
+    term_columns: dict[str, str | int] | None = None,
     code_threshold: float | None = None,
     replace_codes: bool | None = None,
 ) -> "EntityComponent":
@@ -173,6 +174,7 @@ def _list_types(options: dict[str, Any]) -> list[str]:
 
     with suppress(OSError, InputError):  # loading says what is wrong
         if options["terms"]:
-            rows = read_terms(options["terms"], options["term_type"], encoding=options["term_encoding"])
+            reading = {name: options[f"term_{name}"] for name in ("type", "encoding", "columns")}
+            rows = read_terms(options["terms"], **reading)
             return sorted({name for name in rows.types if name})
     return []

@@ -13,12 +13,19 @@ from .matching import Matcher
 from .reading import TermList, read_terms
 
 
-def load_terms(path: str | os.PathLike[str], *, type: str | None = None, encoding: str | None = None) -> "Terms":
-    """Read a table with the columns `term`, `type`, `code` and `name`, or a text file with a term on each line.
+def load_terms(
+    path: str | os.PathLike[str],
+    *,
+    type: str | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str | int] | None = None,
+) -> "Terms":
+    """Read a table with the columns `term`, `type`, `code` and `name`, a known vocabulary, or a term on each line.
 
-    `type` is that of each term that has none in the file.
+    `type` is that of each term that has none in the file. `columns` give other headers, or positions from 1, as in
+    `{"term": "concept_name", "code": 1}`.
     """
-    return Terms(read_terms(path, type, encoding=encoding))
+    return Terms(read_terms(path, type, encoding=encoding, columns=columns))
 
 
 class Terms:

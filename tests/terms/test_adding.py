@@ -36,6 +36,13 @@ def test_overlaps(found, match, allow_overlaps, stay):
     assert merge([found], [match], allow_overlaps=allow_overlaps) == expected
 
 
+def test_where_nothing_may_overlap_a_term_with_two_types_gets_one():
+    senses = [entity("A", 0, 5), entity("B", 0, 5)]
+    assert merge([], senses, allow_overlaps=True) == ([], senses)
+    assert merge([], senses, allow_overlaps=False) == ([], senses[:1])
+    assert merge(senses[1:], senses, allow_overlaps=False) == (senses[1:], [])
+
+
 def test_flat_entities_stay_flat_and_each_loses_only_to_one_as_long():
     chance = random.Random(0)
 

@@ -11,7 +11,7 @@ from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.text_words import split_words
 from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.corpus.reading import Reading
-from hf_w2fgn.terms.folding import fold
+from hf_w2fgn.terms.folding import fold, loosen
 from hf_w2fgn.terms.loading import load_terms
 from hf_w2fgn.terms.matching import Matcher
 from hf_w2fgn.terms.reading import TermList, read_terms
@@ -41,6 +41,8 @@ def words(terms, text):
         ("ibu\xadpro\u200bfen\ufeff", "ibuprofen"),
         ("Me\u0301nie\u0300re", "ménière"),
         ("Straße", "strasse"),
+        ("Dolvex™ PM®", "dolvex pm"),
+        ("⻬多夫定⽪", "齐多夫定皮"),
     ],
 )
 def test_folding(text, folded):
@@ -72,8 +74,22 @@ def test_folding(text, folded):
         (["ibuprofen"], "ibu-profen", []),
         (["ibuprofen", "ibu"], "ibu\xad\n profen", ["ibu\xad\n profen"]),
         (["drug-induced hepatitis"], "drug-\ninduced hepa-\ntitis", ["drug-\ninduced hepa-\ntitis"]),
-        (["ecstasy", "beta", "ER-"], "non-\necstasy, beta-\nalanine, ER-\nand", ["ecstasy", "beta", "ER-"]),
-        (["AIDS", "IL2"], "AI-\nDS, ai-\nds, IL-\n2", ["AI-\nDS"]),
+        (["ecstasy", "beta", "ER-"], "ex-\necstasy, beta-\nalanine, ER-\nand", ["ecstasy", "beta", "ER-"]),
+        (["AIDS", "IL2"], "AI-\nDS, ai-\nds, IL-\n2", ["AI-\nDS", "IL-\n2"]),
+        (["Sjogren", "Ménière", "йод"], "Sjögren, Meniere, иод", ["Sjögren", "Meniere"]),
+        (["non-small cell", "small cell"], "non small cell, nonsmall cell", ["non small cell"]),
+        (["small cell cancer", "cancer"], "Non-small cell cancer, non small cell cancer", ["cancer", "cancer"]),
+        (["小细胞肺癌", "肺癌"], "非小细胞肺癌，除非小细胞肺癌", ["肺癌", "小细胞肺癌"]),
+        (
+            ["heart attack", "IL-2", "1 2"],
+            "heart-attack, IL 2, IL2, 1-2, heart - attack",
+            ["heart-attack", "IL 2", "IL2"],
+        ),
+        (["alpha - methyl"], "alpha methyl", ["alpha methyl"]),
+        (["HER2- cancer", "ER tumor"], "HER2 cancer, ER- tumor, HER2- cancer", ["HER2- cancer"]),
+        (["ER-", "ER", "-5"], "ER-, ER+, ER - and 5 or -5", ["ER-", "ER", "ER -", "-5"]),
+        (["发热", "頭痛", "齐多夫定"], "發熱，头痛，⻬多夫定", ["發熱", "头痛", "⻬多夫定"]),
+        (["Dolvex PM", "Advil™"], "Dolvex® PM and Advil", ["Dolvex® PM", "Advil"]),
         (["5 mg"], "0.5 mg, 0,5 mg, .5 mg, (.5 mg), 2·5 mg, ０．５ mg, aspirin2.5mg, aspirin2,5mg, 15 mg", []),
         (["5 mg", "0.5 mg"], "Took it.5 mg, then 0.5 mg, 2, 5 mg and 2-5 mg", ["5 mg", "0.5 mg", "5 mg", "5 mg"]),
         (["type 2", "000", "1", "E11"], "type 2.5, 1,000, E11.9 and type 2.", ["type 2"]),
@@ -110,7 +126,9 @@ def brute_force(terms, text):
     def fits(term, mention):
         letters = [char for char in term if char.isalpha()]
         keep_case = 0 < len(letters) <= 4 and len(term) <= 12 and all(map(str.isupper, letters))
-        return fold(term, keep_case=keep_case) == fold(mention, keep_case=keep_case)
+        keep_case |= len(letters) == 2 and letters[0].isupper() and letters[1].islower()
+        loose = loosen(term.replace(" - ", "-"), keep_case=keep_case), fold(term, keep_case=keep_case)
+        return fold(mention, keep_case=keep_case) == loose[1] or loosen(mention, keep_case=keep_case) in loose
 
     numbers = [match.span() for match in re.finditer(r"((?<!\S)\.)?\d+(\.\d+)*", text)]
     pairs = combinations_with_replacement(split_words(text, "doses"), 2)
@@ -119,7 +137,7 @@ def brute_force(terms, text):
     ]
     spans = [span for span in spans if not any(start < edge < end for edge in span for start, end in numbers)]
     kept = []
-    for start, end in sorted(spans, key=lambda span: (-len(fold(text[slice(*span)])), span)):
+    for start, end in sorted(spans, key=lambda span: (-len(re.sub("[ -]", "", fold(text[slice(*span)]))), span)):
         if all(end <= other[0] or other[1] <= start for other in kept):
             kept.append((start, end))
     return sorted(kept)
@@ -131,6 +149,7 @@ def test_matches_equal_brute_force():
         text = random_text(chance, 10)
         terms = [random_text(chance, 2).strip() for _ in range(4)]
         terms += filter(None, (text[start : start + chance.randint(2, 6)].strip() for start in range(0, len(text), 4)))
+        terms = [term for term in terms if "-" not in (term[0], term[-1])] or ["x"]
         found = [entity.spans[0] for entity in matcher(*terms).find(text)]
         assert found == brute_force(terms, text), (terms, text)
         total += len(found)
@@ -155,8 +174,8 @@ def test_case_width_spacing_and_invisible_characters_change_no_match():
         other = other.replace("\n-", " -")  # which would start an item of a list
         expected = [match.row for match in finder.matches(text)]
         assert [match.row for match in finder.matches(other)] == expected, other
-        assert [fold(entity.word) for entity in finder.find(other)] == [
-            fold(finder.terms.terms[row]) for row in expected
+        assert [loosen(fold(entity.word)) for entity in finder.find(other)] == [
+            loosen(finder.terms.terms[row]) for row in expected
         ]
         total += len(expected)
     assert total > 200
@@ -177,10 +196,41 @@ def test_a_match_has_the_code_and_name_of_its_row(caplog):
     assert "line 2: 'cold' has several codes" in caplog.text
 
 
+def test_an_exact_spelling_wins_over_a_loose_one():
+    rows = [
+        ("año", "X", "1"),
+        ("ano", "X", "2"),
+        ("髮", "X", "3"),
+        ("發", "X", "4"),
+        ("a-b", "X", "5"),
+        ("a b", "X", "6"),
+    ]
+    found = matcher(*rows).find("ano año áno 發 髮 发 a b, a-b")
+    assert [entity.code for entity in found] == ["2", "1", None, "4", "3", None, "6", "5"]
+
+
+@pytest.mark.parametrize(
+    ("codes", "chosen"),
+    [
+        (["I63", "I63.902", "I63.9"], "I63.902"),
+        (["250.0", "250"], "250.0"),
+        (["I63", "I63.900", "I63.902"], None),
+        (["12", "123"], None),
+    ],
+)
+def test_of_a_parent_and_a_child_with_one_name_the_child_is_chosen(codes, chosen):
+    assert matcher(*(("脑梗死", "X", code) for code in codes)).find("脑梗死")[0].code == chosen
+
+
+def test_a_term_with_two_types_gives_an_entity_of_each(caplog):
+    found = matcher("x", ("insulin", "Drug", "1"), ("Insulin", "Test", "2")).find("insulin")
+    assert [(entity.label, entity.code) for entity in found] == [("Drug", "1"), ("Test", "2")]
+    assert "line 2: 'insulin' has several types" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([("5-fu", "A"), "x", ("5 - Fu x", "A"), ("5 - fu", "B")], "line 4: '5 - fu' has the type B, but on line 1"),
         (["x", ("fever", None)], "line 2: 'fever' has no type.*--term_type"),
         (["x", "\u200b"], "line 2: the term is empty"),
     ],

@@ -91,7 +91,18 @@ def test_another_encoding_is_named(saved):
     ("name", "content", "message"),
     [
         ("a.csv", "term,type\na,A\n\n ,A\n", "line 4: the term is empty"),
-        ("a.csv", "word,type\na,A\n", 'the first row.*has no column "term".*header. Name its columns'),
+        ("a.csv", "word,type\na,A\n", 'the first row.*has no column "term". Say which column.*--term_columns'),
+        ("a.csv", "term,code,Code\na,1,\n", "differ only in letter case"),
+        ("a.tsv", 'code\tterm\n1\t"a\n2\tb\n3\tc 1"\n4\td', "line 2: the quote before 'a' makes one cell"),
+        ("a.csv", 'term,code\n"a,1\n\nb 1",2', "line 2: the quote before 'a' makes one cell"),
+        *(
+            ("a.txt", rows, "looks like a table with no header.*--term_columns")
+            for rows in ("高血压 120 n\n糖尿病 n\n头痛", "R51 Headache", "1|a\n2|b", "a$1$", "a,D1\nb,2", "a;b", "x  a")
+        ),
+        ("a.jsonl", '{"label": "A", "pattern": [{"POS": "NOUN"}]}', "line 1: a cell holds"),
+        ("a.obo", "[Term]\nno colon", "cannot be read as OBO"),
+        ("llt.asc", "1$a$1$", "line 1: the row has too few columns for MedDRA"),
+        ("pt.asc", "1$a$$\n2$b", "line 2: the row has 2 cells, and the first has 4"),
         ("a.csv", "aspirin\nibuprofen\n", "may be a .txt file"),
         ("a.jsonl", '{"word": "a"}', 'line 1: there is no column "term"'),
         ("a.jsonl", '{"term": ["a", "b"]}', "line 1: a cell holds"),
@@ -105,6 +116,66 @@ def test_another_encoding_is_named(saved):
 def test_a_mistake_is_named(saved, name, content, message):
     with pytest.raises(InputError, match=message):
         read_terms(saved(name, content))
+
+
+def test_terms_that_only_look_like_rows_are_plain_lines(saved):
+    for line in ("1,2-DMH", "N,N-dimethyl urea", "Cancer, breast", "aspirin 81 mg", "type 2", "维生素 C"):
+        assert read_terms(saved("a.txt", line)).terms == [line]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "columns"),
+    [
+        ("a.csv", "ID,Label,Term\n007,a b,x", {"term": "label", "code": "ID"}),
+        ("a.csv", "ID,Label\n007,a b", ["term=Label", "code=1"]),
+        ("a.csv", "ID,name\n007,a b", "term=name code=1"),
+        ("a.csv", "ID,Label\n007,a b", "term=2 code=id"),
+        ("a.csv", "term,ID\na b,007", "code=ID"),
+        ("a.csv", '007,"a b",x', {"term": 2, "code": 1}),
+        ("a.txt", "ID|Label\n007|a b", "term=label code=id"),
+        ("a.txt", "a b\t007", "term=1 code=2"),
+        ("a.txt", "007$a b$x,y$", "term=2 code=1"),
+        ("a.txt", "007   a b", "term=2 code=1"),
+        ("a.jsonl", '{"ID": "007", "label": "a b"}', "term=2 code=1"),
+        ("a.csv", 'code, term\n007, "a b"', None),
+        ("a.csv", "term,code\na b,007,", None),
+        ("a.txt", "My list\nterm,code\na b,007", None),
+    ],
+)
+def test_columns_by_header_or_position(saved, name, content, columns):
+    assert rows(read_terms(saved(name, content), columns=columns)) == [("a b", None, "007", None)]
+
+
+def test_a_jieba_dictionary_by_position(saved):
+    assert read_terms(saved("a.txt", "高血压 120 n\n头痛"), columns="term=1").terms == ["高血压", "头痛"]
+
+
+@pytest.mark.parametrize("columns", ["term", "word=1", "term=0", [], 7, {"term": ""}])
+def test_columns_that_mean_nothing(saved, columns):
+    with pytest.raises(InputError, match="takes pairs such as"):
+        read_terms(saved("a.csv", CSV), columns=columns)
+
+
+def test_a_column_that_is_missing_or_unused_is_named(saved, caplog):
+    with pytest.raises(InputError, match='has no column "id"'):
+        read_terms(saved("a.csv", CSV), columns="code=id")
+    with pytest.raises(InputError, match='has no column "3"'):
+        read_terms(saved("a.csv", "a,b"), columns="term=1 code=3")
+    read_terms(saved("a.csv", "Term,ICD Code,\na,007,"))
+    assert "the columns ['ICD Code'] are not used" in caplog.text
+
+
+def test_excel_by_position_and_with_the_zeros_that_it_shows(tmp_path):
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, (code, zeros) in enumerate([(7, "000"), (250, "0.00"), (250.1, 2), (1.25, "0.0"), (8, 0)], 2):
+            sheet.write(number, 1, code, book.add_format({"num_format": zeros}))
+            sheet.write(number, 2, "a")
+    assert read_terms(tmp_path / "a.xlsx", columns="term=3 code=2").codes == ["007", "250.00", "250.10", "1.25", "8"]
+    with pytest.raises(InputError, match="--term_columns"):
+        read_terms(tmp_path / "a.xlsx")
 
 
 @pytest.mark.heavy

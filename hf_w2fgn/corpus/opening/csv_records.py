@@ -17,37 +17,48 @@ from .limits import LONGEST_TEXT
 from .records import Record, Records
 from .source import Source
 
+DELIMITERS = ",\t;"
+
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _NUMPY_ARRAY = re.compile(rf"\[\s*(?:(?:{_STRING}|-?[0-9]+)(?:\s+|(?=\])))++\]")  # printed with no commas
 _TITLE_LINES = 5
+_QUOTE = "Quote a cell that holds the delimiter, and double its own quotes."
 
 
-def csv_records(source: Source, column: str | None = None) -> Records:
+def csv_records(source: Source, column: str | None = None, delimiters: str = DELIMITERS) -> Records:
     """Each row's cells by name, as they are needed. The header must name `column`, if one is given."""
-    return Records(source.name, source.reading, [], _rows(source, column))
+    return Records(source.name, source.reading, [], _named_rows(source, column, delimiters))
 
 
-def _rows(source: Source, column: str | None) -> Iterator[tuple[int, Record]]:
+def _named_rows(source: Source, column: str | None, delimiters: str) -> Iterator[tuple[int, Record]]:
+    above, delimiter, header = _find_header(source, column, delimiters)
+    names, lines = name_columns(source.name, header), source.lines()
+    source.reading.ignore("lines above the header", sum(bool(line.strip(" \t,;")) for line in lines[:above]))
+    is_spaced = delimiter != "\t" and lines[above].count(f"{delimiter} ") == len(names) - 1 > 0
+    for line, row in split_rows(source, delimiter, above + 1, is_spaced=is_spaced):
+        if len(row) < len(names) or any(row[len(names) :]):  # a delimiter may end each row
+            raise InputError(
+                f"{source.where(line)}: the row has {len(row)} cells and the header {len(names)}. {_QUOTE}"
+            )
+        yield line, dict(zip(names, row, strict=False))
+
+
+def split_rows(
+    source: Source, delimiter: str, skipped: int = 0, *, is_spaced: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """The filled rows after so many lines, each with its line. If `is_spaced`, a space follows each delimiter."""
     csv.field_size_limit(LONGEST_TEXT)
-    above, delimiter, header = _find_header(source, column)
-    names = name_columns(source.name, header)
-    source.reading.ignore("lines above the header", sum(bool(line.strip(" \t,;")) for line in source.lines()[:above]))
-
-    lines = (line for block in source.blocks() for line in io.StringIO(block, newline=""))
+    lines = islice((line for block in source.blocks() for line in io.StringIO(block, newline="")), skipped, None)
     quoting: Any = csv.QUOTE_NONE if delimiter == "\t" and _has_bare_quotes(source.text) else csv.QUOTE_MINIMAL
-    reader = csv.reader(islice(lines, above + 1, None), delimiter=delimiter, strict=True, quoting=quoting)
-    line = above + 2
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, quoting=quoting, skipinitialspace=is_spaced)
+    line = skipped + 1
     try:
         for row in reader:
             if any(cell.strip() for cell in row):
-                if len(row) != len(names):
-                    raise csv.Error(f"the row has {len(row)} cells and the header {len(names)}")
-                yield line, dict(zip(names, row, strict=True))
-            line = above + reader.line_num + 2
+                yield line, row
+            line = skipped + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(
-            f"{source.name}, line {line}: {error}. Quote a cell that holds the delimiter, and double its own quotes."
-        ) from None
+        raise InputError(f"{source.where(line)}: {error}. {_QUOTE}") from None
 
 
 def name_columns(table: str, header: list[str]) -> list[str]:
@@ -64,12 +75,13 @@ def spelt_as(column: str | None, header: list[str]) -> list[str]:
     return [column if name.casefold() == column.casefold() else name for name in header]
 
 
-def _find_header(source: Source, column: str | None) -> tuple[int, str, list[str]]:
+def _find_header(source: Source, column: str | None, delimiters: str) -> tuple[int, str, list[str]]:
     """The number of lines above it, its delimiter and its names. Only titles, of one cell each, may stand above it."""
+    csv.field_size_limit(LONGEST_TEXT)
     filled = list(islice(((n, line) for n, line in enumerate(source.lines()) if line.strip(" \t,;")), _TITLE_LINES))
     for number, line in filled:
         widest = 0
-        for delimiter in sorted(",\t;", key=line.count, reverse=True):
+        for delimiter in sorted(delimiters, key=line.count, reverse=True):
             names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             header = spelt_as(column, [name.strip() for name in names])
             cells = sum(map(bool, header))

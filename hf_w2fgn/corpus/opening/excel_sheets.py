@@ -9,12 +9,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
+from xml.etree.ElementTree import ParseError
 
 from ...core.errors import InputError
 from ..reading import Reading
 from .csv_records import name_columns, spelt_as
+from .excel_zeros import Formats, with_zeros, zero_formats
 from .listing import File
-from .packed import open_file
+from .packed import DAMAGE, open_file
 from .records import Record, Records
 from .source import Place, Source
 
@@ -28,6 +30,7 @@ class Sheet(NamedTuple):
     name: str
     cells: Any  # calamine's
     reads_merges: bool  # calamine cannot in an .ods file
+    formats: Formats
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """Each with the number that Excel shows. A cell that is merged down over several rows is in each of them."""
@@ -37,7 +40,10 @@ class Sheet(NamedTuple):
                 merged.setdefault(below, []).append(left - self.cells.start[1])
         above: list[str] = []
         for index, cells in enumerate(self.cells.iter_rows()):
-            row = [cell if type(cell) is str else _as_text(cell) for cell in cells]
+            row = [
+                cell if type(cell) is str else _as_text(cell, self.formats.get((index, column)))
+                for column, cell in enumerate(cells, self.cells.start[1])
+            ]
             for column in merged.get(index, ()):
                 if 0 <= column < min(len(row), len(above)):
                     row[column] = above[column]
@@ -53,9 +59,11 @@ class Sheet(NamedTuple):
         return Source(name, reading, text.getvalue(), unit="row")
 
 
-def _as_text(cell: Any) -> str:
+def _as_text(cell: Any, zeros: str | None) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
+    if zeros and isinstance(cell, int | float) and (shown := with_zeros(cell, zeros)):
+        return shown
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
@@ -67,7 +75,7 @@ def open_sheets(file: File, reading: Reading) -> list[Sheet]:
     """Those that are visible and have any cell, or the one that `--split` names."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
-    with _open_workbook(file, reading) as workbook:
+    with _open_workbook(file, reading) as (workbook, formats):
         found = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         if reading.split is None:
             chosen = [sheet.name for sheet in found if sheet.visible == SheetVisibleEnum.Visible]
@@ -77,22 +85,26 @@ def open_sheets(file: File, reading: Reading) -> list[Sheet]:
             names = ", ".join(sheet.name for sheet in found)
             raise InputError(f"{file} has the sheets {names}. Name one of them with --split.")
         merges = file.suffix.lower() != ".ods"
-        sheets = [Sheet(name, workbook.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in chosen]
+        cells = {name: workbook.get_sheet_by_name(name, load_merged_cells=merges) for name in chosen}
+    sheets = (Sheet(name, cells[name], merges, formats.get(name, {})) for name in chosen)
     return [sheet for sheet in sheets if sheet.cells.start is not None]
 
 
 @contextmanager
-def _open_workbook(file: File, reading: Reading) -> Iterator[Any]:
+def _open_workbook(file: File, reading: Reading) -> Iterator[tuple[Any, dict[str, Formats]]]:
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
     with open_file(file) as opened:
         content = opened.read()
     reading.unpacking.add_packed(len(content))
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:  # an .xls file is no zip
+    formats = {}
+    # An .xls file is no zip, and an .ods file has other members. What is damaged, calamine reports.
+    with suppress(KeyError, ParseError, *DAMAGE), zipfile.ZipFile(io.BytesIO(content)) as archive:
         reading.unpacking.add_members(file, archive)
+        formats = zero_formats(archive)
     try:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
-            yield workbook
+            yield workbook, formats
     except PasswordError:
         raise InputError(f"{file} is protected by a password. Save a copy without one.") from None
     except CalamineError as error:

@@ -22,7 +22,9 @@ Mention = tuple[str, str]  # a type and a folded text
 
 
 class MentionMatcher(Matcher):
-    """A corpus has too few mentions to need a trie, so training runs where that compiled library is missing."""
+    """A corpus's mentions need no trie and no loose spellings, so training runs without those compiled libraries."""
+
+    _loosen = staticmethod(fold)
 
     @staticmethod
     def _index(keys: list[str]) -> Callable[[str], Iterable[str]]:
