@@ -59,7 +59,7 @@ def measure(path: Path, mentions: list[str], encoder: str | None) -> str:
 
     documents = [Document(text, [make_entity(text, "Disease", [(0, len(text))])]) for text in mentions]
     start = clocks()
-    from hf_w2fgn.terms.linking import Linker
+    from hf_w2fgn.terms.linking.linker import Linker
 
     linker = Linker(terms := read_terms(path), encoder=encoder)
     ready = clocks()

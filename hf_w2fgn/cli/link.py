@@ -4,8 +4,11 @@ import argparse
 import logging
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 from ..core.documents import Document
+from ..core.entities import make_entity
 from ..core.errors import InputError
 from ..corpus.formats.jsonl import read_jsonl
 from ..corpus.formats.versions import settle_copies
@@ -19,12 +22,20 @@ from ..runtime.steps import Steps
 from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
 from .term_flags import TERM_FLAGS, add_link_flags, add_term_flags
 
+if TYPE_CHECKING:
+    from ..terms.linking.linker import Linker
+
 logger = logging.getLogger(__name__)
+
+LONGEST_MENTION = 300  # characters
 
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     parser.add_argument(
-        "input", nargs="?", default="-", help="any corpus of entities (default: JSON Lines on standard input)"
+        "input",
+        nargs="?",
+        default="-",
+        help="any corpus of entities, or a table of bare mentions (default: JSON Lines on standard input)",
     )
     parser.add_argument("--output", help="the file to write, or a new folder for brat (default: standard output)")
     add_term_flags(parser, "the terms and their codes")
@@ -41,18 +52,30 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     if args.output not in (None, "-"):
         check_apart(args.output, [args.terms, args.examples, args.validation_file])
     with claimed_output(args):
-        documents = _read_pipe(args) if args.input == "-" else _read_file(args)
+        documents = _read_pipe(args) if args.input == "-" else read_every_document(args.input, Reading.from_flags(args))
         names = (*TERM_FLAGS[1:], "examples", "encoder", "code_threshold", "replace_codes")
         options = {name: getattr(args, name) for name in names} | {"validation": args.validation_file}
         steps = Steps(link=args.terms, changes=TypeChanges(args), input_has_codes=True, **options)
+        if isinstance(documents, list) and not any(document.entities for document in documents):
+            documents = _as_mentions(documents, cast("Linker", steps.linker).types, args)
         write_output(steps.finish_and_report(documents), args)
 
 
-def _read_file(args: argparse.Namespace) -> list[Document]:
-    documents = read_every_document(args.input, Reading.from_flags(args))
-    if not any(document.entities for document in documents):
+def _as_mentions(documents: list[Document], types: list[str], args: argparse.Namespace) -> list[Document]:
+    """A column of bare diagnoses: texts that nobody has annotated, each no longer than a mention."""
+    if any(document.annotated or len(document.text) > LONGEST_MENTION for document in documents):
         logger.warning("%s has no entities. Find them first, with w2fgn predict or w2fgn label.", args.input)
-    return documents
+        return documents
+    if types[1:] and args.term_type not in types:
+        raise InputError(f"The list has the types {types[:20]}. Say which of them the texts are, with --term_type.")
+    label = args.term_type or (types[0] if types else "Mention")
+    logger.warning("%s has no entities, so each text is linked as one mention. For notes, use w2fgn label.", args.input)
+    return [
+        replace(document, entities=[make_entity(text, label, [(0, len(text))])], annotated=True, annotated_types=())
+        if (text := document.text).strip()
+        else document
+        for document in documents
+    ]
 
 
 def _read_pipe(args: argparse.Namespace) -> Iterator[Document]:

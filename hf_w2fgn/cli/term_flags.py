@@ -19,5 +19,5 @@ def add_link_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add = group.add_argument
     add("--examples", metavar="FILE", help="a corpus whose entities people have coded; they outrank the list")
     add("--encoder", help="a sentence encoder that reranks the candidate codes, such as SapBERT")
-    add("--code_threshold", type=float, metavar="SCORE", help="the lowest score that gets a code (default: 0.8)")
+    add("--code_threshold", type=float, metavar="SCORE", help="the lowest probability that gets a code (default: 0.5)")
     return group

@@ -13,13 +13,13 @@ from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.tagger import Progress
 from ..corpus.renaming import TypeChanges
+from ..terms.linking.tally import Tally
 from ..terms.loading import Terms, load_terms, read_coded
 from ..terms.reading import TermList
-from ..terms.tally import Tally
 from .model_files import model_digest
 
 if TYPE_CHECKING:
-    from ..terms.linking import Linker
+    from ..terms.linking.linker import Linker
 
 File = str | os.PathLike[str]
 Find = Callable[..., Iterable[Sequence[Entity]]]  # from texts, and the keyword `progress`, to the entities of each
@@ -77,7 +77,7 @@ class Steps:
         code_threshold: float | None = None,
         replace_codes: bool | None = None,
     ) -> None:
-        from ..terms.linking import Linker  # scikit-learn takes a second to import
+        from ..terms.linking.linker import Linker  # scikit-learn takes a second to import
 
         renamed = self.changes and self.changes.renamed
         examples, validation = read_coded(examples, renamed), read_coded(validation, renamed)

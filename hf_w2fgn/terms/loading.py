@@ -51,7 +51,7 @@ class Terms:
         `examples` and `validation` are corpora that people have coded, or their files. The first outranks the list, and
         the second chooses the threshold. The options are `encoder`, `threshold` and `replace_codes`.
         """
-        from .linking import Linker  # scikit-learn takes a second to import
+        from .linking.linker import Linker  # scikit-learn takes a second to import
 
         options |= {"examples": read_coded(examples), "validation": read_coded(validation)}
         settings, linker = self._linking

@@ -93,7 +93,9 @@ def _codes(scores: Scores) -> str:
     if WRONG_CODE not in scores["detail_errors"]:
         return ""
     summary = f'<p class="note narrow">{code_summary(scores["codes"]).capitalize()}.</p>'
-    return summary + _scores([("end to end", scores["codes"]["end_to_end"])])
+    return summary + _scores(
+        [(name.replace("_", " "), scores["codes"][name]) for name in ("single_codes", "end_to_end")]
+    )
 
 
 def _matrix(scores: Scores) -> str:

@@ -106,7 +106,8 @@ def _listed(counts: Mapping[str, int]) -> str:
 def _codes(scores: Scores) -> Iterator[str]:
     if WRONG_CODE in scores["detail_errors"]:
         yield f"Codes: {code_summary(scores['codes'])}"
-        yield from aligned(["", *COUNTED_HEADS], [_counted("end to end", scores["codes"]["end_to_end"])])
+        rows = [_counted(name.replace("_", " "), scores["codes"][name]) for name in ("single_codes", "end_to_end")]
+        yield from aligned(["", *COUNTED_HEADS], rows)
     elif scores["codes"]:
         yield "The gold has codes and the predictions have none. To score codes, evaluate the output of `w2fgn link`."
 

@@ -55,7 +55,8 @@ def test_codes_on_the_entities_that_match_and_end_to_end():
     found["entities"][2] |= {"code_name": "ex", "code_score": 0.4}
     found["entities"].append({"entity_group": "never coded", "start": 14, "end": 15, "code": "Q"})
     codes = evaluate_entities([found], [gold], samples=1)["codes"]
-    whole = codes.pop("end_to_end")
+    whole, single = codes.pop("end_to_end"), codes.pop("single_codes")
+    assert (single["precision"], single["recall"]) == (2 / 3, 2 / 5)  # B is missed, though its entity counts as right
     assert codes == {"accuracy": 0.5, "correct": 2, "matched": 4, "no_code": 1}
     assert (whole["precision"], whole["recall"]) == (2 / 4, 2 / 5)
     assert values(found, gold)[3:] == [("wrong code", "D", "X ex"), ("wrong code", "E", None)]

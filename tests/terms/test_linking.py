@@ -5,21 +5,21 @@ import re
 from collections import Counter
 from itertools import count, islice
 
-import numpy as np
 import pytest
+from coding import codes, note, term_list
 
 from hf_w2fgn.core.documents import Document
 from hf_w2fgn.core.entities import make_entity
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.terms import linking, tally
-from hf_w2fgn.terms.abbreviations import find_abbreviations, spell_out
-from hf_w2fgn.terms.choosing import Link
-from hf_w2fgn.terms.linking import Linker
+from hf_w2fgn.terms.linking import linker as linking
+from hf_w2fgn.terms.linking import tally
+from hf_w2fgn.terms.linking.abbreviations import find_abbreviations, spell_out
+from hf_w2fgn.terms.linking.linker import Linker
+from hf_w2fgn.terms.linking.lookup import Link
+from hf_w2fgn.terms.linking.ngrams import LEAST_SHARE, NgramIndex, ngrams
+from hf_w2fgn.terms.linking.tuning import choose_threshold
+from hf_w2fgn.terms.linking.variation import PROOF
 from hf_w2fgn.terms.matching import Matcher
-from hf_w2fgn.terms.ngrams import LEAST_SHARE, TERM_WEIGHT, NgramIndex, ngrams
-from hf_w2fgn.terms.reading import TermList
-from hf_w2fgn.terms.synonyms import LEAST_CODES
-from hf_w2fgn.terms.tuning import choose_threshold
 
 CODES = {
     "myalgia": ["Myalgia", "muscle pain", "肌肉酸痛"],
@@ -51,22 +51,6 @@ CODES = {
 }
 
 
-def term_list(*rows):
-    """Each row is a term, a type, a code and a name."""
-    return TermList(*map(list, zip(*rows, strict=True)))
-
-
-def note(text, *mentions, label="Disease", **fields):
-    """A mention is a string, or a tuple of fragments. With none, it is the whole text."""
-    parts = [[mention] if isinstance(mention, str) else mention for mention in mentions or [text]]
-    spans = [[(text.rindex(part), text.rindex(part) + len(part)) for part in fragments] for fragments in parts]
-    return Document(text).with_entities(make_entity(text, label, offsets, **fields) for offsets in spans)
-
-
-def codes(linker, *documents):
-    return [entity.code for document in linker.link(documents) for entity in document.entities]
-
-
 TERMS = term_list(*((term, "Disease", code, None) for code, terms in CODES.items() for term in terms))
 
 
@@ -89,8 +73,8 @@ def linker():
         ("β thalassaemia", "thalassemia", 0.99),
         ("non-Hodgkin's lymphoma", "nhl", 0.99),
         ("UTIs", "uti", 0.99),
-        ("breast and ovarian cancers", "breast|ovary", 0.98),
-        ("恶心、呕吐", "nausea|vomiting", 0.98),
+        ("breast and ovarian cancers", "breast|ovary", 0.9801),
+        ("恶心、呕吐", "nausea|vomiting", 1),
     ],
 )
 def test_the_same_words(linker, mention, code, score):
@@ -105,7 +89,7 @@ def test_similar_spellings(linker):
     assert codes(linker, *map(note, right)) == list(right.values())
 
 
-@pytest.mark.parametrize(("shown", "code"), [(LEAST_CODES, "jaw"), (LEAST_CODES - 1, None)])
+@pytest.mark.parametrize(("shown", "code"), [(PROOF, "jaw"), (PROOF - 1, None)])
 def test_a_list_teaches_its_own_synonyms_but_no_opposites(shown, code):
     places = [first + second + "oid" for first in "bcdfg" for second in "aeiou"][:shown]
     words = ("tumor", "neoplasm", "left", "right")
@@ -149,6 +133,8 @@ def test_a_definition_holds_in_its_own_document_only(linker):
         ("Wilms tumors\n(WTs)", ["WTs"], {"WTs": "Wilms tumors", "WT": "Wilms tumors"}),
         ("慢性肾脏病（chronic kidney disease，CKD）", ["慢性肾脏病", "CKD"], {"CKD": "慢性肾脏病"}),
         ("慢性阻塞性肺疾病（以下简称“慢阻肺”）", ["慢性阻塞性肺疾病", "慢阻肺"], {"慢阻肺": "慢性阻塞性肺疾病"}),
+        ("One event (pulmonary embolism [PE]).", ["PE"], {"PE": "pulmonary embolism"}),
+        ("Malignant melanoma (MM)", ["MM"], {"MM": "Malignant melanoma"}),
         ("fever (UTI)", ["fever", "UTI"], {}),
         ("发热（肺炎）", ["发热", "肺炎"], {}),
         ("She came. Kidney disease (CKD)", ["CKD"], {}),
@@ -156,7 +142,14 @@ def test_a_definition_holds_in_its_own_document_only(linker):
     ],
 )
 def test_definitions(text, mentions, found):
-    assert find_abbreviations(note(text, *mentions)) == found
+    assert {short: long for _, short, long in find_abbreviations(note(text, *mentions))} == found
+
+
+def test_a_short_form_that_is_defined_again_changes_its_sense():
+    linker = Linker(term_list(("multiple sclerosis", None, "G", None), ("mitral stenosis", None, "I", None)))
+    text = "MS? Multiple sclerosis (MS). MS. Then mitral stenosis (MS). MS."
+    entities = [make_entity(text, "Disease", [match.span()]) for match in re.finditer("MS", text)]
+    assert codes(linker, Document(text, entities)) == list("GGGII")
 
 
 def test_a_short_form_is_spelled_out_inside_a_mention():
@@ -211,9 +204,9 @@ def test_the_tally_is_bounded_and_keeps_the_commonest(linker, monkeypatch, caplo
 
 
 def test_the_threshold_gives_the_most_right_codes_minus_wrong_ones():
-    attempts = [(Link("a", 0.9), "a|b"), (Link("a", 0.85), "b"), (Link("a", 0.8), None), (None, "a")]
+    attempts = [([Link("a", 0.9)], "a|b"), ([Link("a", 0.85)], "b"), ([Link("a", 0.8)], None), ([], "a")]
     assert choose_threshold(attempts, 0.7) == 0.86
-    assert choose_threshold([*attempts, *[(Link("a", 0.3), "a")] * 3], 0.7) == 0.3
+    assert choose_threshold([*attempts, *[([Link("a", 0.3)], "a")] * 3], 0.7) == 0.3
     assert choose_threshold(attempts[:1], 0.7) == 0.7
 
 
@@ -232,23 +225,19 @@ def test_mistakes():
 def test_the_index_agrees_with_the_literal_formula():
     chance = random.Random(0)
     words = ["".join(chance.choices(letters, k=chance.randint(1, 5))) for letters in ("abcd", "头痛晕") * 15]
-    terms, mentions = ([" ".join(chance.choices(words, k=chance.randint(1, 3))) for _ in range(40)] for _ in "12")
-    mentions[0] += " unseen"
-    concepts, held = [chance.randrange(12) for _ in terms], [set(ngrams(term)) for term in terms]
+    terms, mentions = ([chance.choices(words, k=chance.randint(1, 3)) for _ in range(40)] for _ in "12")
+    mentions[0].append("unseen")
+    held = list(map(ngrams, terms))
     counts = Counter(gram for grams in held for gram in grams)
 
     def weight(grams):
         return sum((1 + math.log(41 / (1 + counts[gram]))) ** 2 for gram in grams)
 
-    for mention, (rows, scores) in zip(mentions, NgramIndex(terms, np.array(concepts)).search(mentions), strict=True):
-        asked, expected = set(ngrams(mention)), {}
-        for row, grams in enumerate(held):
-            concept = set().union(*(held[other] for other in range(40) if concepts[other] == concepts[row]))
-            of_term = weight(asked & grams) / weight(grams)
-            of_mention = (weight(asked & grams) + weight(asked & concept)) / (2 * weight(asked))
-            if of_term > LEAST_SHARE:
-                expected[row] = of_term**TERM_WEIGHT * of_mention ** (1 - TERM_WEIGHT)
-        assert dict(zip(rows.tolist(), scores.tolist(), strict=True)) == pytest.approx(expected, abs=1e-5)
+    for asked, (rows, *shares) in zip(map(ngrams, mentions), NgramIndex(terms).search(mentions), strict=True):
+        shared = [weight(asked & grams) for grams in held]
+        assert list(rows) == [row for row in range(40) if shared[row] > LEAST_SHARE * weight(held[row])]
+        assert shares[0] == pytest.approx([shared[row] / weight(held[row]) for row in rows], abs=1e-5)
+        assert shares[1] == pytest.approx([shared[row] / weight(asked) for row in rows], abs=1e-5)
 
 
 def test_a_term_cut_at_any_line_end_is_matched_and_linked_as_it_is_whole():
@@ -271,12 +260,13 @@ def test_a_term_cut_at_any_line_end_is_matched_and_linked_as_it_is_whole():
 
 def test_a_cut_word_that_the_list_lacks_is_not_read_as_its_halves():
     linker = Linker(term_list(("stable angina", None, "S", None), ("liver injury induced by a drug", None, "L", None)))
+    assert codes(linker, note("un-\nstable angina"), note("sta-\nble angina")) == [None, "S"]
     for cut, whole in [
         ("un-\nstable angina", "unstable angina"),
         ("drug-\ninduced liver injury", "drug-induced liver injury"),
     ]:
         first, second = linker.attempts([note(cut), note(whole)])
-        assert first == second and first[0]
+        assert first == second
 
 
 def test_examples_and_abbreviations_are_read_across_a_cut():

@@ -4,7 +4,7 @@ from unittest.mock import Mock
 import pytest
 
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.terms import linking
+from hf_w2fgn.terms.linking import linker as linking
 from hf_w2fgn.terms.loading import load_terms
 
 

@@ -7,9 +7,9 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from hf_w2fgn.core.errors import InputError
-from hf_w2fgn.terms import reranking
+from hf_w2fgn.terms.linking import reranking
+from hf_w2fgn.terms.linking.reranking import Encoder
 from hf_w2fgn.terms.loading import load_terms
-from hf_w2fgn.terms.reranking import Encoder
 
 TEXTS = ["pain in the knee", "toes", "南京大学", "a"]
 
@@ -63,14 +63,15 @@ def link(tmp_path, mentions, **options):
     return [note["entities"][0].get("code") for note in load_terms(tmp_path / "terms.csv").link(notes, **options)]
 
 
-def test_the_encoder_reranks_but_leaves_exact_matches(encoder, tmp_path, monkeypatch):
+def test_with_a_small_list_the_encoder_orders_guesses_and_leaves_exact_matches(encoder, tmp_path, monkeypatch):
     def similarities(self, mentions, candidates):
         return [np.array([float("ulcer" in term) for term in terms]) for terms in candidates]
 
     monkeypatch.setattr(Encoder, "similarities", similarities)
     mentions = ["stomach ache", "stomach acke", "zzz"]
-    assert link(tmp_path, mentions, threshold=0.1) == ["pain", "pain", None]
-    assert link(tmp_path, mentions, encoder=encoder) == ["pain", "ulcer", None]
+    assert link(tmp_path, mentions, threshold=0) == ["pain", "pain", None]
+    assert link(tmp_path, mentions, encoder=encoder, threshold=0) == ["pain", "ulcer", None]
+    assert link(tmp_path, mentions, encoder=encoder) == ["pain", None, None]
 
 
 @pytest.mark.slow

@@ -4,25 +4,22 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ..core.errors import InputError
-from ..scoring.codes import is_right_code
-from .choosing import Link
+from ...core.errors import InputError
+from ...scoring.codes import is_right_code
+from .lookup import Link
 
 logger = logging.getLogger(__name__)
 
-Attempt = tuple[Link | None, str | None]  # an entity's best link, and its right code
+Attempt = tuple[list[Link], str | None]  # an entity's best links, and its right code
 
 
 def outcomes(attempts: Iterable[Attempt], threshold: float) -> Counter[str]:
     """How many entities get a `right` code, a `wrong` one, and `none`."""
-    return Counter(
-        "none"
-        if link is None or link.score < threshold
-        else "right"
-        if is_right_code(link.code, gold or "")
-        else "wrong"
-        for link, gold in attempts
-    )
+    counts = Counter[str]()
+    for links, gold in attempts:
+        code = "|".join(link.code for link in links if link.probability >= threshold)
+        counts["none" if not code else "right" if is_right_code(code, gold or "") else "wrong"] += 1
+    return counts
 
 
 def choose_threshold(attempts: Sequence[Attempt], default: float) -> float:

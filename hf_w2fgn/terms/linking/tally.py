@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from ..core.entities import Entity, Key
-from ..view.terminal import aligned
-from .folding import fold
+from ...core.entities import Entity, Key
+from ...view.terminal import aligned
+from ..folding import fold
 
 if TYPE_CHECKING:  # scikit-learn takes a second to import
     from .catalogue import Catalogue
-    from .choosing import Link
+    from .lookup import Link
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ class Tally:
         self._missed = Counter[tuple[str, str]]()
         self._rows: dict[tuple[str, str], tuple[str, str]] = {}  # a mention as it was first spelled, and its best link
 
-    def add(self, entities: Iterable[Entity], links: Mapping[Key, "Link | None"], catalogue: "Catalogue") -> None:
+    def add(self, entities: Iterable[Entity], links: Mapping[Key, list["Link"]], catalogue: "Catalogue") -> None:
         """`links` has the entities that were linked, whether or not they got a code."""
         for entity in entities:
             if entity.key not in links and not catalogue.covers(entity.label) and not entity.code:
@@ -38,9 +38,9 @@ class Tally:
             else:
                 self._counts["missed"] += 1
                 self._missed[key := (fold(entity.word), entity.label)] += 1
-                link = links[entity.key]
+                link = max(links[entity.key], key=lambda link: link.probability, default=None)
                 name = link and (catalogue.name_of(link.code) or "")[:SHOWN_CHARACTERS]
-                nearest = f"{link.code} {name} ({int(100 * link.score + 1e-9) / 100:.2f})" if link else ""
+                nearest = f"{link.code} {name} ({int(100 * link.probability + 1e-9) / 100:.2f})" if link else ""
                 self._rows.setdefault(key, (entity.word[:SHOWN_CHARACTERS], nearest))
         if len(self._missed) > MOST_COUNTED:
             self._missed = Counter(dict(self._missed.most_common(MOST_COUNTED // 2)))

@@ -1,28 +1,30 @@
 """Giving each entity the code of the term that it names."""
 
 import logging
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from numbers import Real
 
-from ..core.documents import Document
-from ..core.entities import Entity, Key
-from ..core.errors import InputError
-from ..core.text_layout import clean_text
-from ..core.text_streams import read_ahead
-from .abbreviations import find_abbreviations, spell_out
+from ...core.documents import Document
+from ...core.entities import Entity, Key
+from ...core.errors import InputError
+from ...core.text_layout import clean_text
+from ...core.text_streams import read_ahead
+from ..folding import spellings
+from ..reading import TermList
+from .abbreviations import find_abbreviations, in_force, spell_out
 from .catalogue import Catalogue, Mention
-from .choosing import Chooser, Link
-from .folding import spellings
-from .reading import TermList
+from .choosing import Chooser
+from .lookup import Link
 from .tally import Tally
 from .tuning import choose_threshold
 
 logger = logging.getLogger(__name__)
 
-THRESHOLD = 0.8
+THRESHOLD = 0.5
 BATCH_CHARACTERS = 200_000
 BATCH_MENTIONS = 1024
 
@@ -47,6 +49,7 @@ class Linker:
         if validation is not None and threshold is not None:
             raise InputError("Give validation or threshold, not both.")
         self.threshold, self.replace_codes = check_threshold(threshold), replace_codes
+        self.types = sorted({label for label in terms.types if label})
         self.catalogue = Catalogue(terms, _coded_mentions(examples or ()))
         if examples is not None and not self.catalogue.uses:
             raise InputError('No entity of the examples has a code. Give each a "code", as a string.')
@@ -67,8 +70,8 @@ class Linker:
                 tally.add(entities, links, self.catalogue)
             yield replace(document, entities=entities) if entities else document
 
-    def attempts(self, documents: Iterable[Document]) -> list[tuple[Link | None, str | None]]:
-        """For each entity of the list's types: its best link, however low the score, and the code that it has."""
+    def attempts(self, documents: Iterable[Document]) -> list[tuple[list[Link], str | None]]:
+        """For each entity of the list's types: its best links, however unlikely, and the code that it has."""
         found = self._best_links(documents, lambda _: True)
         return [
             (links[entity.key], entity.code)
@@ -81,24 +84,24 @@ class Linker:
         """A code that is no string lies among the user's own fields."""
         return self.replace_codes or not (entity.code or "code" in entity.fields)
 
-    def _coded(self, entity: Entity, links: dict[Key, Link | None]) -> Entity:
+    def _coded(self, entity: Entity, links: dict[Key, list[Link]]) -> Entity:
         if entity.key not in links:
             if entity.code and not entity.code_name and self.catalogue.covers(entity.label):
                 return replace(entity, code_name=self.catalogue.name_of(entity.code))
             return entity
         fields = {name: value for name, value in entity.fields.items() if name not in _CODE_FIELDS}
-        if (link := links[entity.key]) is None or link.score < self.threshold:
+        if not (given := [link for link in links[entity.key] if link.probability >= self.threshold]):
             return replace(entity, code=None, code_name=None, code_score=None, fields=fields)
-        name = self.catalogue.name_of(link.code)
-        return replace(entity, code=link.code, code_name=name, code_score=link.score, fields=fields)
+        code, score = "|".join(link.code for link in given), round(math.prod(link.probability for link in given), 4)
+        return replace(entity, code=code, code_name=self.catalogue.name_of(code), code_score=score, fields=fields)
 
     def _best_links(
         self, documents: Iterable[Document], is_wanted: Callable[[Entity], bool]
-    ) -> Iterator[tuple[Document, dict[Key, Link | None]]]:
+    ) -> Iterator[tuple[Document, dict[Key, list[Link]]]]:
         for batch in read_ahead(documents, BATCH_CHARACTERS, lambda document: len(document.text)):
             mentions = [self._mentions(document, is_wanted) for document in batch]
             distinct = list(dict.fromkeys(mention for by_key in mentions for mention in by_key.values()))
-            links: dict[Mention, Link | None] = {}
+            links: dict[Mention, list[Link]] = {}
             for start in range(0, len(distinct), BATCH_MENTIONS):
                 links |= self._chooser.choose(distinct[start : start + BATCH_MENTIONS])
             for document, by_key in zip(batch, mentions, strict=True):
@@ -106,8 +109,8 @@ class Linker:
 
     def _mentions(self, document: Document, is_wanted: Callable[[Entity], bool]) -> dict[Key, Mention]:
         entities = [entity for entity in document.entities if is_wanted(entity) and self.catalogue.covers(entity.label)]
-        abbreviations, found = find_abbreviations(document) if entities else {}, {}
-        for entity in entities:
+        definitions, found = find_abbreviations(document) if entities else [], {}
+        for entity, abbreviations in in_force(definitions, entities):
             mention = self.catalogue.read(entity.label, entity.word)
             long = spell_out(mention.text, abbreviations)
             # "G6PD deficiency" may be a term as it stands.
@@ -125,11 +128,10 @@ def check_threshold(threshold: object) -> float:
     return float(threshold)
 
 
-def _coded_mentions(documents: Iterable[Document]) -> Iterator[tuple[str, str, str]]:
-    for document in documents:
-        abbreviations = find_abbreviations(document)
-        for entity in document.entities:
+def _coded_mentions(documents: Iterable[Document]) -> Iterator[tuple[int, str, str, str]]:
+    for number, document in enumerate(documents):
+        for entity, abbreviations in in_force(find_abbreviations(document), document.entities):
             if entity.code:
                 texts = (clean_text(text).text for text in (entity.word, spell_out(entity.word, abbreviations)))
                 for spelling in dict.fromkeys(chain.from_iterable(map(spellings, texts))):
-                    yield entity.label, spelling, entity.code
+                    yield number, entity.label, spelling, entity.code

@@ -12,8 +12,8 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import cached_file
 
-from ..core.errors import InputError
-from ..core.modeling_encoders import load_encoder_config, position_limit
+from ...core.errors import InputError
+from ...core.modeling_encoders import load_encoder_config, position_limit
 
 MOST_TOKENS = 64
 BATCH_SIZE = 128
