@@ -131,12 +131,12 @@ def _text_rows(source: Source, head: list[str], columns: Mapping[str, str]) -> R
 
 
 def _open_vocabulary(path: Path, source: Source, vocabulary: Vocabulary) -> tuple[Records, Vocabulary]:
-    if vocabulary.cells is None:
+    if (cells := vocabulary.cells) is None:
         return table_records(path, source.reading, vocabulary.columns["term"]), vocabulary
     if vocabulary.title == SNOMED.title:
         retired = _retired_concepts(path, source.reading)
         vocabulary = vocabulary._replace(is_retired=lambda row: SNOMED.is_retired(row) or row["conceptid"] in retired)
-    return _split_records(source, vocabulary.cells, has_header=vocabulary.has_header), vocabulary
+    return _split_records(source, cells, has_header=vocabulary.has_header), vocabulary
 
 
 def _split_records(source: Source, cells: Callable[[str], list[str]], *, has_header: bool) -> Records:

@@ -64,6 +64,7 @@ def test_an_opposite_is_never_given(learned, mention, term):
         ("very bad muscle pain", {"myalgia": "muscle pain", "pain": "very bad pain"}, "myalgia"),
         ("脑梗死", {"I63": "脑梗死", "I63.902": "脑梗死"}, "I63.902"),
         ("脑梗死", {"I63.801": "脑梗死", "I63.902": "脑梗死"}, None),
+        ("左侧股骨颈骨折", {"S72.0": "股骨颈骨折", "S72.001": "股骨颈骨折"}, "S72.001"),
         ("factor 11 deficiency", {"11": "factor XI deficiency", "8": "factor VIII deficiency"}, "11"),
         ("λ light chain", {"k": "kappa light chain", "l": "lambda light chain"}, "l"),
         ("Dolvex™", {"D": "Dolvex"}, "D"),

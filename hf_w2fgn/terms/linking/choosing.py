@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
+from ..hierarchy import most_specific
 from .catalogue import Catalogue, Mention, Question
 from .composites import readings
 from .evidence import Case, Evidence
@@ -11,7 +12,6 @@ from .scorer import Scorer
 from .wording import Wording
 
 LIKELY = 0.5
-TIE = 1e-6
 
 
 class Chooser:
@@ -50,10 +50,11 @@ def _likeliest(case: Case, probabilities: Sequence[float]) -> list[Link]:
     """The best candidate, and then any likely one that is mostly about other words of the mention."""
     ranked = sorted(zip(probabilities, case.covers, case.codes, strict=True), key=lambda row: -row[0])
     found, used = list[tuple[int, Link]](), 0
-    for probability, cover, code in ranked:
+    for probability, cover, _ in ranked:
         if not found or (probability >= LIKELY and 2 * (cover & ~used).bit_count() >= cover.bit_count() > 0):
-            ties = sum(abs(other - probability) < TIE and words == cover for other, words, _ in ranked)
-            found.append((cover & ~used & -(cover & ~used), Link(code, probability / ties)))
+            tied = most_specific([code for other, words, code in ranked if other == probability and words == cover])
+            first_word = (new := cover & ~used) & -new
+            found.append((first_word, Link(tied[0], probability / len(tied))))
             used |= cover
     return [link for _, link in sorted(found)]
 

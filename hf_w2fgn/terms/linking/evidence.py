@@ -12,13 +12,13 @@ import numpy as np
 
 from .catalogue import Candidate, Catalogue, Entry, Question, wording_of
 from .variation import PROOF, Variation, lacking
-from .wording import DEGREES
+from .wording import MODIFIERS
 
 CANDIDATES, WITH_ENCODER = (10, 0.7), (30, 0.0)  # how many, and the least likeness as a share of the best
 SAMPLE = 256  # terms, that show the encoder what is usual in this list
 MOST_PAIRED = 4  # dropped words, and added ones, that are tried as swaps
 MOST_SUPPORT = 1000  # where no word needs any
-DEGREE_WEIGHT = 0.2  # of a word such as "severe", against others that are as rare
+MODIFIER_WEIGHT = 0.2  # of a word such as "severe", against others that are as rare
 
 
 class Facts(NamedTuple):
@@ -91,7 +91,7 @@ class Evidence:
         self._catalogue, self._variation, self.encoder = catalogue, Variation(catalogue.concepts), None
         codes = len(catalogue.concepts)
         rarity = {word: 1 - math.log(count) / math.log(codes + 1000) for word, count in catalogue.vocabulary.items()}
-        self._rarity = Rarity(rarity | {word: DEGREE_WEIGHT * rarity.get(word, 1) for word in DEGREES})
+        self._rarity = Rarity(rarity | {word: MODIFIER_WEIGHT * rarity.get(word, 1) for word in MODIFIERS})
         self._holders: dict[str, dict[str, list[Entry]]] = {}  # by code and word
         if encoder is not None:
             from .reranking import Encoder

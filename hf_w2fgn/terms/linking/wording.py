@@ -32,7 +32,9 @@ _UNITS = ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"]
 _ROMAN = {"x" * (value // 10) + _UNITS[value % 10]: str(value) for value in range(1, 30)}  # XXX is a karyotype
 _NUMBERED = {"factor", "type", "group", "class", "nerve", "complex"}  # after these, x is 10, and no chromosome
 _FILLERS = {"the", "of", "in", "on", "my"}
-DEGREES = {"very", "really", "bad", "severe", "extreme", "terrible", "intense", "mild", "slight", "moderate"}
+# A term that lacks one of these still names the same thing.
+MODIFIERS = {"very", "really", "bad", "severe", "extreme", "terrible", "intense", "mild", "slight", "moderate"}
+MODIFIERS |= {"left", "right", "bilateral", *"左右双侧轻重度"}
 
 # These govern the words up to the end of their clause.
 DENIED = "without"
