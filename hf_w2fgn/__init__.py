@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from .corpus.dataset import load_corpus as load_corpus
     from .corpus.splitting.dealing import split_corpus as split_corpus
     from .corpus.writing import write_corpus as write_corpus
+    from .counts.counting import count_entities as count_entities
+    from .cues.applying import apply_cues as apply_cues
     from .export.writing import export_model as export_model
     from .jobs.arrow import tag_batches as tag_batches
     from .labelling.llm import label_with_llm as label_with_llm
     from .labelling.selecting import select_texts as select_texts
     from .runtime.loading import load_pipeline as load_pipeline
     from .runtime.models import register as register
+    from .runtime.term_lists import load_terms as load_terms
     from .runtime.tuning import tune_model as tune_model
     from .scoring.bands import calibration_error as calibration_error
     from .scoring.metrics import score_entities as score_entities
@@ -30,7 +33,6 @@ if TYPE_CHECKING:
     from .scoring.report import evaluate_entities as evaluate_entities
     from .scoring.report import summarize_runs as summarize_runs
     from .serving.server import serve as serve
-    from .terms.loading import load_terms as load_terms
     from .training.arguments import W2FGNTrainingArguments as W2FGNTrainingArguments
     from .training.data.collating import W2FGNCollator as W2FGNCollator
     from .training.distillation.run import distill as distill
@@ -52,6 +54,8 @@ _MODULES = {
     "W2FGNTrainingArguments": "training.arguments",
     "W2NERConfig": "core.configuration_w2ner",
     "W2NERModel": "core.modeling_w2ner",
+    "apply_cues": "cues.applying",
+    "count_entities": "counts.counting",
     "calibration_error": "scoring.bands",
     "evaluate_entities": "scoring.report",
     "list_errors": "scoring.mistakes",
@@ -60,7 +64,7 @@ _MODULES = {
     "label_with_llm": "labelling.llm",
     "load_corpus": "corpus.dataset",
     "load_pipeline": "runtime.loading",
-    "load_terms": "terms.loading",
+    "load_terms": "runtime.term_lists",
     "register": "runtime.models",
     "score_entities": "scoring.metrics",
     "select_texts": "labelling.selecting",

@@ -16,7 +16,7 @@ from itertools import accumulate, islice
 from pathlib import Path
 from string import ascii_lowercase
 
-from hf_w2fgn.terms.loading import load_terms
+from hf_w2fgn.runtime.term_lists import load_terms
 
 TEXTS, MENTIONS = 500, 15  # in each text
 

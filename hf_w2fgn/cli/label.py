@@ -18,8 +18,8 @@ from ..terms.reading import TermList
 from ..view.terminal import aligned
 from .corpus_flags import refuse_flags
 from .label_llm import LLM_FLAGS, add_llm_flags, label_with_llm
-from .streaming import Stream, add_stream_flags
-from .term_flags import TERM_FLAGS, add_term_flags
+from .streaming import Stream, add_exclude_flag, add_stream_flags
+from .term_flags import TERM_FLAGS, add_cue_flags, add_term_flags, cue_file
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,9 @@ SHOWN_TERMS = 20
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     add_stream_flags(parser)
+    add_exclude_flag(parser)
     add_term_flags(parser, "the terms to find")
+    add_cue_flags(parser, "off")
     add_llm_flags(parser)
     args = parser.parse_intermixed_args(argv)
     if (args.terms is None) == (args.llm is None):
@@ -38,14 +40,16 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
         return label_with_llm(args)
     refuse_flags(parser, args, LLM_FLAGS, "needs --llm")
     with ExitStack() as stack:
-        _label_with_terms(args, Stream(args, stack, args.terms))
+        _label_with_terms(args, Stream(args, stack, args.terms, cue_file(args)))
 
 
 def _label_with_terms(args: argparse.Namespace, stream: Stream) -> None:
-    steps = Steps(**{name: getattr(args, name) for name in TERM_FLAGS}, changes=(changes := TypeChanges(args)))
+    steps = Steps(
+        **{name: getattr(args, name) for name in (*TERM_FLAGS, "cues")}, changes=(changes := TypeChanges(args))
+    )
     changes.check(steps.types, "The term list")
     matcher, rows, texts = cast(Matcher, steps.matcher), Counter[int](), Counter[bool]()
-    terms = matcher.terms
+    terms, args.heads = matcher.terms, steps.heads()
 
     def find(inputs: Iterable[str], progress: Progress) -> Iterator[list[Entity]]:
         for text in inputs:

@@ -14,7 +14,9 @@ from ..corpus.renaming import TypeChanges
 from ..corpus.writing import WRITERS
 from ..labelling.client import KEY_VARIABLE, TIMEOUT
 from ..labelling.llm import CONCURRENCY, Labeller
+from ..runtime.steps import Steps
 from .streaming import Stream
+from .term_flags import cue_file
 
 LLM_FLAGS = ("llm_model", "describe", "examples", "llm_options", "llm_concurrency", "llm_timeout")
 
@@ -43,7 +45,7 @@ def label_with_llm(args: argparse.Namespace) -> None:
     for name in (args.output, answers_file) if answers_file else ():
         check_apart(name, [args.input, args.examples])
     with ExitStack() as stack:
-        stream = Stream(args, stack)
+        stream, steps = Stream(args, stack, cue_file(args)), Steps(cues=args.cues)
         stream.is_resumable = False  # the answers file does that for any format, and knows what failed
         concurrency = CONCURRENCY if args.llm_concurrency is None else args.llm_concurrency
         settings = args.llm_options, concurrency, TIMEOUT if args.llm_timeout is None else args.llm_timeout
@@ -66,7 +68,7 @@ def label_with_llm(args: argparse.Namespace) -> None:
                 raise InputError("No text was labelled, so the output is left as it was.")
 
         stack.callback(labeller.report)
-        stream.write(label, {})
+        stream.write(lambda documents, progress: steps.finish(label(documents, progress)), {})
     if failed := labeller.failures.total():
         fate = "unannotated" if can_mark else f"out, as {args.to} cannot mark them as unannotated"
         run = "Move the folder away, and run" if args.to == "brat" else "Run"

@@ -2,25 +2,19 @@
 
 import argparse
 import logging
-import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from ..core.documents import Document
 from ..core.entities import make_entity
 from ..core.errors import InputError
-from ..corpus.formats.jsonl import read_jsonl
-from ..corpus.formats.versions import settle_copies
-from ..corpus.loading import read_every_document
-from ..corpus.opening.json_records import json_records
-from ..corpus.opening.source import Source, text_blocks
+from ..corpus.loading import read_every_document, stream_jsonl
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.renaming import TypeChanges
 from ..runtime.steps import Steps
 from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
-from .term_flags import TERM_FLAGS, add_link_flags, add_term_flags
+from .term_flags import TERM_FLAGS, add_cue_flags, add_link_flags, add_term_flags, cue_file, settle_cues
 
 if TYPE_CHECKING:
     from ..terms.linking.linker import Linker
@@ -42,6 +36,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     add = add_link_flags(parser).add_argument
     add("--validation_file", metavar="FILE", help="a corpus that people have coded, on which to choose the threshold")
     add("--replace_codes", action="store_true", help="link the entities that have a code too, and drop that code")
+    add_cue_flags(parser, "on")
     add_reading_flags(parser)
     add_writing_flags(parser)
     args = parser.parse_args(argv)
@@ -50,10 +45,11 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     if args.validation_file and args.code_threshold is not None:
         parser.error("give --validation_file or --code_threshold, not both")
     if args.output not in (None, "-"):
-        check_apart(args.output, [args.terms, args.examples, args.validation_file])
+        check_apart(args.output, [args.terms, args.examples, args.validation_file, cue_file(args)])
     with claimed_output(args):
-        documents = _read_pipe(args) if args.input == "-" else read_every_document(args.input, Reading.from_flags(args))
-        names = (*TERM_FLAGS[1:], "examples", "encoder", "code_threshold", "replace_codes")
+        settle_cues(args)
+        documents = (stream_jsonl if args.input == "-" else read_every_document)(args.input, Reading.from_flags(args))
+        names = (*TERM_FLAGS[1:], "cues", "examples", "encoder", "code_threshold", "replace_codes")
         options = {name: getattr(args, name) for name in names} | {"validation": args.validation_file}
         steps = Steps(link=args.terms, changes=TypeChanges(args), input_has_codes=True, **options)
         if isinstance(documents, list) and not any(document.entities for document in documents):
@@ -76,16 +72,3 @@ def _as_mentions(documents: list[Document], types: list[str], args: argparse.Nam
         else document
         for document in documents
     ]
-
-
-def _read_pipe(args: argparse.Namespace) -> Iterator[Document]:
-    """JSON Lines, as they are needed."""
-    name, reading, changes = "standard input", Reading.from_flags(args), TypeChanges(args)
-    if reading.format not in (None, "jsonl"):
-        raise InputError(f"Standard input must be JSON Lines. Save the {reading.format} corpus, and name it.")
-    source = Source.open(name, text_blocks(name, sys.stdin.buffer, reading), reading)
-    for document in read_jsonl(json_records(source, streamed=True)):
-        with reading.skippable(document.place):
-            settled = settle_copies(document, reading)
-            yield changes.apply(settled, settled.entities) if settled.annotated or reading.keep_unannotated else settled
-    reading.report(name)

@@ -30,6 +30,7 @@ COMMANDS = {
     "distill": "train a small, fast student from a trained model",
     "predict": "find the entities in texts",
     "link": "give each entity a code from your term list",
+    "count": "count the documents and mentions of each code, leaving out what is denied",
     "evaluate": "score a model, or its predictions, on an annotated corpus",
     "tune": "calibrate a model's scores, and set its thresholds for recall or precision",
     "export": "write a model as a small package that needs no torch",

@@ -15,6 +15,7 @@ from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..corpus.texts import TEXT_FORMATS, read_texts, with_ids
 from ..files import naming_full_disk
+from ..jobs.new_notes import new_notes
 from ..jobs.resuming import write_resumably
 from ..jobs.spool import Spool
 from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, write_output
@@ -38,6 +39,11 @@ def add_stream_flags(parser: argparse.ArgumentParser) -> None:
     add_writing_flags(parser)
 
 
+def add_exclude_flag(parser: argparse.ArgumentParser) -> None:
+    help = "earlier JSON Lines outputs, oldest first. Skip each note that is there with the same id and text"
+    parser.add_argument("--exclude", nargs="+", metavar="FILE", help=help)
+
+
 class Stream:
     """It claims the output and checks the whole input at once, so make it before a model is loaded.
 
@@ -48,10 +54,12 @@ class Stream:
         self._args, self._stack, self._spool = args, stack, None
         stack.enter_context(claimed_output(args))
         if args.output is not None:
-            check_apart(args.output, others)
+            check_apart(args.output, [*others, *(args.exclude or ())])
         self._documents: Iterable[Document] = read_texts(args.input, Reading.from_flags(args))
         if args.id_column is not None:
             self._documents = with_ids(self._documents, args.id_column)
+        if args.exclude:
+            self._documents = new_notes(self._documents, args.exclude)
         if args.input != "-" or args.output is not None:  # from one pipe to another, the input may have no end
             folder = args.output and next(parent for parent in Path(args.output).resolve().parents if parent.exists())
             with naming_full_disk(f"a copy of the input in {folder or tempfile.gettempdir()}"):

@@ -8,7 +8,7 @@ from ..core.processing_call import SELECTING
 from ..corpus.renaming import TypeChanges
 from ..runtime.chain import Chain
 from ..runtime.loading import load_chain
-from .term_flags import add_link_flags, add_term_flags
+from .term_flags import add_cue_flags, add_link_flags, add_term_flags
 
 CALL_FLAGS = (*(name for name in SELECTING if name != "ignore_labels"), "window_size", "stride")  # --types ignores
 RESULT_FLAGS = (*CALL_FLAGS, "dtype", "quantize")  # they change entities
@@ -77,6 +77,7 @@ def add_list_flags(parser: argparse.ArgumentParser) -> None:
     add = add_link_flags(parser).add_argument
     add("--link", metavar="FILE", help="give each entity a code from this term list")
     add("--replace_codes", action="store_true", help="link the matches too that have a code from --terms")
+    add_cue_flags(parser, "on with --link")
 
 
 def open_chain(model: str, args: argparse.Namespace, list_flags: Iterable[str] = ()) -> Chain:

@@ -1,6 +1,8 @@
-"""The flags that name a term list, and say how to read it and to link by it."""
+"""The flags that name a term list, and say how to read it and to link by it. Likewise a table of cues."""
 
 import argparse
+
+from ..corpus.writing import WRITERS
 
 TERM_FLAGS = ("terms", "term_type", "term_encoding", "term_columns")
 
@@ -21,3 +23,20 @@ def add_link_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     add("--encoder", help="a sentence encoder that reranks the candidate codes, such as SapBERT")
     add("--code_threshold", type=float, metavar="SCORE", help="the lowest probability that gets a code (default: 0.5)")
     return group
+
+
+def add_cue_flags(parser: argparse.ArgumentParser, default: str) -> None:
+    add = parser.add_argument_group("cues").add_mutually_exclusive_group().add_argument
+    purpose = "mark what is negated, uncertain, hypothetical or about the family, by our table of cues or yours"
+    add("--cues", nargs="?", const=True, metavar="FILE", help=f"{purpose} (default: {default})")
+    add("--no_cues", action="store_false", dest="cues", default=None, help="use no cues")
+
+
+def settle_cues(args: argparse.Namespace) -> None:
+    """Unless they are asked for, an output that cannot hold attributes gets none."""
+    if args.cues is None and not WRITERS[args.to].attributes:
+        args.cues = False
+
+
+def cue_file(args: argparse.Namespace) -> str | None:
+    return args.cues if isinstance(args.cues, str) else None

@@ -17,6 +17,8 @@ from .text_words import Span
 
 ENTITY_KEYS = ("entity_group", "score", "word", "start", "end", "spans", "attributes")
 RELATION_KEYS = {"type", *ENTITY_KEYS[:-1]}
+JUDGED, CUED_NAMES = "judged_attributes", "cued_attributes"
+CUED: dict[str, list[Any]] = {"negated": [True], "uncertain": [True], "family": [True], "time": ["hypothetical"]}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,7 @@ class Document:
     words: Sequence[Span] | None = None  # the source's own tokens
     fields: Mapping[str, Any] = field(default_factory=dict)  # the user's own, `id` among them
     judged_attributes: tuple[str, ...] = ()  # decided for all its entities, so that a missing flag is false
+    cued_attributes: tuple[str, ...] = ()  # decided by cues, but for entities that list them as judged
     place: str = field(default="", compare=False)  # the file and line that it was read from
 
     @property
@@ -50,12 +53,26 @@ class Document:
                 kept[relation.type, target.key] = relation._replace(word=target.word, spans=target.spans)
         return replace(entity, relations=tuple(kept.values()))
 
+    def without_cues(self) -> "Document":
+        """Without the values that cues gave. It still lists those attributes, since nobody has judged them."""
+        if not self.cued_attributes:
+            return self
+
+        def judged(entity: Entity) -> Entity:
+            dropped = {*self.cued_attributes} - {*entity.fields.get(JUDGED, ())}
+            kept = {name: value for name, value in entity.attributes.items() if name not in dropped}
+            return replace(entity, attributes=kept)
+
+        return replace(self, entities=[judged(entity) if entity.attributes else entity for entity in self.entities])
+
+    def provenance(self) -> dict[str, list[str]]:
+        """The public fields that say how complete its labels are, and who decided its attributes."""
+        public = {} if self.annotated_types is None else {"annotated_types": list(self.annotated_types)}
+        lists = {JUDGED: self.judged_attributes, CUED_NAMES: self.cued_attributes}
+        return public | {field: list(names) for field, names in lists.items() if names}
+
     def to_dict(self) -> dict[str, Any]:
-        public = {**self.fields, "text": self.text}
-        if self.annotated_types is not None:
-            public["annotated_types"] = list(self.annotated_types)
-        if self.judged_attributes:
-            public["judged_attributes"] = list(self.judged_attributes)
+        public = {**self.fields, "text": self.text, **self.provenance()}
         public["entities"] = [entity.to_dict() for entity in self.entities] if self.annotated else None
         return public if self.words is None else public | {"words": list(map(list, self.words))}
 
@@ -75,6 +92,11 @@ def id_in(fields: Mapping[str, Any]) -> Any:
     return None if isinstance(given, str) and not given.strip() else given
 
 
+def true_id(fields: Mapping[str, Any]) -> str | None:
+    """As text, since a table and JSON may give one id in two types. None for a stand-in too."""
+    return None if (given := id_in(fields)) is None or str(given).startswith("no-id-") else str(given).strip()
+
+
 def stand_in_id(position: int, others_have_ids: bool) -> int | str:
     """For a document with no id. A bare position could be another document's id."""
     return f"no-id-{position}" if others_have_ids else position
@@ -87,6 +109,13 @@ def read_documents(corpus: Iterable[Any]) -> Iterator[Document]:
             yield row if isinstance(row, Document) else read_document(row)
         except InputError as error:
             raise InputError(f"Row {number} of the data set: {error}") from None
+
+
+def map_documents(step: Callable[[Iterable[Document]], Iterable[Document]], given: Any) -> Any:
+    """A step in the public form. One document gives one, an iterator a lazy iterator, and any other corpus a list."""
+    single = isinstance(given, Mapping)
+    results = (document.to_dict() for document in step(read_documents([given] if single else given)))
+    return next(results) if single else results if isinstance(given, Iterator) else list(results)
 
 
 def read_document(record: Any) -> Document:
@@ -105,7 +134,7 @@ def read_document_fields(record: Mapping[str, Any], text: str) -> dict[str, Any]
     words = _take(fields, "words", lambda value: value is None or are_words(text, value))
     return {
         "annotated_types": _take_names(fields, "annotated_types"),
-        "judged_attributes": _take_names(fields, "judged_attributes") or (),
+        **{name: _take_names(fields, name) or () for name in (JUDGED, CUED_NAMES)},
         "words": None if words is None else [(int(start), int(end)) for start, end in words],
         "fields": fields,
     }

@@ -44,7 +44,8 @@ def learn_attributes(names: Iterable[str], entities: Iterable[Entity]) -> Attrib
     if absent := [name for name in names if name not in seen]:
         raise InputError(
             f"No training entity has the attribute {absent[0]!r}. The data has: {', '.join(sorted(seen)) or 'none'}. "
-            "Give --attributes only those, or no name to learn none."
+            "Give --attributes only those, or no name to learn none. Those from cues count once people have checked "
+            "them: then pass --fully_annotated."
         )
     return read_attributes({name: sorted(seen[name], key=str) for name in names})
 

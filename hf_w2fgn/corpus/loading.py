@@ -1,8 +1,10 @@
 """A corpus to train on or to score against: the documents and types that are kept, and a report of the others."""
 
 import logging
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ..core.documents import Document, spelling_of, types_in
@@ -10,8 +12,10 @@ from ..core.entities import Entity
 from ..core.errors import InputError, check_choice
 from .formats.docbin import with_kb_id
 from .formats.doccano import restore_details
+from .formats.jsonl import read_jsonl
 from .formats.versions import merge_members, settle_copies
-from .opening.source import REPEATS
+from .opening.json_records import json_records
+from .opening.source import REPEATS, Source, file_blocks, text_blocks
 from .readers import FORMATS, Part, name_of, read_parts
 from .reading import Reading, StrictReading
 from .renaming import TypeChanges
@@ -38,6 +42,19 @@ def read_every_document(origin: Any, reading: Reading) -> list[Document]:
     if reading.keep_unannotated:
         return read_corpus(origin, reading)
     return read_kept(origin, replace(reading, keep_unannotated=True))
+
+
+def stream_jsonl(path: str | Path, reading: Reading) -> Iterator[Document]:
+    """Every document of our own format, as it is needed. The path `-` is standard input."""
+    name, changes = "standard input" if path == "-" else str(path), TypeChanges(reading)
+    if reading.format not in (None, "jsonl"):
+        raise InputError(f"Standard input must be JSON Lines. Save the {reading.format} corpus, and name it.")
+    blocks = text_blocks(name, sys.stdin.buffer, reading) if path == "-" else file_blocks(Path(path), reading)
+    for document in read_jsonl(json_records(Source.open(name, blocks, reading), streamed=True)):
+        with reading.skippable(document.place):
+            settled = settle_copies(document, reading)
+            yield changes.apply(settled, settled.entities) if settled.annotated or reading.keep_unannotated else settled
+    reading.report(name)
 
 
 def read_kept(origin: Any, reading: Reading, parts: Iterable[Part] | None = None) -> list[Document]:
@@ -130,7 +147,8 @@ def _linked(document: Document, reading: Reading) -> Document:
 
 def _completed(document: Document, format: str, reading: Reading) -> Document:
     if reading.fully_annotated:
-        return replace(document, annotated_types=None)
+        judged = (*document.judged_attributes, *document.cued_attributes)
+        return replace(document, annotated_types=None, judged_attributes=judged, cued_attributes=())
     if format in _TOOLS and document.annotated_types is not None:
         note = (
             "documents are still marked as having incomplete labels; if people completed them, pass --fully_annotated"

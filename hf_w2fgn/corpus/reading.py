@@ -40,7 +40,7 @@ class Reading:
     )
     skip_empty: bool = option("leave out brat and doccano documents with no labels", default=False, switch=True)
     fully_annotated: bool = option(
-        "take every document as having all its entities, whatever its annotated_types, as after people corrected it",
+        "people have corrected every document: it has all its entities, and its attributes from cues are right",
         default=False,
         switch=True,
     )

@@ -27,8 +27,8 @@ def read_texts(path: str, reading: Reading | None = None, *, with_suggestions: b
             reading.report(name)
             raise InputError(f"{name} holds no documents.")
         for document in documents:
-            if not with_suggestions and (document.annotated or document.judged_attributes):
-                document = replace(document, entities=(), annotated=False, judged_attributes=())
+            if not with_suggestions and (document.annotated or document.judged_attributes or document.cued_attributes):
+                document = replace(document, entities=(), annotated=False, judged_attributes=(), cued_attributes=())
             yield document
     reading.report(name)
 

@@ -41,8 +41,9 @@ def tag_batches(
     load = partial(_load_in_worker, name, steps.digests, **lists, **loading, hub_arguments=hub)
     return BatchTagger(
         Model(load, repr([name, loading, hub, model_digest(name), steps.digests])),
-        _read_processor(name, hub.get("revision")),
+        processor := _read_processor(name, hub.get("revision")),
         steps.types,
+        steps.heads(processor),
         text_column=text_column,
         id_column=id_column,
         input_schema=input_schema,
@@ -59,7 +60,7 @@ def _load_in_worker(name: str, digests: dict[str, Any], device: Any = None, **op
         if context.worker.mode == ray.WORKER_MODE and not any(context.get_accelerator_ids().values()):
             device = "cpu"
     chain = load_chain(name, device=device, **options)
-    if changed := [flag[2:] for flag, digest in digests.items() if chain.steps.digests[flag] != digest]:
+    if changed := [flag[2:] for flag, digest in digests.items() if chain.steps.digests.get(flag) != digest]:
         raise InputError(
             f"On this worker, {changed[0]} is not what tag_batches read. Give every machine the same files."
         )

@@ -11,7 +11,7 @@ from ..core.documents import Document, plain
 from ..core.errors import InputError, are_strings
 from ..core.processing_arrays import Preprocessor
 from ..core.processing_call import read_call
-from ..view.rows.entity_table import ID, Table, arrow_schema, arrow_table, column_of
+from ..view.rows.entity_table import ID, Heads, Table, arrow_schema, arrow_table, column_of
 from ..view.rows.text_copies import Text, report_left_out
 
 KEPT_MODELS = 4  # a worker may outlive many jobs
@@ -46,6 +46,7 @@ class BatchTagger:
         model: Model,
         processor: Preprocessor,
         other_types: Sequence[str] = (),
+        heads: Heads | None = None,
         *,
         text_column: str = "text",
         id_column: str = "id",
@@ -58,7 +59,8 @@ class BatchTagger:
         read_call(processor, options, other_types=other_types)  # a mistake shows before the job starts
         self.model, self.text_column, self.id_column = model, text_column, id_column
         self.context, self.options = context, options
-        self.columns = {name: kind for name, kind in Table(context, heads=processor).columns().items() if name != ID}
+        columns = Table(context, heads=heads or processor).columns()
+        self.columns = {name: kind for name, kind in columns.items() if name != ID}
 
         if input_schema is None:
             input_schema = pyarrow.schema(dict.fromkeys([text_column, id_column], pyarrow.string()))

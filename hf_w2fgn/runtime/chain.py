@@ -1,4 +1,4 @@
-"""The one chain that every interface runs: texts -> a model and a term list find entities -> link -> documents."""
+"""The one chain that every interface runs: texts -> find (a model, a term list) -> cues -> link -> documents."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -35,7 +35,8 @@ class Chain:
         known = list(tagger.processor.entity_types)
         if added := [name for name in self.steps.types if name not in known]:
             logger.info("The term list adds the types %s to the model's %s.", added, known)
-        self.types = known + added
+        self.types, self.judged = known + added, tuple(tagger.processor.attributes or ())
+        self.heads = self.steps.heads(tagger.processor)
         if self.steps.changes:
             owner = "The model with its term list" if self.steps.matcher else "The model"
             self.defaults["ignore_labels"] = self.steps.changes.check(self.types, owner)
@@ -60,7 +61,10 @@ class Chain:
         """The whole chain. `running` are the keywords of `find`."""
         ahead, behind = _twice(inputs)
         pairs = zip(self.find(ahead, call, **running), behind, strict=True)
-        documents = (Document(text_of(given, call.windowing.delimiter), entities) for entities, given in pairs)
+        documents = (
+            Document(text_of(given, call.windowing.delimiter), entities, judged_attributes=self.judged)
+            for entities, given in pairs
+        )
         return (document.entities for document in self.steps.finish(documents))
 
     def find(

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .chain import Chain
 
 LOADING_OPTIONS = ("device", "dtype", "batch_size", "quantize")
-LIST_FILES = ("terms", "link", "examples", "encoder")
+LIST_FILES = ("terms", "link", "cues", "examples", "encoder")
 LIST_OPTIONS = (*LIST_FILES, "term_type", "term_encoding", "term_columns", "code_threshold", "replace_codes")
 
 
@@ -26,6 +26,7 @@ def load_pipeline(
     *,
     terms: Any = None,
     link: Any = None,
+    cues: str | os.PathLike[str] | bool | None = None,
     device: "int | str | torch.device | None" = None,
     dtype: "str | torch.dtype | None" = None,
     batch_size: int | None = None,
@@ -37,12 +38,13 @@ def load_pipeline(
     Args:
         terms: A term list whose matches join the model's entities: a file, or what `load_terms` gives.
         link: Likewise, one that gives each entity a code.
+        cues: True or a table of cues finds negation and the like by rules. By default that comes with `link`.
         quantize: "int8" builds the graph of an int8 export, and runs it on the CPU.
         options: Those of the lists, such as `term_type` and `examples`, and the Hub's, such as `revision` and `token`.
     """
-    lists = take_options(options, LIST_OPTIONS) | {"terms": terms, "link": link}
+    lists = take_options(options, LIST_OPTIONS) | {"terms": terms, "link": link, "cues": cues}
     loading: dict[str, Any] = {"device": device, "dtype": dtype, "batch_size": batch_size, "quantize": quantize}
-    if all(value is None for value in lists.values()):
+    if all(value is None or value is False for value in lists.values()):
         return _load_tagger(name_or_path, loading, options)
     return load_chain(name_or_path, **lists, **loading, hub_arguments=options)
 

@@ -6,17 +6,20 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import tee
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-from ..core.documents import Document
+from ..core.documents import CUED, Document
 from ..core.entities import Entity
 from ..core.errors import InputError
 from ..core.tagger import Progress
 from ..corpus.renaming import TypeChanges
+from ..cues.applying import choose_cues
 from ..terms.linking.tally import Tally
-from ..terms.loading import Terms, load_terms, read_coded
 from ..terms.reading import TermList
+from ..view.rows.entity_table import Heads
 from .model_files import model_digest
+from .term_lists import Terms, load_terms, read_coded
 
 if TYPE_CHECKING:
     from ..terms.linking.linker import Linker
@@ -26,9 +29,10 @@ Find = Callable[..., Iterable[Sequence[Entity]]]  # from texts, and the keyword 
 
 
 class Steps:
-    """The matches of `terms` join a model's entities, and `link` gives codes to them all. Neither is ever saved.
+    """The matches of `terms` join a model's entities, `cues` give them attributes, and `link` codes.
 
-    `digests` has, by flag, all that decides their results. `changes` apply before linking, and to the examples.
+    No list is ever saved. `digests` has, by flag, all that decides their results. `changes` apply before linking, and
+    to the examples.
     """
 
     def __init__(
@@ -39,6 +43,7 @@ class Steps:
         term_encoding: str | None = None,
         term_columns: Any = None,
         *,
+        cues: File | bool | None = None,
         changes: TypeChanges | None = None,
         input_has_codes: bool = False,
         **linking: Any,
@@ -58,6 +63,8 @@ class Steps:
         self.changes, self.matcher = changes, None if terms is None else _open(terms, **reading).matcher
         self.types = self.matcher.types if self.matcher else []
         self.digests: dict[str, Any] = {"--terms": self.matcher and self.matcher.terms.digest(), "--link": None}
+        self.cues = choose_cues(cues, by_default=link is not None)  # a code asserts a fact
+        self.digests |= {"--cues": self.cues.digest} if self.cues else {}
         self.linker: Linker | None = None
         if link is None:
             return
@@ -92,6 +99,11 @@ class Steps:
             "--replace_codes": self.linker.replace_codes,
         }
 
+    def heads(self, model: Heads | None = None) -> Heads:
+        """All that the model and the cues can find."""
+        attributes = (CUED if self.cues else {}) | dict((model and model.attributes) or {})
+        return SimpleNamespace(attributes=attributes, relations=model and model.relations)
+
     def annotate(
         self, find: Find, documents: Iterable[Document], progress: Progress, judged: tuple[str, ...] = ()
     ) -> Iterator[Document]:
@@ -108,6 +120,7 @@ class Steps:
 
     def finish(self, documents: Iterable[Document], tally: Tally | None = None) -> Iterator[Document]:
         """All that follows once the entities are found."""
+        documents = self.cues.apply(documents) if self.cues else documents
         return iter(documents) if self.linker is None else self.linker.link(documents, tally)
 
     def finish_and_report(self, documents: Iterable[Document]) -> Iterator[Document]:

@@ -46,6 +46,7 @@ def make_component(
     device: str | None = None,
     terms: str | None = None,
     link: str | None = None,
+    cues: bool | str | None = None,
     examples: str | None = None,
     encoder: str | None = None,
     term_type: str | None = None,

@@ -140,7 +140,7 @@ def build_model(
     else:
         processor = W2FGNProcessor.from_encoder_pretrained(name, train, **processor_settings)
         model = model_class.from_encoder_pretrained(name, processor.entity_types, **settings)
-    entities = [entity for document in train for entity in document.entities]
+    entities = [entity for document in train for entity in document.without_cues().entities]
     if model_args.attributes is not None:  # with no name, a trained model loses its attributes
         model.set_attributes(learn_attributes(model_args.attributes, entities))
     if model_args.relations is not None:

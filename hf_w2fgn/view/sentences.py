@@ -11,7 +11,7 @@ from ..core.text_line_breaks import Lines
 REACH = 500  # characters on each side of an entity, so that a text with no full stop does not land on every row
 
 _SHORTENED = r"\b(?:\p{Lu}|(?i:dr|mrs?|ms|prof|st|vs|cf|fig|approx|e\.g|i\.e))"
-_STOP = regex.compile(
+STOP = regex.compile(
     rf"(?:(?<!{_SHORTENED})\.|[!?])[\p{{Pe}}\p{{Pf}}\"']*+\s++|(?:[。！？]|(?<=\p{{Han}})[!?])[。！？!?\p{{Pe}}\p{{Pf}}]*+"
 )
 
@@ -30,6 +30,6 @@ def _starts(text: str) -> Iterator[int]:
     """In a text that has capitals, a small letter goes on with the sentence, as in "b.i.d. for a week"."""
     lines, has_capitals = Lines(text), not text.islower()
     yield from (end for index, _, end in lines.breaks() if not lines.is_wrap(index))
-    for stop in _STOP.finditer(text):
+    for stop in STOP.finditer(text):
         if not (has_capitals and stop[0][0] == "." and text[stop.end() : stop.end() + 1].islower()):
             yield stop.end()

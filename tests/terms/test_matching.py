@@ -11,8 +11,8 @@ from hf_w2fgn.core.errors import InputError
 from hf_w2fgn.core.text_words import split_words
 from hf_w2fgn.corpus.loading import read_corpus
 from hf_w2fgn.corpus.reading import Reading
+from hf_w2fgn.runtime.term_lists import load_terms
 from hf_w2fgn.terms.folding import fold, loosen
-from hf_w2fgn.terms.loading import load_terms
 from hf_w2fgn.terms.matching import Matcher
 from hf_w2fgn.terms.reading import TermList, read_terms
 

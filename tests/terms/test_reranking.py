@@ -7,9 +7,9 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.runtime.term_lists import load_terms
 from hf_w2fgn.terms.linking import reranking
 from hf_w2fgn.terms.linking.reranking import Encoder
-from hf_w2fgn.terms.loading import load_terms
 
 TEXTS = ["pain in the knee", "toes", "南京大学", "a"]
 

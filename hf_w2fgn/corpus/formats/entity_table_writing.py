@@ -4,7 +4,7 @@ import logging
 import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from functools import partial
@@ -102,19 +102,22 @@ def _groups(rows: Iterable[list[Any]]) -> Iterator[list[list[Any]]]:
 
 
 def excel_blocks(documents: Iterable[Document], *, allow_loss: bool, output: Path, **options: Any) -> Iterator[bytes]:
+    table = Table(**options)
+    with _waiting(_within_excel(table.rows(documents), allow_loss)) as rows:
+        yield from workbook_blocks("Entities", columns := table.columns(), table.cells(rows, columns), output)
+
+
+def workbook_blocks(
+    title: str, columns: dict[str, type], rows: Iterable[Sequence[Any]], output: Path, widths: Mapping[str, int] = {}
+) -> Iterator[bytes]:
     """XlsxWriter keeps rows in named files, which a kill would leave. So they lie beside the `output`."""
     from xlsxwriter import Workbook
 
-    table = Table(**options)
-    with (
-        _waiting(_within_excel(table.rows(documents), allow_loss)) as rows,
-        scratch_folder(output) as scratch,
-        tempfile.TemporaryFile() as file,
-    ):
-        if len(columns := table.columns()) > EXCEL_COLUMNS:
-            raise InputError(f"Excel cannot hold more than {EXCEL_COLUMNS:,} columns. Write Parquet or CSV.")
+    if len(columns) > EXCEL_COLUMNS:
+        raise InputError(f"Excel cannot hold more than {EXCEL_COLUMNS:,} columns. Write Parquet or CSV.")
+    with scratch_folder(output) as scratch, tempfile.TemporaryFile() as file:
         with Workbook(file, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}) as book:
-            _fill_sheet(book, columns, table.cells(rows, columns))
+            _fill_sheet(book, title, columns, rows, widths)
         yield from _blocks(file)
 
 
@@ -141,12 +144,14 @@ def _is_too_long(cell: str) -> bool:
     return len(cell) > EXCEL_CELL // 2 and len(cell.encode("utf-16-le")) > 2 * EXCEL_CELL
 
 
-def _fill_sheet(book: Any, columns: dict[str, type], rows: Iterable[list[Any]]) -> None:
+def _fill_sheet(
+    book: Any, title: str, columns: dict[str, type], rows: Iterable[Sequence[Any]], widths: Mapping[str, int]
+) -> None:
     """Each cell is written as its type, so no string becomes a formula, a link or a number."""
-    sheet, bold = book.add_worksheet("Entities"), book.add_format({"bold": True})
+    sheet, bold = book.add_worksheet(title), book.add_format({"bold": True})
     for place, (name, kind) in enumerate(columns.items()):
         shown = {"str": "@", "int": "0", "date": "yyyy-mm-dd", "datetime": "yyyy-mm-dd hh:mm:ss"}.get(kind.__name__)
-        width = 20 if kind is str or issubclass(kind, date) else len(name) + 5
+        width = widths.get(name, 20 if kind is str or issubclass(kind, date) else len(name) + 5)
         sheet.set_column(place, place, width, shown and book.add_format({"num_format": shown}))
         sheet.write_string(0, place, name, bold)
     number = 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ...core.documents import Document, is_whole, read_key
+from ...core.documents import CUED_NAMES, Document, is_whole, read_key
 from ...core.entities import Entity
 from ...core.errors import InputError, check_text
 from ...view.rows.entity_table import ATTRIBUTE, FIELD, ID, RELATIONS, TEXT, TYPES, column_of, field_of
@@ -108,7 +108,7 @@ def _gather(records: Records, rows: list[Placed]) -> list[_Gathered]:
 
 def _read_document(records: Records, entities: list[Entity], row: Record) -> Document:
     fields = {field: cell for name, cell in row.items() if (field := field_of(str(name))) is not None}
-    fields |= {TYPES: _json(row, TYPES)} if TYPES in row else {}
+    fields |= {name: _json(row, name) for name in (TYPES, CUED_NAMES) if name in row}
     name = int(row[ID]) if isinstance(row.get(ID), float) and is_whole(row[ID]) else row.get(ID)
     document = records.document(check_text(_text(row)), entities, {"id": name, **fields})
     return document.with_entities(document.entities)  # without the relations to rows that were removed

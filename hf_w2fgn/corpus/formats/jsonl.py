@@ -89,8 +89,7 @@ def _read_entity(text: str, given: Any, reading: Reading) -> Entity:
 
 def own_fields(document: Document, reserved: Collection[str] = ()) -> Record:
     """What a format carries beside the text and entities, under other names than those that it has `reserved`."""
-    fields = set_aside(document.fields, reserved)
-    return fields if document.annotated_types is None else fields | {"annotated_types": list(document.annotated_types)}
+    return set_aside(document.fields, reserved) | document.provenance()
 
 
 def json_line(value: Any) -> str:

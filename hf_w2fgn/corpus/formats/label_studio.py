@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ...core.documents import Document, is_span
-from ...core.errors import InputError
+from ...core.documents import CUED_NAMES, JUDGED, Document, is_span
+from ...core.errors import InputError, are_strings
 from ..counting import Counting, Mark
 from ..links import Link
 from ..offsets import Draft, Offsets
@@ -90,8 +90,13 @@ def _read_task(task: Record, reading: Reading) -> list[Version]:
 
 def _reviewed(fields: Record, annotation: Record) -> Record:
     """Pre-annotations are marked as incomplete until a person submits them. Only the editor records a lead time."""
-    is_done = fields.get("annotated_types") == [] and annotation.get("lead_time") not in (None, "", 0)
-    return {name: value for name, value in fields.items() if name != "annotated_types"} if is_done else fields
+    if annotation.get("lead_time") in (None, "", 0):
+        return fields
+    reviewed = {name: value for name, value in fields.items() if (name, value) != ("annotated_types", [])}
+    judged, cued = reviewed.get(JUDGED, []), reviewed.get(CUED_NAMES, [])
+    if cued and are_strings(cued) and are_strings(judged):
+        reviewed |= {JUDGED: [*judged, *cued], CUED_NAMES: []}
+    return reviewed
 
 
 def _read_minimal(task: Record, reading: Reading) -> Version:

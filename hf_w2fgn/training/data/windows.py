@@ -57,7 +57,8 @@ class WindowDataset(Dataset[Window]):
         unlabeled: Sequence[str] = (),
         windowing: Windowing | None = None,
     ) -> None:
-        self.documents = list(read_documents(corpus))
+        self.documents = [document.without_cues() for document in read_documents(corpus)]
+        self._attributes = {*(processor.attributes or ())}
         self.annotated = all(document.annotated for document in self.documents)
         self.is_listed = bool(self.documents) and all(map(is_listed, self.documents))
         self.documents += [Document(text, annotated=False) for text in unlabeled]
@@ -120,6 +121,7 @@ class WindowDataset(Dataset[Window]):
             Window(text.window_row(number), [], [], [], held, annotated=document.annotated)
             for number, held in enumerate(hold_entities(complete, text.words, text.windows))
         ]
+        has_attributes = self._attributes.isdisjoint(document.cued_attributes)  # nobody checked what cues decided
         exact, inexact = locate_entities(document.entities, text.words)
         for entities, teachable in ((exact, True), (inexact, False)):
             for entity in entities:
@@ -129,7 +131,7 @@ class WindowDataset(Dataset[Window]):
                     if teachable and len(seen.words) == len(entity.words) and entity.label in types:
                         windows[number].entities.append(seen)
                         is_judged = number in windows_judging(text.windows, text.sentences, entity)
-                        if is_judged and is_complete(document, entity.label):
+                        if is_judged and has_attributes and is_complete(document, entity.label):
                             windows[number].judged.append(seen)
                     elif seen.words:
                         windows[number].masked.append(seen)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
 from typing import Any, Protocol
 
-from ...core.documents import Document, stand_in_id
+from ...core.documents import CUED, CUED_NAMES, Document, stand_in_id
 from ...core.entities import Entity
 from ...core.errors import InputError
 from ..sentences import entity_sentences
@@ -22,7 +22,7 @@ CONTEXTS = (SENTENCE,)
 EXACT_FLOATS = 2**53  # a larger whole number is rounded in a float
 
 # The names that a document's own field cannot keep. None is named "text".
-_OWN = [ID, *(ENTITY_COLUMNS.keys() - {"text"}), "fragment_number", SENTENCE, RELATIONS, TYPES, TEXT]
+_OWN = [ID, *(ENTITY_COLUMNS.keys() - {"text"}), "fragment_number", SENTENCE, RELATIONS, TYPES, CUED_NAMES, TEXT]
 _TAKEN = re.compile(rf"(source_)*({'|'.join(_OWN)}|({'|'.join(map(re.escape, PREFIXES))}).*)", re.DOTALL)
 _ARROW_TYPES = {str: "string", int: "int64", float: "double", bool: "bool", date: "date32", datetime: "timestamp[us]"}
 
@@ -82,9 +82,12 @@ class Table:
         text = Text(document.text)
         once = {name: fields.pop(name) for name in list(fields) if self._holds_text(name, fields[name], text)}
         once |= {} if document.annotated_types is None else {TYPES: document.annotated_types}
+        once |= {CUED_NAMES: document.cued_attributes} if document.cued_attributes else {}
         self.has_ids |= document.id is not None
         for name in document.judged_attributes:
             self._kinds.setdefault(ATTRIBUTE + name, set())
+        for name in document.cued_attributes:
+            self._kinds.setdefault(ATTRIBUTE + name, set()).update(map(type, CUED.get(name, ())))
         shared = self._noted({ID: Position(position) if document.id is None else document.id, **fields})
         once = self._noted(once | {TEXT: document.text}) if self.with_text else {}
         if once and not document.entities:
@@ -102,16 +105,10 @@ class Table:
         return is_copy
 
     def _entity_cells(self, entity: Entity, text: Text) -> Row:
-        cells: Row = {"entity_group": entity.label, "start": entity.start, "end": entity.end, "text": entity.word}
-        cells |= {"score": entity.score, "spans": entity.spans}
-        cells |= {"code": entity.code, "code_name": entity.code_name, "code_score": entity.code_score}
-        cells |= {ATTRIBUTE + name: value for name, value in entity.attributes.items()}
+        cells = entity_cells(entity)
         for name, value in entity.fields.items():
             if self.with_text or value == entity.word or not self._holds_text(f"{FIELD}{name}", value, text):
                 cells[f"{FIELD}{name}"] = value
-        for relation in sorted(entity.relations, key=lambda relation: relation.spans):
-            name = RELATION + relation.type
-            cells[name] = f"{cells[name]} | {relation.word}" if name in cells else relation.word
         if self.with_text and entity.relations:
             cells[RELATIONS] = [relation.to_dict() for relation in entity.relations]
         return cells
@@ -126,7 +123,7 @@ class Table:
 
     def columns(self) -> dict[str, type]:
         """The names so far, in order. A column of several types holds strings."""
-        order = [ID, *ENTITY_COLUMNS, *PREFIXES, SENTENCE, "", TYPES, RELATIONS, TEXT]
+        order = [ID, *ENTITY_COLUMNS, *PREFIXES, SENTENCE, "", TYPES, CUED_NAMES, RELATIONS, TEXT]
 
         def rank(name: str) -> tuple[int, str]:
             prefix = next(start for start in (*PREFIXES, "") if name.startswith(start))
@@ -152,6 +149,18 @@ class Table:
             if isinstance(row[ID], Position):
                 row = row | {ID: stand_in_id(int(row[ID]), self.has_ids)}
             yield [_as(kind, row.get(name, defaults.get(name))) for name, kind in columns.items()]
+
+
+def entity_cells(entity: Entity) -> Row:
+    """All but the user's own fields."""
+    cells: Row = {"entity_group": entity.label, "start": entity.start, "end": entity.end, "text": entity.word}
+    cells |= {"score": entity.score, "spans": entity.spans}
+    cells |= {"code": entity.code, "code_name": entity.code_name, "code_score": entity.code_score}
+    cells |= {ATTRIBUTE + name: value for name, value in entity.attributes.items()}
+    for relation in sorted(entity.relations, key=lambda relation: relation.spans):
+        name = RELATION + relation.type
+        cells[name] = f"{cells[name]} | {relation.word}" if name in cells else relation.word
+    return cells
 
 
 def _cell(value: Any) -> Any:

@@ -4,8 +4,8 @@ from unittest.mock import Mock
 import pytest
 
 from hf_w2fgn.core.errors import InputError
+from hf_w2fgn.runtime.term_lists import load_terms
 from hf_w2fgn.terms.linking import linker as linking
-from hf_w2fgn.terms.loading import load_terms
 
 
 def document(text, **fields):

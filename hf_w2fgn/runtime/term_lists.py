@@ -1,16 +1,17 @@
 """A term list as Python programs use it: called like a pipeline, and linking entities to its codes."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from ..core.documents import Document, read_documents
+from ..core.documents import Document, map_documents, read_documents
 from ..core.text_streams import checked_inputs, tag_inputs
 from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading
-from .matching import Matcher
-from .reading import TermList, read_terms
+from ..cues.applying import choose_cues
+from ..terms.matching import Matcher
+from ..terms.reading import TermList, read_terms
 
 
 def load_terms(
@@ -45,22 +46,24 @@ class Terms:
         """A text gives its entities, a list a list of such lists, and any other iterable a lazy iterator of them."""
         return tag_inputs(lambda texts: map(self.matcher.find, checked_inputs(texts)), inputs)
 
-    def link(self, documents: Any, examples: Any = None, *, validation: Any = None, **options: Any) -> Any:
+    def link(
+        self, documents: Any, examples: Any = None, *, validation: Any = None, cues: Any = None, **options: Any
+    ) -> Any:
         """The same documents, with codes. One gives one, an iterator a lazy iterator, and any other corpus a list.
 
         `examples` and `validation` are corpora that people have coded, or their files. The first outranks the list, and
-        the second chooses the threshold. The options are `encoder`, `threshold` and `replace_codes`.
+        the second chooses the threshold. The options are `encoder`, `threshold` and `replace_codes`. `cues` is a
+        table of your own, or False.
         """
-        from .linking.linker import Linker  # scikit-learn takes a second to import
+        from ..terms.linking.linker import Linker  # scikit-learn takes a second to import
 
         options |= {"examples": read_coded(examples), "validation": read_coded(validation)}
         settings, linker = self._linking
         if settings != options:
             linker = Linker(self.rows, **options)
             self._linking = options, linker
-        single = isinstance(documents, Mapping)
-        results = (document.to_dict() for document in linker.link(read_documents([documents] if single else documents)))
-        return next(results) if single else results if isinstance(documents, Iterator) else list(results)
+        chosen = choose_cues(cues, by_default=True)
+        return map_documents(lambda read: linker.link(chosen.apply(read) if chosen else read), documents)
 
 
 def read_coded(corpus: Any, rename_types: Any = None) -> list[Document] | None:

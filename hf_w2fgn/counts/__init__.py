@@ -1,0 +1,1 @@
+"""From entities to a table with the documents and mentions of each code."""
