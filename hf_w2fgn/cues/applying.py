@@ -15,9 +15,9 @@ from ..core.errors import InputError
 from ..core.text_layout import MAYBE_HYPHEN, Draft, clean_text
 from ..core.text_line_breaks import has_break
 from ..core.text_words import Span
-from .finding import Finder, plain_text
+from .finding import Finder
 from .scopes import Mention, Scopes
-from .table import FAMILY, HYPOTHETICAL, NEGATED, OURS, UNCERTAIN, Rule, read_cues
+from .table import FAMILY, HYPOTHETICAL, NEGATED, OURS, UNCERTAIN, read_cues
 
 logger = logging.getLogger(__name__)
 
@@ -72,19 +72,10 @@ class Cues:
         fragments = [span for entity in document.entities for span in entity.spans]
         if text is not document.text:
             fragments = [(bisect_left(origins, start), bisect_left(origins, end)) for start, end in fragments]
-        plain, covered = plain_text(text), _merged(fragments)
-        bounds = [0, *(offset for span in covered for offset in span), len(text)]
-        if not (cues := list(self._finder.find(plain, zip(bounds[::2], bounds[1::2], strict=True)))):
-            return [()] * len(document.entities)
-        mentions = [Mention(*span, self._opening(plain, span), set()) for span in covered]
-        Scopes(text, plain, _Unwrapped(document.text, draft), mentions).run(cues)
-        lasts = (entity.end for entity in document.entities)
-        ends = [origins[end - 1] + 1 for _, end in covered]
-        return [mentions[min(bisect_left(ends, last), len(ends) - 1)].meanings for last in lasts]
-
-    def _opening(self, plain: str, span: Span) -> tuple[Rule, ...]:
-        cue = next(self._finder.find(plain, [span]), None)
-        return cue.rules if cue and cue.start == span[0] else ()
+        mentions = [Mention(start, end, set()) for start, end in _merged(fragments)]
+        Scopes(self._finder, text, _Unwrapped(document.text, draft), mentions).run()
+        ends = [origins[mention.end - 1] + 1 for mention in mentions]
+        return [mentions[min(bisect_left(ends, entity.end), len(ends) - 1)].meanings for entity in document.entities]
 
 
 class _Unwrapped:

@@ -1,10 +1,11 @@
 """Finding cues with the matcher of term lists, in only those stretches of a text that are made of the cues' words."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from ..core.text_words import Span, split_words
+from ..core.text_words import split_words
 from ..terms.folding import loosen
 from ..terms.matching import WORD_RULE, Matcher
 from ..terms.reading import TermList
@@ -12,7 +13,7 @@ from .table import Rule
 
 KEPT_STRETCHES = 20_000
 
-LETTER = r"[^\W\d_\u2e80-\ud7ff\uf900-\ufaff]"  # of a script that has spaces
+LETTER = r"[a-zß-\u1fff]"  # in lower case, of the scripts that have spaces
 
 
 class Cue(NamedTuple):
@@ -30,17 +31,16 @@ class Finder:
         )
         cues = [[cue[start:end] for start, end in split_words(cue, WORD_RULE)] for cue in map(loosen, table)]
         first, later = _any_of(words[0] for words in cues), _any_of(word for words in cues for word in words[1:])
-        self._stretch = re.compile(rf"{first}(?:[^\S\r\n]*+-?{later}){{0,20}}")
+        self._stretch = re.compile(rf"{first}(?:[^\S\r\n]*+-?{later}){{0,20}}+")
         self._found: dict[str, list[Cue]] = {}  # by stretch. These hold only the table's own words
 
-    def find(self, plain: str, spans: Iterable[Span]) -> Iterator[Cue]:
-        """In order, and each within one of the spans of a text that is `plain`."""
-        for span in spans:
-            for stretch in self._stretch.finditer(plain, *span):
-                if (cues := self._found.get(stretch[0])) is None:
-                    cues = self._match(stretch[0])
-                for start, end, rules in cues:
-                    yield Cue(stretch.start() + start, stretch.start() + end, rules)
+    def find(self, plain: str, start: int, end: int) -> Iterator[Cue]:
+        """In order, in that part of a text that is `plain`."""
+        for stretch in self._stretch.finditer(plain, start, end):
+            if (cues := self._found.get(stretch[0])) is None:
+                cues = self._match(stretch[0])
+            for first, last, rules in cues:
+                yield Cue(stretch.start() + first, stretch.start() + last, rules)
 
     def _match(self, stretch: str) -> list[Cue]:
         cues = [Cue(match.start, match.end, self._rules[match.row]) for match in self._matcher.matches(stretch)]
@@ -65,11 +65,13 @@ _PLAIN = _Plain()
 
 
 def _any_of(words: Iterable[str]) -> str:
-    spelled = set(words)
-    marks = sorted(word for word in spelled if len(word) == 1 and not re.match(LETTER, word))
-    rests: dict[str, list[str]] = {}
-    for word in sorted(spelled - {*marks}):
-        rests.setdefault(word[0], []).append(re.escape(word[1:]))
-    # Each branch starts with one character, by which the search skips ahead.
-    branches = [f"{re.escape(first)}(?<!{LETTER}.)(?:{'|'.join(ends)})(?!{LETTER})" for first, ends in rests.items()]
-    return f"(?:{'|'.join([*branches, *map(re.escape, marks)]) or '(?!)'})"
+    """Words with the same first letter share a branch, so that few are tried."""
+    marks, rests = "", defaultdict(list)
+    for word in sorted(set(words)):
+        if len(word) == 1 and not re.match(LETTER, word):
+            marks += word
+        else:
+            rests[word[0]].append(re.escape(word[1:]))
+    branches = "|".join(f"{re.escape(first)}(?:{'|'.join(ends)})" for first, ends in rests.items())
+    choices = [f"(?<!{LETTER})(?:{branches})(?!{LETTER})"] * bool(branches) + [f"[{re.escape(marks)}]"] * bool(marks)
+    return f"(?:{'|'.join(choices) or '(?!)'})"

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
-from operator import itemgetter
 from typing import NamedTuple
 
 from ..core.text_line_breaks import BREAK
 from ..view.sentences import STOP
-from .finding import LETTER, Cue
-from .table import NEGATED, UNCERTAIN, Rule
+from .finding import LETTER, Cue, Finder, plain_text
+from .table import NEGATED, UNCERTAIN
 
 OF_A_CLAUSE = (NEGATED, UNCERTAIN)  # the others last for a sentence
 FAR = 200  # characters, beyond which a cue with a limit in words never reaches
@@ -39,15 +38,15 @@ class Mention(NamedTuple):
 
     start: int
     end: int
-    opening: tuple[Rule, ...]  # those of a cue with which it begins, as "no energy" does
     meanings: set[str]  # to be filled in
 
 
 class Scopes:
-    """`text` is clean, and `plain` is the same in the matcher's letters. `breaks` are where a line was unwrapped."""
+    """`text` is clean, and `breaks` are where a line was unwrapped. A cue inside a mention is part of it."""
 
-    def __init__(self, text: str, plain: str, breaks: Container[int], mentions: Sequence[Mention]) -> None:
-        self._text, self._plain, self._breaks, self._mentions = text, plain, breaks, mentions
+    def __init__(self, finder: Finder, text: str, breaks: Container[int], mentions: Sequence[Mention]) -> None:
+        self._finder, self._text, self._plain = finder, text, plain_text(text)
+        self._breaks, self._mentions = breaks, mentions
         self._open: dict[str, tuple[int, int | None]] = {}  # by meaning, where its cue ends and its limit in words
         self._sections: dict[str, int] = {}  # where each ends
         self._ends: dict[re.Pattern[str], int] = {}
@@ -55,19 +54,29 @@ class Scopes:
         self._done = 0  # the end of the last cue or mention
         self._lists_by_mark = False  # whether the open scope has used the Chinese comma for lists, 、
 
-    def run(self, cues: Iterable[Cue]) -> None:
-        for found in sorted([*cues, *self._mentions], key=itemgetter(0)):
+    def run(self) -> None:
+        start = 0
+        for mention in self._mentions:
+            self._read_between(start, mention.start)
             if self._open:
-                self._cross(found)
-            if isinstance(found, Cue):
-                self._read(found)
-            else:
-                self._govern(found)
-            self._done = found.end
+                self._cross(mention.start)
+            if self._open or self._sections:
+                self._govern(mention)
+            self._seen.append(mention)
+            self._done = start = mention.end
+        self._read_between(start, len(self._text))
 
-    def _cross(self, found: Cue | Mention) -> None:
-        """End the scopes that cannot reach over the text before it."""
-        text, plain, start, end = self._text, self._plain, self._done, found.start
+    def _read_between(self, start: int, end: int) -> None:
+        for cue in self._finder.find(self._plain, start, end):
+            if self._open:
+                self._cross(cue.start)
+            if self._open or self._sections or cue.rules[-1].direction != "end":
+                self._read(cue)
+            self._done = cue.end
+
+    def _cross(self, end: int) -> None:
+        """End the scopes that cannot reach over the text up to there."""
+        text, plain, start = self._text, self._plain, self._done
         if _MAY_STOP.search(plain, start, end):
             # The letter of "hepatitis B." is no initial.
             is_closed = self._follows_mention(start) and plain.startswith(".", start) and not plain[start + 1].isdigit()
@@ -93,7 +102,9 @@ class Scopes:
 
     def _govern(self, mention: Mention) -> None:
         if self._open and _NEW_CLAUSE.search(self._plain, self._done, mention.start):
-            self._close(rule.meaning for rule in mention.opening if rule.direction in ("forward", "end"))
+            cue = next(self._finder.find(self._plain, mention.start, mention.end), None)
+            rules = cue.rules if cue and cue.start == mention.start else ()  # as in "no fever, no energy"
+            self._close(rule.meaning for rule in rules if rule.direction in ("forward", "end"))
         for meaning, (start, words) in list(self._open.items()):
             if self._is_near(start, mention.start, words):
                 self._open[meaning] = start, None
@@ -101,7 +112,6 @@ class Scopes:
             else:
                 del self._open[meaning]
         mention.meanings.update(meaning for meaning, end in self._sections.items() if mention.start < end)
-        self._seen.append(mention)
 
     def _read(self, cue: Cue) -> None:
         answered = False

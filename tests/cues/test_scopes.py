@@ -133,4 +133,4 @@ def test_the_search_by_stretches_finds_what_the_matcher_finds_in_the_whole_text(
     for _ in range(300):
         text = plain_text(" ".join(chance.choices(parts, k=4)).upper())
         whole = [(match.start, match.end) for match in finder._matcher.matches(text)]
-        assert [cue[:2] for cue in finder.find(text, [(0, len(text))])] == whole, text
+        assert [cue[:2] for cue in finder.find(text, 0, len(text))] == whole, text
