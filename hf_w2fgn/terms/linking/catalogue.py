@@ -153,7 +153,8 @@ class Catalogue:
 
     def items_of(self, mention: Mention, hidden: Hidden = NOTHING) -> list[Mention]:
         """The items of a mention that is a list, unless it is known as a whole."""
-        texts = [mention.text] if self.same_words(mention, hidden) else items(mention.text)
+        if (texts := items(mention.text)) == [mention.text] or self.same_words(mention, hidden):
+            return [mention]
         return [Mention(mention.type, text) for text in texts]
 
     def rehearsals(self) -> Iterator[tuple[Mention, Hidden]]:
@@ -194,7 +195,7 @@ class Catalogue:
         families = wording.contradictions(wording_of(entry.text))
         if entry.documents:
             families -= {"side", "height", "number", "label", "degree"} - name.stated.keys()
-        return not (families or wording.contradictions(name) - {"denial", "direction"})
+        return not (families or wording.other_values(name))
 
 
 def _with_and_without_asides(term: str) -> list[str]:

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 THRESHOLD = 0.5
 BATCH_CHARACTERS = 200_000
-BATCH_MENTIONS = 1024
+BATCH_MENTIONS = 256
 
 _CODE_FIELDS = ("code", "code_name", "code_score")
 

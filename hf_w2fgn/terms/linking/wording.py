@@ -126,7 +126,7 @@ class Wording:
         """The words that its own would deny by a prefix, as unstable does stable."""
         return {match[1] for word in self.words if (match := _DENYING_PREFIX.fullmatch(word))}
 
-    def contradictions(self, other: "Wording") -> set[str]:
+    def other_values(self, other: "Wording") -> set[str]:
         """The families in which they differ, as type 1 and type 2 do. One may say more than the other."""
         found = set()
         for family, ours in self.stated.items():
@@ -134,6 +134,11 @@ class Wording:
                 is_rebound = len(ours) > 1 and ours.keys() == theirs.keys() and ours != theirs
                 if is_rebound or not (ours.keys() <= theirs.keys() or theirs.keys() <= ours.keys()):
                     found.add(family)
+        return found
+
+    def contradictions(self, other: "Wording") -> set[str]:
+        """Those families, and whether one denies or reverses what the other says."""
+        found = self.other_values(other)
         if not (self.is_plain and other.is_plain):
             pairs = [(self.governors[word], other.governors[word]) for word in self.governors.keys() & other.governors]
             swapped = [pair[::-1] for pair in pairs]
