@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from .jobs.arrow import tag_batches as tag_batches
     from .labelling.llm import label_with_llm as label_with_llm
     from .labelling.selecting import select_texts as select_texts
+    from .redaction.batches import redact_batches as redact_batches
+    from .redaction.redactor import redact as redact
     from .runtime.loading import load_pipeline as load_pipeline
     from .runtime.models import register as register
     from .runtime.term_lists import load_terms as load_terms
@@ -65,6 +67,8 @@ _MODULES = {
     "load_corpus": "corpus.dataset",
     "load_pipeline": "runtime.loading",
     "load_terms": "runtime.term_lists",
+    "redact": "redaction.redactor",
+    "redact_batches": "redaction.batches",
     "register": "runtime.models",
     "score_entities": "scoring.metrics",
     "select_texts": "labelling.selecting",

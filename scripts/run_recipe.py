@@ -24,6 +24,11 @@ CORPORA = {
         "{}.json",
         "Bada et al. (2012), from UCDenver-ccp/CRAFT, under CC BY 3.0.",
     ),
+    "meddocan": (
+        "MEDDOCAN",
+        "{}.jsonl.gz",
+        "Marimon et al. (2019), from PlanTL-GOB-ES/SPACCC_MEDDOCAN, © SEAD, under CC BY 4.0.",
+    ),
     "ncbi": (
         "NCBI Disease",
         "{}.jsonl.gz",
@@ -49,6 +54,8 @@ def main() -> None:
     name, pattern, credit = CORPORA[corpus]
     for flag, split in (("train", "train"), ("validation", "dev"), ("test", "test")):
         flags.append(f"--{flag}_file={args.corpus_dir / pattern.format(split)}")
+    if corpus == "meddocan":  # a few of its entities are part of a word
+        flags.append("--trust_offsets")
     flags += [f"--output_dir={args.output_dir}", f"--corpus_name={name}", f"--corpus_credit={credit}"]
     if status := w2fgn(["train", args.recipe, *flags, "--resume_from_checkpoint"]):
         sys.exit(status)

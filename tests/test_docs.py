@@ -37,7 +37,7 @@ def commands(code):
 
 
 def examples(page):
-    if page.name == "linking.md":  # tests/cli runs it
+    if page.name in ("counting.md", "linking.md", "redacting.md"):  # tests/cli runs them
         return []
     shell = [code for code in blocks(page, "(?:bash|sh)") if commands(code)]
     python = [("python", code) for code in blocks(page, "python")]

@@ -15,7 +15,7 @@ from hf_w2fgn.cli.main import COMMANDS
 
 PACKAGE = ROOT / "hf_w2fgn"
 LAYERS = ["core", "files", "scoring", "view", "corpus", "terms", "cues", "counts", "runtime", "jobs", "labelling"]
-LAYERS += ["export", "hub", "training", "serving", "demo", "cli"]
+LAYERS += ["redaction", "export", "hub", "training", "serving", "demo", "cli"]
 AGAINST_THE_ORDER = {("runtime/loading.py", "export.in_memory")}  # quantize="int8" builds an export's graph
 MOST_FILES = 18
 

@@ -4,11 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
+from ..corpus.formats.plain_table import format_among
 from ..corpus.output import check_apart
 from ..corpus.reading import Reading
 from ..counts.counting import count_mentions
 from ..counts.mentions import Mentions
-from ..counts.writing import format_of, render_counts, write_counts
+from ..counts.writing import count_lines, write_counts
 from ..files import check_output, locked
 from .corpus_flags import add_reading_flags
 from .term_flags import add_cue_flags, cue_file
@@ -26,8 +27,9 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     mentions = Mentions(args.inputs, args.cues, Reading.from_flags(args))
     if args.output in (None, "-"):
         counts = count_mentions(mentions, args.by)
-        return sys.stdout.writelines(render_counts(counts, "table" if sys.stdout.isatty() else "csv"))
-    format_of(args.output)
+        sys.stdout.writelines(count_lines(counts, for_terminal=sys.stdout.isatty()))
+        return
+    format_among(args.output)
     check_apart(args.output, [*args.inputs, cue_file(args)])
     check_output(args.output)
     with locked(Path(args.output)):

@@ -31,6 +31,7 @@ COMMANDS = {
     "predict": "find the entities in texts",
     "link": "give each entity a code from your term list",
     "count": "count the documents and mentions of each code, leaving out what is denied",
+    "redact": "replace names, numbers and dates in texts by numbered tags",
     "evaluate": "score a model, or its predictions, on an annotated corpus",
     "tune": "calibrate a model's scores, and set its thresholds for recall or precision",
     "export": "write a model as a small package that needs no torch",

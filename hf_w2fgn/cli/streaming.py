@@ -23,7 +23,7 @@ from .corpus_flags import add_reading_flags, add_writing_flags, claimed_output, 
 Annotate = Callable[[Iterable[Document], Progress], Iterable[Document]]
 
 
-def add_stream_flags(parser: argparse.ArgumentParser) -> None:
+def add_input_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "input",
@@ -32,9 +32,20 @@ def add_stream_flags(parser: argparse.ArgumentParser) -> None:
         help="a text file with one text on each line, a folder of texts, JSON Lines, CSV, TSV, Excel, Parquet, "
         "or any corpus (default: standard input)",
     )
+    add("--progress", action=argparse.BooleanOptionalAction, help="show a progress bar (default: on a terminal)")
+
+
+def progress_bar(args: argparse.Namespace, total: int | None, done: int) -> Any:
+    """On a terminal, a bar would be drawn among the results."""
+    show = False if args.progress is None and args.output is None and sys.stdout.isatty() else args.progress
+    return character_bar(total, show=show, done=done)
+
+
+def add_stream_flags(parser: argparse.ArgumentParser) -> None:
+    add_input_flags(parser)
+    add = parser.add_argument
     add("--output", help="the file to write, or a new folder for brat (default: standard output)")
     add("--id_column", metavar="NAME", help="the input's column that identifies each text in the output")
-    add("--progress", action=argparse.BooleanOptionalAction, help="show a progress bar (default: on a terminal)")
     add_reading_flags(parser, TEXT_FORMATS, gold=False)
     add_writing_flags(parser)
 
@@ -70,15 +81,19 @@ class Stream:
     def write(self, annotate: Annotate, run: dict[str, Any]) -> None:
         """`run` names all else that decides the entities. An unfinished output is resumed only if that is the same."""
         args, spool = self._args, self._spool
-        # On a terminal, a bar would be drawn among the results.
-        show = False if args.progress is None and args.output is None and sys.stdout.isatty() else args.progress
 
         def annotated(documents: Iterable[Document], done: int = 0) -> Iterator[Document]:
-            with character_bar(spool.characters if spool else None, show=show, done=done) as bar:
+            with progress_bar(args, spool.characters if spool else None, done) as bar:
                 yield from annotate(documents, bar.update)
 
         if spool and self.is_resumable:
             types = {f"--{name}": getattr(args, name) for name in ("types", "exclude_types", "rename_types")}
-            write_resumably(args.output, {"input": spool.digest} | run | types, spool, annotated)
+            write_resumably(
+                args.output,
+                {"input": spool.digest} | run | types,
+                enumerate(spool, 1),
+                lambda rows, done: map(Document.to_dict, annotated((document for _, document in rows), done)),
+                lambda record, row: record["text"] == row[1].text,
+            )
         else:
             write_output(annotated(self._documents), args)

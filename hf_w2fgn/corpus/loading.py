@@ -15,7 +15,9 @@ from .formats.doccano import restore_details
 from .formats.jsonl import read_jsonl
 from .formats.versions import merge_members, settle_copies
 from .opening.json_records import json_records
+from .opening.listing import has_suffix
 from .opening.source import REPEATS, Source, file_blocks, text_blocks
+from .opening.tables import table_records
 from .readers import FORMATS, Part, name_of, read_parts
 from .reading import Reading, StrictReading
 from .renaming import TypeChanges
@@ -42,6 +44,20 @@ def read_every_document(origin: Any, reading: Reading) -> list[Document]:
     if reading.keep_unannotated:
         return read_corpus(origin, reading)
     return read_kept(origin, replace(reading, keep_unannotated=True))
+
+
+def is_streamed(path: str, reading: Reading) -> bool:
+    """Whether it is standard input or a file in our own format."""
+    if not has_suffix(path, ".jsonl") or reading.format not in (None, "jsonl"):
+        return path == "-"
+    first = table_records(path, Reading(encoding=reading.encoding)).first()
+    entities = first.get("entities", [{}]) or ()
+    return not first or ("text" in first and all("entity_group" in entity for entity in entities))
+
+
+def stream_documents(path: str, reading: Reading) -> Iterator[Document]:
+    """Every document of any corpus, as it is needed if the format allows."""
+    yield from (stream_jsonl if is_streamed(path, reading) else read_every_document)(path, reading)
 
 
 def stream_jsonl(path: str | Path, reading: Reading) -> Iterator[Document]:

@@ -11,7 +11,7 @@ from ..core.documents import CUED, Document, iter_records, plain, read_documents
 from ..core.errors import InputError
 from ..corpus.formats.folders import partition_columns, without_bookkeeping
 from ..corpus.formats.fragments import KNOWN_BY
-from ..corpus.loading import read_every_document, stream_jsonl
+from ..corpus.loading import is_streamed, read_every_document, stream_jsonl
 from ..corpus.opening.listing import has_suffix, list_files
 from ..corpus.opening.tables import table_records
 from ..corpus.reading import Reading
@@ -66,24 +66,16 @@ class Mentions:
                 rows = ({name: plain(cell) for name, cell in row.items()} for row in chain(first, records))
                 return (), self._checked("The table", first[0], rows)
             return read_documents(chain(first, records)), None
-        if origin == "-" or self._is_native(origin):
+        if is_streamed(origin, reading):
             return stream_jsonl(origin, reading), None
         root, files = list_files(origin, reading)
-        files = without_bookkeeping(files, root, reading)  # type: ignore[arg-type, assignment]
+        files = without_bookkeeping(files, root, reading)  # type: ignore[assignment]
         if reading.format in (None, "csv") and files and all(has_suffix(file.name, *_TABLES) for file in files):
             rows = (row for file in files for row in self._table_rows(file, root))
             header = next(rows, None) or dict.fromkeys([*KNOWN_BY, *(ATTRIBUTE + name for name in CUED)])
             if {*KNOWN_BY} <= header.keys() and not (TEXT in header and self._needs_text(header)):
                 return (), self._checked(origin, header, chain([header], rows))
         return read_every_document(origin, reading), None
-
-    def _is_native(self, origin: str) -> bool:
-        if not has_suffix(origin, ".jsonl") or self._reading.format not in (None, "jsonl"):
-            return False
-        first = table_records(origin, Reading(encoding=self._reading.encoding)).first()
-        return not first or (
-            "text" in first and all("entity_group" in entity for entity in first.get("entities", [{}]) or ())
-        )
 
     def _table_rows(self, file: Path, root: Path) -> Iterator[Row]:
         records, partitions = table_records(file, self._reading), partition_columns(file, root)

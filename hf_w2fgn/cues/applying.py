@@ -39,7 +39,7 @@ def choose_cues(choice: Any, *, by_default: bool) -> "Cues | None":
         return None
     if not isinstance(choice, str | os.PathLike | bool | None):
         raise InputError(f"cues must be True, False or the path of a table, not {type(choice).__name__}.")
-    return Cues(None if choice is True else choice, keeps_earlier=choice is None)
+    return Cues(None if isinstance(choice, bool) else choice, keeps_earlier=choice is None)
 
 
 class Cues:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..core.text_words import split_words
 from ..terms.folding import loosen
-from ..terms.matching import WORD_RULE, Matcher
+from ..terms.matching import Matcher
 from ..terms.reading import TermList
 from .table import Rule
 
@@ -29,7 +29,7 @@ class Finder:
             Matcher(TermList(list(table), ["cue"] * len(table), blank, blank)),
             [*table.values()],
         )
-        cues = [[cue[start:end] for start, end in split_words(cue, WORD_RULE)] for cue in map(loosen, table)]
+        cues = [[cue[start:end] for start, end in split_words(cue, Matcher.word_rule)] for cue in map(loosen, table)]
         first, later = _any_of(words[0] for words in cues), _any_of(word for words in cues for word in words[1:])
         self._stretch = re.compile(rf"{first}(?:[^\S\r\n]*+-?{later}){{0,20}}+")
         self._found: dict[str, list[Cue]] = {}  # by stretch. These hold only the table's own words

@@ -52,14 +52,18 @@ def tag_batches(
     )
 
 
-def _load_in_worker(name: str, digests: dict[str, Any], device: Any = None, **options: Any) -> Chain:
+def worker_device(device: Any) -> Any:
     """Ray shows every GPU to a task that has asked for none, so all such workers would load onto the first."""
     ray = sys.modules.get("ray")
     if device is None and ray is not None and ray.is_initialized():
         context = ray.get_runtime_context()
         if context.worker.mode == ray.WORKER_MODE and not any(context.get_accelerator_ids().values()):
-            device = "cpu"
-    chain = load_chain(name, device=device, **options)
+            return "cpu"
+    return device
+
+
+def _load_in_worker(name: str, digests: dict[str, Any], device: Any = None, **options: Any) -> Chain:
+    chain = load_chain(name, device=worker_device(device), **options)
     if changed := [flag[2:] for flag, digest in digests.items() if chain.steps.digests.get(flag) != digest]:
         raise InputError(
             f"On this worker, {changed[0]} is not what tag_batches read. Give every machine the same files."

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -26,6 +27,10 @@ class Model:
     load: Callable[[], Any] = field(compare=False)
     key: str
 
+    def loaded(self) -> Any:
+        with _LOADING:
+            return _loaded(self, os.getpid())
+
 
 @lru_cache(KEPT_MODELS)
 def _loaded(model: Model, process: int) -> Any:
@@ -38,9 +43,29 @@ def _report_once(column: str) -> None:
     report_left_out(column, f"For them, join the input on {ID}.")
 
 
-class BatchTagger:
+class BatchFunction(ABC):
     """Of a table or a batch it gives a table, and of an iterable of batches an iterator of them, all in `schema`."""
 
+    def __call__(self, batches: Any) -> Any:
+        import pyarrow
+
+        if isinstance(batches, Mapping) or hasattr(batches, "columns"):
+            return self._convert(pyarrow.table(dict(batches) if isinstance(batches, Mapping) else batches))
+        return (part for batch in batches for part in self(batch).to_batches())
+
+    @abstractmethod
+    def _convert(self, batch: Any) -> Any: ...
+
+    @staticmethod
+    def _check_names(present: list[str], wanted: Iterable[str]) -> None:
+        if missing := [name for name in wanted if name not in present]:
+            raise InputError(
+                f'The input has no column "{missing[0]}". Its columns are {present}. '
+                "Correct text_column, id_column or input_schema."
+            )
+
+
+class BatchTagger(BatchFunction):
     def __init__(
         self,
         model: Model,
@@ -72,22 +97,14 @@ class BatchTagger:
         first, *others = (pyarrow.field(new, input_schema.field(old).type) for new, old in self.copied.items())
         self.schema = pyarrow.schema([first, *arrow_schema(self.columns), *others])
 
-    def __call__(self, batches: Any) -> Any:
-        import pyarrow
-
-        if isinstance(batches, Mapping) or hasattr(batches, "columns"):
-            return self._tag(pyarrow.table(dict(batches) if isinstance(batches, Mapping) else batches))
-        return (tagged for batch in batches for tagged in self(batch).to_batches())
-
-    def _tag(self, batch: Any) -> Any:
+    def _convert(self, batch: Any) -> Any:
         import pyarrow
 
         self._check_names(batch.column_names, [self.text_column, *self.copied.values()])
         texts = ["" if plain(text) is None else text for text in batch[self.text_column].to_pylist()]
         if not are_strings(texts):
             raise InputError(f'The column "{self.text_column}" holds {batch[self.text_column].type}, not strings.')
-        with _LOADING:
-            tagger = _loaded(self.model, os.getpid())
+        tagger = self.model.loaded()
         table, found = Table(self.context), tagger.tag(texts, tagger.read_options(self.options))
         rows = list(table.rows(map(Document, texts, found), first=0))  # so each has the index of its text for an id
         tagged = arrow_table(table.cells(rows, self.columns), arrow_schema(self.columns))
@@ -110,11 +127,3 @@ class BatchTagger:
             return column.take(pyarrow.array(kept, pyarrow.int64()))
         except pyarrow.ArrowNotImplementedError:  # for string_view and binary_view, also inside other types
             return pyarrow.array([None if index is None else cells[index] for index in kept], column.type)
-
-    @staticmethod
-    def _check_names(present: list[str], wanted: Iterable[str]) -> None:
-        if missing := [name for name in wanted if name not in present]:
-            raise InputError(
-                f'The input has no column "{missing[0]}". Its columns are {present}. '
-                "Correct text_column, id_column or input_schema."
-            )

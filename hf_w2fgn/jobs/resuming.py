@@ -9,21 +9,23 @@ from typing import IO, Any
 
 from ..core.documents import Document
 from ..core.errors import InputError
-from ..corpus.writing import render_corpus
+from ..corpus.formats.jsonl import json_line
 from ..files import check_output, locked, naming_full_disk, note_path, partial_path, writing
 
 logger = logging.getLogger(__name__)
 
+Row = tuple[int, Document]  # with its number, from 1
+Rows = Iterable[Row]
+IsDone = Callable[[Any, Row], bool]
+
 
 def write_resumably(
-    output: str,
-    run: dict[str, Any],
-    documents: Iterable[Document],
-    tag: Callable[[Iterator[Document], int], Iterable[Document]],
+    output: str, run: dict[str, Any], rows: Rows, convert: Callable[[Rows, int], Iterable[Any]], is_done: IsDone
 ) -> None:
-    """Add to FILE.partial the documents that it lacks, and rename it.
+    """Add to FILE.partial the records that it lacks, and rename it.
 
-    `run` names all that decides the result. `tag` gets the remaining documents, and how many characters precede them.
+    `run` names all that decides the result. `convert` gets the remaining rows, and how many characters precede them.
+    `is_done` says whether a record in the file is that of a row.
     """
     path = check_output(output)
     partial, note = partial_path(path), note_path(path)
@@ -35,8 +37,8 @@ def write_resumably(
             note.write_text(json.dumps(run), encoding="utf-8")
         try:
             with writing(path, resumable=True), partial.open("a+b") as file:
-                for line in render_corpus(tag(*_skip_written(file, iter(documents))), "jsonl"):
-                    file.write(line.encode())
+                for record in convert(*_skip_written(file, iter(rows), is_done)):
+                    file.write(json_line(record).encode())
                     file.flush()
         finally:
             if _has_rows(partial):
@@ -60,24 +62,24 @@ def _check_same_run(partial: Path, note: Path, run: dict[str, Any]) -> None:
         raise InputError(f"{partial} is from a run with another {' and '.join(others)}. {fix}")
 
 
-def _skip_written(file: IO[bytes], documents: Iterator[Document]) -> tuple[Iterator[Document], int]:
-    """Cut the file after its last sound row. Returns the documents that follow, and the characters of those before."""
-    rows = size = characters = 0
+def _skip_written(file: IO[bytes], rows: Iterator[Row], is_done: IsDone) -> tuple[Rows, int]:
+    """Cut the file after its last sound record. Returns the rows that follow, and the characters of those before."""
+    count = size = characters = 0
     file.seek(0)
-    for line, document in zip(file, documents, strict=False):
-        if not _is_row_of(line, document):
-            documents = chain([document], documents)
+    for line, row in zip(file, rows, strict=False):
+        if not _is_line_of(line, row, is_done):
+            rows = chain([row], rows)
             break
-        rows, size, characters = rows + 1, size + len(line), characters + len(document.text)
+        count, size, characters = count + 1, size + len(line), characters + len(row[1].text)
     file.seek(size)
     file.truncate()
-    if rows:
-        logger.info("Resuming after %d rows.", rows)
-    return documents, characters
+    if count:
+        logger.info("Resuming after %d rows.", count)
+    return rows, characters
 
 
-def _is_row_of(line: bytes, document: Document) -> bool:
+def _is_line_of(line: bytes, row: Row, is_done: IsDone) -> bool:
     try:
-        return line.endswith(b"\n") and json.loads(line)["text"] == document.text
+        return line.endswith(b"\n") and is_done(json.loads(line), row)
     except (ValueError, LookupError, TypeError, RecursionError):
         return False

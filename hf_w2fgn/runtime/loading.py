@@ -42,7 +42,7 @@ def load_pipeline(
         quantize: "int8" builds the graph of an int8 export, and runs it on the CPU.
         options: Those of the lists, such as `term_type` and `examples`, and the Hub's, such as `revision` and `token`.
     """
-    lists = take_options(options, LIST_OPTIONS) | {"terms": terms, "link": link, "cues": cues}
+    lists: dict[str, Any] = take_options(options, LIST_OPTIONS) | {"terms": terms, "link": link, "cues": cues}
     loading: dict[str, Any] = {"device": device, "dtype": dtype, "batch_size": batch_size, "quantize": quantize}
     if all(value is None or value is False for value in lists.values()):
         return _load_tagger(name_or_path, loading, options)

@@ -11,6 +11,7 @@ from .bands import has_scores, score_bands, score_calibration
 from .codes import score_codes
 from .comparing.comparison import compare_scores
 from .details import Details
+from .leaks import score_leaks
 from .matching import MISSED, SPURIOUS, Judged, judge_documents
 from .metrics import MEASURES, score_exact, score_overlaps
 from .mistakes import confusion_matrix, frequent_mentions, likely_slips
@@ -43,6 +44,7 @@ def evaluate_entities(
 
     documents = judge(predictions)
     report = describe_matches(documents, Details(documents))
+    report["leaks"] = score_leaks(documents)
     report["f1_interval"] = f1_interval(documents, samples=samples, seed=seed)
     for name, other in (compare or {}).items():
         compared = compare_scores(documents, judge(other), samples=samples, seed=seed)

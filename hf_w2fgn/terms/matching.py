@@ -18,7 +18,6 @@ from .reading import TermList
 
 logger = logging.getLogger(__name__)
 
-WORD_RULE = "doses"
 SHORT = 4  # letters. A term in capitals that has no more keeps its case
 
 Rows = tuple[int, ...]  # of the list
@@ -37,6 +36,7 @@ class Match(NamedTuple):
 class Matcher:
     """At each word of a text, a trie gives the outlines of terms that start there. Then the spellings are compared."""
 
+    word_rule, wall = "doses", "\n"  # no match crosses a wall, which stands before each block of lines
     _loosen = staticmethod(loosen)
 
     def __init__(self, terms: TermList) -> None:
@@ -117,15 +117,15 @@ class Matcher:
     def matches(self, text: str) -> list[Match]:
         """In order. Of two that overlap and are as long, the first stays. A term with two types gives two."""
         taken, kept = bytearray(len(text)), []
-        for _, start, end, rows in sorted(self._candidates(text)):
+        for _, start, end, rows in sorted(self.candidates(text)):
             if taken.find(1, start, end) < 0 and not _NON.match(text, 0, start):
                 taken[start:end] = b"\1" * (end - start)
                 kept += [Match(start, end, *sense) for sense in self._senses(rows)]
         return sorted(kept, key=lambda match: match.start)
 
-    def _candidates(self, text: str) -> Iterator[tuple[int, int, int, Rows]]:
-        """Each has the length of its outline negated, its start, its end and its rows."""
-        folded = Folded(text, WORD_RULE, self._outline, wall="\n")
+    def candidates(self, text: str) -> Iterator[tuple[int, int, int, Rows]]:
+        """Every match, overlapping or not: the length of its outline negated, its start, its end and its rows."""
+        folded = Folded(text, self.word_rule, self._outline, self.wall)
         for place, start in folded.starts.items():
             for outline in self._prefixes(folded.form[place : place + self._reach]):
                 if end := folded.ends.get(place + len(outline)):

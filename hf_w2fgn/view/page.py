@@ -39,15 +39,15 @@ def show_entities(
     if isinstance(documents, Mapping):
         documents, references = [documents], [references] if isinstance(references, Mapping) else references
     if references is None:
-        return Page(_draw(read_documents(documents), grid))
+        return Page(draw_documents(read_documents(documents), grid))
     return ErrorPage(judge_documents(documents, references, need_texts=True), grid)
 
 
 def page_lines(documents: Iterable[Document], grid: GridChoice = False) -> Iterator[str]:
-    return whole_page(_draw(documents, grid), "Entities")
+    return whole_page(draw_documents(documents, grid), "Entities")
 
 
-def _draw(documents: Iterable[Document], grid: GridChoice) -> Iterator[str]:
+def draw_documents(documents: Iterable[Document], grid: GridChoice = False) -> Iterator[str]:
     hues = Hues()
     for document in documents:
         text, entities = document.text, document.entities

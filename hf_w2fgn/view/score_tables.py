@@ -95,6 +95,11 @@ def _scores(scores: Scores) -> Iterator[str]:
     low, high = scores["f1_interval"]
     yield f"\n95% interval of F1, from {scores['documents']} documents: {100 * low:.2f} to {100 * high:.2f}"
     yield "Errors: " + _listed(scores["error_kinds"])
+    shares = (100 * scores["leaks"][name] for name in ("covered", "documents_without_leak", "other_text_removed"))
+    yield (
+        "For redaction: {:.2f}% of gold entities are wholly covered, {:.2f}% of documents have no leak, and {:.2f}% of "
+        "other text is removed"
+    ).format(*shares)
     if scores["calibration_error"] is not None:
         yield f"Expected calibration error of the scores: {scores['calibration_error']:.3f}"
 

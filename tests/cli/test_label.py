@@ -104,8 +104,8 @@ def test_the_manuals_list_and_rules(w2fgn):
     Path("terms.csv").write_text(re.findall(r"(?s)```csv\n(.*?)```", page)[0], encoding="utf-8")
     commands = re.findall("(?m)^w2fgn (label notes.txt --terms terms.csv.*)", page)
     assert [w2fgn(*shlex.split(command))[0] for command in commands] == [0, 0]
-    rules = re.findall(r"(?m)^\|[^|]+\| `([^`|]+)` \|([^|]*)\|([^|]*)\|$", page)
-    assert len(rules) == 9
+    rules = re.findall(r"(?m)^\|[^|]+\| `([^`|]+)` \|([^|]*)\|([^|]*)\|$", page.split("## What matches")[1])
+    assert len(rules) == 12
     for term, *cells in rules:
         matcher = Matcher(TermList([term], ["X"], [None], [None]))
         for cell, count in zip(cells, (1, 0), strict=True):

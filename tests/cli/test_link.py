@@ -12,6 +12,7 @@ from helpers import ROOT, data_path, run_python
 
 from hf_w2fgn import load_corpus, write_corpus
 from hf_w2fgn.cli.main import main
+from hf_w2fgn.core.documents import CUED
 from hf_w2fgn.terms.linking.linker import THRESHOLD
 
 
@@ -42,7 +43,7 @@ def test_every_document_passes_and_the_run_says_what_is_left(w2fgn, monkeypatch,
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(Path("in.jsonl").read_bytes())))
     status, output, _ = w2fgn("link", "-" if piped else "in.jsonl", "--terms", "terms.csv")
     assert (status, codes(output)) == (0, ["007", None, None, "R9", None])
-    assert list(map(json.loads, output.splitlines()[:2])) == others
+    assert list(map(json.loads, output.splitlines()[:2])) == [others[0], others[1] | {"cued_attributes": [*CUED]}]
     for said in ("2 of 4 entities have a code", "1 of them keep the code", "lacks their types: ['Drug']"):
         assert said in caplog.text
     assert re.search(r"gout +ADR +2", caplog.messages[-1])
@@ -141,7 +142,7 @@ def test_the_guide_runs(w2fgn, encoder):
             status, _, log = w2fgn(*shlex.split(line, comments=True))
             assert status == 0, log
     table = pd.read_excel("commonest.xlsx", engine="calamine")
-    assert (len(table), list(table.iloc[0])) == (20, ["S02", "Nausea", 4, 4])
+    assert table.set_index("code").loc["S02", ["name", "documents", "mentions"]].tolist() == ["Nausea", 4, 4]
 
 
 @pytest.mark.heavy

@@ -12,7 +12,7 @@ from hf_w2fgn import apply_cues
 from hf_w2fgn.core.text_words import split_words
 from hf_w2fgn.cues.finding import Finder, plain_text
 from hf_w2fgn.cues.table import read_cues
-from hf_w2fgn.terms.matching import WORD_RULE
+from hf_w2fgn.terms.matching import Matcher
 
 LETTERS = {"negated": "n", "uncertain": "u", "time": "h", "family": "f"}
 MARK = re.compile(r"\[([^]|]+)\|?(\w*)\]")
@@ -129,7 +129,7 @@ def test_negex_dev():
 def test_the_search_by_stretches_finds_what_the_matcher_finds_in_the_whole_text():
     chance, finder = random.Random(0), Finder(table := read_cues())
     parts = [*chance.sample(sorted(table), 400), "nodule", "x", "肺", "3", "."]
-    parts += [cue[start:end] for cue in parts for start, end in split_words(cue, WORD_RULE)[:1]]
+    parts += [cue[start:end] for cue in parts for start, end in split_words(cue, Matcher.word_rule)[:1]]
     for _ in range(300):
         text = plain_text(" ".join(chance.choices(parts, k=4)).upper())
         whole = [(match.start, match.end) for match in finder._matcher.matches(text)]

@@ -78,13 +78,17 @@ def csv_lines(
 
 
 def parquet_blocks(documents: Iterable[Document], **options: Any) -> Iterator[bytes]:
+    table = Table(**options)
+    with _waiting(table.rows(documents)) as rows:
+        yield from parquet_file_blocks(columns := table.columns(), table.cells(rows, columns))
+
+
+def parquet_file_blocks(columns: Mapping[str, type], rows: Iterable[list[Any]]) -> Iterator[bytes]:
     from pyarrow.parquet import ParquetWriter
 
-    table = Table(**options)
-    with _waiting(table.rows(documents)) as rows, tempfile.TemporaryFile() as file:
-        schema = arrow_schema(columns := table.columns())
-        with ParquetWriter(file, schema) as writer:
-            for group in _groups(table.cells(rows, columns)):
+    with tempfile.TemporaryFile() as file:
+        with ParquetWriter(file, schema := arrow_schema(columns)) as writer:
+            for group in _groups(rows):
                 writer.write_table(arrow_table(group, schema))
         yield from _blocks(file)
 
@@ -127,7 +131,7 @@ def _within_excel(rows: Iterable[Row], allow_loss: bool) -> Iterator[Row]:
         if number >= EXCEL_ROWS:
             beyond = [f"more than {EXCEL_ROWS:,} rows"]
         else:
-            long = [name for name, cell in row.items() if isinstance(cell, str) and _is_too_long(cell)]
+            long = [name for name, cell in row.items() if isinstance(cell, str) and is_too_long(cell)]
             beyond = [f"more than {EXCEL_CELL:,} characters in the column {name}" for name in long]
             yield row
         if beyond and not allow_loss:
@@ -140,7 +144,7 @@ def _within_excel(rows: Iterable[Row], allow_loss: bool) -> Iterator[Row]:
         logger.warning("Excel cannot hold %s, so %d are cut off.", what, count)
 
 
-def _is_too_long(cell: str) -> bool:
+def is_too_long(cell: str) -> bool:
     return len(cell) > EXCEL_CELL // 2 and len(cell.encode("utf-16-le")) > 2 * EXCEL_CELL
 
 
