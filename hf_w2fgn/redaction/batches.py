@@ -34,9 +34,11 @@ def redact_batches(
     columns, withholder = Columns(known, keep, text_column), Withholder(is_off=show_originals)
     if columns.keeps_entities:
         raise InputError("Batches cannot keep entities. Use redact for an annotated corpus.")
-    name = model and str(Path(model).resolve() if Path(model).is_dir() else model)  # a worker starts in another folder
+    # A worker starts in another folder.
+    name = None if model is None else str(Path(model).resolve() if Path(model).is_dir() else model)
     # A mistake shows before the job starts, and the list travels with the function.
-    checked = Redactor(columns, withholder, name, **options | ({"device": "cpu"} if name else {}))
+    on_cpu: dict[str, Any] = {"device": "cpu"} if name else {}
+    checked = Redactor(columns, withholder, name, **options | on_cpu)
     options = {option: value for option, value in options.items() if not option.startswith("term")}
     load = partial(_load_in_worker, columns, withholder, name, name and model_digest(name), checked.terms, **options)
     return BatchRedactor(Model(load, uuid.uuid4().hex), columns, text_column, input_schema)

@@ -12,8 +12,9 @@ _IN_FIGURES = (
     rf"(?:{_DAY}{_MARK}{_MONTH}|{_MONTH}{_MARK}{_DAY}){_MARK}{_YEAR}",
     *(rf"(?:{_DAY}{mark}\n?{_MONTH}|{_MONTH}{mark}\n?{_DAY}){mark}\n?\d\d(?!{mark}\d\b)" for mark in ("/", r"\.", "-")),
     rf"{_YEAR}{_MARK}{_MONTH}{_MARK}{_DAY}",
+    rf"\d\d?/\d{{1,3}}/{_YEAR}",  # mistyped
     rf"{_YEAR}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])",
-    rf"(?!1/2000){_MONTH}[/-]{_YEAR}|{_YEAR}[/-]{_MONTH}|{_YEAR}\.(?:0[1-9]|1[0-2])",  # 1/2000 is a dilution
+    rf"(?!1/2000|1/2048){_MONTH}[/-]{_YEAR}|{_YEAR}[/-]{_MONTH}|{_YEAR}\.(?:0[1-9]|1[0-2])",  # those are titres
     r"0[1-9]/(?:[0-2]\d|3[01])|(?:[12]\d|3[01])/0[1-9]",
     # Without such a word before it, 7/10 is a score and 2000 a quantity.
     rf"(?<=\b(?i:on|since|dated?|dob|el|día):?\s)(?:{_MONTH}/{_DAY}|{_DAY}/{_MONTH})(?!/)",

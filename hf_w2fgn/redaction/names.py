@@ -33,7 +33,8 @@ class Values(Matcher):
 
     def __init__(self, kinds: Mapping[str, str]) -> None:
         self._kinds = [(value, kind) for value, kind in kinds.items() if len(value) <= LONGEST and _is_filled(value)]
-        super().__init__(TermList([value.lower() for value, _ in self._kinds], *_columns(len(self._kinds))))
+        terms = [value.lower() for value, _ in self._kinds]
+        super().__init__(TermList(terms, [""] * len(terms), [None] * len(terms), [None] * len(terms)))
 
     def occurrences(self, text: str) -> Iterator[tuple[Identifier, str]]:
         """Each with its value. A number before a unit is a dose, and stays."""
@@ -41,11 +42,6 @@ class Values(Matcher):
             value, kind = self._kinds[rows[0]]
             if not (value[-1].isdigit() and value[0].isdigit() and IS_MEASURED.match(text, end)):
                 yield Identifier(start, end, kind), value
-
-
-def _columns(count: int) -> list[list[str | None]]:
-    """The types, codes and names of a list that needs none."""
-    return [[""] * count, [None] * count, [None] * count]
 
 
 def _is_filled(value: str) -> bool:

@@ -86,6 +86,44 @@ def ray_job(model, folder):
         notes.map_batches(dying, batch_format="pyarrow").write_parquet(str(folder / "killed"))
 
 
+def redaction_job(engine, folder):
+    from local_engines import local_ray, local_spark
+
+    from hf_w2fgn import redact_batches
+
+    clean = redact_batches(text_column="note", known="name", keep="id")
+    notes, redacted = str(folder / "notes.parquet"), str(folder / "redacted")
+    if engine == "ray":
+        with local_ray() as ray:
+            ray.data.read_parquet(notes).repartition(4).map_batches(clean, batch_format="pyarrow").write_parquet(
+                redacted
+            )
+    else:
+        from pyspark.sql.pandas.types import from_arrow_schema
+
+        with local_spark() as spark:
+            cleaned = spark.read.parquet(notes).repartition(4).mapInArrow(clean, from_arrow_schema(clean.schema))
+            cleaned.write.parquet(redacted)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["pyspark", "ray"])
+def test_an_engine_redacts_each_row(tmp_path, engine):
+    from helpers import ROOT, run_python
+
+    if find_spec(engine) is None:
+        pytest.skip(f"needs {engine}")
+    texts = [None, *(f"Okafor, 212-555-0187, takes {dose} mg" for dose in range(1, ROWS))]
+    parquet.write_table(
+        pa.table({"id": range(ROWS), "note": texts, "name": ["Ann Okafor"] * ROWS}), tmp_path / "notes.parquet"
+    )
+    paths = os.pathsep.join([str(ROOT), str(ROOT / "scripts")])
+    run_python(__file__, "redaction", engine, tmp_path, cwd=tmp_path, PYTHONPATH=paths)
+    rows = sorted(parquet.read_table(tmp_path / "redacted").to_pylist(), key=lambda row: int(row["id"]))
+    wanted = [None, *(f"[NAME_1], [PHONE_1], takes {dose} mg" for dose in range(1, ROWS))]
+    assert rows == [{"id": str(number), "text": text} for number, text in enumerate(wanted)]
+
+
 def ray_gpu_job(model, folder):
     """Ray is told of two GPUs, which it deals out without looking. The job with actors is the manual's."""
     from local_engines import local_ray
@@ -183,4 +221,5 @@ def test_an_engine_gives_the_rows_of_predict_although_a_worker_dies(w2fgn, tmp_p
 
 
 if __name__ == "__main__":
-    {"pyspark": spark_job, "ray": ray_job, "ray_gpus": ray_gpu_job}[sys.argv[1]](sys.argv[2], Path(sys.argv[3]))
+    jobs = {"pyspark": spark_job, "ray": ray_job, "ray_gpus": ray_gpu_job, "redaction": redaction_job}
+    jobs[sys.argv[1]](sys.argv[2], Path(sys.argv[3]))

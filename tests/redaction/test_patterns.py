@@ -33,7 +33,8 @@ NUMBERS = [
     "<CARD 4111 1111 1111 1111> 12/27, <CARD 4111111111111111>",
     "<CARD 3782 822463 10005>, <CARD 4111 1111\n1111 1111>",
     "<ACCOUNT ES91 2100 0418 4502 0005 1332> AND <ACCOUNT GB82WEST12345698765432>",
-    "MRN: <ID 0048213>, MRN#<ID A-448821>, account no. <ACCOUNT 55-10293>, 住院号：<ID 204817>，NºCol: <ID 28 28 20943>.",
+    "MRN: <ID 0048213>, MRN#<ID A-448821>, account no. <ACCOUNT 55-10293>",
+    "住院号：<ID 204817>，NºCol: <ID 28 28 20943>.",
 ]
 ADDRESSES = [
     "Mail <EMAIL j.o'neil+x@mail.example.co.uk>. Or <EMAIL JOSÉ@EXAMPLE.ES>\nNext",
@@ -50,7 +51,8 @@ DATES = [
     "<DATE 3/2020>, <DATE 03/14>, on <DATE 3/14>",
     "<DATE 3/14/2020>-<DATE 3/20/2020>, DOB<DATE 1/2/1950>, <DATE ２０２０／３／１４>, <DATE 03/14/\n2020>",
     "1.<DATE 2020-03-14> in\n2.<DATE 2020.3.20> out",
-    "<DATE March 3rd, 2020>; <DATE 3 Mar 2020>; <DATE 14MAR2020>; <DATE Sept. 4>; the <DATE third of May>; in <DATE May>",
+    "<DATE March 3rd, 2020>; <DATE 3 Mar 2020>; <DATE 14MAR2020>; <DATE Sept. 4>",
+    "<DATE 23/010/1990>, the <DATE third of May>; in <DATE May>",
     "<DATE march 3,\n2020>; <DATE 3-5 June>; <DATE Jan '20>; <DATE 3rd of may>; since <DATE 2004>; <DATE Dec 2019>.",
     "el <DATE 3 de marzo de 2020>, <DATE 27-abril-2004>, <DATE julio del año 2011>, <DATE dos de enero>",
     "el <DATE año 2004>",
@@ -59,7 +61,7 @@ DATES = [
 ]
 STAYING = [
     "Aspirin 81 mg, 500-1000 mg q6h, 10/20/40 mg, 5/325, 1-0-1, on 1/2 tablet, 600 000 000 IU, 1200000000 units",
-    "BP 120/80, 138/92/71, HR 72, pain 7/10, from 8/10 to 3/10, 2/6 murmur, 5/5 strength, titre 1/2000, 1:1280",
+    "BP 120/80, 138/92/71, HR 72, pain 7/10, from 8/10 to 3/10, 2/6 murmur, 5/5 strength, titre 1/2048, 1:1280",
     "Na 138 K 4.2 Cl 101, WBC 11.2, Plt 250,000, 4.5-11.0, 1.005-1.030, 7.35/45/80/24, viral load 1200000, 10.5-12.5",
     "Platelets 650 720 810 790 640. Glucose 201 250 1980 mg. Times 1000 1200 1400 1600. Balance +1500 2000",
     "WBC 11000\n150000 platelets\n120\n135\n140",

@@ -118,6 +118,12 @@ def test_a_classifier_reads_the_whole_of_a_long_text(classifier):
     assert redact(texts, pipeline("ner", model=str(classifier), device="cpu"), threshold=0.6) == texts
 
 
+@pytest.mark.slow
+def test_a_trained_classifier_finds_a_name_at_the_end_of_a_long_text():
+    text = "She slept well and took her tablets. " * 200 + "Her son John Okafor-Smith came."
+    assert redact(text, "dslim/bert-base-NER") == text.replace("John Okafor-Smith", "[PER_1]")
+
+
 def test_an_encoder_with_no_trained_head_is_refused(encoder):
     with pytest.raises(ValueError, match="no trained weights"):
         redact("Ann", encoder)
