@@ -48,7 +48,8 @@ def _rank(rule: Rule) -> tuple[Any, ...]:
 def _read_rules(cells: Mapping[str, str]) -> list[Rule]:
     if not {"cue", "attribute", "direction"} <= cells.keys():
         raise InputError(f"a table of cues needs the columns cue, attribute and direction. It has {list(cells)}.")
-    direction, words = cells["direction"].lower(), cells.get("words", "")
+    direction = cells["direction"].lower()
+    words = cells.get("words", "").removesuffix(".0")  # pandas writes floats in a column that has blanks
     check_choice("the direction", direction, DIRECTIONS)
     if words and not words.isdecimal():
         raise InputError(f"words must be a whole number or blank, not {words!r:.40}.")

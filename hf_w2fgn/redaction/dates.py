@@ -56,8 +56,10 @@ _IN_CHINESE = (
     rf"(?:\d\d\s?年\s?)?{_HAN_MONTH}(?:\s?{_HAN_DAY}|份|[上中下]旬)",
 )
 
+# Each opens with a quick test of where a date can start, for speed alone.
+_WORD_START = rf"(?=\d|(?<!\p{{Latin}})(?i:{_SURE_NAME}|{_SHORT_NAME}|año|{_ORDINAL}))"
 DATES = [
-    regex.compile(rf"(?<!\d|\d\d\d/|(?<!\n\d|^\d)(?<=\d)\.)(?:{'|'.join(_IN_FIGURES)})(?!\d|\.\d|{UNIT})"),
-    regex.compile(rf"(?:{'|'.join(_IN_WORDS)})(?!\d|(?<=\d)(?:\.\d|{UNIT}))"),
-    regex.compile(rf"(?<!\d)(?:{'|'.join(_IN_CHINESE)})"),
+    regex.compile(rf"(?=\d)(?<!\d|\d\d\d/|(?<!\n\d|^\d)(?<=\d)\.)(?:{'|'.join(_IN_FIGURES)})(?!\d|\.\d|{UNIT})"),
+    regex.compile(rf"{_WORD_START}(?:{'|'.join(_IN_WORDS)})(?!\d|(?<=\d)(?:\.\d|{UNIT}))"),
+    regex.compile(rf"(?=[\d一-鿿])(?<!\d)(?:{'|'.join(_IN_CHINESE)})"),
 ]

@@ -107,7 +107,7 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
         if not asked.single or not isinstance(asked.texts[0], str):
             raise InputError("The playground takes one text.")
         (entities,) = await tag(request, asked.texts, asked.call)
-        return Json(await run_in_threadpool(draw_result, asked.texts[0], entities, model.types, model.tagger.processor))
+        return Json(await run_in_threadpool(draw_result, asked.texts[0], entities, model.types, model.chain.heads))
 
     @app.post("/setup", tags=["Label Studio"], responses=REFUSALS)
     async def set_up_project(body: Setup) -> Json:

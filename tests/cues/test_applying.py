@@ -47,6 +47,12 @@ def test_a_judgement_outranks_cues_even_where_it_is_false():
     assert attributes(apply_cues(note(first={"negated": False}))) == [{"negated": False}, NEGATED]
 
 
+@pytest.mark.parametrize("words", ["1", "1.0"])
+def test_a_scope_of_one_word(words):
+    Path("short.csv").write_text(f"cue,attribute,direction,words\nno,negated,forward,{words}\n")
+    assert attributes(apply_cues(note(), "short.csv")) == [NEGATED, None]
+
+
 def test_another_table_replaces_what_cues_gave_and_nothing_else():
     cued = apply_cues(note(first=NEGATED))
     assert attributes(apply_cues(cued, "german.csv")) == [NEGATED, None]
