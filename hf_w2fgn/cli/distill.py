@@ -9,7 +9,7 @@ from ..training.flags import short_help
 USAGE = "w2fgn distill TEACHER --train_file F --output_dir DIR [FLAGS]"
 SHOWN = {
     "data": "train_file validation_file test_file unlabeled_file",
-    "student": "layers student teacher_weight temperature",
+    "student": "tiny copies layers student teacher_weight temperature",
     "training": "output_dir num_train_epochs resume_from_checkpoint",
 }
 

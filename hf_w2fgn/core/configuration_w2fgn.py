@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from transformers import AutoConfig, PreTrainedConfig
 
 from .configuration_slices import GLYPH_SLICE_SIZE, Slices, choose_slices
+from .configuration_tiny import read_encoder_config
 from .entities import WordEntity
 from .errors import InputError, check_count
 from .saving import PrivateByDefault
@@ -50,7 +51,7 @@ class W2FGNConfig(PrivateByDefault, PreTrainedConfig):
             kwargs["custom_pipelines"] = _custom_pipelines(f"{Path(__file__).parent}--")
         kwargs.pop("hidden_size", None)  # a plain encoder's config has one, and the model then says what is wrong
         if isinstance(self.encoder_config, dict):
-            self.encoder_config = AutoConfig.for_model(**self.encoder_config)
+            self.encoder_config = read_encoder_config(self.encoder_config)
         if self.entity_types is not None:
             self.set_entity_types(self.entity_types)
         super().__post_init__(**kwargs)

@@ -8,6 +8,7 @@ import torch
 from transformers import MODEL_MAPPING, AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 
 from .errors import InputError
+from .modeling_tiny import TinyEncoder
 
 USUAL_POSITIONS = 512  # for an encoder that states no limit
 MAX_LAYER_RATIO = 10  # between the sizes of two layers' outputs. BERT's is about 2, and ModernBERT's over 100
@@ -28,6 +29,14 @@ def load_encoder_config(name_or_path: str | os.PathLike[str], **hub_arguments: A
     else:
         return config
     raise InputError(f"{name_or_path} ({config.model_type}) cannot be the encoder: {reason}. Choose one such as BERT.")
+
+
+def new_encoder(config: Any) -> PreTrainedModel:
+    return TinyEncoder(config) if is_tiny(config) else AutoModel.from_config(config)
+
+
+def is_tiny(config: PreTrainedConfig) -> bool:
+    return config.model_type == TinyEncoder.config_class.model_type
 
 
 def position_limit(config: PreTrainedConfig, encoder: PreTrainedModel | None = None) -> int:

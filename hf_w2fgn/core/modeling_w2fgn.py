@@ -28,7 +28,7 @@ from .errors import InputError
 from .layers_relation import RelationHead, relation_loss
 from .layers_word import attribute_loss, pool_pieces
 from .modeling_auxiliary_loss import finish_loss
-from .modeling_encoders import has_even_layers, load_encoder_config, position_limit, recomputes_activations
+from .modeling_encoders import has_even_layers, load_encoder_config, new_encoder, position_limit, recomputes_activations
 from .modeling_peft import Adaptable
 from .modeling_relabelling import copy_shared_weights
 from .modeling_signatures import with_inherited
@@ -67,7 +67,7 @@ class W2FGNModel(PushesWeights, PreTrainedModel, Adaptable):
             )
         config.validate_settings()  # from_pretrained sets overrides after the config is built
         super().__init__(config)
-        self.encoder = AutoModel.from_config(config.encoder_config) if encoder is None else encoder
+        self.encoder = new_encoder(config.encoder_config) if encoder is None else encoder
         config.encoder_config = self.encoder.config
         if getattr(self.encoder, "pooler", None) is not None:
             self.encoder.pooler = None  # it is never used, and unused weights break distributed training

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModel, Pipeline
+from transformers import Pipeline
 
 from .decoding_options import Search, read_threshold
 from .device_memory import check_memory
 from .errors import InputError, is_out_of_memory
+from .modeling_encoders import new_encoder
 from .processing_call import known_options
 from .processing_w2fgn import W2FGNProcessor
 from .saving import PushesWeights, draft_of
@@ -53,7 +54,7 @@ class W2FGNPipeline(Tagger, PushesWeights, Pipeline):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         with torch.device("meta"):  # transformers learns where those hooks go when a class is first built in a process
-            AutoModel.from_config(copy.deepcopy(self.model.config.encoder_config))
+            new_encoder(copy.deepcopy(self.model.config.encoder_config))
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         """transformers calls it once, with the keywords that it does not know."""

@@ -234,10 +234,17 @@ class RunArguments:
     logging_steps: float = loose_flag(50, "Steps between logs of the loss.")
 
 
+_check_copies = partial(check_count, minimum=0)
+
+
 @dataclass
 class DistillArguments:
     """The student's encoder and the texts are not recorded as options, because a resumed run compares them."""
 
+    tiny: bool = loose_flag(False, "The fastest student: a few convolutions, with no attention.")
+    copies: int | None = loose_flag(
+        None, "For --tiny, the varied copies of each text that the teacher labels. By default 4.", check=_check_copies
+    )
     layers: int | None = loose_flag(
         None, "Keep the first N layers of the encoder. By default 2 of the teacher's.", check=check_count
     )
@@ -256,6 +263,13 @@ class DistillArguments:
             raise InputError(f"teacher_weight must be from 0 to 1, not {self.teacher_weight}.")
         if not 0 < self.temperature < float("inf"):
             raise InputError(f"temperature must be more than 0, not {self.temperature}.")
+        if self.tiny and (self.layers or self.temperature != 1 or self.teacher_weight not in (0, 0.5)):
+            raise InputError(
+                "A tiny student has none of the teacher's layers, and learns from its entities. Remove --layers, "
+                "--temperature, and any --teacher_weight but 0."
+            )
+        if self.copies is not None and not (self.tiny and self.teacher_weight):
+            raise InputError("--copies needs --tiny, and a teacher_weight above 0.")
 
 
 def short_help(usage: str, description: str, shown: Mapping[str, str]) -> str:

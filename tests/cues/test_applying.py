@@ -50,7 +50,7 @@ def test_a_judgement_outranks_cues_even_where_it_is_false():
 @pytest.mark.parametrize("words", ["1", "1.0"])
 def test_a_scope_of_one_word(words):
     Path("short.csv").write_text(f"cue,attribute,direction,words\nno,negated,forward,{words}\n")
-    assert attributes(apply_cues(note(), "short.csv")) == [NEGATED, None]
+    assert attributes(apply_cues(note("No new rash. No sign of fever."), "short.csv")) == [NEGATED, None]
 
 
 def test_another_table_replaces_what_cues_gave_and_nothing_else():

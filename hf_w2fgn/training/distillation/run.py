@@ -4,14 +4,16 @@ import logging
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from transformers import set_seed
 
-from ...core.documents import types_in
+from ...core.documents import Document, types_in
 from ...core.errors import InputError, check_text
+from ...core.pipeline_w2fgn import W2FGNPipeline
 from ...core.processing_w2fgn import W2FGNProcessor
 from ...corpus.reading import Reading
 from ...corpus.renaming import TypeChanges
@@ -29,9 +31,11 @@ from ..settings import given_fields, warn_of_idle_flags
 from ..summary import summary_lines
 from ..trainer import W2FGNTrainer
 from .comparison import measure
+from .copies import COPIES, label, varied_copies
 from .settings import from_keywords
 from .student import student_model, student_processor
 from .teacher import Teacher
+from .tiny import tiny_model
 
 logger = logging.getLogger(__name__)
 
@@ -78,19 +82,29 @@ def run_distillation(
                     "Leave them out with --types, or train the teacher on them first."
                 )
             set_seed(args.seed)
-            model = student_model(teacher, options.student, options.layers, given_fields(config_args))
-        warn_of_idle_flags(model.config, args, given_fields(config_args) | given_fields(processor_args))
-        processor = student_processor(name, theirs, options.student, train, given_fields(processor_args))
+            processor = student_processor(name, theirs, options.student, train, given_fields(processor_args))
+            settings, labelled = given_fields(config_args), list[Document]()
+            if options.tiny:
+                model = tiny_model(teacher, options.student, train, settings)
+                if options.teacher_weight:
+                    count, vectors = COPIES if options.copies is None else options.copies, model.get_input_embeddings()
+                    vary = partial(varied_copies, count=count, processor=processor, embeddings=vectors.weight.detach())
+                    labelled = _teachers_labels(teacher, theirs, train, texts, vary, args)
+            else:
+                model = student_model(teacher, options.student, options.layers, settings)
+        warn_of_idle_flags(model.config, args, settings | given_fields(processor_args))
+        processor.adapt_to(model.config)
         trainer = W2FGNTrainer(
             model,
             args,
-            train_dataset=training_windows(train, processor.adapt_to(model.config), unlabeled=texts),
+            train_dataset=training_windows([*train, *labelled], processor, unlabeled=() if options.tiny else texts),
             eval_dataset=dev,
             processing_class=processor,
-            teacher=Teacher(teacher, theirs, options) if options.teacher_weight else None,
+            teacher=Teacher(teacher, theirs, options) if options.teacher_weight and not options.tiny else None,
         )
         trainer.card.command = options.command
         trainer.card.facts = _facts(name, options, model.config.encoder_config.num_hidden_layers, len(texts))
+        trainer.card.facts["Of the training documents, model-labelled"] = str(len(labelled)) if labelled else None
         metrics: dict[str, Any] = train_and_save(trainer, test)
         if args.process_index == 0:
             dev_file = data_args.validation_file if isinstance(data_args.validation_file, str) else None
@@ -100,6 +114,17 @@ def run_distillation(
                     metrics[role] = measure(path, train, unseen, test, args.device)
             trainer.save_metrics("all", metrics, combined=False)
     return metrics
+
+
+def _teachers_labels(
+    teacher: Any, processor: W2FGNProcessor, train: Corpus, texts: list[str], vary: Callable[..., list[str]], args: Any
+) -> list[Document]:
+    """Of the unlabelled texts, and of varied copies of all."""
+    tagger = W2FGNPipeline(teacher.bfloat16() if args.bf16 else teacher, processor, device=args.device)
+    labelled = label(tagger, texts, args)
+    labelled += label(tagger, vary([*train, *labelled], seed=args.seed), args)
+    teacher.cpu()
+    return labelled
 
 
 def _unlabeled_texts(options: DistillArguments, encoding: str | None, scored: Corpus) -> list[str]:
@@ -123,8 +148,9 @@ def _unlabeled_texts(options: DistillArguments, encoding: str | None, scored: Co
 def _facts(name: str, options: DistillArguments, layers: int, unlabeled: int) -> dict[str, str | None]:
     teacher = hub_id(name) or "a trained model in a local folder"
     source = f"the encoder of {teacher}" if options.student is None else "the pretrained encoder"
+    kept = f"the first {layers} of {source}" if options.layers or options.student is None else None
     return {
         "Distilled from": teacher if options.teacher_weight else None,
-        "Encoder layers": f"the first {layers} of {source}" if options.layers or options.student is None else None,
+        "Encoder layers": f"{layers} new convolutions, over the embeddings of {source}" if options.tiny else kept,
         "Unlabelled texts": str(unlabeled) if unlabeled else None,
     }

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...core.decoding_options import Decoding
 from ...core.errors import InputError
+from ...core.modeling_encoders import is_tiny
 from ...core.modeling_w2fgn import W2FGNModel
 from ...core.processing_w2fgn import W2FGNProcessor
 from ...core.scheme_band import Band
@@ -23,6 +24,8 @@ BAND_SETTINGS = ("max_entity_length", "max_entity_gap")
 def student_model(teacher: W2FGNModel, encoder: str | None, layers: int | None, settings: dict[str, Any]) -> W2FGNModel:
     """A new head of the teacher's kind, for the teacher's types. `settings` override those of the narrow head."""
     config, model_class = teacher.config, type(teacher)
+    if encoder is None and is_tiny(config.encoder_config):
+        raise InputError("The teacher is a tiny student, with no layers to keep. Pass --tiny, or name a --student.")
     check_model_settings(config.model_type, settings)
     inherited = {name: getattr(config, name) for name in BAND_SETTINGS if name in config.settings()}
     if inherited and not settings.keys() & {*BAND_SETTINGS}:
