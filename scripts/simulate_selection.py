@@ -77,9 +77,8 @@ class Learner:
 
         @torch.no_grad()
         def network(arrays: Any, search: Search) -> Any:
-            return model.pick(
-                self.with_states({name: torch.from_numpy(array) for name, array in arrays.items()}), search
-            )
+            inputs = self.with_states({name: torch.from_numpy(array) for name, array in arrays.items()})
+            return model.start(inputs, search)()
 
         return Tagger(self.processor, network, batch_size=64)
 

@@ -1,8 +1,7 @@
 """A text as a model meets it, in words and windows, and the way back from each window's candidates to its entities."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from .decoding_options import USUAL_THRESHOLD, Calibration, Decoding
@@ -45,10 +44,14 @@ class Candidates(NamedTuple):
     def calibrated(self, calibration: Calibration) -> "Candidates":
         if calibration == Calibration():
             return self
-        scaled = ([e._replace(score=calibration.score(e.score)) for e in window.entities] for window in self.found)
-        return self._replace(
-            found=[Found(entities, window.scorer) for entities, window in zip(scaled, self.found, strict=True)]
-        )
+        scaled = [
+            Found(
+                [WordEntity(words, label, calibration.score(score), more) for words, label, score, more in entities],
+                scorer,
+            )
+            for entities, scorer in self.found
+        ]
+        return Candidates(self.split, scaled)
 
     def result(self, decoding: Decoding) -> list[Entity]:
         """The entities, with the relations between them."""
@@ -65,15 +68,14 @@ class Candidates(NamedTuple):
         if decoding.finds_unlikely:  # these must not be joined to likely ones across windows
             found = [list(filter(decoding.passes, candidates)) for candidates in found]
         merged = filter(decoding.passes, merge_windows(windows, found, sentences))
-        taken: dict[int, list[WordEntity]] = defaultdict(list)  # by word
+        taken: dict[int, tuple[WordEntity, ...]] = {}  # by word
         entities = []
         for entity in sorted(merged, key=lambda entity: (-entity.score, entity.words)):
             # An added full stop is blank, as a caller's own words may be, and blank words alone are no entity.
             spans = [span for span in _fragments(entity.words, words) if VISIBLE.search(text, *span)]
-            rivals = (other for word in entity.words for other in taken[word])
-            if spans and decoding.allows(entity, rivals):
-                for word in entity.words:
-                    taken[word].append(entity)
+            shared = {word: taken[word] for word in taken.keys() & entity.words}
+            if spans and (not shared or decoding.allows(entity, chain.from_iterable(shared.values()))):
+                taken |= dict.fromkeys(entity.words, (entity,)) | {word: (*by, entity) for word, by in shared.items()}
                 attributes = dict(entity.attributes)
                 entities.append(make_entity(text, entity.label, spans, entity.score, attributes=attributes))
         # Blank words can make two alike, and the last counts.
@@ -81,6 +83,8 @@ class Candidates(NamedTuple):
 
 
 def _fragments(indices: Sequence[int], words: Sequence[Span]) -> list[Span]:
+    if indices[-1] - indices[0] < len(indices):
+        return [(words[indices[0]][0], words[indices[-1]][1])]
     members = set(indices)
     starts = [words[index][0] for index in indices if index - 1 not in members]
     ends = [words[index][1] for index in indices if index + 1 not in members]

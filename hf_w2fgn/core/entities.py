@@ -17,6 +17,7 @@ Key = tuple[tuple[Span, ...], str]  # what makes two entities the same: their fr
 KINDS = ("flat", "nested", "discontinuous")
 IGNORE = -100  # the label of what adds nothing to the loss
 VISIBLE = regex.compile(rf"[^\s{INVISIBLE}]+")
+_TRIMMED = regex.compile(rf"(?s)[^\s{INVISIBLE}](?:.*[^\s{INVISIBLE}])?")
 
 
 class Relation(NamedTuple):
@@ -112,14 +113,15 @@ def make_entity(text: str, label: str, spans: Iterable[Span], score: float | Non
                 f"The {label!r} entity at {list(span)!s:.60} does not lie in its text of {len(text)} characters. "
                 "Offsets count code points from 0, end exclusive."
             )
-        for start, end in (stretch.span() for stretch in VISIBLE.finditer(text, *span)):
+        if trimmed := _TRIMMED.search(text, *span):
+            start, end = trimmed.span()
             if fragments and (start <= fragments[-1][1] or not VISIBLE.search(text, fragments[-1][1], start)):
                 fragments[-1] = fragments[-1][0], max(end, fragments[-1][1])
             else:
                 fragments.append((start, end))
     if not fragments:
         raise InputError(f"The {label!r} entity covers only white space. Correct its offsets or remove it.")
-    return Entity(label, tuple(fragments), " ".join(text[start:end] for start, end in fragments), score, **others)
+    return Entity(label, tuple(fragments), " ".join([text[start:end] for start, end in fragments]), score, **others)
 
 
 def unique_entities(entities: Iterable[Entity]) -> list[Entity]:
@@ -129,8 +131,13 @@ def unique_entities(entities: Iterable[Entity]) -> list[Entity]:
     """
     unique: dict[Key, Entity] = {}
     for entity in entities:
-        unique[entity.key] = _merged(earlier, entity) if (earlier := unique.get(entity.key)) else entity
-    return sorted(unique.values(), key=lambda entity: (entity.start, entity.end, entity.spans, entity.label))
+        key = entity.key
+        unique[key] = _merged(unique[key], entity) if key in unique else entity
+    return sorted(unique.values(), key=_place)
+
+
+def _place(entity: Entity) -> tuple[Any, ...]:
+    return entity.spans[0][0], entity.spans[-1][1], entity.spans, entity.label
 
 
 def _merged(earlier: Entity, later: Entity) -> Entity:

@@ -11,11 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import initialization as init
 
-from .decoding_lattice import OUTSIDE, legal_transitions
+from .decoding_lattice import OUTSIDE, RANGE, legal_transitions
 from .device_operations import is_cpu, to_device
 from .entities import IGNORE
 
-RANGE = 60.0  # a tag that scores further below a word's best counts as this far below, so that no sum underflows
 ILLEGAL = 1e-60  # the weight of an illegal transition. With far less, illegal labels would give a NaN gradient
 MAX_SCANNED_TAGS = 65  # 16 types. A scan keeps [T, T] values for each word, which up to here is less than BERT does
 

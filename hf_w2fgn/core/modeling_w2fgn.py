@@ -340,10 +340,10 @@ class W2FGNModel(PushesWeights, PreTrainedModel, Adaptable):
         """Whether a subclass's `forward` or a hook expects whole outputs, and not just what decoding reads."""
         return type(self).forward is not W2FGNModel.forward or "forward" in vars(self) or bool(self._forward_hooks)
 
-    def pick(self, inputs: dict[str, Tensor], search: Search) -> Features:
-        """Run on a batch, and bring to the host only what decoding needs."""
+    def start(self, inputs: dict[str, Tensor], search: Search) -> Callable[[], Features]:
+        """Run on a batch. The function that is returned waits for the device, and fetches what decoding needs."""
         options = {} if self.is_watched else {"search": search}
-        return pick_arrays(self(**inputs, **options, return_dict=True), inputs["word_mask"].bool(), search)
+        return partial(pick_arrays, self(**inputs, **options, return_dict=True), inputs["word_mask"].bool(), search)
 
     def run_head(
         self, words: Tensor, word_mask: Tensor, labels: Tensor | None, unmarked: Tensor | None, search: Search | None

@@ -2,7 +2,8 @@
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,12 @@ from transformers import Pipeline
 from .decoding_options import Search, read_threshold
 from .device_memory import check_memory
 from .errors import InputError, is_out_of_memory
-from .modeling_encoders import new_encoder
+from .modeling_encoders import is_tiny, new_encoder
 from .processing_call import known_options
 from .processing_w2fgn import W2FGNProcessor
 from .saving import PushesWeights, draft_of
-from .tagger import Tagger
-from .text_batches import ACCELERATOR_BUDGET, CPU_BUDGET, Budget, Features, Row
+from .tagger import Fetch, Tagger
+from .text_batches import ACCELERATOR_BUDGET, CPU_BUDGET, TINY_BUDGET, Budget, Features, Row
 
 
 class W2FGNPipeline(Tagger, PushesWeights, Pipeline):  # type: ignore[misc]
@@ -64,7 +65,8 @@ class W2FGNPipeline(Tagger, PushesWeights, Pipeline):  # type: ignore[misc]
 
     @property
     def budget(self) -> Budget:
-        return CPU_BUDGET if self.device.type == "cpu" else ACCELERATOR_BUDGET
+        on_cpu = TINY_BUDGET if is_tiny(self.model.config.encoder_config) else CPU_BUDGET
+        return on_cpu if self.device.type == "cpu" else ACCELERATOR_BUDGET
 
     def plan(self, rows: Sequence[Row], batch_size: int | None = None) -> list[list[int]]:
         batches = super().plan(rows, batch_size)
@@ -73,19 +75,26 @@ class W2FGNPipeline(Tagger, PushesWeights, Pipeline):  # type: ignore[misc]
             check_memory(self.model, windows, setting="batch_size", training=False, whole=self.model.is_watched)
         return batches
 
-    def _forward(self, input_tensors: Features, search: Search) -> Features:
+    def _forward(self, input_tensors: Features, search: Search) -> Fetch:
         self.model.eval()
         with self.device_placement(), self.get_inference_context()():
             inputs = {name: torch.from_numpy(array).to(self.device) for name, array in input_tensors.items()}
-            return self.model.pick(inputs, search)
+            return self.model.start(inputs, search)
+
+    def start(self, arrays: Features, search: Search) -> Fetch:
+        explained = self._explaining_memory(*arrays["word_mask"].shape)  # as a decorator, it can be used again
+        return explained(explained(self._forward)(arrays, search))
 
     def _network(self, arrays: Features, search: Search) -> Features:
+        return self.start(arrays, search)()
+
+    @contextmanager
+    def _explaining_memory(self, count: int, words: int) -> Iterator[None]:
         try:
-            return self._forward(arrays, search)
+            yield
         except (MemoryError, RuntimeError) as error:
             if not is_out_of_memory(error):
                 raise
-            count, words = arrays["word_mask"].shape
             raise InputError(
                 f"{self.device} ran out of memory on {'a window' if count == 1 else f'a batch of {count} windows'} of "
                 f"{words} words. Lower {'window_size' if count == 1 else 'batch_size or window_size'}."

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ from .scheme_attributes import Attributes, attribute_features, read_attributes, 
 from .scheme_band import Band
 from .scheme_choice import SCHEMES, Scheme, read_types
 from .scheme_relations import Held, PairScorer, Relations, read_relations, relation_features
-from .text_batches import Features, Row, Word, glyph_features, pad_features, piece_features
+from .text_batches import Features, Row, Word, glyph_features, pad_features, piece_arrays, piece_counts
 from .text_glyphs import GlyphRenderer
 from .text_layout import LAYOUT_FIXES, Words, read_fixes, read_words
 from .text_subwords import Tokenizer, measure_words, special_pieces, tokenize_words
@@ -145,7 +146,7 @@ class Preprocessor:
         """Split texts into words, tokenize those, and cover each text with windows."""
         texts, results = [self.split(given, windowing.delimiter) for given in inputs], []
         for words, row in zip(texts, self.tokenize([words.forms for words in texts]), strict=True):
-            windows = windowing.plan([len(word.pieces) for word in row], words.sentences, self.room)
+            windows = windowing.plan(piece_counts(row), words.sentences, self.room)
             results.append(SplitText(words.text, words.spans, row, windows, words.sentences))
         return results
 
@@ -156,14 +157,14 @@ class Preprocessor:
             self.layout_fixes = [fix for fix in self.layout_fixes if fix != "single_sentences"]
 
     def tokenize(self, rows: Sequence[Sequence[str]]) -> list[Row]:
-        every_word = (word for row in rows for word in row)
+        every_word = chain.from_iterable(rows)
         pieces = tokenize_words(self.tokenizer, every_word, fold_unknown=self.fold_unknown_words, room=self.room)
         words = {word: Word(word, ids) for word, ids in pieces.items()}
-        return [[words[word] for word in row] for row in rows]
+        return [list(map(words.__getitem__, row)) for row in rows]
 
     def arrays(self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None = None, gold: Gold = None) -> Features:
         """Pad rows of words, and their labels, into a network's inputs. Glyphs are bytes."""
-        return self.pad_features(self.features(rows, labels, gold))
+        return self._pieces(rows) | self.pad_features(self._beyond_pieces(rows, labels, gold, drawn=True))
 
     def pad_features(self, features: Sequence[Features]) -> Features:
         return pad_features(features, self.tokenizer.pad_token_id or 0)
@@ -217,7 +218,20 @@ class Preprocessor:
         self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None = None, gold: Gold = None, *, drawn: bool = True
     ) -> list[Features]:
         """Each row's arrays, unpadded. Glyphs that are not `drawn` are their characters."""
-        features = [piece_features(row, *self.special_pieces) for row in rows]
+        pieces, features = self._pieces(rows), self._beyond_pieces(rows, labels, gold, drawn=drawn)
+        sizes = dict.fromkeys(pieces, pieces["attention_mask"].sum(1)) | {"word_mask": pieces["word_mask"].sum(1)}
+        return [
+            {name: array[index, : sizes[name][index]] for name, array in pieces.items()} | others
+            for index, others in enumerate(features)
+        ]
+
+    def _pieces(self, rows: Sequence[Row]) -> Features:
+        return piece_arrays(rows, *self.special_pieces, self.tokenizer.pad_token_id or 0)
+
+    def _beyond_pieces(
+        self, rows: Sequence[Row], labels: Sequence[np.ndarray] | None, gold: Gold, *, drawn: bool
+    ) -> list[Features]:
+        features = [Features() for _ in rows]
         for index, row in enumerate(rows):
             if self.use_glyphs:
                 features[index] |= glyph_features(row, self.renderer if drawn else None)

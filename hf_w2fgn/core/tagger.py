@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ LOOK_AHEAD_BATCHES = 32  # texts are read about this many batches ahead, so that
 
 # Of a grid it returns the `cells` that the search needs and their `logits`; of a CRF, `logits` and `transitions`.
 Network = Callable[[Features, Search], Features]
+Fetch = Callable[[], Features]  # it waits for the outputs of a network that was started
 Progress = Callable[[int], object]
 
 
@@ -114,9 +115,26 @@ class Tagger:
         return [candidates.result(decoding) for candidates in model_outputs]
 
     def run_windows(self, rows: Sequence[Row], search: Search, batch_size: int | None) -> Iterator[dict[int, Found]]:
-        """For each batch, the candidates of its windows by their indices."""
+        """For each batch, the candidates of its windows by their indices.
+
+        While a device works on one batch, the last is decoded and the next is prepared.
+        """
+
+        def decoded(batch: list[int], outputs: Features) -> dict[int, Found]:
+            return dict(zip(batch, self._decode(outputs, [rows[i] for i in batch], [search] * len(batch)), strict=True))
+
+        running: list[tuple[list[int], Fetch]] = []  # at most one
         for batch in self.plan(rows, batch_size):
-            yield dict(zip(batch, self.run_batch([rows[i] for i in batch], [search] * len(batch)), strict=True))
+            arrays = self.processor.arrays([rows[index] for index in batch])
+            ended = [(earlier, fetch()) for earlier, fetch in running]
+            running.clear()  # frees the device's memory
+            running.append((batch, self.start(arrays, search)))
+            yield from starmap(decoded, ended)
+        yield from (decoded(batch, fetch()) for batch, fetch in running)
+
+    def start(self, arrays: Features, search: Search) -> Fetch:
+        """Set the network going, if it can work by itself."""
+        return partial(self._network, arrays, search)
 
     def plan(self, rows: Sequence[Row], batch_size: int | None = None) -> list[list[int]]:
         """The indices of the windows that share each batch."""
@@ -124,7 +142,9 @@ class Tagger:
 
     def run_batch(self, rows: Sequence[Row], searches: Sequence[Search]) -> list[Found]:
         """The candidates of each window. The windows may come from calls with different options."""
-        outputs = self._network(self.processor.arrays(rows), Search.widest(searches))
+        return self._decode(self._network(self.processor.arrays(rows), Search.widest(searches)), rows, searches)
+
+    def _decode(self, outputs: Features, rows: Sequence[Row], searches: Sequence[Search]) -> list[Found]:
         if "cells" in outputs and longest_chain(outputs["cells"], outputs["logits"]) > self.processor.band.below + 1:
             warnings.warn(
                 f"A text seems to hold an entity of more than {self.processor.band.below + 1} words, which this model "

@@ -1,6 +1,8 @@
 """Rows of words as a model's inputs, and which of them share a batch."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,8 @@ class Word(NamedTuple):
 Row = list[Word]
 Features = dict[str, np.ndarray]
 
+_pieces_of = attrgetter("pieces")
+
 _PADDING = {"piece_to_word": -1, "glyph_to_word": -1}  # the others' is 0
 _PADDING |= dict.fromkeys(("labels", "entity_attributes", "relation_targets"), IGNORE)
 
@@ -30,6 +34,7 @@ class Budget(NamedTuple):
 
 
 CPU_BUDGET = Budget(1024, 1 << 22)  # a CPU gains nothing from more, and loses its cache
+TINY_BUDGET = Budget(4096, 1 << 22)  # with so quick a network, what counts is the work that each batch takes
 ACCELERATOR_BUDGET = Budget(16384, 1 << 26, in_few_sizes=True)
 PADDING_SHARE = 1 / 16  # of the budget; past that, another batch costs less than the padding
 
@@ -39,8 +44,12 @@ def size_step(size: int) -> int:
     return 1 << max(size.bit_length() - 3, 0)
 
 
+def piece_counts(words: Iterable[Word]) -> list[int]:
+    return list(map(len, map(_pieces_of, words)))
+
+
 def count_pieces(row: Row) -> int:
-    return sum(len(word.pieces) for word in row)
+    return sum(piece_counts(row))
 
 
 def plan_batches(rows: Sequence[Row], scheme: Any, budget: Budget, batch_size: int | None) -> Iterator[list[int]]:
@@ -69,16 +78,22 @@ def _count_fitting(sizes: Iterable[tuple[int, int]], scheme: Any, budget: Budget
     return count
 
 
-def piece_features(row: Row, prefix: list[int], suffix: list[int]) -> Features:
-    input_ids = [*prefix, *(piece for word in row for piece in word.pieces), *suffix]
-    owners = [index for index, word in enumerate(row) for _ in word.pieces]
-    features = {
-        "input_ids": input_ids,
-        "attention_mask": [1] * len(input_ids),
-        "piece_to_word": [-1] * len(prefix) + owners + [-1] * len(suffix),
-        "word_mask": [1] * len(row),
-    }
-    return {name: np.array(values, dtype=np.int64) for name, values in features.items()}
+def piece_arrays(rows: Sequence[Row], prefix: list[int], suffix: list[int], pad_id: int) -> Features:
+    """Padded, each axis to at least 1."""
+    pieces = list(map(_pieces_of, chain.from_iterable(rows)))
+    counts = np.fromiter(map(len, pieces), np.int64, len(pieces))
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))[:, None]
+    word_mask = np.arange(lengths.max(initial=1)) < lengths
+    row_of_word, place_of_word = word_mask.nonzero()
+    sizes = np.bincount(row_of_word, counts, len(rows)).astype(np.int64)[:, None]
+    places = np.arange(-len(prefix), max(sizes.max(initial=0) + len(suffix), 1 - len(prefix)))
+    is_text, is_real = (places >= 0) & (places < sizes), places < sizes + len(suffix)
+    input_ids, owners = (np.full(is_real.shape, fill, np.int64) for fill in (pad_id, -1))
+    input_ids[:, : len(prefix)] = prefix
+    input_ids[is_text], owners[is_text] = list(chain.from_iterable(pieces)), place_of_word.repeat(counts)
+    input_ids[is_real & (places >= sizes)] = suffix * len(rows)
+    arrays = {"input_ids": input_ids, "attention_mask": is_real, "piece_to_word": owners, "word_mask": word_mask}
+    return {name: array.astype(np.int64, copy=False) for name, array in arrays.items()}
 
 
 def glyph_features(row: Row, renderer: GlyphRenderer | None) -> Features:

@@ -1,7 +1,8 @@
 """What a network reads of a text: its words, as they would be in clean sentences. The text itself never changes."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import regex
@@ -29,7 +30,7 @@ _GOES_ON = tuple(",:，：、")
 # has capitals, it does not before a small letter or a digit either.
 _SENTENCE_END, _ANY_CASE_END = (
     regex.compile(
-        rf"(?:[!?]|(?<!\b\p{{Lu}}\p{{Ll}}{{0,3}}|\b\p{{Ll}})\.{unless})[\p{{Pe}}\p{{Pf}}\"']*+(?=\s)"
+        rf"(?:[!?]|\.(?<!\b\p{{Lu}}\p{{Ll}}{{0,3}}\.|\b\p{{Ll}}\.){unless})[\p{{Pe}}\p{{Pf}}\"']*+(?=\s)"
         rf"|[。！？!?][\p{{Pe}}\p{{Pf}}]*+|[{BREAK}]"
     )
     for unless in (r"(?! [\p{Ll}\d])", "")
@@ -75,7 +76,9 @@ def read_fixes(fixes: Any) -> list[str]:
 def given_words(text: str, spans: list[Span]) -> Words:
     """A word keeps the space before it, which BPE and SentencePiece take as part of its first piece. So that a
     sentence is the same alone and inside a document, a text's first word gets one too."""
-    forms = [" " * (not text[start - 1 : start].strip()) + text[start:end] for start, end in spans]
+    forms = [
+        f" {text[start:end]}" if not start or text[start - 1].isspace() else text[start:end] for start, end in spans
+    ]
     return Words(text, spans, forms, [])
 
 
@@ -101,9 +104,8 @@ def read_words(
     if "line_breaks" in fixes and has_break(clean) and (stops := dict(_missing_stops(clean))):
         words = sorted([*zip(spans, forms, strict=True), *(((at, at), mark) for at, mark in stops.items())])
         spans, forms = [span for span, _ in words], [form for _, form in words]
-    ends = [end for _, end in spans]
     marks = (_ANY_CASE_END if clean.islower() else _SENTENCE_END).finditer(clean)
-    sentences = sorted({bisect_left(ends, mark.end() + 1) for mark in marks} - {0, len(ends)})
+    sentences = sorted({bisect_right(spans, mark.end(), key=itemgetter(1)) for mark in marks} - {0, len(spans)})
     if _TWO_CAPITALS.search(clean):
         forms = recase(forms, sentences, measure, all_caps="all_caps" in fixes, long_words="capital_words" in fixes)
     if clean is not text:

@@ -69,6 +69,8 @@ def plan_windows(
     a third of its longest step. Every sentence that a window can hold lies whole in one, and for that a window may
     grow to the `longest` number of words.
     """
+    if len(costs) <= size and sum(costs) <= room:
+        return [range(len(costs))] if costs else []
     totals = [0, *accumulate(costs)]
 
     def fits(start: int, stop: int) -> bool:

@@ -14,25 +14,30 @@ INVISIBLE = r"\xad\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff
 
 # Line_Break=SA is Unicode's class for the scripts written without spaces: Thai, Lao, Khmer, Myanmar and others.
 _NO_RUNS = r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Bopomofo}\p{Yi}\p{Line_Break=SA}"
-_IN_RUN = rf"(?=[[\p{{L}}\p{{N}}]--[{_NO_RUNS}]])\X"
+# A few Arabic signs join whatever follows them, but a word never holds white space.
+_CLUSTER = r"(?:\p{GCB=Prepend}++(?!\S)|\X)"
+_IN_RUN = rf"(?=[[\p{{L}}\p{{N}}]--[{_NO_RUNS}]]){_CLUSTER}"
 # At each flag, \X alone would count all the flags before it.
-_GRAPHEME = r"\p{RI}{1,2}+[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]*+|\X"
+_GRAPHEME = rf"\p{{RI}}{{1,2}}+[\p{{GCB=Extend}}\p{{GCB=ZWJ}}\p{{GCB=SpacingMark}}]*+|(?=\S){_CLUSTER}"
+# Nothing joins a character to one of these, so most words need no search for graphemes.
+_PLAIN_MARK, _PLAIN_HAN = r"!-/:-@\[-`\{-~", r"\u4e00-\u9fff、。，"
 _UNIT = r"(?:g|(?i:[mkuµμ]g|mcg|ml|iu|meq|mmol|units?))(?!\p{L})"
 _DOSE = rf"(?<=\p{{L}}\p{{Ll}}{{4}}|\p{{Lu}}{{6}})\d\d|(?<=\p{{L}})\d++(?:[.,]\d++)?{_UNIT}|(?<=\d){_UNIT}"
 
 
 def _runs(cut: str) -> regex.Pattern[str]:
     """Runs of letters and digits, each of which ends before a `cut`, and single graphemes of anything else."""
-    return regex.compile(rf"(?V1){_IN_RUN}(?:(?!{cut}){_IN_RUN})*+|{_GRAPHEME}")
+    plain = rf"[A-Za-z]++(?=[ {_PLAIN_MARK}])|[{_PLAIN_MARK}{_PLAIN_HAN}](?=[ -~{_PLAIN_HAN}])"
+    return regex.compile(rf"(?V1)(?=[^ ])(?:{plain}|{_IN_RUN}(?:(?!{cut}){_IN_RUN})*+|{_GRAPHEME})")
 
 
-# From the coarsest rule to the finest. Each pattern splits a stretch that holds no white space.
+# From the coarsest rule to the finest.
 WORD_RULES = {
     "spaces": NON_SPACE,
     "mixed": _runs(r"\s"),
     "doses": _runs(_DOSE),
     "digits": _runs(r"(?<!\d)\d|(?<=\d)\D"),
-    "characters": regex.compile(_GRAPHEME),
+    "characters": regex.compile(rf"[!-~{_PLAIN_HAN}](?=[ -~{_PLAIN_HAN}])|{_GRAPHEME}"),
 }
 
 _HAN = regex.compile(r"\p{Han}")
@@ -41,13 +46,8 @@ _LETTER = regex.compile(r"\p{L}")
 
 def split_words(text: str, rule: str, within: Iterable[Span] | None = None) -> list[Span]:
     """Split `text`, or only the stretches `within` it. White space is never part of a word."""
-    pattern = WORD_RULES[rule]
-    return [
-        word.span()
-        for start, end in ([(0, len(text))] if within is None else within)
-        for stretch in NON_SPACE.finditer(text, start, end)
-        for word in pattern.finditer(text, *stretch.span())
-    ]
+    stretches = [(0, len(text))] if within is None else within
+    return [word.span() for start, end in stretches for word in WORD_RULES[rule].finditer(text, start, end)]
 
 
 def join_words(words: Sequence[str], delimiter: str) -> tuple[str, list[Span]]:

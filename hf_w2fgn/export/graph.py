@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from ..core.decoding_options import Search
 from ..core.errors import InputError
 from ..core.layers_word import BiLSTM
+from ..core.modeling_encoders import is_tiny
+from ..runtime.exported import TINY
 from .quantizing import LINEAR, Int8Linear, quantize_layers
 
 
@@ -77,7 +79,10 @@ def trace_network(model: Any, *, int8: bool) -> Any:
         model.bilstm = OnnxBiLSTM(model.bilstm)
     if int8:
         quantize_layers(model)
-    return _trace(network, example, outputs)
+    program = _trace(network, example, outputs)
+    if is_tiny(model.config.encoder_config):
+        program.model.metadata_props[TINY] = "true"
+    return program
 
 
 def _trace(module: nn.Module, example: dict[str, Tensor], outputs: list[str]) -> Any:

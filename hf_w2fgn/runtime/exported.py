@@ -15,7 +15,7 @@ from ..core.errors import InputError, check_count
 from ..core.processing_arrays import FONT_NAME, Preprocessor
 from ..core.scheme_band import Band
 from ..core.tagger import Tagger
-from ..core.text_batches import Budget, Features
+from ..core.text_batches import TINY_BUDGET, Budget, Features
 from ..core.versions import SETTINGS, upgrade_export, upgrade_settings
 from .sessions import open_session
 
@@ -25,6 +25,7 @@ WEIGHTS_NAME = f"{GRAPH_NAME}.data"  # only where the graph, which cannot pass 2
 KEYS = ("export_version", "architecture", "quantize", "band", "tokenizer", "processor", "sizes")
 TOKENIZER_KEYS = ("unk_token_id", "pad_token_id")
 
+TINY = "tiny"  # in the metadata of a tiny student's graph
 BATCH_PIECES = 512
 BATCH_CELLS = 1 << 15  # of the square grids, since a graph is not tiled
 
@@ -78,7 +79,8 @@ class GraphTagger(Tagger):
 
     @property
     def budget(self) -> Budget:
-        return Budget(BATCH_PIECES, BATCH_CELLS * len(self.processor.scheme.labels))
+        is_tiny = TINY in self.session.get_modelmeta().custom_metadata_map
+        return Budget(TINY_BUDGET.pieces if is_tiny else BATCH_PIECES, BATCH_CELLS * len(self.processor.scheme.labels))
 
 
 def _run(session: Any, arrays: Features, search: Search) -> Features:
