@@ -38,9 +38,9 @@ class Lines:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        found = [
-            line for stretch in regex.finditer(f"[^{BREAK}]+", text) if (line := _LINE.match(text, *stretch.span()))
-        ]
+        # Python takes more for white space than `\s` does, such as the separator that ends an HL7 message.
+        stretches = (stretch for stretch in regex.finditer(f"[^{BREAK}]+", text) if not stretch[0].isspace())
+        found = [line for stretch in stretches if (line := _LINE.match(text, *stretch.span()))]
         self.lines = [line[0].lstrip() for line in found]
         self.ends = [line.end() for line in found]
         self._widths = [_width(line[0]) for line in found]

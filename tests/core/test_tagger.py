@@ -97,3 +97,16 @@ def test_only_the_named_rule_chooses_the_algorithm(checkpoint_of, kind):
         count(decoding_rule="argmax")
     with pytest.raises(InputError, match="argmax, threshold"):
         count(decoding_rule="viterbi")
+
+
+def test_a_device_works_while_the_last_batch_is_decoded_and_the_next_prepared(ner, monkeypatch):
+    wanted, steps, start = ner(TEXTS[:3], batch_size=1), [], ner.start
+
+    def noted(name, function):
+        return lambda *args: steps.append(name) or function(*args)
+
+    monkeypatch.setattr(ner, "start", noted("start", lambda *args: noted("wait", start(*args))))
+    for name, step in (("arrays", "prepare"), ("read_outputs", "decode")):
+        monkeypatch.setattr(ner.processor, name, noted(step, getattr(ner.processor, name)))
+    assert ner(TEXTS[:3], batch_size=1) == wanted
+    assert steps == ["prepare", "start", *["prepare", "wait", "start", "decode"] * 2, "wait", "decode"]

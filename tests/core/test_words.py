@@ -41,6 +41,20 @@ def test_words_cover_all_but_white_space_once(rule):
         assert covered == [match.start() for match in regex.finditer(r"\S", text)]
 
 
+@pytest.mark.parametrize("rule", ["mixed", "characters"])
+def test_words_equal_those_of_plain_graphemes(rule):
+    generator = random.Random(0)
+    for _ in range(1000):
+        text = "".join(generator.choices("aBé1  \n.-。中\u0301\u200d\u0600\ufe0f", k=10))
+        wanted = []
+        for stretch in regex.finditer(r"\S+", text):
+            in_run = False
+            for grapheme in regex.compile(r"\X").finditer(text, *stretch.span()):
+                in_run, goes_on = rule == "mixed" and grapheme[0][0] in "aBé1", in_run
+                wanted.append((wanted.pop()[0] if in_run and goes_on else grapheme.start(), grapheme.end()))
+        assert split_words(text, rule) == wanted
+
+
 def test_characters_are_grapheme_clusters():
     generator = random.Random(0)
     for _ in range(300):

@@ -48,8 +48,10 @@ def test_every_entity_is_a_span_and_a_flat_set_is_ents(checkpoint, ner):
 def test_pipe_batches_and_takes_the_options(checkpoint, ner, monkeypatch):
     nlp = pipeline(checkpoint, "zh", ignore_labels=["ORG"], spans_key="sc")
     tagger, sizes = nlp.get_pipe("w2fgn").load().tagger, []
-    run = tagger.run_batch
-    monkeypatch.setattr(tagger, "run_batch", lambda rows, searches: sizes.append(len(rows)) or run(rows, searches))
+    start = tagger.start
+    monkeypatch.setattr(
+        tagger, "start", lambda arrays, search: sizes.append(len(arrays["word_mask"])) or start(arrays, search)
+    )
     texts = [*TEXTS[1:3] * 3, ""]
     found = [[span._.w2fgn for span in doc.spans["sc"]] for doc in nlp.pipe(texts, batch_size=4)]
     assert_same_entities(found, ner(texts, ignore_labels=["ORG"]))
