@@ -32,14 +32,16 @@ from ..scoring.annotated import report_unscored, scored_gold
 from ..scoring.comparing.gate import check_complete, check_types, read_limits, too_much_worse
 from ..scoring.coverage import report_coverage
 from ..scoring.matching import judge_documents
+from ..scoring.metrics import score_entities
 from ..scoring.report import evaluate_entities, summarize_runs
 from ..scoring.selection import select_predictions
 from ..scoring.significance import SAMPLES
+from ..view.curve import Advice
 from ..view.error_page import ErrorPage, Source
 from ..view.score_tables import describe_change, report_lines, run_lines, write_errors
 from .corpus_flags import add_reading_flags, refuse_flags
 from .main import print_report
-from .tagging import PIPELINE_FLAGS, add_pipeline_flags, open_chain
+from .tagging import PIPELINE_FLAGS, add_pipeline_flags, curve_flags, open_chain
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +80,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
 
     (gold,) = corpora
     limits = read_limits(args.fail_if_worse, gold)
-    found, threshold, candidates, model = _run(systems[0], gold, args, curve=bool(args.html))
+    found, threshold, candidates, model, overlapping = _run(systems[0], gold, args, curve=bool(args.html))
     compare = {system.name: _run(system, gold, args).found for system in others}
     for name in compare if limits else ():
         check_types(name, compare[name], gold)
@@ -92,7 +94,8 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     if args.errors:
         write_errors(found, gold, args.errors)
     if args.html:
-        source = Source(*systems[0], args.gold[0], threshold, judge_documents(candidates, gold))
+        advice = Advice(*curve_flags(args, model), score_entities(overlapping, gold)["recall"]) if model else Advice()
+        source = Source(*systems[0], args.gold[0], threshold, judge_documents(candidates, gold), advice)
         write_file(args.html, [ErrorPage(judge_documents(found, gold), args.grid and (model or True), source).html])
     print_report(json.dumps(scores, indent=2, ensure_ascii=False) if args.json else "\n".join(report_lines(scores)))
     for other, name in failures:
@@ -172,6 +175,7 @@ class Run(NamedTuple):
     threshold: Threshold
     candidates: list[Document]  # those below the threshold too, if they were asked for
     model: Any = None  # which shades the grid's cells
+    overlapping: Sequence[Document] = ()  # the candidates, if any entities could overlap
 
 
 def _run(system: System, gold: list[Document], args: argparse.Namespace, *, curve: bool = False) -> Run:
@@ -199,18 +203,22 @@ def _run(system: System, gold: list[Document], args: argparse.Namespace, *, curv
     report_coverage([by_text[doc.text] for doc in scored], scored, chain.processor, "gold")
     lowest = min(CURVE_FLOOR, *(threshold_of(decoding.threshold, label) for label in chain.types))
     wide = decoding._replace(threshold=lowest) if curve and decoding.threshold else decoding
-    results, candidates = _tag_once(chain.tagger, texts, decoding, wide)
-    return Run(changed(results), decoding.threshold, changed(candidates) if curve else [], chain)
+    others = [wide, wide._replace(allow_overlaps=True, nested_types=None)] if curve else []
+    results, *wider = map(changed, _tag_once(chain.tagger, texts, decoding, others))
+    candidates, overlapping = wider or ([], [])
+    return Run(results, decoding.threshold, candidates, chain, overlapping)
 
 
-def _tag_once(tagger: Tagger, texts: list[SplitText], decoding: Decoding, wide: Decoding) -> tuple[Results, Results]:
-    """The entities of a decoding, and of one with a lower threshold, from one pass of the model."""
-    found, candidates, is_wider = [], [], wide != decoding
+def _tag_once(tagger: Tagger, texts: list[SplitText], decoding: Decoding, wider: list[Decoding]) -> list[Results]:
+    """The entities of a decoding, and of `wider` ones that share a search, from one pass of the model."""
+    search, found = [decoding, *wider][-1].search, [list[Sequence[Entity]]() for _ in (decoding, *wider)]
     with character_bar(sum(len(split.text) for split in texts), show=None) as bar:
         for chunk in read_ahead(texts, tagger.look_ahead(), lambda split: len(split.text)):
+            is_wider = search != decoding.search
             with warnings.catch_warnings(record=True, action="always") if is_wider else nullcontext() as crowded:
-                outputs = tagger.forward(chunk, wide.search, progress=bar.update)
-            candidates += tagger.postprocess(outputs if is_wider else (), wide)
+                outputs = tagger.forward(chunk, search, progress=bar.update)
             # A crowded grid gives only some of its entities.
-            found += tagger.postprocess(tagger.forward(chunk, decoding.search) if crowded else outputs, decoding)
-    return found, candidates or found
+            found[0] += tagger.postprocess(tagger.forward(chunk, decoding.search) if crowded else outputs, decoding)
+            for entities, other in zip(found[1:], wider, strict=True):
+                entities += tagger.postprocess(outputs, other)
+    return [*found]

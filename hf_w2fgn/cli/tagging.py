@@ -83,3 +83,14 @@ def add_list_flags(parser: argparse.ArgumentParser) -> None:
 def open_chain(model: str, args: argparse.Namespace, list_flags: Iterable[str] = ()) -> Chain:
     options = {name: getattr(args, name) for name in (*PIPELINE_FLAGS, *list_flags)}
     return load_chain(model, changes=TypeChanges(args), **options)
+
+
+def curve_flags(args: argparse.Namespace, chain: Chain) -> tuple[list[str], list[str]]:
+    """The flags that change entities, but for the threshold: those that `tune` can store, and the others."""
+    storable = ("allow_overlaps",) if chain.call.decoding.drop_gaps else ("allow_overlaps", "allow_gaps")
+    stored, others = list[str](), list[str]()
+    for name in (*RESULT_FLAGS, "types", "exclude_types", "rename_types"):
+        if name != "threshold" and (value := getattr(args, name)) is not None:
+            values = [] if isinstance(value, bool) else value if isinstance(value, list) else [str(value)]
+            (stored if name in storable else others).extend([f"--{'no_' * (value is False)}{name}", *values])
+    return stored, others

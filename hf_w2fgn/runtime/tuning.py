@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..core.decoding_options import STORED, Aim, Decoding, read_switch
+from ..core.decoding_options import STORED, Aim, Decoding, Threshold, read_switch
 from ..core.errors import InputError
 from ..core.text_streams import character_bar
 from ..corpus.loading import read_corpus
@@ -48,9 +48,7 @@ def tune_model(
         raise InputError(
             "A model is tuned in the precision that it is saved in. For int8, export it and tune the export."
         )
-    in_place = Path(output_dir).resolve() == Path(model).resolve()
-    output = Path(output_dir).resolve() if in_place else check_output(output_dir, folder=True)
-    with locked(output):
+    with locked(output := _output(model, output_dir)):
         ner = load_pipeline(model, **loading)
         decoding = ner.processor.decoding(allow_overlaps=allow_overlaps)
         if allow_gaps is not None and not ner.processor.scheme.is_flat:
@@ -62,16 +60,39 @@ def tune_model(
         if not result["met"]:
             result["notes"].append(_why_not(result, aim, decoding))
             return result
-        ner.processor.store(decoding)
-        with writing(output, folder=True) as draft:
-            if isinstance(ner, ExportedPipeline):
-                card = _save_export(ner, Path(model), draft, in_place=in_place)
-            else:
-                card = _save_checkpoint(ner, model, draft, loading, in_place=in_place)
-            if card:
-                text = Path(card).read_text(encoding="utf-8").partition(CARD_HEADING)[0]
-                write_file(draft / CARD_NAME, [text, CARD_HEADING, _describe(result["scores"])])
+        _save(ner, decoding, model, output, loading, _describe(result["scores"]))
     return result
+
+
+def store_threshold(
+    model: str, threshold: Threshold, output_dir: str, allow_overlaps: bool | None, allow_gaps: bool | None
+) -> None:
+    """The saved model finds what a call with these options does. Its scores stay as they are, and it has no aim."""
+    with locked(output := _output(model, output_dir)):
+        ner = load_pipeline(model, device="cpu")
+        decoding = ner.processor.decoding(threshold, allow_overlaps, allow_gaps)
+        if decoding.drop_gaps:
+            raise InputError("This model's scores are for entities with gaps. To tune it for none, give dev data.")
+        note = "\n`w2fgn tune` stored a threshold. Any scores and thresholds above are from before that.\n"
+        _save(ner, decoding._replace(aim=None), model, output, {}, note)
+
+
+def _output(model: Any, output_dir: Any) -> Path:
+    in_place = Path(output_dir).resolve() == Path(model).resolve()
+    return Path(output_dir).resolve() if in_place else check_output(output_dir, folder=True)
+
+
+def _save(ner: Any, decoding: Decoding, model: Any, output: Path, loading: dict[str, Any], note: str) -> None:
+    in_place = output == Path(model).resolve()
+    ner.processor.store(decoding)
+    with writing(output, folder=True) as draft:
+        if isinstance(ner, ExportedPipeline):
+            card = _save_export(ner, Path(model), draft, in_place=in_place)
+        else:
+            card = _save_checkpoint(ner, model, draft, loading, in_place=in_place)
+        if card:
+            text = Path(card).read_text(encoding="utf-8").partition(CARD_HEADING)[0]
+            write_file(draft / CARD_NAME, [text, CARD_HEADING, note])
 
 
 def _why_not(result: dict[str, Any], aim: Aim, decoding: Decoding) -> str:
@@ -94,9 +115,14 @@ def _save_export(ner: ExportedPipeline, source: Path, draft: Path, *, in_place: 
             dirs_exist_ok=True,
             ignore=lambda at, names: [n for n in names if Path(at, n).resolve() in inside],
         )
-    settings = ner.settings | {
-        "processor": ner.settings["processor"] | {name: getattr(ner.processor, name) for name in STORED}
-    }
+    # The export's own code reads this file, so it keeps its version and gets no new key.
+    settings, before = json.loads((ner.folder / SETTINGS_NAME).read_bytes()), ner.settings["processor"]
+    changed = (
+        name for name in STORED if name in settings["processor"] and before[name] != getattr(ner.processor, name)
+    )
+    settings["processor"] |= {name: getattr(ner.processor, name) for name in changed}
+    if before["decoding_rule"] == ner.processor.decoding_rule == "argmax" and before["calibration"] is None:
+        settings["processor"]["calibration"] = None  # in the first format, any other means the threshold rule
     write_file(draft / ner.folder.relative_to(source.resolve()) / SETTINGS_NAME, [json.dumps(settings, indent=2)])
     return str(source / CARD_NAME) if (source / CARD_NAME).exists() else None
 

@@ -94,8 +94,8 @@ def create_app(model: Model, key: str | None, limits: Limits) -> FastAPI:
         return info
 
     @app.get("/docs", include_in_schema=False)
-    async def reference() -> HTMLResponse:
-        return HTMLResponse(reference_page(app.openapi()))
+    async def reference(request: Request) -> HTMLResponse:
+        return HTMLResponse(reference_page(app.openapi(), str(request.base_url), needs_key=bool(key)))
 
     @app.get("/", include_in_schema=False)
     async def playground() -> HTMLResponse:

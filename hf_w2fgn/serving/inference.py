@@ -23,19 +23,24 @@ Inputs = Annotated[
 ]
 
 
-class Parameters(BaseModel, extra="allow"):
-    """The pipeline's options. The pipeline checks their values."""
+def _about(description: str, **limits: Any) -> Any:
+    return Field(default=None, description=description, **limits)
 
-    threshold: SkipValidation[float | dict[str, float] | None] = None
-    allow_overlaps: SkipValidation[bool | None] = None
-    allow_gaps: SkipValidation[bool | None] = None
-    ignore_labels: SkipValidation[list[str] | None] = None
-    max_entity_length: Count | None = None
-    relation_threshold: SkipValidation[float | None] = None
-    window_size: Count | None = Field(default=None, description="In words.")
-    stride: Count | None = Field(default=None, description="The least number of subword tokens that windows share.")
-    is_split_into_words: SkipValidation[bool | None] = None
-    delimiter: str | None = Field(default=None, max_length=MAX_DELIMITER)
+
+class Parameters(BaseModel, extra="allow"):
+    """Each is optional, and defaults to the setting that GET /info gives."""
+
+    # The pipeline checks the values.
+    threshold: SkipValidation[float | dict[str, float] | None] = _about("The least score, for all types or for each.")
+    allow_overlaps: SkipValidation[bool | None] = _about("If false, of two that share a word only the better stays.")
+    allow_gaps: SkipValidation[bool | None] = _about("If false, no entity is discontinuous.")
+    ignore_labels: SkipValidation[list[str] | None] = _about("Entity types to leave out.")
+    max_entity_length: Count | None = _about("The most words in an entity, gaps included.")
+    relation_threshold: SkipValidation[float | None] = _about("The least score of a relation.")
+    window_size: Count | None = _about("The most words that the model reads at once.")
+    stride: Count | None = _about("The least number of subword tokens that windows share.")
+    is_split_into_words: SkipValidation[bool | None] = _about("Each input is a list of words.")
+    delimiter: str | None = _about("What joins those words. Offsets count in the result.", max_length=MAX_DELIMITER)
 
     @model_validator(mode="before")
     @classmethod
@@ -74,7 +79,9 @@ class Asked(NamedTuple):
 
 
 class Inference(BaseModel, extra="forbid"):
-    inputs: Inputs = Field(examples=["She has numbness in the fingers and toes."])
+    inputs: Inputs = Field(
+        description="A text, or a list of texts.", examples=["She has numbness in the fingers and toes."]
+    )
     parameters: Parameters | None = Field(default=None, examples=[{"threshold": 0.5}])
     options: Any = Field(default=None, description="Ignored. The Hub's older clients send it.", examples=[{}])
 

@@ -4,6 +4,7 @@ const unchecked = new Set(); // types
 let info; // the reply of /info
 let result; // the reply of /playground, with the text, the model's version and the threshold that gave it
 let threshold; // undefined until the slider is moved
+let isDown = false; // the server did not answer when it was last asked for its model
 let request; // aborts the request that is under way
 
 async function call(path, options) {
@@ -31,7 +32,7 @@ async function work(task) {
   $("problem").hidden = true;
   draw();
   try {
-    describe(await call("info", { signal }));
+    await describe(signal);
     await task(signal);
   } catch (error) {
     if (signal.aborted) return;
@@ -53,8 +54,14 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-function describe(reply) {
+async function describe(signal) {
+  const reply = await call("info", { signal }).catch((error) => {
+    isDown ||= !signal?.aborted;
+    throw error;
+  });
+  isDown = false;
   if (reply.version === info?.version) return;
+  if (info) threshold = undefined; // it was for another model's scores
   info = reply;
   $("version").textContent = info.version;
   for (const label of $("types").querySelectorAll("label")) label.remove();
@@ -90,12 +97,14 @@ function find() {
 
 const floorOf = (given, type) => (typeof given === "number" ? given : (given?.[type] ?? 0));
 const wanted = (type) => floorOf(threshold ?? info.settings.threshold, type);
+const scoreText = (score) => score === undefined ? "" : (Math.floor(100 * score + 1e-9) / 100).toFixed(2); // as on the bars
 const keyOf = ({ entity_group, spans }) => JSON.stringify([entity_group, spans]);
 
 // What the result is for, if not for what the form asks now. A higher threshold only removes entities.
 function outdated() {
-  if (result.text !== $("text").value) return "an earlier text";
+  if (isDown) return "a server that no longer answers";
   if (result.version !== info.version) return "an earlier model";
+  if (result.text !== $("text").value) return "an earlier text";
   if (info.types.some((type) => wanted(type) < floorOf(result.threshold, type))) return "a higher threshold";
 }
 
@@ -126,6 +135,10 @@ function draw() {
     const number = part.className.match(/\be(\d+)/)?.[1];
     if (number) part.hidden = !entities.has(Number(number));
   }
+  const objects = new Set([...entities.values()].flatMap(({ relations = [] }) => relations.map(keyOf)));
+  for (const letter of $("drawn").querySelectorAll(".bar > i")) {
+    letter.hidden = !objects.has(keyOf(result.entities[letter.parentElement.className.match(/\be(\d+)/)[1]]));
+  }
   drawTable([...entities.values()]);
   const hidden = result.entities.filter(({ entity_group }) => unchecked.has(entity_group));
   const more = hidden.filter(({ entity_group, score = 1 }) => score >= wanted(entity_group)).length;
@@ -139,15 +152,16 @@ function drawTable(entities) {
   const columns = Object.entries({
     Type: (entity) => entity.entity_group,
     Text: words,
-    Score: ({ score }) => score?.toFixed(2),
+    Score: ({ score }) => scoreText(score),
     Attributes: ({ attributes = {} }) =>
       Object.entries(attributes)
         .filter(([, value]) => value !== false)
         .map(([name, value]) => (value === true ? name : `${name}: ${value}`))
         .join(", "),
     Code: ({ code, code_name }) => [code, code_name].filter(Boolean).join(" "),
-    "Code score": ({ code_score }) => code_score?.toFixed(2),
+    "Code score": ({ code_score }) => scoreText(code_score),
     Relations: ({ relations = [] }) => relations.map((relation) => `${relation.type} → ${words(relation)}`).join("\n"),
+    "Relation scores": ({ relations = [] }) => relations.map(({ score }) => scoreText(score)).join("\n").trim(),
     Characters: ({ spans }) => spans.map((span) => span.join("–")).join(", "),
   }).filter(([, cell]) => entities.some(cell));
   $("heads").replaceChildren(...columns.map(([name]) => element("th", {}, name)));
@@ -157,23 +171,29 @@ function drawTable(entities) {
     $("rows").append(element("tr", {}, ...cells));
   }
   $("table").hidden = !entities.length;
+  showOverflow();
 }
+
+const showOverflow = () => ($("wide").hidden = $("table").scrollWidth <= $("table").clientWidth);
 
 // The server's table, without what is hidden. As there, an apostrophe keeps a spreadsheet from running a cell.
 function csvLines() {
   const rows = [...shown()].map(([number, { relations = [] }], place) =>
     result.columns.map((name, column) => {
       if (name === "entity_number") return String(place + 1);
-      if (!name.startsWith("relations.")) return result.rows[number][column];
-      const objects = relations.filter(({ type }) => name === `relations.${type}`);
-      return objects.sort((a, b) => a.spans[0][0] - b.spans[0][0]).map(({ word }) => word).join(" | ");
+      const [, prefix, kind] = name.match(/^(relations|relation_scores)\.(.*)/s) ?? [];
+      if (!prefix) return result.rows[number][column];
+      const objects = relations.filter(({ type }) => type === kind).sort((a, b) => a.spans[0][0] - b.spans[0][0]);
+      return objects.flatMap(({ word, score }) => (prefix === "relations" ? word : (score?.toFixed(3) ?? []))).join(" | ");
     }),
   );
   const quoted = (cell) => `"${cell.replace(/^(?='*\s*[=+\-@＝＋－＠])/, "'").replaceAll('"', '""')}"`;
-  return [result.columns, ...rows].map((cells) => `${cells.map(quoted).join(",")}\r\n`);
+  const lines = [[...result.columns, "model"], ...rows.map((cells) => [...cells, result.version])];
+  return lines.map((cells) => `${cells.map(quoted).join(",")}\r\n`);
 }
 
-function download(name, parts) {
+function download(suffix, parts) {
+  const name = `entities-${result.version}.${suffix}`;
   const link = element("a", { download: name, href: URL.createObjectURL(new Blob(parts)) });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
@@ -194,9 +214,10 @@ $("reset").addEventListener("click", () => (setThreshold(undefined), $("threshol
 $("text").addEventListener("input", draw);
 $("cancel").addEventListener("click", () => (stop(), $("text").focus()));
 $("json").addEventListener("click", () => {
-  download("entities.json", [JSON.stringify({ text: result.text, entities: [...shown().values()] }), "\n"]);
+  const record = { text: result.text, entities: [...shown().values()], model: result.version };
+  download("json", [JSON.stringify(record), "\n"]);
 });
-$("csv").addEventListener("click", () => download("entities.csv", ["\ufeff", ...csvLines()]));
+$("csv").addEventListener("click", () => download("csv", ["\ufeff", ...csvLines()]));
 $("unlock").addEventListener("submit", (event) => {
   event.preventDefault();
   work(() => {
@@ -204,4 +225,15 @@ $("unlock").addEventListener("submit", (event) => {
     $("text").focus();
   });
 });
+// The server may have changed or stopped while the reader was away.
+const check = () => info && !request && !document.hidden && describe().then(draw, draw);
+addEventListener("focus", check);
+document.addEventListener("visibilitychange", check);
+addEventListener("resize", showOverflow);
+// The note outlasts a reload, in this tab alone. A browser may forbid that.
+try {
+  $("text").value ||= sessionStorage.getItem("text") ?? "";
+  sessionStorage.removeItem("text");
+  addEventListener("pagehide", () => sessionStorage.setItem("text", $("text").value));
+} catch {}
 work(() => {});

@@ -10,7 +10,7 @@ from .labels import show
 from .score_tables import Scores
 
 WIDTH, HEIGHT = 280, 190
-THRESHOLDS = [step / 1000 for step in (0, *range(10, 1000, 10), 995, 999)]
+THRESHOLDS = [step / 1000 for step in (*range(10), *range(10, 1000, 10), 995, 999)]
 NAMED = (0.5, 0.1, 0.9, 0.3, 0.7, 0.01, 0.99)  # as far as there is room
 
 Curve = Sequence[tuple[float, float, float]]  # threshold, precision, recall; the highest threshold first
@@ -26,24 +26,37 @@ class Point(NamedTuple):
         return 2 * self.precision * self.recall / (self.precision + self.recall or 1)
 
     @property
-    def place(self) -> tuple[int, int]:
-        return round(WIDTH * self.recall), round(HEIGHT * (1 - self.precision))
+    def place(self) -> tuple[float, float]:
+        return round(WIDTH * self.recall, 1), round(HEIGHT * (1 - self.precision), 1)
 
     def describe(self) -> str:
         shares = f"precision {100 * self.precision:.1f}, recall {100 * self.recall:.1f}, F1 {100 * self.f1:.1f}"
         return f"Threshold {self.threshold:g}: {shares}"
 
 
-def draw_curve(curve: Curve, scores: Scores, model: str, gold: str) -> str:
+class Advice(NamedTuple):
+    """What else made the curve."""
+
+    stored: Sequence[str] = ()  # flags that `tune` stores with the threshold
+    repeated: Sequence[str] = ()  # and those that a model cannot store
+    recall_with_overlaps: float = 0.0
+
+
+def draw_curve(curve: Curve, scores: Scores, model: str, advice: Advice) -> str:
     """`scores` are those of the page's own threshold. The script lets a reader choose another point."""
     if not curve:
         return '<p class="note">The curve needs predictions with scores from 0 to 1.</p>'
     points = _points(curve)
-    best, tune = max(points, key=lambda point: point.f1), ["w2fgn", "tune", model, gold, "--output_dir", "tuned"]
+    best = max(points, key=lambda point: point.f1)
+    again = f'<p class="note">Tag with these flags too: <code id="flags">{show(shlex.join(advice.repeated))}</code></p>'
+    more = f" With --allow_overlaps it reaches {100 * advice.recall_with_overlaps:.1f}."
+    end = f"The curve ends at a recall of {100 * curve[-1][2]:.1f}." + more * (
+        advice.recall_with_overlaps > curve[-1][2]
+    )
 
     def command(point: Point) -> str:
-        aim, least = ("recall", point.recall) if point.threshold <= best.threshold else ("precision", point.precision)
-        return show(shlex.join([*tune, f"--min_{aim}", f"{floor(1000 * least + 1e-9) / 1000:g}"]))
+        flags = ["--threshold", str(point.threshold), *advice.stored, "--output_dir", "tuned"]
+        return show(shlex.join(["w2fgn", "tune", model, *flags]))
 
     dots = "".join(
         '<circle class="point" cx="{}" cy="{}" r="5"'.format(*point.place)
@@ -56,11 +69,11 @@ def draw_curve(curve: Curve, scores: Scores, model: str, gold: str) -> str:
 viewBox="-44 -18 {WIDTH + 72} {HEIGHT + 50}">{"".join(_axes())}<polyline points="{line}"/>{"".join(_names(points))}
 <path class="working" d="M{x} {y - 6}l6 6-6 6-6-6z"/>{dots}</svg>
 <div class="narrow"><p class="note">◆ marks this page's scores. The numbers are thresholds. The best F1 on the curve, \
-{100 * best.f1:.1f}, is at {best.threshold:g}.</p>
+{100 * best.f1:.1f}, is at {best.threshold:g}. {end}</p>
 <input id="point" type="range" aria-label="Threshold" max="{len(points) - 1}" value="{points.index(best)}" \
 autocomplete="off" hidden>
-<p class="note"><output id="chosen">{best.describe()}</output>. To aim for it, run this on dev data:</p>
-<code id="command">{command(best)}</code></div></div>"""
+<p class="note"><output id="chosen">{best.describe()}</output>. If this is dev data, store that threshold:</p>
+<code id="command">{command(best)}</code>{again * bool(advice.repeated)}</div></div>"""
 
 
 def _points(curve: Curve) -> list[Point]:
@@ -84,7 +97,7 @@ def _axes() -> Iterator[str]:
 
 
 def _names(points: Sequence[Point]) -> Iterator[str]:
-    places, taken = {point.threshold: point.place for point in points}, list[tuple[int, int]]()
+    places, taken = {point.threshold: point.place for point in points}, list[tuple[float, float]]()
     for threshold in (named for named in NAMED if named in places):
         x, y = places[threshold]
         if all(abs(x - other[0]) > 26 or abs(y - other[1]) > 13 for other in taken):

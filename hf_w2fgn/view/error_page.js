@@ -4,13 +4,14 @@ const $ = (id) => document.getElementById(id);
 const [filters, search, shown, more, slider] = ["filters", "search", "shown", "more", "point"].map($);
 const controls = [...filters.querySelectorAll("select, input")];
 const sections = [...document.querySelectorAll("section")];
+const marks = new Map(sections.map((section) => [section, JSON.parse(section.dataset.marks)]));
 let limit = STEP;
 
-function draw(section, wanted) {
+function draw(section, isWanted) {
   const source = section.querySelector("noscript");
   if (source) section.innerHTML = source.textContent;
   for (const bar of section.querySelectorAll(".bar, .gap")) {
-    bar.classList.toggle("other", !wanted.every((name) => bar.classList.contains(name)));
+    bar.classList.toggle("other", !isWanted(marks.get(section)[bar.className.match(/\bm(\d+)/)[1]]));
   }
 }
 
@@ -38,14 +39,18 @@ function update() {
   const wanted = [...filters.querySelectorAll("select")].map(({ value }) => value).filter(Boolean);
   const [query, name] = [search.value.trim(), $("name").value.trim()];
   const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+"), "giu");
-  const hasMark = (mark) => wanted.every((name) => mark.split(" ").includes(name));
-  const fits = (data) => (!name || data.name === name) && data.marks.split(",").some(hasMark) && data.text.search(pattern) >= 0;
-  const found = sections.filter(({ dataset }) => fits(dataset));
+  // Beside another filter, the words must be in the same mention.
+  const isWanted = ([classes, mention]) =>
+    !wanted.length || (wanted.every((name) => classes.split(" ").includes(name)) && mention.search(pattern) >= 0);
+  const fits = (section) =>
+    (!name || section.dataset.name === name) &&
+    (wanted.length ? marks.get(section).some(isWanted) : section.dataset.text.search(pattern) >= 0);
+  const found = sections.filter(fits);
   const visible = new Set(found.slice(0, limit));
   const highlight = window.Highlight && new Highlight();
   for (const section of sections) section.hidden = !visible.has(section);
   for (const section of visible) {
-    draw(section, wanted);
+    draw(section, isWanted);
     if (query && highlight) for (const range of hits(section, pattern)) highlight.add(range);
   }
   if (highlight) CSS.highlights.set("found", highlight);
@@ -81,7 +86,11 @@ function choose(number) {
   $("command").textContent = points[number].dataset.command;
 }
 if (slider) {
-  points.forEach((point, number) => point.addEventListener("click", () => choose(number)));
+  document.querySelector(".curve svg").addEventListener("pointerup", ({ clientX, clientY }) => {
+    const boxes = points.map((point) => point.getBoundingClientRect());
+    const away = boxes.map(({ x, y, width, height }) => Math.hypot(x + width / 2 - clientX, y + height / 2 - clientY));
+    choose(away.indexOf(Math.min(...away)));
+  });
   slider.addEventListener("input", () => choose(slider.valueAsNumber));
   slider.hidden = false;
   choose(slider.valueAsNumber);

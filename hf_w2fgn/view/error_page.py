@@ -1,5 +1,6 @@
 """The error page: each text once, with its gold and its predicted entities on it."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,9 +13,9 @@ from ..scoring.matching import CORRECT, ERROR_KINDS, MISSED, Judged, Match
 from ..scoring.metrics import kinds_by_key
 from ..scoring.mistakes import document_name, mention_of
 from ..scoring.report import describe_matches
-from .curve import draw_curve
+from .curve import Advice, draw_curve
 from .frame import asset, styled, whole_page
-from .labels import Bar, Note, entity_notes, show
+from .labels import Bar, Note, entity_notes, show, show_score
 from .layout import Hues, draw_text
 from .overview import Overview, kind_class
 from .score_tables import Scores
@@ -30,7 +31,7 @@ _LEGEND = """<p class="note legend">
 
 class Section(NamedTuple):
     errors: int
-    marks: str  # the classes of its bars
+    marks: str  # JSON: the classes and the mention of each bar
     name: str
     text: str
     drawn: str
@@ -44,6 +45,7 @@ class Source(NamedTuple):
     gold: str
     threshold: Threshold
     candidates: Sequence[Judged]
+    advice: Advice = Advice()
 
     def describe(self) -> str:
         if isinstance(self.threshold, dict):
@@ -111,10 +113,14 @@ class ErrorPage:
     def _section(self, document: Judged, details: Sequence[Detail], grid: GridChoice) -> Section:
         by_entity: dict[Key, list[Detail]] = {}
         for detail in details:
-            for key in {entity.key for entity in detail.entities}:
+            links = (value for value in (detail.gold_value, detail.predicted_value) if isinstance(value, Relation))
+            causes = {(link.spans, link.label) for link in links} - document.keys[CORRECT]
+            for key in {entity.key for entity in detail.entities} | causes:
                 by_entity.setdefault(key, []).append(detail)
         shapes = kinds_by_key(document)
         bars = [bar for match in document.matches for bar in self._bars(document.text, match, by_entity, shapes)]
+        marks = show(json.dumps([[bar.classes, bar.entity.word] for bar in bars], ensure_ascii=False))
+        bars = [bar._replace(classes=f"{bar.classes} m{number}") for number, bar in enumerate(bars)]
         errors, heading = len(document.errors) + len(details), _title(document)
         heading += f" · {errors} error{'s' * (errors != 1)}"
         if document.annotated_types is not None:
@@ -124,7 +130,7 @@ class ErrorPage:
             for name, entities, model in (("Gold", document.gold, True), ("Predicted", document.predicted, grid)):
                 drawn.append(f"<h3>{name}</h3>{draw_grid(document.text, entities, self._hues, model)}")
         name, text = (show(" ".join(part.split())) for part in (str(document_name(document)), document.text))
-        return Section(errors, ",".join(sorted({bar.classes for bar in bars})), name, text, "".join(drawn))
+        return Section(errors, marks, name, text, "".join(drawn))
 
     def _bars(
         self, text: str, match: Match, details: Mapping[Key, Sequence[Detail]], shapes: Mapping[Key, str]
@@ -165,7 +171,7 @@ def _curve(documents: Sequence[Judged], scores: Scores, source: Source | None) -
     candidates = source.candidates if source else documents
     curve = precision_recall_curve(candidates) if has_scores(candidates) else []
     model = source.predictions if source and source.is_model else "MODEL"
-    return draw_curve(curve, scores, model, source.gold if source else "DEV")
+    return draw_curve(curve, scores, model, source.advice if source else Advice())
 
 
 def _notes(entity: Entity, details: Sequence[Detail]) -> list[Note]:
@@ -177,7 +183,7 @@ def _notes(entity: Entity, details: Sequence[Detail]) -> list[Note]:
             (detail.gold, detail.gold_value, MISSED),
         ):
             if isinstance(value, Relation) and subject and subject.key == entity.key:
-                faults.append(Note(f"✗ {verdict}: {value.type}", "fault", value))
+                faults.append(Note(f"✗ {verdict}: {value.type}{show_score(value.score)}", "fault", value))
         if isinstance(detail.gold_value, str):
             faults.append(Note(f"✗ gold: {detail.gold_value}", "fault"))
     wrong = {note.relation for note in faults} - {None}

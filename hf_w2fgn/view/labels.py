@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from itertools import count, product
+from math import floor
 from string import ascii_uppercase
 from typing import NamedTuple
 
@@ -45,6 +46,11 @@ def show(text: str) -> str:
     return escape(text.translate(_CONTROL))
 
 
+def show_score(score: float | None) -> str:
+    """After a space. It is rounded down, so what shows as 0.70 passes a threshold of 0.70."""
+    return "" if score is None else f" {floor(100 * score + 1e-9) / 100:.2f}"
+
+
 def columns(text: str) -> int:
     return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
 
@@ -53,7 +59,8 @@ def entity_notes(entity: Entity) -> list[Note]:
     """Its attributes, its code and its relations."""
     attributes = attribute_words(entity.set_attributes)
     notes = [Note(attributes), Note(entity.code or ""), Note(entity.code_name or "", "name")]
-    return [note for note in notes if note.text] + [Note(link.type, relation=link) for link in entity.relations]
+    links = [Note(link.type + show_score(link.score), relation=link) for link in entity.relations]
+    return [note for note in notes if note.text] + links
 
 
 def object_letters(bars: Sequence[Bar]) -> dict[Key, str]:
@@ -68,8 +75,7 @@ def label_lines(bar: Bar, letters: Mapping[Key, str]) -> list[list[Line]]:
     """For each fragment, the lines of its label. Only the first has the letter, the score and the notes."""
     entity, fragments = bar.entity, len(bar.entity.spans)
     names = [entity.label + f" {number}/{fragments}" * (fragments > 1) for number in range(1, fragments + 1)]
-    score = "" if entity.score is None else f" {entity.score:.2f}"
-    head = _line("", letters.get(entity.key), _line(names[0] + score))
+    head = _line("", letters.get(entity.key), _line(names[0] + show_score(entity.score)))
     notes = [line for note in bar.notes for line in _note_lines(note, letters)]
     return [[head, *notes], *([_line(name)] for name in names[1:])]
 

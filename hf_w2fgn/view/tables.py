@@ -10,6 +10,7 @@ from ..core.documents import Document
 from ..core.entities import entity_kinds
 from ..scoring.attributes import attribute_words
 from ..scoring.mistakes import mention_words
+from .labels import show_score
 
 # A spreadsheet would run it, unless an apostrophe comes first. After a cell's own apostrophe it gets one more.
 _FORMULA = re.compile(r"'*+\s*+[=+\-@＝＋－＠]")
@@ -43,10 +44,10 @@ def table_lines(documents: Iterable[Document]) -> Iterator[str]:
         width = max([12, *map(len, offsets)])
         yield ("" if document.id is None else f"{printable(str(document.id))}: ") + printable(text) + "\n"
         for entity, kind, place in zip(entities, entity_kinds(entities), offsets, strict=True):
-            score = "" if entity.score is None else f"{entity.score:.2f}  "
+            score = "" if entity.score is None else f"{show_score(entity.score).strip()}  "
             words = mention_words(text, entity)
             notes = [attribute_words(entity.set_attributes), " ".join(filter(None, [entity.code, entity.code_name]))]
-            notes += [f"{relation.type} → {relation.word}" for relation in entity.relations]
+            notes += [f"{link.type}{show_score(link.score)} → {link.word}" for link in entity.relations]
             words += "".join(f"  ({note})" for note in notes if note)
             yield f"  {kind:<15}{place:<{width}}  {score}{printable(entity.label)}: {printable(words)}\n"
         yield "\n" if entities else "  no entities\n\n"

@@ -87,6 +87,32 @@ def test_the_saved_model_scores_as_reported(source, in_place, tmp_path):
     assert in_place or before == {path: path.read_bytes() for path in model.rglob("*") if path.is_file()}
 
 
+@pytest.mark.filterwarnings("ignore:A window's grid")
+@pytest.mark.parametrize("source", ["1/w2ner", "2/fgn", "4/w2ner", "exports/1", "exports/2"])
+def test_a_given_threshold_is_stored_and_finds_what_a_call_with_it_does(w2fgn, source, tmp_path):
+    model = ROOT / "tests/formats" / source
+    text = json.loads((model / "entities.jsonl").read_bytes())["text"]
+    wanted = load_pipeline(model, device="cpu")(text, threshold=0.1, allow_overlaps=False)
+    assert w2fgn("tune", model, "--threshold=0.1", "--no_allow_overlaps", "--output_dir", tmp_path / "new")[0] == 0
+    assert load_pipeline(tmp_path / "new", device="cpu")(text) == wanted != []
+
+
+@pytest.mark.filterwarnings("ignore:A window's grid")
+def test_a_tuned_export_stays_in_the_format_that_its_own_code_reads(tmp_path):
+    model = ROOT / "tests/formats/exports/1"
+    tune_model(model, [json.loads((model / "entities.jsonl").read_bytes())], tmp_path / "new")
+    old, new = (json.loads((folder / "my_ner/model/export.json").read_bytes()) for folder in (model, tmp_path / "new"))
+    assert (new.keys(), new["processor"].keys(), new["export_version"]) == (old.keys(), old["processor"].keys(), 1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [([], "give either"), (["dev", "--threshold=0.5"], "give either"), (["--threshold=1", "--by_type"], "needs dev")],
+)
+def test_it_takes_dev_data_or_a_threshold(w2fgn, checkpoint, tmp_path, flags, message):
+    assert message in w2fgn("tune", checkpoint, *flags, "--output_dir", tmp_path / "new")[2]
+
+
 def test_what_cannot_be_tuned_is_refused(w2fgn, checkpoint, corpus_file, tmp_path):
     write_corpus([{"text": "a", "entities": []}], tmp_path / "none.jsonl")
     assert "no entities" in w2fgn("tune", checkpoint, tmp_path / "none.jsonl", "--output_dir", tmp_path / "new")[2]

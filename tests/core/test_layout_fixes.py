@@ -101,7 +101,7 @@ def test_a_model_that_knows_only_single_sentences_gets_them_one_at_a_time(encode
 @pytest.mark.parametrize("rule", WORD_RULES)
 def test_words_lie_in_order_and_hold_every_letter_that_is_read(processor, rule):
     generator, processor.word_rule = random.Random(0), rule
-    parts = [*"aB1 -.:\n\r\xad\u200b\u200d左😀", "pain", "NECK", "-\n", "the pain in the neck and the arm "]
+    parts = ["\n\x1c\n", *"aB1 -.:\n\r\xad\u200b\u200d左😀", "pain", "NECK", "-\n", "the pain in the neck and the arm "]
     for _ in range(300):
         text = "".join(generator.choices(parts, k=generator.randrange(25)))
         _, spans, forms, _ = processor.split(text)

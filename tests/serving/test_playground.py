@@ -1,5 +1,9 @@
+import copy
 import csv
 import json
+import os
+import re
+import subprocess
 
 import pytest
 from browser import PHONE, scrolls_sideways
@@ -10,7 +14,9 @@ from servers import PATIENCE, thread_server
 
 from hf_w2fgn import write_corpus
 from hf_w2fgn.core.documents import read_document
+from hf_w2fgn.serving.limits import KEY_VARIABLE
 from hf_w2fgn.serving.playground import draw_result, playground_page
+from hf_w2fgn.serving.reference import EXAMPLE
 
 pytestmark = pytest.mark.process
 expect.set_options(timeout=1000 * PATIENCE)
@@ -29,6 +35,7 @@ def rows(tab):
 def download(tab, name):
     with tab.expect_download() as started:
         tab.click(f"text=Download {name}")
+    assert re.fullmatch(rf"entities-.+\.{name.lower()}", started.value.suggested_filename)
     return started.value.path().read_text(encoding="utf-8-sig")
 
 
@@ -83,11 +90,16 @@ def test_with_a_key_and_only_the_keyboard(tab, model):
         expect(tab.locator("#state")).to_have_text("No entities, and 1 hidden.")
 
 
-def test_the_reference_needs_no_network(tab, model):
+def test_the_reference_needs_no_network_and_its_example_runs(tab, model, ner):
     with thread_server(model, key="secret") as url:
         tab.set_viewport_size(PHONE)
-        tab.goto(f"{url}/docs")
-        assert {"POST /", "POST /predict", "Entity"} <= {*tab.locator("h2").all_inner_texts()}
+        tab.goto(url)
+        tab.click("text='the API'")
+        variables = os.environ | {KEY_VARIABLE: "secret", "no_proxy": "*"}
+        reply = subprocess.run(tab.inner_text("#example"), shell=True, env=variables, capture_output=True, check=True)
+        assert_same_entities([json.loads(reply.stdout)], [ner(EXAMPLE["inputs"], **EXAMPLE["parameters"])])
+        assert all(tab.locator("section:has(#Parameters) td:last-child").all_inner_texts())
+        assert {"POST /", "POST /predict (for Label Studio)", "Entity"} <= {*tab.locator("h2").all_inner_texts()}
         assert "spans\t[[integer, integer], …]" in tab.inner_text("main") and not scrolls_sideways(tab)
 
 
@@ -105,7 +117,7 @@ def test_it_shows_that_it_works_and_what_went_wrong(tab, model, watched):
             assert cause in tab.inner_text("#problem") and len(rows(tab)) == 4 and tab.is_disabled("#csv")
     find(tab, TEXTS[0])
     assert "does not answer" in tab.inner_text("#problem")
-    assert tab.inner_text("#state") == "4 entities." and json.loads(download(tab, "JSON"))["text"] == TEXTS[0]
+    assert "no longer answers" in tab.inner_text("#state") and len(rows(tab)) == 4 and tab.is_disabled("#json")
 
 
 def test_a_request_can_be_cancelled(tab, model, watched):
@@ -132,6 +144,8 @@ class StandIn:
     def answer(self, route):
         document, path = read_document(self.row), route.request.url.rpartition("/")[2]
         types = sorted({entity.label for entity in document.entities})
+        if self.version is None:
+            return route.abort()
         if path == "info":
             settings = {"threshold": 0.5, "ignore_labels": []}
             return route.fulfill(json={"version": self.version, "types": types, "settings": settings})
@@ -146,6 +160,7 @@ def test_codes_and_relations_show_and_go_with_their_entities(tab, tmp_path):
     def assert_downloads(types):
         document = read_document(DOSED)
         expected = document.with_entities(entity for entity in document.entities if entity.label in types).to_dict()
+        expected["model"] = "1"
         assert json.loads(download(tab, "JSON")) == expected
         write_corpus([expected], tmp_path / "table.csv", "csv")
         tables = download(tab, "CSV"), (tmp_path / "table.csv").read_text("utf-8-sig")
@@ -191,3 +206,32 @@ def test_a_result_is_never_taken_for_that_of_another_text_or_model(tab):
     server.cut = None
     find(tab, "Oslo")
     assert rows(tab) == [["LOC", "Oslo", "0.90", "0–4"]] and tab.locator("#types label").all_inner_texts() == [" LOC"]
+
+
+def test_a_result_fades_when_the_tab_returns_to_another_model_or_to_none(tab):
+    server = StandIn(tab, DOSED)
+    find(tab, DOSED["text"])
+    tab.fill("#threshold", "0.7")
+    for server.version, state in [(None, "no longer answers"), ("1", "5 entities"), ("2", "an earlier model")]:
+        tab.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        expect(tab.locator("#state")).to_contain_text(state)
+        assert tab.is_disabled("#json") == (server.version != "1")
+    assert (tab.inner_text("#version"), tab.inner_text("#level")) == ("2", "0.50")
+
+
+def test_scores_letters_and_the_note_stay_true(tab):
+    row = copy.deepcopy(DOSED)
+    row["entities"][0]["score"], row["entities"][0]["relations"][0]["score"] = 0.998, 0.58
+    tab.set_viewport_size(PHONE)
+    StandIn(tab, row)
+    find(tab, row["text"])
+    assert rows(tab)[0][2] == "0.99" and "Drug 0.99" in tab.inner_text(".bar.e0")
+    assert rows(tab)[0][7].startswith("0.58") and "dose 0.58 →" in tab.inner_text(".bar.e0")
+    assert next(csv.DictReader(download(tab, "CSV").splitlines()))["relation_scores.dose"] == "0.580"
+    assert tab.is_visible("#wide") and tab.locator(".bar i:visible").count() > 0
+    tab.get_by_label("Drug").uncheck()
+    assert tab.locator(".bar i:visible").count() == 0
+    tab.set_viewport_size({"width": 1200, "height": 800})
+    expect(tab.locator("#wide")).to_be_hidden()
+    tab.reload()
+    assert tab.input_value("#text") == row["text"]

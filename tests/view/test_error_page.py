@@ -1,9 +1,11 @@
 """The error page in a browser."""
 
 import copy
+import json
 import random
 import re
 import shlex
+import shutil
 
 import pytest
 from browser import PHONE, scrolls_sideways
@@ -11,6 +13,7 @@ from helpers import CORPUS, data_path, document, random_corpus
 from predictions import DOSED, perturbed
 
 from hf_w2fgn import evaluate_entities, score_entities, show_entities, write_corpus
+from hf_w2fgn.core.documents import read_document
 from hf_w2fgn.corpus.loading import read_corpus
 
 pytestmark = pytest.mark.process
@@ -116,12 +119,47 @@ def test_the_curve_is_whole_and_each_point_gives_its_command(tab, w2fgn, tmp_pat
     for point in tab.locator(".point").all_text_contents()[::7]:
         threshold, *shares = map(float, re.findall(r" ([\d.]+)", point))
         assert shares == [round(100 * scores(threshold)[name], 1) for name in ("precision", "recall", "f1")]
-    for key, threshold, aim in [("Home", 0, "recall"), ("End", 0.999, "precision")]:
+    tab.locator(".curve").scroll_into_view_if_needed()
+    for point in tab.locator(".point").all()[::5]:
+        box = point.bounding_box()
+        tab.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        assert all(tab.get_attribute(".chosen", name) == point.get_attribute(name) for name in ("cx", "cy"))
+
+
+@pytest.mark.parametrize("flags", [[], ["--no_allow_overlaps", "--types", "Symptom", "Body"]])
+def test_the_pages_command_stores_the_chosen_point(tab, w2fgn, checkpoint, corpus_file, tmp_path, monkeypatch, flags):
+    monkeypatch.chdir(tmp_path)
+    assert w2fgn("tune", checkpoint, corpus_file, "--output_dir", "my model", "--min_recall=0.5")[0] == 0
+    assert w2fgn("evaluate", "my model", corpus_file, "--html=page.html", "--samples=1", *flags)[0] == 0
+    tab.goto((tmp_path / "page.html").as_uri())
+    assert ("With --allow_overlaps it reaches 100.0" in tab.inner_text(".curve")) == bool(flags)
+    repeated, seen = shlex.split("".join(tab.locator("#flags").all_inner_texts())), set()
+    for key in ("Home", "End"):
         tab.press("#point", key)
-        *command, least = shlex.split(tab.inner_text("#command"))
-        assert tab.inner_text("#chosen").startswith(f"Threshold {threshold}:")
-        assert command[3::3] == [str(tmp_path / "my gold"), f"--min_{aim}"]
-        assert 0 <= scores(threshold)[aim] - float(least) < 0.001
+        _, *command = shlex.split(tab.inner_text("#command"))
+        assert str(corpus_file) not in command and w2fgn(*command)[0] == 0
+        scores = json.loads(w2fgn("evaluate", "tuned", corpus_file, "--json", "--samples=1", *repeated)[1])
+        seen.add(point := f"precision {100 * scores['precision']:.1f}, recall {100 * scores['recall']:.1f},")
+        assert point in tab.inner_text("#chosen")
+        shutil.rmtree("tuned")
+    assert repeated == flags[1:]
+
+
+def test_words_and_a_kind_hold_for_one_mention(tab, visit):
+    gold = [document("rash and pain", ("S", "rash"), ("S", "pain")) for _ in range(2)]
+    visit([gold[0]["entities"][:1], gold[1]["entities"][1:]], gold)
+    tab.fill("#search", "rash")
+    assert len(shown(tab)) == 2
+    tab.select_option("#kind", label="missed")
+    assert shown(tab) == ["Document 2"]
+
+
+def test_a_relations_filter_shows_the_entity_that_caused_the_error(tab, visit):
+    found = read_document(DOSED)
+    visit([found.with_entities(entity for entity in found.entities if entity.word != "81 mg").to_dict()], [DOSED])
+    tab.select_option("#kind", label="relation of a missed entity")
+    lit = [bar[2] for bar in tab.locator("section .bar:not(.other)").evaluate_all(BARS)]
+    assert lit == ["aspirin", "81 mg", "naproxen", "81 mg"]
 
 
 def test_documents_are_drawn_as_they_are_needed(tab, visit):

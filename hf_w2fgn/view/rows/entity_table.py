@@ -17,7 +17,7 @@ Row = dict[str, Any]
 ID, SENTENCE, RELATIONS, TYPES, TEXT = "document_id", "sentence", "relations", "annotated_types", "document_text"
 ENTITY_COLUMNS = {"entity_number": int, "entity_group": str, "start": int, "end": int, "text": str, "score": float}
 ENTITY_COLUMNS |= {"spans": str, "code": str, "code_name": str, "code_score": float}
-ATTRIBUTE, FIELD, RELATION = PREFIXES = "attributes.", "entity.", "relations."
+ATTRIBUTE, FIELD, RELATION, RELATION_SCORE = PREFIXES = "attributes.", "entity.", "relations.", "relation_scores."
 CONTEXTS = (SENTENCE,)
 EXACT_FLOATS = 2**53  # a larger whole number is rounded in a float
 
@@ -67,7 +67,9 @@ class Table:
             self._kinds |= {
                 ATTRIBUTE + name: set(map(type, values)) for name, values in (heads.attributes or {}).items()
             }
-            self._kinds |= {RELATION + name: {str} for name in heads.relations or ()}
+            self._kinds |= {
+                start + name: {str} for name in heads.relations or () for start in (RELATION, RELATION_SCORE)
+            }
         self.has_ids = False
         self._left_out: set[str] = set()
         self._has_huge: set[str] = set()  # the columns with a whole number that a float would round
@@ -158,8 +160,9 @@ def entity_cells(entity: Entity) -> Row:
     cells |= {"code": entity.code, "code_name": entity.code_name, "code_score": entity.code_score}
     cells |= {ATTRIBUTE + name: value for name, value in entity.attributes.items()}
     for relation in sorted(entity.relations, key=lambda relation: relation.spans):
-        name = RELATION + relation.type
-        cells[name] = f"{cells[name]} | {relation.word}" if name in cells else relation.word
+        scored = {} if relation.score is None else {RELATION_SCORE + relation.type: f"{relation.score:.3f}"}
+        for name, value in {RELATION + relation.type: relation.word, **scored}.items():
+            cells[name] = f"{cells[name]} | {value}" if name in cells else value
     return cells
 
 
