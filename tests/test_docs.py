@@ -176,8 +176,12 @@ def test_every_flag_of_a_command_exists():
 
 def help_of(command):
     with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
-        main([command, "--help_all" if command == "train" else "--help"])
+        main([command, "--help_all" if command in ("train", "distill") else "--help"])
     return text.getvalue()
+
+
+def test_the_manual_stays_short_enough_to_read():
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in PAGES[1:]) < 30_000
 
 
 def test_the_samples_of_formats_read(tmp_path):
@@ -186,8 +190,17 @@ def test_the_samples_of_formats_read(tmp_path):
     for sample in blocks(page, "json") + blocks(page, "text"):
         (tmp_path / "sample").write_text(sample, encoding="utf-8")
         found.append(load_corpus(tmp_path / "sample")[0]["entities"][0]["word"])
-    from_json = [*["fever"] * 4, "南京大学", "头晕", "Numbness in toes", "fever", "Numbness in toes", "fever"]
-    assert found == [*from_json, "南京大学", "Bank of Norway", "Oslo", "fever", "Numbness in toes"]
+    from_json = [
+        "Numbness in toes",
+        *["fever"] * 4,
+        "aspirin",
+        "fever",
+        "南京大学",
+        "头晕",
+        "Numbness in toes",
+        "fever",
+    ]
+    assert found == [*from_json, "南京大学", "fever", "Numbness in toes", "chest pain"]
 
 
 @pytest.mark.parametrize(("name", "fields"), [("w2ner", W2NERConfig.__annotations__), ("fgn", FGNConfig.settings())])

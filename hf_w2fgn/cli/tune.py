@@ -33,7 +33,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     args = parser.parse_intermixed_args(argv)
 
     if (args.dev is None) == (args.threshold is None):
-        parser.error("give either dev data, to choose a threshold on, or the --threshold to store")
+        raise InputError("Give either dev data, to choose a threshold on, or the --threshold to store.")
     if args.dev is None:
         refuse_flags(parser, args, ["by_type", "json", "batch_size", *Reading.options()], "needs dev data")
         store_threshold(args.model, args.threshold, args.output_dir, args.allow_overlaps, args.allow_gaps)

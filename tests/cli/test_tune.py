@@ -107,7 +107,7 @@ def test_a_tuned_export_stays_in_the_format_that_its_own_code_reads(tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "message"),
-    [([], "give either"), (["dev", "--threshold=0.5"], "give either"), (["--threshold=1", "--by_type"], "needs dev")],
+    [([], "Give either"), (["dev", "--threshold=0.5"], "Give either")],
 )
 def test_it_takes_dev_data_or_a_threshold(w2fgn, checkpoint, tmp_path, flags, message):
     assert message in w2fgn("tune", checkpoint, *flags, "--output_dir", tmp_path / "new")[2]

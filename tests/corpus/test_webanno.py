@@ -118,6 +118,7 @@ def test_the_shared_file():
 
 
 def test_the_samples_of_the_manual(records):
-    tsv, record = re.findall(r"(?s)```(?:text|json)\n(.*?)```", (ROOT / "docs/reading.md").read_text(encoding="utf-8"))
+    samples = re.findall(r"(?s)```(?:text|json)\n(.*?)```", (ROOT / "docs/formats.md").read_text(encoding="utf-8"))
+    tsv, record = (next(sample for sample in samples if mark in sample) for mark in ("#FORMAT", '"Took"'))
     assert described(records(tsv)[0]) == [("Symptom", "chest pain", ("blames", "aspirin")), ("Drug", "aspirin")]
     assert described(records(record)[0]) == [("Drug", "aspirin", ("dose", "81 mg")), ("Dose", "81 mg")]
