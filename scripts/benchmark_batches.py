@@ -1,4 +1,4 @@
-"""Tag one Parquet file with `w2fgn predict` and with `tag_batches` in each engine, and print their throughput.
+"""Tag one Parquet file with `w2fgn predict` and through each other interface, and print their throughput.
 
 Each figure is for one core: characters over the processor time of all the job's processes, Java's and Ray's included.
 A smaller job runs first, so that starting and loading count on neither side.
@@ -9,7 +9,7 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from itertools import cycle, islice
 from pathlib import Path
@@ -20,6 +20,7 @@ import pyarrow
 from local_engines import local_ray, local_spark
 from pyarrow import parquet
 
+from hf_w2fgn import load_pipeline
 from hf_w2fgn.cli.main import main as w2fgn
 from hf_w2fgn.corpus.texts import read_texts
 from hf_w2fgn.jobs.arrow import tag_batches
@@ -33,6 +34,28 @@ Job = Callable[[Path, Path], object]  # from a folder of Parquet files to Parque
 def predict(model: str, tag: Any) -> Iterator[Job]:
     """It loads the model on each run, so the time of a run with no text is taken off."""
     yield lambda notes, output: w2fgn(["predict", model, str(notes), "--output", f"{output}.parquet"])
+
+
+def _in_python(find: Callable[[list[str]], Iterable[Sized]]) -> Job:
+    def job(notes: Path, output: Path) -> None:
+        count = sum(map(len, find(parquet.read_table(notes)["text"].to_pylist())))
+        parquet.write_table(pyarrow.table({"entity": range(count)}), f"{output}.parquet")
+
+    return job
+
+
+@contextmanager
+def python(model: str, tag: Any) -> Iterator[Job]:
+    yield _in_python(load_pipeline(model))
+
+
+@contextmanager
+def spacy(model: str, tag: Any) -> Iterator[Job]:
+    from spacy import blank
+
+    nlp = blank("xx")
+    nlp.add_pipe("w2fgn", config={"model": model})
+    yield _in_python(lambda texts: (doc.spans["w2fgn"] for doc in nlp.pipe(texts)))
 
 
 @contextmanager
@@ -69,7 +92,7 @@ def ray(model: str, tag: Any) -> Iterator[Job]:
         )
 
 
-ENGINES = {"predict": predict, "datasets": datasets, "spark": spark, "ray": ray}
+ENGINES = {"predict": predict, "python": python, "spacy": spacy, "datasets": datasets, "spark": spark, "ray": ray}
 
 
 def processor_times() -> dict[int, float]:

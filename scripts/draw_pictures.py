@@ -1,12 +1,10 @@
-"""Redraw the pictures of the docs. Needs matplotlib, `chromium` on the path, and a system font for Chinese."""
+"""Redraw the pictures of the docs. Needs `chromium` on the path, and a system font for Chinese."""
 
-import re
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
 from PIL import Image, ImageChops
 
 from hf_w2fgn import show_entities
@@ -74,27 +72,6 @@ def draw_glyphs(text: str, name: str) -> None:
     strip.save(FOLDER / name, optimize=True)
 
 
-def draw_speed_and_f1(name: str) -> None:
-    """From the table in distilling.md, with a panel for each corpus."""
-    page = (FOLDER.parent / "distilling.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| (\w+) \| ([^|]+) \| ([\d.]+) \|[^|]*\| ([\d,]+) \| \d+ \|$", page, re.MULTILINE)
-    corpora = list(dict.fromkeys(row[0] for row in rows))
-    figure = Figure((10, 4), layout="constrained")
-    panels = dict(zip(corpora, figure.subplots(1, len(corpora)), strict=True))
-    for corpus, model, f1, speed in rows:
-        place, is_export = (int(speed.replace(",", "")), float(f1)), model.startswith("Its")
-        color, marker = ("tab:orange", "s") if "spaCy" in model else ("tab:blue", "^" if is_export else "o")
-        panels[corpus].plot(*place, marker, color=color, markersize=8)
-        above = (0, -16 if is_export else 9)
-        panels[corpus].annotate(model, place, above, textcoords="offset points", ha="center", fontsize=9)
-    for corpus, panel in panels.items():
-        panel.set(title=corpus, xlabel="Characters a second, on two cores", ylabel="Dev F1", xscale="log")
-        panel.xaxis.set_major_formatter("{x:,.0f}")
-        panel.margins(0.2, 0.15)
-        panel.grid(alpha=0.3)
-    figure.savefig(FOLDER / name, dpi=110)
-
-
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     symptoms = "Symptom|numbness in the fingers", "Symptom|numbness in the|toes"
@@ -113,7 +90,6 @@ def main() -> None:
     photograph(show_entities(prescription()).html, "relations.png", 940)
     photograph(show_entities(wrong, gold).html, "errors.png", 1000)
     draw_glyphs("张华2008年毕业于南京大學。", "glyphs.png")
-    draw_speed_and_f1("speed_and_f1.png")
 
 
 if __name__ == "__main__":
