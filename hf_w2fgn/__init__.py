@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from .view.page import show_entities as show_entities
     from .view.score_tables import write_errors as write_errors
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 METRIC_PATH = str(Path(__file__).with_name("entity_f1.py"))  # for `evaluate.load`
 
