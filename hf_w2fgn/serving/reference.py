@@ -16,6 +16,7 @@ STYLE = """<style>
 .w2fgn #api h2 { color: inherit; font-size: 17px; }
 .w2fgn #api pre { font-size: 14px; overflow-wrap: anywhere; user-select: all; white-space: pre-wrap; }
 .w2fgn #api table { font-size: 14px; }
+.w2fgn #api td:first-child { min-width: 4.5em; }
 .w2fgn #api td { border-width: 0 0 1px; overflow-wrap: anywhere; padding: 2px 14px 2px 0; text-align: start; }
 </style>"""
 
