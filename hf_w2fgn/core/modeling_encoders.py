@@ -31,7 +31,7 @@ def load_encoder_config(name_or_path: str | os.PathLike[str], **hub_arguments: A
     raise InputError(f"{name_or_path} ({config.model_type}) cannot be the encoder: {reason}. Choose one such as BERT.")
 
 
-def new_encoder(config: Any) -> PreTrainedModel:
+def new_encoder(config: Any) -> Any:
     return TinyEncoder(config) if is_tiny(config) else AutoModel.from_config(config)
 
 

@@ -88,7 +88,9 @@ def run_distillation(
                 model = tiny_model(teacher, options.student, train, settings)
                 if options.teacher_weight:
                     count, vectors = COPIES if options.copies is None else options.copies, model.get_input_embeddings()
-                    vary = partial(varied_copies, count=count, processor=processor, embeddings=vectors.weight.detach())
+                    vary = partial(
+                        varied_copies, count=count, processor=processor, embeddings=next(vectors.parameters()).detach()
+                    )
                     labelled = _teachers_labels(teacher, theirs, train, texts, vary, args)
             else:
                 model = student_model(teacher, options.student, options.layers, settings)
