@@ -59,7 +59,7 @@ def _parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespa
     add("--patterns_only", action="store_true", help="remove only numbers, dates and web addresses, and no names")
     add("--keep", metavar="COLUMN", help="columns to write as they are; entities moves the annotations", **names)
     add("--exclude_types", metavar="KIND", help="kinds to leave in the text, such as DATE", **names)
-    add("--threshold", type=float, metavar="SCORE", help="the model's least score; lower removes more (default: 0.1)")
+    add("--threshold", type=float, metavar="SCORE", help="the model's least score; lower removes more (default: 0.05)")
     add("--device", help="such as cpu or cuda:0 (default: a GPU if there is one)")
     add = parser.add_argument_group(f"review: these hold the originals, of the first {REVIEWED:,} texts").add_argument
     add("--html", metavar="FILE", help="a page that shows what is removed")

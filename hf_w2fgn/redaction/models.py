@@ -16,7 +16,7 @@ from ..runtime.exported import find_export
 from ..runtime.loading import load_pipeline
 from .identifiers import Identifier
 
-THRESHOLD = 0.1  # a name that stays costs more than a word that goes
+THRESHOLD = 0.05  # a name that stays costs more than a word that goes
 
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}{INVISIBLE}]--[\p{{Line_Break=ID}}\p{{Line_Break=SA}}\p{{Hangul}}]\uff10-\uff19]"
 _JOINT = rf"(?<=\p{{L}})(?:[-‐\xad][ \t]*[{BREAK}]{{1,2}}[ \t]*|[-‐]|['’](?!s\b))(?=\p{{L}})"
