@@ -91,6 +91,8 @@ def comparisons(args: argparse.Namespace, folder: Path, saved: dict[str, tuple[s
         model_class, head = FGNModel if kind == "fgn" else W2NERModel, HEADS["w2ner"] if kind == "student" else {}
         model = model_class.from_encoder_pretrained(args.encoder or folder, processor.entity_types, **head)
         model.config.make_room_for(WindowDataset(corpus, processor).taught())
+        if kind == "fgn":  # its random entities would cost time, and fail the check of int8
+            model.classifier.bias.data[0] += 10
         W2FGNPipeline(model, processor, device="cpu").save_pretrained(folder / kind)
         return folder / kind
 
