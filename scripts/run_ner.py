@@ -13,7 +13,7 @@ import sys
 from collections.abc import Sequence
 
 from hf_w2fgn.cli.main import run_command
-from hf_w2fgn.training.run import run_training
+from hf_w2fgn.training.run import leave_process_group, run_training
 from hf_w2fgn.training.settings import SettingsParser
 
 
@@ -22,6 +22,7 @@ def main(argv: Sequence[str]) -> None:
     metrics = run_training(model_args, data_args, processor_args, config_args, training_args)
     if training_args.process_index == 0:
         print(json.dumps(metrics, indent=2))
+    leave_process_group()
 
 
 if __name__ == "__main__":

@@ -71,8 +71,9 @@ def add_files(code, encoder, checkpoint):
         write_corpus(CORPUS, "train.jsonl")
         Path("settings.json").write_text(json.dumps(settings))
     if "--model_name_or_path runs/mine" in code or not re.search(r"w2fgn train|Trainer", code):
-        for name in {"runs/mine", *re.findall("runs/demo", code)}:
-            shutil.copytree(checkpoint, name)
+        shutil.copytree(checkpoint, "runs/mine")
+    if "runs/demo" in code:
+        shutil.copytree(checkpoint, "runs/demo")
 
 
 @pytest.mark.filterwarnings("ignore:A window's grid")

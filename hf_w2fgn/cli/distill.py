@@ -22,6 +22,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     from ..training.distillation.comparison import comparison_lines
     from ..training.distillation.run import run_distillation
     from ..training.distillation.settings import DistillParser
+    from ..training.run import leave_process_group
 
     settings_parser = DistillParser(parser.prog)
     if "--help_all" in argv:
@@ -30,3 +31,4 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     metrics = run_distillation(*settings_parser.parse_settings(argv))
     if "student" in metrics:  # of several processes, only the first measures
         print(*comparison_lines(metrics["teacher"], metrics["student"]), sep="\n")
+    leave_process_group()

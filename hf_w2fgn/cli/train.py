@@ -26,7 +26,7 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
         print(short_help(USAGE, f"{parser.description}\n\nRecipes: {', '.join(recipe_names())}", SHOWN), end="")
         return
 
-    from ..training.run import run_training
+    from ..training.run import leave_process_group, run_training
     from ..training.settings import SettingsParser
 
     settings_parser = SettingsParser(parser.prog)
@@ -37,3 +37,4 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
     metrics = run_training(*settings)
     if settings[-1].process_index == 0:
         print(json.dumps(metrics, indent=2))
+    leave_process_group()

@@ -184,7 +184,8 @@ function csvLines() {
       const [, prefix, kind] = name.match(/^(relations|relation_scores)\.(.*)/s) ?? [];
       if (!prefix) return result.rows[number][column];
       const objects = relations.filter(({ type }) => type === kind).sort((a, b) => a.spans[0][0] - b.spans[0][0]);
-      return objects.flatMap(({ word, score }) => (prefix === "relations" ? word : (score?.toFixed(3) ?? []))).join(" | ");
+      if (prefix === "relations") return objects.map(({ word }) => word).join(" | ");
+      return objects.flatMap(({ score }) => score?.toFixed(3) ?? []).join(" | "); // a model scores them all
     }),
   );
   const quoted = (cell) => `"${cell.replace(/^(?='*\s*[=+\-@＝＋－＠])/, "'").replaceAll('"', '""')}"`;

@@ -102,7 +102,10 @@ class Console(ProgressCallback):
         if self.bar is not None:
             parts = [f"Epoch {round(state.epoch or 0, 2):g}/{state.num_train_epochs}", f"step {state.global_step}"]
             parts += [] if self.loss is None else [f"loss {self.loss:.3g}"]
-            tqdm.write(printable("  ".join([*parts, *scores])), file=sys.stderr)
+            # `tqdm.write` walks over all bars, and fails if a push in the background adds one meanwhile.
+            self.bar.clear()
+            print(printable("  ".join([*parts, *scores])), file=sys.stderr)
+            self.bar.refresh()
 
 
 def progress_bar(**options: Any) -> tqdm:

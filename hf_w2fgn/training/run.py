@@ -1,5 +1,6 @@
 """One whole training run, from files to a saved and scored model."""
 
+import gc
 import logging
 import sys
 import warnings
@@ -84,6 +85,13 @@ def train_and_save(trainer: W2FGNTrainer, test: Corpus | None) -> dict[str, floa
         else:
             trainer.create_model_card()
     return metrics
+
+
+def leave_process_group() -> None:
+    """At a command's end. A process that exits while the group's threads still run may abort, and end the others."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        gc.collect()  # the trainer's wrapper of the model holds the group
+        torch.distributed.destroy_process_group()
 
 
 def processor_settings(flags: ProcessorArguments, corpus: Corpus) -> dict[str, Any]:

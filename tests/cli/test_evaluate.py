@@ -63,7 +63,7 @@ def test_the_page_of_a_model_has_the_curve_below_its_threshold(w2fgn, checkpoint
     assert json.loads(w2fgn("evaluate", checkpoint, corpus_file, *flags)[1])["f1"] == 0
     page = (tmp_path / "page.html").read_text("utf-8")
     assert f"Model: {checkpoint} · Gold: {corpus_file} · Threshold: 1" in page
-    assert "The best F1 on the curve, 100.0," in page and f"w2fgn tune {checkpoint} {corpus_file} " in page
+    assert "The best F1 on the curve, 100.0," in page and f"w2fgn tune {checkpoint} --threshold " in page
 
 
 def test_a_threshold_applies_to_a_file(w2fgn, scored_file, corpus_file):
@@ -122,9 +122,9 @@ def test_the_error_page_costs_no_second_pass_and_changes_no_score(
     if is_crowded:
         monkeypatch.setattr("hf_w2fgn.core.scheme_grid.MIN_ENTITY_LIMIT", 2)
         monkeypatch.setattr("hf_w2fgn.core.scheme_grid.ENTITIES_PER_WORD", 0)
-    rows, pick = [], W2NERModel.pick
+    rows, start = [], W2NERModel.start
     monkeypatch.setattr(
-        W2NERModel, "pick", lambda self, *args: rows.append(len(args[0]["word_mask"])) or pick(self, *args)
+        W2NERModel, "start", lambda self, *args: rows.append(len(args[0]["word_mask"])) or start(self, *args)
     )
     command = ["evaluate", checkpoint, corpus_file, "--json"]
     assert w2fgn(*command)[1] == w2fgn(*command, "--html", tmp_path / "page.html")[1]

@@ -32,7 +32,7 @@ def test_predictions_keep_other_fields_and_are_a_corpus(w2fgn, checkpoint, tmp_p
 
 def test_evaluating_a_model_equals_evaluating_its_predictions(w2fgn, checkpoint, corpus_file, tmp_path):
     assert json.loads(w2fgn("evaluate", checkpoint, corpus_file, "--json")[1])["f1"] == 1
-    assert w2fgn("evaluate", checkpoint, corpus_file)[1].splitlines()[-5].split() == [
+    assert w2fgn("evaluate", checkpoint, corpus_file)[1].splitlines()[-6].split() == [
         "(all)",
         *["100.00"] * 3,
         "11",

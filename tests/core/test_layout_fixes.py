@@ -101,7 +101,7 @@ def test_a_model_that_knows_only_single_sentences_gets_them_one_at_a_time(encode
 @pytest.mark.parametrize("rule", WORD_RULES)
 def test_words_lie_in_order_and_hold_every_letter_that_is_read(processor, rule):
     generator, processor.word_rule = random.Random(0), rule
-    parts = ["\n\x1c\n", *"aB1 -.:\n\r\xad\u200b\u200d左😀", "pain", "NECK", "-\n", "the pain in the neck and the arm "]
+    parts = [*"aB1 -.:\n\r\xad\u200b\u200d左😀", "pain", "NECK", "-\n", "the pain in the neck and the arm "]
     for _ in range(300):
         text = "".join(generator.choices(parts, k=generator.randrange(25)))
         _, spans, forms, _ = processor.split(text)
@@ -111,6 +111,10 @@ def test_words_lie_in_order_and_hold_every_letter_that_is_read(processor, rule):
             assert text[start:end] == text[start:end].strip().strip("\u200b")
             assert [*filter(str.isalnum, text[start:end].lower())] == [*filter(str.isalnum, form.lower())]
         assert sum(map(str.isalnum, "".join(forms))) == sum(map(str.isalnum, text))
+
+
+def test_a_line_may_hold_only_the_separator_that_ends_an_hl7_message(processor):
+    assert processor.split("pain.\r\x1c\rneck").spans == [(0, 4), (4, 5), (6, 7), (8, 12)]
 
 
 def test_given_words_keep_their_edges(processor):

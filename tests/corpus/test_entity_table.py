@@ -73,8 +73,8 @@ def test_every_format_has_the_same_table(tmp_path):
     assert list(table[0].items()) == [
         *zip(FIXED, ["007", 1, "Drug", 17, 24, "aspirin", 0.75, "[[17, 24]]", "001", "=salicylate", 1], strict=True),
         *{"attributes.negated": False, "attributes.time": None, "entity.identifier": "D001241"}.items(),
-        *{"relations.dose": "81 mg | 1 g", "sentence": "Took aspirin 81 mg or 1 g."}.items(),
-        *{"ward": "=B", "source_score": "high"}.items(),
+        *{"relations.dose": "81 mg | 1 g", "relation_scores.dose": "0.500 | ?"}.items(),
+        *{"sentence": "Took aspirin 81 mg or 1 g.", "ward": "=B", "source_score": "high"}.items(),
     ]
     assert [table[3][name] for name in ("attributes.negated", "relations.dose", "sentence")] == [True, None, "No rash."]
     pd.testing.assert_frame_equal(to_dataframe([dosed()], "sentence"), pd.read_parquet(tmp_path / "out.parquet"))

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
+from itertools import groupby
 from typing import Any, Protocol
 
 from ...core.documents import CUED, CUED_NAMES, Document, stand_in_id
@@ -159,10 +160,12 @@ def entity_cells(entity: Entity) -> Row:
     cells |= {"score": entity.score, "spans": entity.spans}
     cells |= {"code": entity.code, "code_name": entity.code_name, "code_score": entity.code_score}
     cells |= {ATTRIBUTE + name: value for name, value in entity.attributes.items()}
-    for relation in sorted(entity.relations, key=lambda relation: relation.spans):
-        scored = {} if relation.score is None else {RELATION_SCORE + relation.type: f"{relation.score:.3f}"}
-        for name, value in {RELATION + relation.type: relation.word, **scored}.items():
-            cells[name] = f"{cells[name]} | {value}" if name in cells else value
+    ordered = sorted(entity.relations, key=lambda relation: (relation.type, relation.spans))
+    for kind, of_kind in groupby(ordered, lambda relation: relation.type):
+        words, scores = zip(*((relation.word, relation.score) for relation in of_kind), strict=True)
+        cells[RELATION + kind] = " | ".join(words)
+        if {*scores} != {None}:
+            cells[RELATION_SCORE + kind] = " | ".join("?" if score is None else f"{score:.3f}" for score in scores)
     return cells
 
 
