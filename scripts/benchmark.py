@@ -92,7 +92,7 @@ def comparisons(args: argparse.Namespace, folder: Path, saved: dict[str, tuple[s
         model = model_class.from_encoder_pretrained(args.encoder or folder, processor.entity_types, **head)
         model.config.make_room_for(WindowDataset(corpus, processor).taught())
         if kind == "fgn":  # its random entities would cost time, and fail the check of int8
-            model.classifier.bias.data[0] += 10
+            model.get_parameter("classifier.bias").data[0] += 10
         W2FGNPipeline(model, processor, device="cpu").save_pretrained(folder / kind)
         return folder / kind
 
