@@ -17,6 +17,7 @@ from hf_w2fgn import load_pipeline
 from hf_w2fgn.training.data.windows import training_windows
 from hf_w2fgn.training.distillation.teacher import Teacher
 from hf_w2fgn.training.flags import DistillArguments
+from hf_w2fgn.training.run import leave_process_group
 
 def train(encoder, checkpoint, folder, batch, **args):
     args |= {"freeze_encoder": True, "optim": "sgd", "head_learning_rate": 0.1, "max_grad_norm": 0, "warmup_steps": 0}
@@ -32,15 +33,19 @@ def train(encoder, checkpoint, folder, batch, **args):
 
 if __name__ == "__main__":
     train(*sys.argv[1:], "two", 3, ddp_backend="gloo")
+    leave_process_group()
 """
 
 AVERAGING = """
 import sys, torch
 from helpers import trained
+from hf_w2fgn.training.run import leave_process_group
 
 trainer = trained(sys.argv[1], "run", num_train_epochs=4, average_weights=True, ddp_backend="gloo")
 assert trainer.record.is_mean
 torch.save(trainer.model.state_dict(), f"{trainer.args.process_index}.pt")
+del trainer
+leave_process_group()
 """
 
 
