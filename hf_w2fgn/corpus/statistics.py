@@ -19,7 +19,6 @@ from .conflicts import find_conflicts, place_of
 
 SHOWN_TEXTS = 3
 MANY_TYPES = 30
-MOST_CRF_TYPES = 100  # beyond this, the transitions between types outweigh the rest of the CRF's work
 FEW_EXAMPLES = 20
 ROOM = 510  # BERT's subword tokens. With no tokenizer at hand, a word is taken for one.
 BANDS = {0: "0", 1: "1-2", 3: "3-5", 6: "6-10", 11: "11-20", 21: "21-50", 51: "51+"}  # words between the two entities
@@ -31,10 +30,9 @@ def inspect_corpora(
     """Describe all the splits together and, if there are several, each one and the texts that two share."""
     documents = [document for split in splits.values() for document in split]
     training = next(iter(splits.values()))
-    usual_rule = learn_word_rule(training)
-    word_rule = word_rule or usual_rule
+    word_rule = word_rule or learn_word_rule(training)
     report = describe_corpus(documents, word_rule)
-    report["suggestion"] = _suggest(report, chinese=usual_rule == "characters")
+    report["suggestion"] = _suggest(report)
     if len(splits) > 1:
         report["splits"] = {name: describe_corpus(split, word_rule) for name, split in splits.items()}
         texts = {name: Counter(document.text for document in split) for name, split in splits.items()}
@@ -155,14 +153,10 @@ def _spread(values: Sequence[int]) -> dict[str, int]:
     return {"median": ordered[len(ordered) // 2], "p99": ordered[len(ordered) * 99 // 100], "max": ordered[-1]}
 
 
-def _suggest(report: Mapping[str, Any], *, chinese: bool) -> dict[str, str]:
+def _suggest(report: Mapping[str, Any]) -> dict[str, str]:
     if (more := report["crf"]["lost"] - report["grid"]["lost"]) > 0:
         return {"architecture": "w2ner", "reason": f"a CRF would lose {more} entities that the grid holds"}
-    if len(report["by_type"]) > MOST_CRF_TYPES:
-        return {"architecture": "w2ner", "reason": f"a CRF slows down sharply beyond {MOST_CRF_TYPES} types"}
-    if chinese:
-        return {"architecture": "fgn", "reason": "it is made for flat entities in Chinese; w2ner holds them as well"}
-    return {"architecture": "w2ner", "reason": "a CRF holds these entities as well, but FGN's glyphs are for Chinese"}
+    return {"architecture": "w2ner", "reason": "FGN holds these entities as well, but is slower and no more accurate"}
 
 
 def _advise(by_type: Mapping[str, Mapping[str, int]]) -> list[str]:

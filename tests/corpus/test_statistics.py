@@ -24,8 +24,9 @@ def test_counts_conflicts_losses_and_overlap():
     assert first["mentions_with_several_types"]["examples"] == ["Oslo"]
     assert (report["grid"], first["crf"]["lost"]) == ({"lost": 1, "invented": 2}, 6)
     assert report["overlap"] == [{"first": "train", "second": "dev", "documents": 1, "new_types": ["X"]}]
-    assert report["suggestion"]["architecture"] == "w2ner"
-    assert inspect_corpora({"": [document("南京好", ("LOC", "南京"))]})["suggestion"]["architecture"] == "fgn"
+    assert report["suggestion"]["architecture"] == "w2ner" and "a CRF would lose" in report["suggestion"]["reason"]
+    flat = inspect_corpora({"": [document("南京好", ("LOC", "南京"))]})["suggestion"]
+    assert flat["architecture"] == "w2ner" and "FGN holds these entities as well" in flat["reason"]
 
 
 @pytest.mark.heavy
@@ -86,13 +87,11 @@ def test_a_mention_inside_a_longer_entity_is_no_conflict():
     assert inspect_corpora({"": corpus})["conflicting_mentions"] == []
 
 
-@pytest.mark.parametrize(
-    ("types", "architecture", "is_many"), [(30, "fgn", False), (31, "fgn", True), (101, "w2ner", True)]
-)
-def test_advice_follows_the_number_of_types(types, architecture, is_many):
+@pytest.mark.parametrize(("types", "is_many"), [(30, False), (31, True)])
+def test_advice_follows_the_number_of_types(types, is_many):
     corpus = [document("南京好", (f"T{number}", "南京")) for number in [*range(types), *[0] * 19]]
     report = inspect_corpora({"": corpus})
-    assert (report["suggestion"]["architecture"], f"{types} types" in report["advice"][0]) == (architecture, is_many)
+    assert (f"{types} types" in report["advice"][0]) == is_many
     assert "fewer than 20 examples" in report["advice"][-1] and "T0," not in report["advice"][-1]
 
 
