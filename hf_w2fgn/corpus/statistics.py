@@ -156,7 +156,7 @@ def _spread(values: Sequence[int]) -> dict[str, int]:
 def _suggest(report: Mapping[str, Any]) -> dict[str, str]:
     if (more := report["crf"]["lost"] - report["grid"]["lost"]) > 0:
         return {"architecture": "w2ner", "reason": f"a CRF would lose {more} entities that the grid holds"}
-    return {"architecture": "w2ner", "reason": "FGN holds these entities as well, but is slower and no more accurate"}
+    return {"architecture": "w2ner", "reason": "FGN holds these entities as well, but it tags more slowly"}
 
 
 def _advise(by_type: Mapping[str, Mapping[str, int]]) -> list[str]:
