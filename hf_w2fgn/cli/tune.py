@@ -7,6 +7,8 @@ import logging
 from ..core.errors import InputError
 from ..corpus.loading import read_corpus
 from ..corpus.reading import Reading, StrictReading
+from ..corpus.renaming import TypeChanges
+from ..runtime.loading import load_pipeline
 from ..runtime.tuning import store_threshold, tune_model
 from ..view.tables import printable
 from ..view.tuning_table import tuning_lines
@@ -39,7 +41,10 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
         store_threshold(args.model, args.threshold, args.output_dir, args.allow_overlaps, args.allow_gaps)
         return logger.info("Saved the model with that threshold in %s.", args.output_dir)
     names = ("min_recall", "min_precision", "by_type", "allow_overlaps", "allow_gaps", "device", "batch_size")
-    dev = read_corpus(args.dev, StrictReading.from_flags(args))
+    dev = read_corpus(args.dev, reading := StrictReading.from_flags(args))
+    if reading.taken_as_renamed:
+        known = load_pipeline(args.model, device="cpu").processor.entity_types
+        TypeChanges(args).check_no_merge("the model", known, reading.taken_as_renamed)
     result = tune_model(args.model, dev, args.output_dir, **{name: getattr(args, name) for name in names})
     print_report(json.dumps(result, indent=2, ensure_ascii=False) if args.json else "\n".join(tuning_lines(result)))
     for note in result["notes"] if result["met"] else result["notes"][:-1]:

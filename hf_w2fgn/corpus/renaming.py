@@ -29,6 +29,9 @@ class TypeChanges:
         names = {self.name(label)} | ({label} - {*self.renamed.values()})
         return not names & self.excluded and (self.kept is None or bool(names & self.kept))
 
+    def unchanged(self, types: Iterable[str]) -> set[str]:
+        return {label for label in types if self.keeps(label) and self.name(label) == label}
+
     def apply(self, document: Document, entities: Iterable[Entity]) -> Document:
         """The document with those `entities` that stay. Of two that renaming makes the same, the higher score does."""
         kept = [entity for entity in entities if self.keeps(entity.label)]

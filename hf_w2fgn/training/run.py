@@ -47,8 +47,9 @@ def run_training(
     with holding(args) as folder:
         # The trainer checks this too, but only after the encoder has been downloaded and loaded.
         find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
-        kept = kept_types(str(model_args.model_name_or_path), TypeChanges(data_args))
-        train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed, kept)
+        known = trained_types(str(model_args.model_name_or_path))
+        train, dev, test = load_splits(data_args, args.seed if args.data_seed is None else args.data_seed, known)
+        kept = TypeChanges(data_args).unchanged(known)
         set_seed(args.seed)
         settings = processor_settings(processor_args, [*train, *(dev or ()), *(test or ())])
         model, processor, train = build_model(model_args, settings, given_fields(config_args), train, kept, args.device)
@@ -106,12 +107,11 @@ def check_model_settings(architecture: str, settings: dict[str, Any]) -> None:
         )
 
 
-def kept_types(name: str, changes: TypeChanges) -> set[str]:
-    """Those of a trained model, but for any that the flags leave out or rename."""
+def trained_types(name: str) -> set[str]:
+    """A bare encoder has none."""
     if (model_type := read_model_type(name)) not in ARCHITECTURES:
         return set()
-    types = ARCHITECTURES[model_type].config_class.from_pretrained(name).entity_types or ()
-    return {label for label in types if changes.keeps(label) and changes.name(label) == label}
+    return set(ARCHITECTURES[model_type].config_class.from_pretrained(name).entity_types or ())
 
 
 def build_model(

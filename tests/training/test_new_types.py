@@ -96,6 +96,20 @@ def test_a_merge_that_only_another_file_shows_is_refused_with_a_fix(marks):
     assert marks(doses, NEW, flags=["--rename_types", "Dose=Drug", "Drug=Drug"])[0] == [()] * 4 + [BOTH] * 8
 
 
+@pytest.mark.parametrize("command", ["train", "distill", "tune"])
+def test_a_merge_that_only_the_model_shows_is_refused(w2fgn, checkpoint_of, tmp_path, command):
+    model, data = checkpoint_of("w2ner"), tmp_path / "body.jsonl"
+    write_corpus([document("pain in the knee", ("Body", "knee")) | {"annotated_types": ["Body"]}], data)
+    inputs = {
+        "train": ["--model_name_or_path", model, "--train_file", data],
+        "distill": [model, "--train_file", data],
+        "tune": [model, data],
+    }
+    flags = ["--rename_types", "Body=Symptom", "--output_dir", tmp_path / "out"]
+    status, _, log = w2fgn(command, *inputs[command], *flags)
+    assert status == 2 and "Body=Symptom merges two types of the model" in log
+
+
 def test_examples_of_no_entity_and_a_records_own_types_stand(marks):
     nothing, declared = [document("feeling well")], [OLD[0] | {"annotated_types": ["Dose", "Drug"]}]
     assert marks(NEW, nothing, declared)[0] == [BOTH] * 9 + [("Dose", "Drug")]

@@ -12,6 +12,7 @@ from ...corpus.loading import read_corpus
 from ...corpus.opening.dataset_records import open_dataset
 from ...corpus.partial import ReadCorpus, check_merges, without_absent_types
 from ...corpus.reading import StrictReading
+from ...corpus.renaming import TypeChanges
 from ...corpus.splitting.dealing import hold_out
 from ...scoring.annotated import report_unscored
 from ..flags import CorpusArguments
@@ -25,8 +26,8 @@ SPLIT_NAMES = (("train",), ("validation", "valid", "dev"), ("test",))
 Corpus = list[Document]
 
 
-def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple[Corpus, Corpus | None, Corpus | None]:
-    """`kept` are the types of a trained model, which it must not unlearn from data that lacks them."""
+def load_splits(args: Namespace, seed: int, known: Collection[str] = ()) -> tuple[Corpus, Corpus | None, Corpus | None]:
+    """`known` are the types of a trained model, which it must not unlearn from data that lacks them."""
     origins = [args.train_file, args.validation_file, args.test_file]
     if args.dataset_name is not None and all(origin is not None for origin in origins):
         logger.warning("Files are given for all three splits, so the dataset_name is not used.")
@@ -37,7 +38,7 @@ def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple
         origins = [split if file is None else file for file, split in zip(origins, found, strict=True)]
         if origins[0] is None:
             raise InputError(f"{args.dataset_name} has no split named train, only {', '.join(splits)}.")
-    files, dev, test = _read_splits(args, *origins)
+    files, dev, test = _read_splits(args, known, *origins)
     if test:
         report_unscored(test, "the test data")
     train = [document for corpus in files.values() for document in corpus]
@@ -45,7 +46,7 @@ def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple
         name = "The training data" if len(files) > 1 else next(iter(files))
         raise InputError(f"{name} has no entities, so there is nothing to learn. Check its labels.")
     if not args.fully_annotated:
-        train, dev = _with_absences(files, dev, {*types_in(train), *kept})
+        train, dev = _with_absences(files, dev, {*types_in(train), *TypeChanges(args).unchanged(known)})
     if dev is not None and args.validation_share not in (0, CorpusArguments.validation_share):
         logger.warning("There is dev data, so the validation_share is not used and no document is held back.")
     if dev is None and args.validation_share:
@@ -59,7 +60,7 @@ def load_splits(args: Namespace, seed: int, kept: Collection[str] = ()) -> tuple
     return train[: args.max_train_samples], dev or None, test
 
 
-def _read_splits(args: Namespace, train: Any, *scored: Any) -> tuple[Any, ...]:
+def _read_splits(args: Namespace, known: Collection[str], train: Any, *scored: Any) -> tuple[Any, ...]:
     """The training corpora by their names, and then each of the `scored` corpora or None."""
 
     def read(name: str, origin: Any) -> ReadCorpus:
@@ -68,6 +69,8 @@ def _read_splits(args: Namespace, train: Any, *scored: Any) -> tuple[Any, ...]:
 
     files = [read(name, origin) for name, origin in _by_name(train).items()]
     check_merges(files, others := list(map(read, ("the dev data", "the test data"), scored)))
+    for corpus in (*files, *others):
+        TypeChanges(args).check_no_merge("the model", known, corpus.reading.taken_as_renamed)
     return {file.name: file.documents for file in files}, *(other.documents or None for other in others)
 
 

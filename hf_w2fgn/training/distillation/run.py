@@ -16,7 +16,6 @@ from ...core.errors import InputError, check_text
 from ...core.pipeline_w2fgn import W2FGNPipeline
 from ...core.processing_w2fgn import W2FGNProcessor
 from ...corpus.reading import Reading
-from ...corpus.renaming import TypeChanges
 from ...corpus.texts import read_texts
 from ...hub.card import hub_id
 from ...runtime.models import load_model
@@ -26,7 +25,7 @@ from ..corpora.loading import Corpus, load_splits
 from ..data.windows import training_windows
 from ..flags import DistillArguments, GlyphArguments, WindowArguments
 from ..record import PastRun
-from ..run import kept_types, train_and_save
+from ..run import train_and_save, trained_types
 from ..settings import given_fields, warn_of_idle_flags
 from ..summary import summary_lines
 from ..trainer import W2FGNTrainer
@@ -61,10 +60,10 @@ def run_distillation(
         raise InputError(f"The student would replace its teacher in {args.output_dir}. Choose another output_dir.")
     with holding(args) as folder:
         find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)
-        kept = kept_types(name, TypeChanges(data_args))
+        known = trained_types(name)
         past = PastRun(name)  # with its seed, the same documents are held back again
         seed = next(choice for choice in (args.data_seed, past.data_seed, args.seed) if choice is not None)
-        train, dev, test = load_splits(data_args, seed, kept)
+        train, dev, test = load_splits(data_args, seed, known)
         is_given = data_args.validation_file is not None or data_args.dataset_name is not None
         unseen = dev if not dev or is_given or past.had_as_dev(dev) else None
         if dev and not unseen:
