@@ -70,6 +70,7 @@ def test_examples_and_validation_follow_renamed_types(w2fgn):
 
 def test_a_column_of_bare_mentions_is_linked(w2fgn):
     Path("in.csv").write_text("complaint,ward\nMuscle pains,A\n,B\nrash; muscle pain,C\ngout,D\n")
+    assert "whole texts, with --text_column" in w2fgn("link", "in.csv", "--terms=terms.csv")[2]
     command = ["link", "in.csv", "--terms=terms.csv", "--text_column=complaint"]
     assert w2fgn(*command, "--output=out.csv")[0] == 0
     rows = pd.read_csv("out.csv", dtype=str).fillna("")[["ward", "code"]].to_numpy().tolist()

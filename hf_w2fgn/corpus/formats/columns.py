@@ -113,7 +113,8 @@ def _check_layout(source: Input, table: Table, layout: Layout, text: str) -> Non
     if not layout.layers:
         raise InputError(
             f"{source.where(rows[0].number)}: the format is not recognised, and {rows[0].line!r:.80} does not end in a "
-            f"tag such as O or B-PER. If a column holds tags, name it with --label_column. {FORMATS_READ}"
+            "tag such as O or B-PER. If a column holds tags, name it with --label_column, and if one holds whole "
+            f"texts, with --text_column. {FORMATS_READ}"
         )
 
 
