@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import runpy
 import sys
@@ -36,6 +37,14 @@ def test_the_script_and_a_json_file_give_the_same_model(w2fgn, settings, tmp_pat
     with pytest.raises(SystemExit, match="0"):
         runpy.run_path(str(ROOT / "scripts" / "run_ner.py"), run_name="__main__")
     assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("run", "script")}) == 1
+
+
+@pytest.mark.parametrize(("own", "limits"), [({}, ["64", "64"]), ({"LRU_CACHE_CAPACITY": "500"}, ["64", "500"])])
+def test_kernel_caches_are_limited_before_training_unless_the_user_set_them(w2fgn, settings, monkeypatch, own, limits):
+    names = ["ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"]
+    monkeypatch.setattr(os, "environ", {name: value for name, value in os.environ.items() if name not in names} | own)
+    monkeypatch.setattr("hf_w2fgn.training.run.run_training", lambda *_: [os.environ.get(name) for name in names])
+    assert json.loads(w2fgn("train", *flags(settings))[1]) == limits
 
 
 def test_a_bare_resume_flag_starts_a_run_and_goes_on_with_it(w2fgn, settings):
