@@ -39,10 +39,10 @@ def test_the_script_and_a_json_file_give_the_same_model(w2fgn, settings, tmp_pat
     assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("run", "script")}) == 1
 
 
-@pytest.mark.parametrize(("own", "limits"), [({}, ["64", "64"]), ({"LRU_CACHE_CAPACITY": "500"}, ["64", "500"])])
-def test_kernel_caches_are_limited_before_training_unless_the_user_set_them(w2fgn, settings, monkeypatch, own, limits):
+@pytest.mark.parametrize(("given", "limits"), [({}, ["64", "64"]), ({"LRU_CACHE_CAPACITY": "9"}, ["64", "9"])])
+def test_kernel_caches_are_limited_for_training_unless_the_user_set_them(w2fgn, settings, monkeypatch, given, limits):
     names = ["ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"]
-    monkeypatch.setattr(os, "environ", {name: value for name, value in os.environ.items() if name not in names} | own)
+    monkeypatch.setattr(os, "environ", {name: value for name, value in os.environ.items() if name not in names} | given)
     monkeypatch.setattr("hf_w2fgn.training.run.run_training", lambda *_: [os.environ.get(name) for name in names])
     assert json.loads(w2fgn("train", *flags(settings))[1]) == limits
 
