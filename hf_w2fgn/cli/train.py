@@ -5,7 +5,6 @@ and names the encoder too. Flags override either.
 
 import argparse
 import json
-import os
 
 from ..training.flags import short_help
 from ..training.recipes import recipe_names
@@ -20,9 +19,6 @@ SHOWN = {
     "reading": "types encoding skip_invalid keep_empty skip_empty",
     "words and windows": "word_rule window_size window_overlap",
 }
-# On a CPU, oneDNN and torch each keep the kernels of 1,024 shapes. Batches seldom repeat a shape, so that wastes
-# gigabytes. Both read their limit when they first run.
-KERNEL_CACHE_LIMITS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
 
 
 def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
@@ -38,8 +34,6 @@ def main(parser: argparse.ArgumentParser, argv: list[str]) -> None:
         settings_parser.print_help()
         return
     settings = settings_parser.parse_settings(argv)
-    for name, limit in KERNEL_CACHE_LIMITS.items():
-        os.environ.setdefault(name, limit)
     metrics = run_training(*settings)
     if settings[-1].process_index == 0:
         print(json.dumps(metrics, indent=2))

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 import warnings
 from argparse import Namespace
@@ -33,6 +34,10 @@ from .trainer import W2FGNTrainer
 
 logger = logging.getLogger(__name__)
 
+# On a CPU, oneDNN and torch each keep the kernels of 1,024 shapes. Batches seldom repeat a shape, so that wastes
+# gigabytes. Both read their limit when they first run.
+KERNEL_CACHE_LIMITS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
+
 
 def run_training(
     model_args: ModelArguments,
@@ -44,6 +49,8 @@ def run_training(
     summary: bool = True,
 ) -> dict[str, float]:
     """Train, save the best model in `args.output_dir`, and return its metrics. The test file is scored once."""
+    for name, limit in KERNEL_CACHE_LIMITS.items():
+        os.environ.setdefault(name, limit)
     with holding(args) as folder:
         # The trainer checks this too, but only after the encoder has been downloaded and loaded.
         find_start(folder, args.resume_from_checkpoint, overwrite=args.overwrite_output_dir)

@@ -43,8 +43,10 @@ def test_the_script_and_a_json_file_give_the_same_model(w2fgn, settings, tmp_pat
 def test_kernel_caches_are_limited_for_training_unless_the_user_set_them(w2fgn, settings, monkeypatch, given, limits):
     names = ["ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"]
     monkeypatch.setattr(os, "environ", {name: value for name, value in os.environ.items() if name not in names} | given)
-    monkeypatch.setattr("hf_w2fgn.training.run.run_training", lambda *_: [os.environ.get(name) for name in names])
-    assert json.loads(w2fgn("train", *flags(settings))[1]) == limits
+    seen = []
+    monkeypatch.setattr("hf_w2fgn.training.run.set_seed", lambda _: seen.extend(map(os.environ.get, names)))
+    assert w2fgn("train", *flags(settings))[0] == 0
+    assert seen == limits  # before the model is built
 
 
 def test_a_bare_resume_flag_starts_a_run_and_goes_on_with_it(w2fgn, settings):
